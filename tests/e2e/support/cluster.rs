@@ -1,0 +1,412 @@
+//! A real etcd and kube-apiserver on loopback, with an audit log that says what each user asked of them.
+
+use std::collections::HashMap;
+use std::fs::{self, File};
+use std::io::{Seek, Write};
+use std::net::TcpListener;
+use std::os::unix::process::CommandExt;
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command, Stdio};
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Mutex, OnceLock};
+use std::time::{Duration, Instant};
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use serde_json::{Value, json};
+use tempfile::TempDir;
+
+const USERS_PER_ROLE: usize = 1000;
+const START_ATTEMPTS: usize = 3;
+const START_TIMEOUT: Duration = Duration::from_secs(120);
+/// The user behind [`Cluster::kubectl`] and the controllers, left out of the audit log.
+const HARNESS: &str = "harness";
+
+#[derive(Clone, Debug)]
+pub struct User {
+    pub name: String,
+    pub token: String,
+}
+
+pub struct Cluster {
+    // Fields drop in this order: clients before their servers, and the folder last.
+    controllers: Mutex<Vec<Server>>,
+    api_server: Mutex<Option<Server>>,
+    _etcd: Server,
+    _folder_remover: Watchdog,
+    folder: TempDir,
+    etcd_url: String,
+    port: u16,
+    token_suffix: String,
+    users_handed_out: AtomicUsize,
+}
+
+impl Cluster {
+    /// A cluster of the test's own, for one that stops the server or changes what all namespaces share.
+    pub fn start() -> Self {
+        let mut failures = Vec::new();
+        // Another process can take a port between our finding it free and the server binding it.
+        for _ in 0..START_ATTEMPTS {
+            match Self::try_start() {
+                Ok(cluster) => return cluster,
+                Err(failure) => failures.push(failure),
+            }
+        }
+        panic!("the cluster did not start:\n{}", failures.join("\n"));
+    }
+
+    /// The one cluster that the tests of this process share.
+    pub fn shared() -> &'static Self {
+        static SHARED: OnceLock<Cluster> = OnceLock::new();
+        SHARED.get_or_init(Self::start)
+    }
+
+    fn try_start() -> Result<Self, String> {
+        let folder = tempfile::Builder::new().prefix("wherefore-cluster-").tempdir().unwrap();
+        // The pause lets the servers die first, so that they write no more files.
+        let folder_remover = Watchdog::new(r#"sleep 1; rm -rf "$1""#, folder.path().to_str().unwrap());
+        let etcd_url = format!("http://127.0.0.1:{}", free_port());
+        let cluster = Self {
+            controllers: Mutex::default(),
+            api_server: Mutex::default(),
+            _etcd: start_etcd(folder.path(), &etcd_url)?,
+            _folder_remover: folder_remover,
+            folder,
+            etcd_url,
+            port: free_port(),
+            token_suffix: uuid::Uuid::new_v4().simple().to_string(),
+            users_handed_out: AtomicUsize::new(0),
+        };
+        cluster.write_server_files();
+        cluster.try_start_server()?;
+        Ok(cluster)
+    }
+
+    fn write_server_files(&self) {
+        let line = |name: &str, groups| format!("{},{name},{name},\"{groups}\"\n", self.user(name).token);
+        let mut tokens = line(HARNESS, "system:masters");
+        for number in 0..USERS_PER_ROLE {
+            tokens += &line(&format!("admin-{number}"), "audited,system:masters");
+            tokens += &line(&format!("user-{number}"), "audited");
+        }
+        fs::write(self.path("tokens"), tokens).unwrap();
+
+        let policy = json!({
+            "apiVersion": "audit.k8s.io/v1",
+            "kind": "Policy",
+            "rules": [
+                // Only its body says whether a deletion is a dry run.
+                {"level": "Request", "userGroups": ["audited"], "verbs": ["delete", "deletecollection"]},
+                {"level": "Metadata", "userGroups": ["audited"]},
+            ],
+        });
+        fs::write(self.path("audit-policy.json"), policy.to_string()).unwrap();
+
+        let authority = json!({"certificate-authority": self.path("apiserver.crt")});
+        let kubeconfig = self.kubeconfig_trusting(authority, &self.user(HARNESS), HARNESS, None);
+        fs::write(self.path("kubeconfig"), kubeconfig.to_string()).unwrap();
+    }
+
+    /// Kills the API server, and leaves etcd running.
+    pub fn stop_server(&self) {
+        self.api_server.lock().unwrap().take();
+    }
+
+    /// Starts the API server again with the same port, certificate and data, and waits until it is ready.
+    pub fn start_server(&self) {
+        self.stop_server();
+        self.try_start_server().unwrap_or_else(|failure| panic!("{failure}"));
+    }
+
+    fn try_start_server(&self) -> Result<(), String> {
+        let flags = [
+            &format!("--etcd-servers={}", self.etcd_url),
+            &format!("--secure-port={}", self.port),
+            "--bind-address=127.0.0.1",
+            "--advertise-address=127.0.0.1",
+            "--endpoint-reconciler-type=none",
+            "--service-cluster-ip-range=10.96.0.0/16",
+            "--cert-dir=.",
+            // The server writes its self-signed key before it reads these, so one key does for all.
+            "--service-account-key-file=apiserver.key",
+            "--service-account-signing-key-file=apiserver.key",
+            "--service-account-issuer=https://localhost",
+            "--token-auth-file=tokens",
+            "--authorization-mode=RBAC",
+            "--audit-policy-file=audit-policy.json",
+            "--audit-log-path=audit.log",
+            "--audit-log-maxsize=10000",
+        ];
+        let mut server = Server::spawn("kube-apiserver", self.folder.path(), &flags);
+        let answers = |path| self.try_kubectl(&["get", "--request-timeout=10s", "--raw", path]).is_ok();
+        server.wait_until(|| self.path("apiserver.key").exists())?;
+        server.wait_until(|| answers("/readyz") && answers("/api/v1/namespaces/default"))?;
+        *self.api_server.lock().unwrap() = Some(server);
+        Ok(())
+    }
+
+    /// Makes etcd forget its history. After the next restart, a watch from any earlier version gets 410.
+    pub fn compact(&self) {
+        let etcdctl = |args: &[&str]| {
+            let mut command = tool("etcdctl", self.folder.path());
+            command.args(["--endpoints", &self.etcd_url, "--write-out=json"]).args(args);
+            output_of(&mut command).unwrap_or_else(|stderr| panic!("etcdctl {args:?}: {stderr}"))
+        };
+        // The write leaves behind even a watcher that had seen everything.
+        let reply: Value = serde_json::from_str(&etcdctl(&["put", "/compacted", "yes"])).unwrap();
+        etcdctl(&["compact", "--physical", &reply["header"]["revision"].to_string()]);
+    }
+
+    /// Runs kube-controller-manager with a list such as `namespace,garbagecollector` while the cluster lives.
+    pub fn start_controllers(&self, list: &str) {
+        let flags = [
+            &format!("--controllers={list}"),
+            "--kubeconfig=kubeconfig",
+            "--leader-elect=false",
+            "--secure-port=0",
+            "--root-ca-file=apiserver.crt",
+            "--service-account-private-key-file=apiserver.key",
+            "--flex-volume-plugin-dir=volume-plugins",
+            "--v=1",
+        ];
+        let mut server = Server::spawn("kube-controller-manager", self.folder.path(), &flags);
+        let log = server.log.clone();
+        let has_started = || fs::read_to_string(&log).is_ok_and(|log| log.contains("Started controller"));
+        server.wait_until(has_started).unwrap_or_else(|failure| panic!("{failure}"));
+        self.controllers.lock().unwrap().push(server);
+    }
+
+    /// A user with every right, whose name no other test has.
+    pub fn admin(&self) -> User {
+        self.next_user("admin")
+    }
+
+    /// A user with no rights until the test binds a role to its name.
+    pub fn unprivileged(&self) -> User {
+        self.next_user("user")
+    }
+
+    fn next_user(&self, role: &str) -> User {
+        let number = self.users_handed_out.fetch_add(1, Ordering::Relaxed);
+        assert!(number < USERS_PER_ROLE, "the cluster has run out of users: raise USERS_PER_ROLE");
+        self.user(&format!("{role}-{number}"))
+    }
+
+    fn user(&self, name: &str) -> User {
+        User { name: name.to_owned(), token: format!("{name}-{}", self.token_suffix) }
+    }
+
+    /// A self-contained kubeconfig. Its cluster and user take the context's name, so two can be merged.
+    pub fn kubeconfig(&self, user: &User, context: &str, namespace: Option<&str>) -> Value {
+        let certificate = BASE64_STANDARD.encode(fs::read(self.path("apiserver.crt")).unwrap());
+        self.kubeconfig_trusting(json!({"certificate-authority-data": certificate}), user, context, namespace)
+    }
+
+    fn kubeconfig_trusting(
+        &self,
+        mut cluster: Value,
+        user: &User,
+        name: &str,
+        namespace: Option<&str>,
+    ) -> Value {
+        cluster["server"] = format!("https://127.0.0.1:{}", self.port).into();
+        let mut context = json!({"cluster": name, "user": name});
+        if let Some(namespace) = namespace {
+            context["namespace"] = namespace.into();
+        }
+        json!({
+            "apiVersion": "v1",
+            "kind": "Config",
+            "current-context": name,
+            "contexts": [{"name": name, "context": context}],
+            "clusters": [{"name": name, "cluster": cluster}],
+            "users": [{"name": name, "user": {"token": user.token}}],
+        })
+    }
+
+    #[track_caller]
+    pub fn kubectl(&self, args: &[&str]) -> String {
+        self.kubectl_stdin(args, "")
+    }
+
+    /// kubectl's standard output, or its standard error if it failed.
+    pub fn try_kubectl(&self, args: &[&str]) -> Result<String, String> {
+        output_of(tool("kubectl", self.folder.path()).args(args))
+    }
+
+    #[track_caller]
+    pub fn kubectl_stdin(&self, args: &[&str], text: &str) -> String {
+        // Unlike a pipe, a file can't fill up while kubectl waits for us to read its output.
+        let mut input = tempfile::tempfile().unwrap();
+        input.write_all(text.as_bytes()).unwrap();
+        input.rewind().unwrap();
+        match output_of(tool("kubectl", self.folder.path()).args(args).stdin(input)) {
+            Ok(stdout) => stdout,
+            Err(stderr) => panic!("kubectl {}: {stderr}", args.join(" ")),
+        }
+    }
+
+    /// The live object with its managedFields. The namespace is ignored for kinds that have none.
+    #[track_caller]
+    pub fn get(&self, resource: &str, namespace: &str) -> Option<Value> {
+        let args =
+            ["get", resource, "-n", namespace, "-o", "json", "--ignore-not-found", "--show-managed-fields"];
+        let stdout = self.kubectl(&args);
+        (!stdout.is_empty()).then(|| serde_json::from_str(&stdout).unwrap())
+    }
+
+    /// The user's attempted changes, refused ones too but not dry runs: `patch deployments prod/web`.
+    pub fn writes(&self, user: &str) -> Vec<String> {
+        self.audit_events(user).iter().filter(|event| is_write(event)).map(describe).collect()
+    }
+
+    /// All the user's requests, in order of arrival. One that names no resource reads `get /version`.
+    pub fn requests(&self, user: &str) -> Vec<String> {
+        self.audit_events(user).iter().map(describe).collect()
+    }
+
+    /// The latest event of each request. The first is logged before the client can have its answer, and only
+    /// the last knows the name in a create.
+    fn audit_events(&self, user: &str) -> Vec<Value> {
+        let log = fs::read_to_string(self.path("audit.log")).unwrap();
+        let mention = format!(r#""user":{{"username":"{user}""#);
+        let mut positions = HashMap::new();
+        let mut events = Vec::new();
+        // A line without its end is still being written.
+        for line in log.split_inclusive('\n').filter(|line| line.ends_with('\n') && line.contains(&mention)) {
+            let event: Value = serde_json::from_str(line).unwrap();
+            let position = *positions.entry(event["auditID"].to_string()).or_insert(events.len());
+            match events.get_mut(position) {
+                Some(earlier) => *earlier = event,
+                None => events.push(event),
+            }
+        }
+        events
+    }
+
+    fn path(&self, file: &str) -> PathBuf {
+        self.folder.path().join(file)
+    }
+}
+
+fn is_write(event: &Value) -> bool {
+    matches!(event["verb"].as_str(), Some("create" | "update" | "patch" | "delete" | "deletecollection"))
+        && !event["requestURI"].as_str().unwrap().contains("dryRun=All")
+        && event["requestObject"]["dryRun"][0] != "All"
+}
+
+fn describe(event: &Value) -> String {
+    let verb = event["verb"].as_str().unwrap();
+    let Some(target) = event.get("objectRef") else {
+        return format!("{verb} {}", event["requestURI"].as_str().unwrap().split('?').next().unwrap());
+    };
+    let joined = |fields: &[&str]| {
+        fields.iter().filter_map(|&field| target[field].as_str()).collect::<Vec<_>>().join("/")
+    };
+    // The log counts a Namespace as being inside itself.
+    let name =
+        if target["resource"] == "namespaces" { joined(&["name"]) } else { joined(&["namespace", "name"]) };
+    format!("{verb} {} {name}", joined(&["resource", "subresource"])).trim_end().to_owned()
+}
+
+fn start_etcd(folder: &Path, url: &str) -> Result<Server, String> {
+    let flags = [
+        &format!("--listen-client-urls={url}"),
+        &format!("--advertise-client-urls={url}"),
+        &format!("--listen-peer-urls=http://127.0.0.1:{}", free_port()),
+        "--data-dir=etcd",
+        "--unsafe-no-fsync",
+        // Even a lone member waits for an election.
+        "--heartbeat-interval=10",
+        "--election-timeout=100",
+    ];
+    let mut etcd = Server::spawn("etcd", folder, &flags);
+    // etcd makes this folder only once it holds its ports; an open port might be another test's etcd.
+    etcd.wait_until(|| folder.join("etcd/member").exists())?;
+    Ok(etcd)
+}
+
+/// A port below the range used for outgoing connections, so that it stays free while its server is stopped.
+fn free_port() -> u16 {
+    std::iter::repeat_with(|| fastrand::u16(10_000..32_000))
+        .take(1000)
+        .find(|&port| TcpListener::bind(("127.0.0.1", port)).is_ok())
+        .expect("no loopback port is free")
+}
+
+/// An installed tool that sees nothing of the user's environment.
+fn tool(name: &str, folder: &Path) -> Command {
+    let program = Path::new(env!("CARGO_MANIFEST_DIR")).join(".tools/bin").join(name);
+    assert!(program.exists(), "{} is missing: run scripts/install-tools", program.display());
+    let mut command = Command::new(program);
+    command.env_clear().env("HOME", folder).env("KUBECONFIG", folder.join("kubeconfig")).stdin(Stdio::null());
+    command
+}
+
+fn output_of(command: &mut Command) -> Result<String, String> {
+    let output = command.output().unwrap();
+    let text = |bytes| String::from_utf8_lossy(bytes).into_owned();
+    if output.status.success() { Ok(text(&output.stdout)) } else { Err(text(&output.stderr)) }
+}
+
+/// A process that is killed on drop, or when the test process ends.
+struct Server {
+    process: Child,
+    watchdog: Option<Watchdog>,
+    log: PathBuf,
+}
+
+impl Server {
+    fn spawn(name: &str, folder: &Path, flags: &[&str]) -> Self {
+        let log = folder.join(format!("{name}-{}.log", fastrand::u32(..)));
+        let output = File::create(&log).unwrap();
+        let mut command = tool(name, folder);
+        command.current_dir(folder).args(flags).stdout(output.try_clone().unwrap()).stderr(output);
+        let process = command.spawn().unwrap();
+        let watchdog = Watchdog::new(r#"kill -KILL "$1""#, &process.id().to_string());
+        Self { process, watchdog: Some(watchdog), log }
+    }
+
+    fn wait_until(&mut self, is_ready: impl Fn() -> bool) -> Result<(), String> {
+        let deadline = Instant::now() + START_TIMEOUT;
+        while !is_ready() {
+            if self.process.try_wait().unwrap().is_some() || Instant::now() > deadline {
+                let log = fs::read_to_string(&self.log).unwrap_or_default();
+                let lines: Vec<_> = log.lines().collect();
+                let tail = lines[lines.len().saturating_sub(15)..].join("\n");
+                return Err(format!("a server did not become ready; {} ends:\n{tail}", self.log.display()));
+            }
+            std::thread::sleep(Duration::from_millis(100));
+        }
+        Ok(())
+    }
+}
+
+impl Drop for Server {
+    fn drop(&mut self) {
+        // The watchdog goes first: once the process is reaped, its id may be given to another.
+        self.watchdog.take();
+        let _ = self.process.kill();
+        let _ = self.process.wait();
+    }
+}
+
+/// A shell that cleans up when its input closes, that is, if the test process ends without dropping it.
+/// A parent-death signal would not do: that fires as soon as the spawning thread ends.
+struct Watchdog(Child);
+
+impl Watchdog {
+    fn new(cleanup: &str, argument: &str) -> Self {
+        let mut shell = Command::new("sh");
+        shell.args(["-c", &format!("read -r _; {cleanup}"), "watchdog", argument]);
+        // In a group of its own, it survives the Ctrl-C that ends the tests.
+        shell.process_group(0).stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null());
+        Self(shell.spawn().unwrap())
+    }
+}
+
+impl Drop for Watchdog {
+    fn drop(&mut self) {
+        let _ = self.0.kill();
+        let _ = self.0.wait();
+    }
+}
