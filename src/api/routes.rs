@@ -1,0 +1,143 @@
+//! The routes. Commands use the same ones when they run the engine themselves.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use axum::body::Bytes;
+use axum::extract::rejection::BytesRejection;
+use axum::extract::{DefaultBodyLimit, Query, State};
+use axum::http::{StatusCode, Uri};
+use axum::response::{IntoResponse, Response};
+use axum::routing::{MethodRouter, get, post};
+use axum::{Extension, Json, Router};
+use schemars::JsonSchema;
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use uuid::Uuid;
+
+use crate::engine::Handle;
+use crate::error::{Class, Error, Result};
+use crate::model::{Actor, Command, Location};
+use crate::query::log::LogFilter;
+use crate::query::{self, Moment, Selection, View};
+
+const LARGEST_BODY: usize = 256 << 20;
+const LONGEST_POLL: Duration = Duration::from_secs(30);
+
+/// The parameters of a query, besides its selection.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Question {
+    pub at: Option<Moment>,
+    pub field: Option<String>,
+    pub desired: bool,
+    pub ticket: Option<Uuid>,
+}
+
+/// Where each named set is applied.
+#[derive(Serialize, Deserialize, JsonSchema)]
+pub struct Sets {
+    pub sets: BTreeMap<String, Location>,
+}
+
+impl IntoResponse for Error {
+    fn into_response(self) -> Response {
+        let status = match self.class {
+            Class::Input => StatusCode::BAD_REQUEST,
+            Class::Failed => StatusCode::INTERNAL_SERVER_ERROR,
+            Class::Busy => StatusCode::SERVICE_UNAVAILABLE,
+        };
+        (status, Json(serde_json::json!({"error": self}))).into_response()
+    }
+}
+
+pub fn queries() -> Router<Handle> {
+    Router::new()
+        .route("/v1/status", ask(|view, selection, _| query::status::status(view, selection)))
+        .route(
+            "/v1/show",
+            ask(|view, selection, question| query::status::show(view, selection, question.desired)),
+        )
+        .route(
+            "/v1/why",
+            ask(|view, selection, question| query::why::why(view, selection, question.field.as_deref())),
+        )
+        .route("/v1/graph", ask(|view, selection, _| query::graph::graph(view, selection)))
+        .route("/v1/sets", ask(|view, _, _| Ok(sets(view))))
+        .route("/v1/log", get(log))
+        .route("/v1/progress", get(progress))
+}
+
+pub fn all() -> Router<Handle> {
+    let apply = |State(engine): State<Handle>, Extension(actor), body| async move {
+        engine.apply(parse(body)?, actor).await.map(Json)
+    };
+    let plan = |State(engine): State<Handle>, Extension(actor), body| async move {
+        engine.plan(parse(body)?, actor).await.map(Json)
+    };
+    let change = |command| {
+        post(move |State(engine): State<Handle>, Extension::<Actor>(actor), body| async move {
+            engine.change(command, parse(body)?, actor).await.map(Json)
+        })
+    };
+    let unknown = |uri: Uri| async move {
+        let error = Error::input(format!("there is no route {}", uri.path()))
+            .hint("if the daemon is older than the client, restart it");
+        (StatusCode::NOT_FOUND, error)
+    };
+    queries()
+        .route("/v1/apply", post(apply))
+        .route("/v1/plan", post(plan))
+        .route("/v1/delete", change(Command::Delete))
+        .route("/v1/forget", change(Command::Forget))
+        .route("/v1/pause", change(Command::Pause))
+        .route("/v1/resume", change(Command::Resume))
+        .fallback(unknown)
+        .layer(DefaultBodyLimit::max(LARGEST_BODY))
+}
+
+fn ask<T: Serialize + Send + 'static>(
+    answer: fn(View, &Selection, &Question) -> Result<T>,
+) -> MethodRouter<Handle> {
+    get(move |State(engine): State<Handle>, uri: Uri| async move {
+        let (selection, question): (Selection, Question) = (parameters(&uri)?, parameters(&uri)?);
+        engine
+            .read(move |view| view.at(question.at, |view| answer(view, &selection, &question)))
+            .await
+            .map(Json)
+    })
+}
+
+async fn log(State(engine): State<Handle>, uri: Uri) -> Result<Json<query::log::Page>> {
+    let (selection, question, filter): (Selection, Question, LogFilter) =
+        (parameters(&uri)?, parameters(&uri)?, parameters(&uri)?);
+    if filter.wait {
+        let _ = tokio::time::timeout(LONGEST_POLL, engine.grown_past(filter.after)).await;
+    }
+    engine
+        .read(move |view| view.at(question.at, |view| query::log::log(view, &selection, &filter)))
+        .await
+        .map(Json)
+}
+
+async fn progress(State(engine): State<Handle>, uri: Uri) -> Result<impl IntoResponse> {
+    engine.progress(parameters::<Question>(&uri)?.ticket.unwrap_or_default()).await.map(Json)
+}
+
+fn sets(View { state, .. }: View) -> Sets {
+    let located =
+        state.sets.iter().filter_map(|(set, target)| Some((set.clone(), state.targets.get(target)?.clone())));
+    Sets { sets: located.collect() }
+}
+
+fn parameters<T: DeserializeOwned>(uri: &Uri) -> Result<T> {
+    Query::try_from_uri(uri)
+        .map(|Query(parameters)| parameters)
+        .map_err(|rejection| Error::input(rejection.body_text()))
+}
+
+fn parse<T: DeserializeOwned>(body: std::result::Result<Bytes, BytesRejection>) -> Result<T> {
+    let body =
+        body.map_err(|rejection| Error::input(rejection.body_text()).hint("a request may have 256 MiB"))?;
+    serde_json::from_slice(&body).map_err(|cause| Error::input(format!("the request is malformed: {cause}")))
+}

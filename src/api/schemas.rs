@@ -1,0 +1,38 @@
+//! Generates `schema/*.json`, and checks that the committed files are current.
+
+use std::path::Path;
+
+use schemars::schema_for;
+
+use crate::engine::request::{ApplyRequest, Progress, Report, ResourcesRequest};
+use crate::query;
+
+#[test]
+fn the_committed_schemas_are_current() {
+    let schemas = [
+        ("event", schema_for!(query::log::Entry)),
+        ("apply-request", schema_for!(ApplyRequest)),
+        ("resources-request", schema_for!(ResourcesRequest)),
+        ("report", schema_for!(Report)),
+        ("progress", schema_for!(Progress)),
+        ("status", schema_for!(query::status::Status)),
+        ("why", schema_for!(query::why::Why)),
+        ("log", schema_for!(query::log::Page)),
+        ("graph", schema_for!(query::graph::Dependencies)),
+        ("sets", schema_for!(super::Sets)),
+        ("verify", schema_for!(query::verify::Verified)),
+        ("error", schema_for!(crate::error::Error)),
+    ];
+    for (name, schema) in schemas {
+        let path = Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("schema/{name}.json"));
+        let text = serde_json::to_string_pretty(&schema).unwrap() + "\n";
+        if std::env::var_os("UPDATE_SCHEMAS").is_some() {
+            std::fs::write(&path, &text).unwrap();
+        }
+        let committed = std::fs::read_to_string(&path).unwrap_or_default();
+        assert!(
+            committed == text,
+            "schema/{name}.json is stale; run: UPDATE_SCHEMAS=1 cargo test --lib schemas"
+        );
+    }
+}

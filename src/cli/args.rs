@@ -1,0 +1,232 @@
+//! The command line.
+
+use std::path::PathBuf;
+use std::str::FromStr;
+
+use clap::{Args, Parser, Subcommand, ValueEnum};
+use jiff::SignedDuration;
+
+use crate::model::Digest;
+use crate::query::Moment;
+
+/// Keeps Kubernetes objects as declared, and can say why anything changed.
+#[derive(Parser)]
+#[command(
+    version,
+    max_term_width = 110,
+    after_help = "RESOURCE is spelled as for kubectl: deployment/web -n prod, cm/settings."
+)]
+pub struct Cli {
+    #[command(subcommand)]
+    pub command: Command,
+    #[command(flatten)]
+    pub global: Global,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Global options")]
+pub struct Global {
+    /// The state folder [default: $XDG_STATE_HOME/wherefore]
+    #[arg(long, global = true, env = "WHEREFORE_STATE", value_name = "DIR", hide_env_values = true)]
+    pub state: Option<PathBuf>,
+    /// kube (the current context), kube:CONTEXT or dir:PATH
+    #[arg(long, global = true)]
+    pub target: Option<TargetArg>,
+    /// The namespace of a RESOURCE, and of documents that have none
+    #[arg(short, long, global = true)]
+    pub namespace: Option<String>,
+    /// The output format
+    #[arg(short, long, global = true, value_name = "FORMAT", default_value = "text")]
+    pub output: Format,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+pub enum Format {
+    Text,
+    Json,
+    /// For `show` and `render`, where it is the default
+    Yaml,
+    /// For `graph`, where it is the default
+    Dot,
+    /// For `graph`
+    Mermaid,
+}
+
+#[derive(Clone)]
+pub enum TargetArg {
+    Kube(Option<String>),
+    Directory(PathBuf),
+}
+
+impl FromStr for TargetArg {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        match text.split_once(':') {
+            None if text == "kube" => Ok(Self::Kube(None)),
+            Some(("kube", context)) if !context.is_empty() => Ok(Self::Kube(Some(context.into()))),
+            Some(("dir", path)) if !path.is_empty() => Ok(Self::Directory(path.into())),
+            _ => Err("expected kube, kube:CONTEXT or dir:PATH"),
+        }
+    }
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Watch everything that is declared, and keep it in line. Runs in the foreground
+    Daemon,
+    /// Record documents as one change, and return when each is applied, failed or held
+    Apply {
+        #[command(flatten)]
+        change: ChangeArgs,
+        /// Why you are making this change
+        #[arg(short, long)]
+        message: Option<String>,
+        #[command(flatten)]
+        patience: PatienceArgs,
+    },
+    /// Show what `apply` would do, without changing anything
+    Plan {
+        #[command(flatten)]
+        change: ChangeArgs,
+        /// Exit with 3 if there are changes
+        #[arg(long)]
+        check: bool,
+    },
+    /// Print the resources that documents compose into
+    Render {
+        #[command(flatten)]
+        input: InputArgs,
+    },
+    /// Withdraw resources and delete them
+    Delete {
+        #[command(flatten)]
+        resources: ResourcesArgs,
+        /// Allow deleting a Namespace, CRD, claim, volume or Cluster, with all that goes with it
+        #[arg(long)]
+        allow_cascade: bool,
+        #[command(flatten)]
+        patience: PatienceArgs,
+    },
+    /// Stop managing resources, and leave them in place
+    Forget(ResourcesArgs),
+    /// Hold all actions on resources
+    #[command(mut_arg("message", |message| message.required(true)))]
+    Pause(ResourcesArgs),
+    /// End a pause
+    Resume(ResourcesArgs),
+    /// Show sync and health
+    Status {
+        resource: Option<String>,
+        #[command(flatten)]
+        at: AtArg,
+    },
+    /// Print an object as it was last observed
+    Show {
+        resource: String,
+        /// Print it as declared
+        #[arg(long)]
+        desired: bool,
+        #[command(flatten)]
+        at: AtArg,
+    },
+    /// Explain a resource's last change, and what holds it now
+    Why {
+        resource: String,
+        /// Explain this field's last change, such as spec.template.spec.containers[name=app].image
+        field: Option<String>,
+        #[command(flatten)]
+        at: AtArg,
+    },
+    /// List events
+    Log {
+        resource: Option<String>,
+        /// Start at an event number, a time or an age such as 2h
+        #[arg(long, value_name = "T")]
+        since: Option<Moment>,
+        /// Go on listing events as they come
+        #[arg(short, long, conflicts_with = "at")]
+        follow: bool,
+        #[command(flatten)]
+        at: AtArg,
+    },
+    /// Print the dependency graph, as DOT or with `-o mermaid`
+    Graph {
+        resource: Option<String>,
+        #[command(flatten)]
+        at: AtArg,
+    },
+    /// Check the whole journal, and print its head
+    Verify {
+        /// Also check that the history leads through this hash, kept from an earlier run
+        #[arg(long, value_name = "HASH")]
+        head: Option<Digest>,
+    },
+}
+
+#[derive(Args)]
+pub struct InputArgs {
+    /// Files, folders (read recursively), or - for standard input
+    #[arg(short = 'f', long = "filename", value_name = "PATH", required = true, num_args = 1..)]
+    pub paths: Vec<PathBuf>,
+    /// Take only these names (comma-separated globs)
+    #[arg(long, value_name = "GLOBS", value_delimiter = ',')]
+    pub include: Vec<String>,
+    /// Leave these names as they are (comma-separated globs)
+    #[arg(long, value_name = "GLOBS", value_delimiter = ',')]
+    pub exclude: Vec<String>,
+    /// Allow secret values to be printed by `render`, or written to a directory target
+    #[arg(long)]
+    pub reveal_secrets: bool,
+}
+
+#[derive(Args)]
+pub struct ChangeArgs {
+    #[command(flatten)]
+    pub input: InputArgs,
+    /// The set that the resources belong to. It remembers its target
+    #[arg(long, value_name = "NAME")]
+    pub set: Option<String>,
+    /// Delete the set's members that are missing from the input
+    #[arg(long, requires = "set")]
+    pub prune: bool,
+    /// Take over objects that Helm, Argo CD or Flux manages
+    #[arg(long)]
+    pub adopt: bool,
+    /// Allow pruning a Namespace, CRD, claim, volume or Cluster, with all that goes with it
+    #[arg(long)]
+    pub allow_cascade: bool,
+}
+
+#[derive(Args)]
+pub struct ResourcesArgs {
+    #[arg(value_name = "RESOURCE", required = true)]
+    pub resources: Vec<String>,
+    /// Why you are doing this
+    #[arg(short, long)]
+    pub message: Option<String>,
+}
+
+#[derive(Args)]
+pub struct PatienceArgs {
+    /// Return only when each resource is healthy, or wholly gone
+    #[arg(long)]
+    pub wait: bool,
+    /// Stop waiting after this long, such as 90s. The change stays recorded
+    #[arg(long, value_name = "DURATION", default_value = "5m", value_parser = duration)]
+    pub timeout: SignedDuration,
+}
+
+fn duration(text: &str) -> Result<SignedDuration, &'static str> {
+    text.parse()
+        .ok()
+        .filter(|duration: &SignedDuration| !duration.is_negative())
+        .ok_or("expected a duration such as 90s, 5m or 1h")
+}
+
+#[derive(Args)]
+pub struct AtArg {
+    /// Answer as of an event number, a time or an age such as 2h
+    #[arg(long, value_name = "T")]
+    pub at: Option<Moment>,
+}

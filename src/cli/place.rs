@@ -1,0 +1,77 @@
+//! What the client resolves, because only it knows the caller's folder and kubeconfig.
+
+use std::path::{Component, Path, PathBuf};
+
+use super::Session;
+use super::args::TargetArg;
+use crate::api::Sets;
+use crate::error::{Context, Error, Result};
+use crate::model::Location;
+use crate::query::Selection;
+use crate::target::{current_context, locate_cluster};
+
+pub const DEFAULT_NAMESPACE: &str = "default";
+
+impl Session {
+    /// The target and the default namespace. Without `--target`, a known set goes where it went before.
+    pub(super) async fn destination(&self, set: Option<&str>) -> Result<(Location, String)> {
+        let remembered = match set.filter(|_| self.global.target.is_none()) {
+            Some(set) => self.client.get::<Sets>("sets", &[]).await?.sets.remove(set),
+            None => None,
+        };
+        let target = self.global.target.clone().unwrap_or(match remembered {
+            Some(Location::Directory { path }) => TargetArg::Directory(path),
+            Some(Location::Kubernetes { context, .. }) => {
+                TargetArg::Kube(context.filter(|name| crate::target::has_context(name)))
+            }
+            None => TargetArg::Kube(None),
+        });
+        let (location, namespace) = match target {
+            TargetArg::Kube(context) => locate_cluster(context.as_deref()).await?,
+            TargetArg::Directory(path) => {
+                (Location::Directory { path: resolve_folder(&path)? }, DEFAULT_NAMESPACE.into())
+            }
+        };
+        Ok((location, self.global.namespace.clone().unwrap_or(namespace)))
+    }
+
+    pub(super) fn selection(&self, resource: Option<String>) -> Result<Selection> {
+        let (context, context_namespace) = current_context().unzip();
+        let target = match &self.global.target {
+            Some(TargetArg::Kube(named)) => {
+                Some(named.as_ref().or(context.as_ref()).map_or("kube".into(), |name| format!("kube:{name}")))
+            }
+            Some(TargetArg::Directory(path)) => {
+                Some(Location::Directory { path: resolve_folder(path)? }.to_string())
+            }
+            None => None,
+        };
+        Ok(Selection {
+            resource,
+            namespace: self.global.namespace.clone(),
+            target,
+            context,
+            context_namespace,
+        })
+    }
+}
+
+/// One spelling for a folder, whether or not it exists yet.
+fn resolve_folder(path: &Path) -> Result<PathBuf> {
+    let mut resolved = PathBuf::new();
+    for component in
+        std::path::absolute(path).cannot(format_args!("resolve {}", path.display()))?.components()
+    {
+        if component == Component::ParentDir {
+            resolved.pop();
+        } else {
+            resolved.push(component)
+        }
+        resolved = resolved.canonicalize().unwrap_or(resolved);
+    }
+    if resolved.is_file() || resolved.to_str().is_none() {
+        return Err(Error::input(format!("{} cannot be a target folder", path.display()))
+            .hint("name a folder, in UTF-8"));
+    }
+    Ok(resolved)
+}

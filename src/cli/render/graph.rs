@@ -1,0 +1,47 @@
+//! `graph`, as DOT or Mermaid. Solid arrows are `depends-on`; dashed ones are inferred.
+
+use super::page::Page;
+use crate::plan::Link;
+use crate::query::graph::Dependencies;
+
+pub fn dot(page: &mut Page, graph: &Dependencies) {
+    page.plain("digraph wherefore {");
+    page.plain("  rankdir=LR; node [shape=box];");
+    for (number, id) in graph.nodes.iter().enumerate() {
+        page.plain(format!(
+            "  n{number} [label=\"{}\"];",
+            id.to_string().replace('\\', "\\\\").replace('"', "\\\"")
+        ));
+    }
+    for edge in &graph.edges {
+        page.plain(format!(
+            "  n{} -> n{}{};",
+            edge.from,
+            edge.to,
+            if edge.link == Link::Declared { "" } else { " [style=dashed]" }
+        ));
+    }
+    page.plain("}");
+}
+
+pub fn mermaid(page: &mut Page, graph: &Dependencies) {
+    let escape = |c: char| {
+        if c.is_alphanumeric() || " /.-_:".contains(c) {
+            c.to_string()
+        } else {
+            format!("#{};", u32::from(c))
+        }
+    };
+    page.plain("flowchart LR");
+    for (number, id) in graph.nodes.iter().enumerate() {
+        page.plain(format!("  n{number}[\"{}\"]", id.to_string().chars().map(escape).collect::<String>()));
+    }
+    for edge in &graph.edges {
+        page.plain(format!(
+            "  n{} {} n{}",
+            edge.from,
+            if edge.link == Link::Declared { "-->" } else { "-.->" },
+            edge.to
+        ));
+    }
+}

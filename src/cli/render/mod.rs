@@ -1,0 +1,76 @@
+//! Text for people and JSON for programs. All text passes through `Page`, which makes it safe for a terminal.
+
+pub mod graph;
+pub mod log;
+mod page;
+pub mod report;
+pub mod status;
+pub mod why;
+
+use std::io::{self, ErrorKind, Write};
+use std::sync::OnceLock;
+
+use serde::Serialize;
+
+use self::page::{BAD, NOTE, Page};
+use crate::error::{Context, Error, Result};
+use crate::text::printable_json;
+
+pub struct Output {
+    json: bool,
+    /// The first error in writing. Nothing more is written after it.
+    broken: OnceLock<io::Error>,
+}
+
+impl Output {
+    pub fn new(json: bool) -> Self {
+        Self { json, broken: OnceLock::new() }
+    }
+
+    pub fn is_open(&self) -> bool {
+        self.broken.get().is_none()
+    }
+
+    pub fn print(&self, answer: &impl Serialize, draw: impl FnOnce(&mut Page)) {
+        self.emit(|| serde_json::to_string_pretty(answer).unwrap_or_default() + "\n", draw);
+    }
+
+    /// As JSON, one item a line.
+    pub fn print_lines(&self, items: &[impl Serialize], draw: impl FnOnce(&mut Page)) {
+        self.emit(
+            || items.iter().map(|item| serde_json::to_string(item).unwrap_or_default() + "\n").collect(),
+            draw,
+        );
+    }
+
+    fn emit(&self, json: impl FnOnce() -> String, draw: impl FnOnce(&mut Page)) {
+        let text = if self.json { printable_json(&json()) } else { Page::drawn(draw) };
+        let mut out = anstream::stdout().lock();
+        if let Some(Err(error)) =
+            self.is_open().then(|| out.write_all(text.as_bytes()).and_then(|()| out.flush()))
+        {
+            let _ = self.broken.set(error);
+        }
+    }
+
+    /// A reader that has gone, such as `head`, is no error.
+    pub fn finish(&self) -> Result<()> {
+        self.broken
+            .get()
+            .filter(|error| error.kind() != ErrorKind::BrokenPipe)
+            .map_or(Ok(()), Err)
+            .cannot("write the output")
+    }
+}
+
+/// With `-o json`, the error is the answer too.
+pub fn error(error: &Error, json: bool) {
+    let text = Page::drawn(|page| {
+        page.styled(BAD, "error: ").plain(&error.message);
+        error.hints.iter().for_each(|hint| page.styled(NOTE, "  hint: ").plain(hint));
+    });
+    let _ = anstream::stderr().write_all(text.as_bytes());
+    if json {
+        Output::new(true).print(&serde_json::json!({"error": error}), |_| {});
+    }
+}

@@ -1,0 +1,114 @@
+//! The answers of `apply`, `plan`, `delete` and their like.
+
+use super::page::{BAD, Cell, FAINT, GOOD, NOTE, PLAIN, Page, STRONG, WARN};
+use crate::engine::request::{ActionReport, Ending, Report};
+
+/// Past this many, resources that are in sync are only counted.
+const MOST_IN_SYNC_LISTED: usize = 20;
+
+const PAST_TENSES: [(&str, &str); 9] = [
+    ("create", "created"),
+    ("update", "updated"),
+    ("rename", "renamed"),
+    ("recreate", "recreated"),
+    ("adopt", "adopted"),
+    ("delete", "deleted"),
+    ("forget", "forgotten"),
+    ("pause", "paused"),
+    ("resume", "resumed"),
+];
+
+fn is_in_sync(action: &ActionReport) -> bool {
+    action.reason == "in-sync" && action.result == Ending::Done
+}
+
+pub fn plan(page: &mut Page, report: &Report) {
+    lines(page, report, |action| match action.result {
+        Ending::Failed => "would fail".into(),
+        Ending::Held => "held".into(),
+        Ending::Unfinished if action.action == "skip" => "would wait".into(),
+        Ending::Done | Ending::Unfinished => action.action.clone(),
+    });
+    let counts = tally(report, |action| match action.result {
+        Ending::Failed => "to fail".into(),
+        Ending::Held => "held".into(),
+        _ if action.action != "skip" => format!("to {}", action.action),
+        Ending::Unfinished => "to wait".into(),
+        Ending::Done => if is_in_sync(action) { "in sync" } else { "skipped" }.into(),
+    });
+    page.styled(STRONG, "Plan: ").plain(format!("{counts}. Nothing was changed."));
+}
+
+pub fn outcome(page: &mut Page, report: &Report, without_daemon: bool) {
+    let word = |action: &ActionReport| match action.result {
+        Ending::Failed => "failed".into(),
+        Ending::Held => "held".into(),
+        Ending::Unfinished => "unfinished".into(),
+        Ending::Done => match PAST_TENSES.iter().find(|(verb, _)| *verb == action.action) {
+            Some((_, past)) => (*past).to_owned(),
+            None => if is_in_sync(action) { "in sync" } else { "skipped" }.into(),
+        },
+    };
+    lines(page, report, word);
+    let recorded = report.change.map(|seq| format!(" Recorded as event {seq}.")).unwrap_or_default();
+    page.plain(format!("{}.{recorded}", tally(report, word)));
+    if report.actions.iter().any(|action| action.result == Ending::Unfinished) {
+        page.styled(WARN, "Timed out or stopped before all was settled. ").plain(match without_daemon {
+            true => "The change stays recorded: run the command again, or start `wherefore daemon`.",
+            false => "The change stays recorded, and the daemon goes on with it.",
+        });
+    }
+}
+
+fn lines(page: &mut Page, report: &Report, word: impl Fn(&ActionReport) -> String) {
+    let brief = report.actions.iter().filter(|action| is_in_sync(action)).count() > MOST_IN_SYNC_LISTED;
+    let listed: Vec<_> = report.actions.iter().filter(|action| !(brief && is_in_sync(action))).collect();
+    let rows: Vec<Vec<Cell>> = (listed.iter())
+        .map(|action| {
+            let style = match (action.result, action.action.as_str()) {
+                (Ending::Failed, _) | (Ending::Done, "delete" | "recreate") => BAD,
+                (Ending::Held | Ending::Unfinished, _) | (_, "update" | "rename") => WARN,
+                (_, "skip") => FAINT,
+                _ => GOOD,
+            };
+            let word = word(action);
+            let message = action.message.strip_prefix(&format!("{word}: ")).unwrap_or(&action.message);
+            let message = if message == word { "" } else { message };
+            vec![
+                (style, word.clone()),
+                (PLAIN, action.resource.clone()),
+                (if action.result == Ending::Done { FAINT } else { PLAIN }, message.into()),
+            ]
+        })
+        .collect();
+    let columns = Page::columns(&rows);
+    let indent = " ".repeat(columns.get(1).map_or(0, |start| start + 2));
+    for (action, row) in listed.iter().zip(&rows) {
+        page.row(row, &columns);
+        page.changes(&indent, &action.changes);
+        if let Some(impact) = &action.impact {
+            page.styled(WARN, format!("{indent}{impact}")).end();
+        }
+        if let Some(source) = action.source.as_ref().filter(|_| action.result == Ending::Failed) {
+            page.styled(FAINT, format!("{indent}declared at {source}")).end();
+        }
+        if let Some(hint) = &action.hint {
+            page.styled(NOTE, format!("{indent}hint: ")).plain(hint);
+        }
+    }
+    if !listed.is_empty() {
+        page.end();
+    }
+}
+
+/// Such as `2 created, 1 in sync`, in order of first appearance.
+fn tally(report: &Report, word: impl Fn(&ActionReport) -> String) -> String {
+    let mut counts: Vec<(String, usize)> = Vec::new();
+    for word in report.actions.iter().map(word) {
+        match counts.iter_mut().find(|(known, _)| *known == word) {
+            Some((_, count)) => *count += 1,
+            None => counts.push((word, 1)),
+        }
+    }
+    counts.iter().map(|(word, count)| format!("{count} {word}")).collect::<Vec<_>>().join(", ")
+}

@@ -1,0 +1,92 @@
+//! `status`, as a table or for one resource in full.
+
+use anstyle::Style;
+
+use super::page::{BAD, Cell, FAINT, GOOD, NOTE, PLAIN, Page, STRONG, WARN};
+use crate::model::health::Health;
+use crate::query::status::{ResourceStatus, Status};
+
+const VALUE_COLUMN: usize = 13;
+
+pub fn status(page: &mut Page, status: &Status, one: bool, unwatched: bool) {
+    match &status.resources[..] {
+        [] => return page.plain("Nothing is managed here. Start with: wherefore apply -f PATH"),
+        [resource] if one => details(page, resource),
+        resources => table(page, resources),
+    }
+    if unwatched {
+        page.end();
+        page.styled(FAINT, "No daemon is running, so this is what was last observed.").end();
+    }
+}
+
+fn sync_style(sync: &str) -> Style {
+    match sync {
+        "in-sync" | "create-only" | "completed" => GOOD,
+        "failed" | "retrying" | "unreadable" => BAD,
+        _ => WARN,
+    }
+}
+
+fn health_style(health: &Health) -> Style {
+    match health {
+        Health::Healthy => GOOD,
+        Health::Failed(_) | Health::Missing => BAD,
+        _ => WARN,
+    }
+}
+
+fn table(page: &mut Page, resources: &[ResourceStatus]) {
+    let several_targets = resources.iter().any(|resource| resource.id.target != resources[0].id.target);
+    let header =
+        ["TARGET", "RESOURCE", "SET", "SYNC", "HEALTH", "DETAIL"].map(|title| (STRONG, title.to_owned()));
+    let mut rows: Vec<Vec<Cell>> = vec![header.into()];
+    for resource in resources {
+        let health = resource.health.to_string();
+        let (health, health_detail) = health.split_once(": ").unwrap_or((&health, ""));
+        let renamed = (resource.name != resource.id.name)
+            .then(|| format!("now named {}", resource.name))
+            .unwrap_or_default();
+        let message = if resource.sync == "in-sync" { "" } else { &resource.message };
+        let detail: Vec<_> =
+            [message, health_detail, &renamed].into_iter().filter(|part| !part.is_empty()).collect();
+        rows.push(vec![
+            (PLAIN, resource.id.target.clone()),
+            (PLAIN, resource.resource.clone()),
+            (PLAIN, resource.set.iter().flat_map(|set| set.split('@')).next().unwrap_or_default().into()),
+            (sync_style(&resource.sync), resource.sync.replace('-', " ")),
+            (health_style(&resource.health), health.into()),
+            (PLAIN, detail.join("; ")),
+        ]);
+    }
+    if !several_targets {
+        rows.iter_mut().for_each(|row| drop(row.remove(0)));
+    }
+    let columns = Page::columns(&rows);
+    rows.iter().for_each(|row| page.row(row, &columns));
+}
+
+fn details(page: &mut Page, resource: &ResourceStatus) {
+    page.styled(STRONG, &resource.resource).end();
+    let fields = [
+        ("name", PLAIN, Some(resource.name.clone()).filter(|name| *name != resource.id.name)),
+        ("target", PLAIN, Some(resource.id.target.clone())),
+        ("set", PLAIN, resource.set.clone()),
+        ("declared", PLAIN, resource.source.as_ref().map(ToString::to_string)),
+        ("sync", sync_style(&resource.sync), Some(resource.message.clone())),
+        ("health", health_style(&resource.health), Some(resource.health.to_string())),
+        ("copies", PLAIN, Some(resource.superseded.join(", ")).filter(|names| !names.is_empty())),
+        ("hint", NOTE, resource.hint.clone()),
+    ];
+    for (label, style, value) in fields {
+        if let Some(value) = value {
+            page.styled(FAINT, format!("  {label}")).tab(VALUE_COLUMN).styled(style, value).end();
+        }
+    }
+    for (title, changes) in [("drift", &resource.drift), ("added by others", &resource.added_by_others)] {
+        if !changes.is_empty() {
+            page.styled(FAINT, format!("  {title}")).end();
+            page.changes("    ", changes);
+        }
+    }
+}

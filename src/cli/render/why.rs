@@ -1,0 +1,63 @@
+//! `why`, as a tree of causes.
+
+use jiff::Timestamp;
+
+use super::page::{FAINT, PLAIN, Page, STRONG};
+use crate::query::why::{Step, Why};
+
+const EVENT_COLUMN: usize = 92;
+
+pub fn why(page: &mut Page, why: &Why) {
+    if let Some(holding) = &why.holding {
+        tree(page, holding, &format!("{}, since {}", holding.summary, age(holding.time)));
+        page.end();
+    }
+    match &why.last_change {
+        Some(change) => tree(page, change, &dated(change)),
+        None => page.plain(format!("No change to {} has been recorded.", why.resource)),
+    }
+    if let Some(write) = &why.last_write {
+        page.end();
+        tree(page, write, &format!("Before that, {}", dated(write)));
+    }
+}
+
+fn dated(step: &Step) -> String {
+    let (what, aside) = step.summary.split_at(step.summary.find("; ").unwrap_or(step.summary.len()));
+    let same_day = step.time.strftime("%F").to_string() == Timestamp::now().strftime("%F").to_string();
+    format!(
+        "{what} {}, at {} UTC{aside}",
+        age(step.time),
+        step.time.strftime(if same_day { "%T" } else { "%F %T" })
+    )
+}
+
+fn age(time: Timestamp) -> String {
+    let seconds = Timestamp::now().duration_since(time).as_secs();
+    let units = [(86_400, "day"), (3_600, "hour"), (60, "minute")];
+    match units.into_iter().find(|(length, _)| seconds >= *length) {
+        Some((length, unit)) => {
+            format!("{} {unit}{} ago", seconds / length, if seconds / length == 1 { "" } else { "s" })
+        }
+        None => "moments ago".into(),
+    }
+}
+
+fn tree(page: &mut Page, step: &Step, headline: &str) {
+    page.styled(STRONG, headline);
+    body(page, step, "", "  ");
+}
+
+fn body(page: &mut Page, step: &Step, rails: &str, inset: &str) {
+    page.tab(EVENT_COLUMN).styled(FAINT, format!("event {}", step.event)).end();
+    let indent = format!("{rails}{inset}");
+    page.changes(&indent, &step.changes);
+    step.notes.iter().for_each(|note| page.styled(FAINT, &indent).plain(note));
+    for (position, cause) in step.because.iter().enumerate() {
+        let (branch, rail) =
+            if position + 1 == step.because.len() { ("└─", "   ") } else { ("├─", "│  ") };
+        page.styled(FAINT, format!("{rails}{branch} {} ", if cause.prior { "after" } else { "because" }));
+        page.styled(if cause.prior { FAINT } else { PLAIN }, &cause.summary);
+        body(page, cause, &format!("{rails}{rail}"), "");
+    }
+}

@@ -1,0 +1,7 @@
+//! Documents in, desired resources out. No I/O and no clock.
+
+mod filter;
+mod place;
+
+pub use filter::Filter;
+pub use place::{Placed, Placement};

@@ -1,0 +1,170 @@
+//! Gives each document of an input its identity and policy, and refuses an input that contradicts itself.
+
+use std::collections::HashMap;
+
+use crate::error::{Error, Result};
+use crate::model::kinds::{self, KindInfo};
+use crate::model::policy::{NameRef, Policy};
+use crate::model::references::repoint;
+use crate::model::{Manifest, ResourceId, manifest};
+use crate::projection::State;
+use crate::secrets;
+
+pub struct Placed {
+    pub id: ResourceId,
+    pub manifest: Manifest,
+    pub policy: Policy,
+    pub depends_on: Vec<ResourceId>,
+}
+
+pub struct Placement<'a> {
+    pub state: &'a State,
+    pub target: &'a str,
+    pub default_namespace: &'a str,
+    /// What the target serves. It is trusted over what is built in.
+    pub served: Vec<KindInfo>,
+}
+
+impl Placement<'_> {
+    /// The manifests have been normalized.
+    pub fn place(&self, manifests: Vec<Manifest>) -> Result<Vec<Placed>> {
+        let mut kinds = self.known_kinds(&manifests);
+        let mut placed = Vec::with_capacity(manifests.len());
+        let mut positions = HashMap::new();
+        for mut manifest in manifests {
+            let id = self.identify(&mut manifest, &mut kinds);
+            let policy = check(&id, &manifest).map_err(|error| error.at(&manifest.source))?;
+            if let Some(first) = positions.insert(id.clone(), placed.len()) {
+                let first: &Placed = &placed[first];
+                return Err(Error::input(format!(
+                    "{id} is declared twice; the first is at {}",
+                    first.manifest.source
+                ))
+                .hint("remove one, or give it another name")
+                .at(&manifest.source));
+            }
+            placed.push(Placed { id, manifest, policy, depends_on: Vec::new() });
+        }
+        for one in &mut placed {
+            let is_known = |id: &ResourceId| positions.contains_key(id) || self.state.managed(id).is_some();
+            let resolved =
+                one.policy.depends_on.iter().map(|name| self.resolve(&one.id, name, &kinds, is_known));
+            one.depends_on =
+                resolved.collect::<Result<_>>().map_err(|error| error.at(&one.manifest.source))?;
+        }
+        Ok(placed)
+    }
+
+    /// The most trusted first.
+    fn known_kinds(&self, manifests: &[Manifest]) -> Vec<KindInfo> {
+        let crds = manifests.iter().filter(|manifest| {
+            manifest.kind() == "CustomResourceDefinition" && manifest.group() == "apiextensions.k8s.io"
+        });
+        let mut known = self.served.clone();
+        known.extend(crds.map(|crd| KindInfo::defined_by(&crd.object)));
+        known.extend_from_slice(kinds::built_in());
+        let mut last = None;
+        for (id, _, desired) in self.state.all_managed().filter(|(id, ..)| id.target == self.target) {
+            if desired.defines.is_some() {
+                known.insert(self.served.len(), KindInfo::defined_by(&desired.document.value()));
+            }
+            if last.replace((&id.group, &id.kind)) != Some((&id.group, &id.kind)) {
+                known.push(KindInfo::of(id));
+            }
+        }
+        known
+    }
+
+    fn identify(&self, manifest: &mut Manifest, kinds: &mut Vec<KindInfo>) -> ResourceId {
+        let known =
+            kinds.iter().find(|known| known.kind == manifest.kind() && known.group == manifest.group());
+        let scope = known.map(|known| known.namespaced);
+        let named = manifest.place(self.target, scope.unwrap_or(true), self.default_namespace);
+        if scope.is_none() {
+            kinds.push(KindInfo::of(&named));
+        }
+        // A manifest may use any name that a renamed resource has had, for itself and in references.
+        let id = self.state.identify(&named).clone();
+        if !self.state.aliases.is_empty() {
+            manifest.object["metadata"]["name"] = id.name.as_str().into();
+            repoint(&id, &mut manifest.object, |to| {
+                self.state.aliases.get(to).map(|identity| identity.name.clone())
+            });
+        }
+        id
+    }
+
+    fn resolve(
+        &self,
+        from: &ResourceId,
+        name: &NameRef,
+        kinds: &[KindInfo],
+        is_known: impl Fn(&ResourceId) -> bool,
+    ) -> Result<ResourceId> {
+        let own_namespace = if from.namespace.is_empty() { self.default_namespace } else { &from.namespace };
+        let namespace = name.namespace.as_deref().unwrap_or(own_namespace);
+        [namespace, &name.name]
+            .iter()
+            .try_for_each(|part| manifest::check_name("a name in depends-on", part))?;
+        let mut candidates: Vec<ResourceId> = Vec::new();
+        for kind in kinds.iter().filter(|kind| kind.answers_to(&name.kind)) {
+            if !candidates.iter().any(|other| other.is(&kind.group, &kind.kind)) {
+                let namespace = if kind.namespaced { namespace } else { "" };
+                let named = ResourceId::new(self.target, &kind.group, &kind.kind, namespace, &name.name);
+                candidates.push(self.state.identify(&named).clone());
+            }
+        }
+        // What is declared comes before what is not, and as in kubectl the core group before others.
+        if candidates.iter().any(&is_known) {
+            candidates.retain(&is_known);
+        }
+        if candidates.iter().any(|id| id.group.is_empty()) {
+            candidates.retain(|id| id.group.is_empty());
+        }
+        match &candidates[..] {
+            [only] => Ok(only.clone()),
+            [] => Err(Error::input(format!("depends-on names the unknown kind `{}`", name.kind))
+                .hint("check the spelling, or apply its CustomResourceDefinition too")),
+            several => {
+                let spellings: Vec<_> =
+                    several.iter().map(|id| format!("{}.{}", id.kind.to_lowercase(), id.group)).collect();
+                Err(Error::input(format!("in depends-on, `{}` is ambiguous", name.kind))
+                    .hint(format!("write one of: {}", spellings.join(", "))))
+            }
+        }
+    }
+}
+
+fn check(id: &ResourceId, manifest: &Manifest) -> Result<Policy> {
+    manifest::check_name("the namespace", if id.namespace.is_empty() { "none" } else { &id.namespace })?;
+    let policy = Policy::of(&manifest.object)?;
+    policy.check_for(id)?;
+    // With a slip in a path, the secret would be in the journal for good.
+    let misses = |path: &&crate::model::FieldPath| {
+        !path.starts_with_key("status") && path.find(&manifest.object).is_empty()
+    };
+    if let Some(path) = policy.sensitive.iter().find(misses) {
+        return Err(Error::input(format!(
+            "sensitive-fields lists {path}, which this document does not have"
+        ))
+        .hint("correct the path, or remove it"));
+    }
+    if secrets::imitates_token(&manifest.object) {
+        return Err(Error::input("a value is a <secret:…> placeholder, as wherefore prints them")
+            .hint("put the real value in its place"));
+    }
+    Ok(policy)
+}
+
+impl Placed {
+    /// To be called where the document would be written out as it is.
+    pub fn refuse_secrets(&self) -> Result<()> {
+        let paths = secrets::sensitive_paths(&self.id, &self.manifest.object, &[]);
+        if paths.iter().all(|path| path.find(&self.manifest.object).is_empty()) {
+            return Ok(());
+        }
+        Err(Error::input(format!("{} has secret values, which would be written in the clear", self.id))
+            .hint(format!("pass --reveal-secrets to allow that, or --exclude {}", self.id.name))
+            .at(&self.manifest.source))
+    }
+}

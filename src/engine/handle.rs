@@ -1,0 +1,207 @@
+//! Starts the engine on a thread of its own, and speaks to it from async code.
+
+use std::collections::{BTreeSet, HashMap};
+use std::fs::{File, TryLockError};
+use std::path::{Path, PathBuf};
+use std::sync::mpsc;
+
+use tokio::sync::{oneshot, watch};
+use uuid::Uuid;
+
+use super::last_seen::LastSeen;
+use super::observe::Tracking;
+use super::request::{ApplyRequest, Progress, Report, ResourcesRequest};
+use super::{Change, Engine, Message};
+use crate::error::{Context, Error, Result};
+use crate::files;
+use crate::model::policy::Policy;
+use crate::model::{Actor, Command, Seq, object};
+use crate::plan::Planner;
+use crate::projection::Store;
+use crate::query::View;
+use crate::secrets::Vault;
+use crate::target::Connections;
+
+/// Whoever holds this is the state folder's one writer. It ends with the process at the latest.
+pub struct StateLock {
+    folder: PathBuf,
+    _file: File,
+}
+
+impl StateLock {
+    /// `None` if another process has it.
+    pub fn try_take(folder: &Path) -> Result<Option<Self>> {
+        let task = format!("use {} as the state folder", folder.display());
+        files::create_private_folder(folder).cannot(&task)?;
+        let file = File::options().create(true).append(true).open(folder.join("lock")).cannot(&task)?;
+        match file.try_lock() {
+            Ok(()) => Ok(Some(Self { folder: folder.into(), _file: file })),
+            Err(TryLockError::WouldBlock) => Ok(None),
+            Err(TryLockError::Error(cause)) => Err(cause).cannot(&task),
+        }
+    }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Role {
+    /// Watches and acts on everything.
+    Daemon,
+    /// Touches only what a command names, and its dependents.
+    Command,
+}
+
+#[derive(Clone)]
+pub struct Handle {
+    inbox: mpsc::Sender<Message>,
+    connections: Connections,
+    committed: watch::Receiver<Seq>,
+    ended: watch::Receiver<Option<Result<()>>>,
+}
+
+/// What an engine starts from.
+struct Parts {
+    planner: Planner,
+    store: Option<Store>,
+    vault: Vault,
+    folder: PathBuf,
+    connections: Connections,
+}
+
+impl Handle {
+    pub fn start(lock: &StateLock, role: Role) -> Result<Self> {
+        let folder = lock.folder.clone();
+        let (store, state) = Store::open(&folder)?;
+        let vault = Vault::open(&folder.join("secrets"))?;
+        let parts = Parts {
+            planner: Planner::new(state),
+            store: Some(store),
+            vault,
+            folder,
+            connections: Connections::default(),
+        };
+        Ok(Self::spawn(parts, role))
+    }
+
+    fn spawn(Parts { planner, store, vault, folder, connections }: Parts, role: Role) -> Self {
+        let (inbox, messages) = mpsc::channel();
+        let (committed, committed_receiver) = watch::channel(planner.state().seq);
+        let (ended, ended_receiver) = watch::channel(None);
+        let engine = Engine {
+            planner,
+            store,
+            vault,
+            tracking: Tracking::new(LastSeen::load(&folder)),
+            folder,
+            connections: connections.clone(),
+            targets: HashMap::new(),
+            focus: (role == Role::Command).then(BTreeSet::new),
+            dispatch: Default::default(),
+            waiters: Vec::new(),
+            uncommitted: Vec::new(),
+            stop_by: None,
+            inbox: inbox.clone(),
+            committed,
+        };
+        tokio::task::spawn_blocking(move || ended.send_replace(Some(engine.run(&messages))));
+        Self { inbox, connections, committed: committed_receiver, ended: ended_receiver }
+    }
+
+    /// Resolves when the engine has stopped, with its reason.
+    pub async fn ended(&self) -> Result<()> {
+        let mut ended = self.ended.clone();
+        let outcome = ended.wait_for(Option::is_some).await.ok().and_then(|outcome| outcome.clone());
+        outcome.unwrap_or_else(|| {
+            Err(Error::failed("the engine crashed").hint("nothing acknowledged is lost; start it again"))
+        })
+    }
+
+    pub async fn stop(&self) -> Result<()> {
+        let _ = self.inbox.send(Message::Stop);
+        self.ended().await
+    }
+
+    async fn ask<T>(&self, message: impl FnOnce(oneshot::Sender<Result<T>>) -> Message) -> Result<T> {
+        let (reply, answer) = oneshot::channel();
+        let _ = self.inbox.send(message(reply));
+        match answer.await {
+            Ok(answer) => answer,
+            Err(_) => {
+                self.ended().await.and(Err(Error::new(crate::error::Class::Busy, "wherefore is stopping")))
+            }
+        }
+    }
+
+    async fn inspect<T: Send + 'static>(
+        &self,
+        look: impl FnOnce(&Engine) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        self.ask(|reply| Message::Read(Box::new(|engine| drop(reply.send(look(engine)))))).await
+    }
+
+    pub async fn read<T: Send + 'static>(
+        &self,
+        query: impl FnOnce(View) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        self.inspect(|engine| {
+            let store = engine.store.as_ref().ok_or_else(|| Error::failed("a preview has no history"))?;
+            query(View { store, state: engine.state() })
+        })
+        .await
+    }
+
+    pub async fn progress(&self, ticket: Uuid) -> Result<Progress> {
+        self.inspect(move |engine| Ok(engine.progress(ticket))).await
+    }
+
+    /// Resolves when there is an event after `seq`, or the engine has stopped.
+    pub async fn grown_past(&self, seq: Seq) {
+        let _ = self.committed.clone().wait_for(|committed| *committed > seq).await;
+    }
+
+    pub async fn change(&self, command: Command, request: ResourcesRequest, actor: Actor) -> Result<Report> {
+        self.ask(|reply| Message::Change(Change::Resources(command, request), actor, reply)).await
+    }
+
+    pub async fn apply(&self, mut request: ApplyRequest, actor: Actor) -> Result<Report> {
+        let mut api_versions = Some(BTreeSet::new());
+        for manifest in &mut request.manifests {
+            manifest.normalize()?;
+            let depends_on =
+                Policy::of(&manifest.object).map_err(|error| error.at(&manifest.source))?.depends_on;
+            let is_built_in =
+                |kind: &str| crate::model::kinds::built_in().iter().any(|known| known.answers_to(kind));
+            // Only the whole of discovery can say what another word means.
+            api_versions.take_if(|_| depends_on.iter().any(|name| !is_built_in(&name.kind)));
+            if let Some(api_versions) = &mut api_versions {
+                api_versions.insert(object::text(&manifest.object, "/apiVersion").into());
+            }
+        }
+        let served = self.connections.kinds(&request.location, api_versions).await?;
+        self.ask(|reply| Message::Change(Change::Apply(Box::new(request), served), actor, reply)).await
+    }
+
+    /// Runs the apply on a fork of the state, against targets that only pretend, and throws the fork away.
+    pub async fn plan(&self, request: ApplyRequest, actor: Actor) -> Result<Report> {
+        let parts = self.inspect(|engine| {
+            let (planner, vault) = (engine.planner.clone(), engine.vault.clone());
+            Ok(Parts {
+                planner,
+                store: None,
+                vault,
+                folder: engine.folder.clone(),
+                connections: engine.connections.clone(),
+            })
+        });
+        let fork = StopOnDrop(Self::spawn(parts.await?, Role::Command));
+        fork.0.apply(request, actor).await
+    }
+}
+
+/// A client that hangs up drops the request, and must not leave the fork running.
+struct StopOnDrop(Handle);
+
+impl Drop for StopOnDrop {
+    fn drop(&mut self) {
+        let _ = self.0.inbox.send(Message::Stop);
+    }
+}

@@ -1,0 +1,267 @@
+//! The one writer. Each step takes what has arrived, decides, commits all of it with one sync, and only then acts.
+
+mod admit;
+mod dispatch;
+mod handle;
+mod last_seen;
+mod observe;
+mod report;
+pub mod request;
+mod settle;
+mod waiter;
+
+use std::collections::{BTreeSet, HashMap};
+use std::path::PathBuf;
+use std::sync::{Arc, mpsc};
+use std::time::{Duration, Instant};
+
+use jiff::Timestamp;
+use tokio::sync::{oneshot, watch};
+
+pub use handle::{Handle, Role, StateLock};
+
+use self::admit::Admitted;
+use self::dispatch::Dispatch;
+use self::observe::Tracking;
+use self::request::{ApplyRequest, Report, ResourcesRequest};
+use self::waiter::Waiter;
+use crate::error::{Class, Error, Result};
+use crate::model::kinds::KindInfo;
+use crate::model::{Actor, Command, Draft, Event, Fact, ResourceId, Seq};
+use crate::plan::Planner;
+use crate::projection::{State, Store};
+use crate::secrets::Vault;
+use crate::target::{self, Answer, Connections, Sighting, Sink, Target};
+
+/// Bounds a step, so that a flood of news cannot put off the commit.
+const MESSAGES_PER_STEP: usize = 1_000;
+/// How long a stop waits for the answers to requests that are under way.
+const STOP_GRACE: Duration = Duration::from_secs(5);
+
+enum Change {
+    Apply(Box<ApplyRequest>, Vec<KindInfo>),
+    Resources(Command, ResourcesRequest),
+}
+
+type Read = Box<dyn FnOnce(&Engine) + Send>;
+
+enum Message {
+    Change(Change, Actor, oneshot::Sender<Result<Report>>),
+    Sighted(Vec<Sighting>),
+    Answered(ResourceId, Answer),
+    Surveyed(ResourceId, Result<BTreeSet<String>>),
+    SurveyDue(ResourceId),
+    /// The backoff that began with this event is over.
+    RetryDue(ResourceId, Seq),
+    /// Runs after the commit, so that it sees only what is durable.
+    Read(Read),
+    /// Only makes the engine take a step.
+    Tick,
+    Stop,
+}
+
+struct Engine {
+    planner: Planner,
+    /// `None` in a preview, which records nothing.
+    store: Option<Store>,
+    vault: Vault,
+    folder: PathBuf,
+    connections: Connections,
+    targets: HashMap<String, Arc<dyn Target>>,
+    /// What may be acted on. `None` in the daemon, which acts on everything.
+    focus: Option<BTreeSet<ResourceId>>,
+    tracking: Tracking,
+    dispatch: Dispatch,
+    waiters: Vec<Waiter>,
+    uncommitted: Vec<Event>,
+    stop_by: Option<Instant>,
+    inbox: mpsc::Sender<Message>,
+    committed: watch::Sender<Seq>,
+}
+
+impl Engine {
+    fn state(&self) -> &State {
+        self.planner.state()
+    }
+
+    fn is_preview(&self) -> bool {
+        self.store.is_none()
+    }
+
+    fn acts_on(&self, id: &ResourceId) -> bool {
+        self.focus.as_ref().is_none_or(|focus| focus.contains(id))
+    }
+
+    fn run(mut self, messages: &mpsc::Receiver<Message>) -> Result<()> {
+        if self.focus.is_none() {
+            self.take_up(self.state().all_managed().map(|(id, ..)| id.clone()).collect());
+            self.send_after(last_seen::INTERVAL, Message::Tick);
+        }
+        let mut batch = Vec::new();
+        let outcome = loop {
+            if let Err(error) = self.step(batch) {
+                break Err(error);
+            }
+            if self.stop_by.is_some_and(|deadline| self.dispatch.is_idle() || Instant::now() >= deadline) {
+                break Ok(());
+            }
+            batch = messages.recv().into_iter().chain(messages.try_iter().take(MESSAGES_PER_STEP)).collect();
+        };
+        for waiter in std::mem::take(&mut self.waiters) {
+            let answer = outcome.clone().map(|()| self.report(&waiter));
+            waiter.answer(answer);
+        }
+        if outcome.is_ok() {
+            self.save_last_seen();
+            if let Some(store) = self.store.take() {
+                store.close(self.state());
+            }
+        }
+        outcome
+    }
+
+    fn step(&mut self, messages: Vec<Message>) -> Result<()> {
+        let mut reads = Vec::new();
+        for message in messages {
+            match message {
+                Message::Change(change, actor, reply) => self.change(change, actor, reply),
+                Message::Sighted(sightings) => {
+                    sightings.into_iter().for_each(|sighting| self.sighted(sighting))
+                }
+                Message::Answered(id, answer) => self.answered(&id, answer),
+                Message::Surveyed(id, names) => self.surveyed(&id, names),
+                Message::SurveyDue(id) => self.survey_again(&id),
+                Message::RetryDue(id, since) => self.retry_due(&id, since),
+                Message::Read(read) => reads.push(read),
+                Message::Tick => self.save_last_seen_if_due(),
+                Message::Stop => self.stop(),
+            }
+        }
+        self.start_watches();
+        self.decide();
+        self.start_watches();
+
+        let events = std::mem::take(&mut self.uncommitted);
+        if let Some(store) = &mut self.store {
+            self.vault.save()?;
+            store.commit(&events)?;
+        }
+        self.send_queued();
+        self.settle_waiters();
+        if let Some(store) = &mut self.store {
+            if self.focus.is_none() {
+                events.iter().for_each(crate::query::trace);
+            }
+            store.catch_up(&events, self.planner.state());
+        }
+        let seq = self.state().seq;
+        self.committed.send_if_modified(|committed| std::mem::replace(committed, seq) != seq);
+        reads.into_iter().for_each(|read| read(self));
+        Ok(())
+    }
+
+    fn decide(&mut self) {
+        if self.stop_by.is_some() {
+            return;
+        }
+        let (focus, dispatch, tracking) = (&self.focus, &self.dispatch, &self.tracking);
+        let may_decide =
+            |id: &_| focus.as_ref().is_none_or(|focus| focus.contains(id)) && !dispatch.is_busy(id);
+        for event in self.planner.pass(Timestamp::now(), may_decide, |id| tracking.is_current(id)) {
+            self.react(event);
+        }
+    }
+
+    fn record(&mut self, draft: Draft) -> Seq {
+        let event = self.planner.record(draft, Timestamp::now());
+        let seq = event.seq;
+        self.react(event);
+        seq
+    }
+
+    /// Lines up what an event calls for. Nothing is written to a target before the event is committed.
+    fn react(&mut self, event: Event) {
+        if let Fact::Target { name, .. } = &event.fact {
+            self.reconnect(name);
+        }
+        if let Some(id) = &event.resource {
+            self.track_after(id, &event.fact);
+            self.schedule_after(id, &event);
+        }
+        self.uncommitted.push(event);
+    }
+
+    fn change(&mut self, change: Change, actor: Actor, reply: oneshot::Sender<Result<Report>>) {
+        let (command, message, patience) = match &change {
+            Change::Apply(request, _) => (Command::Apply, request.message.clone(), request.patience),
+            Change::Resources(command, request) => (*command, request.message.clone(), request.patience),
+        };
+        let admitted = match change {
+            _ if self.stop_by.is_some() => Err(Error::new(Class::Busy, "wherefore is stopping")),
+            Change::Apply(request, served) => {
+                admit::apply(self.planner.state(), &mut self.vault, *request, served)
+            }
+            Change::Resources(command, request) => admit::for_resources(self.state(), command, &request),
+        };
+        let Admitted { drafts, awaited, reports } = match admitted {
+            Ok(admitted) => admitted,
+            Err(error) => return drop(reply.send(Err(error))),
+        };
+        let change =
+            (!drafts.is_empty()).then(|| self.record(Draft::new(Fact::Change { command, actor, message })));
+        for draft in drafts {
+            self.record(draft.because(change));
+        }
+        let affected = self.planner.graph().with_dependents(awaited.iter().cloned());
+        if let Some(focus) = &mut self.focus {
+            focus.extend(affected.iter().cloned());
+            self.take_up(affected.iter().cloned().collect());
+        }
+        let timeout = Duration::from_millis(patience.timeout_ms);
+        self.waiters.push(Waiter::new(
+            Report { change, actions: reports },
+            awaited,
+            affected,
+            patience,
+            reply,
+        ));
+        self.send_after(timeout, Message::Tick);
+    }
+
+    /// Starts to keep these resources in line, from wherever an earlier run left them.
+    fn take_up(&mut self, ids: Vec<ResourceId>) {
+        for id in ids {
+            self.track_with_inputs(&id);
+            self.resume_schedule(&id);
+        }
+    }
+
+    fn stop(&mut self) {
+        self.stop_by.get_or_insert(Instant::now() + STOP_GRACE);
+        self.cancel_queued();
+        self.send_after(STOP_GRACE, Message::Tick);
+    }
+
+    fn target(&mut self, name: &str) -> Option<Arc<dyn Target>> {
+        if !self.targets.contains_key(name) {
+            let (location, inbox) = (self.state().targets.get(name)?, self.inbox.clone());
+            let sink: Sink = Arc::new(move |sightings| drop(inbox.send(Message::Sighted(sightings))));
+            let open = |sink| self.connections.open(location, sink);
+            let target = if self.is_preview() { target::preview(sink, open) } else { open(sink) };
+            self.targets.insert(name.into(), target);
+        }
+        self.targets.get(name).cloned()
+    }
+
+    fn send_after(&self, delay: Duration, message: Message) {
+        self.send_when_ready(async move {
+            tokio::time::sleep(delay).await;
+            message
+        });
+    }
+
+    fn send_when_ready(&self, message: impl Future<Output = Message> + Send + 'static) {
+        let inbox = self.inbox.clone();
+        tokio::spawn(async move { drop(inbox.send(message.await)) });
+    }
+}

@@ -1,0 +1,250 @@
+//! Keeps the right objects watched, and turns sightings into events where they are news.
+
+use std::collections::{BTreeMap, HashMap};
+use std::time::Instant;
+
+use serde_json::{Value, json};
+
+use super::Engine;
+use super::last_seen::LastSeen;
+use crate::model::{Document, Draft, Fact, Gap, Outcome, ResourceId, Skip, object};
+use crate::projection::Resource;
+use crate::secrets;
+use crate::target::{Found, Interest, Listing, Sighting};
+
+#[derive(Default)]
+pub struct Tracking {
+    /// By the resource's identity.
+    tracked: HashMap<ResourceId, Tracked>,
+    /// By target. They are started together, since each start costs a listing.
+    to_watch: BTreeMap<String, Vec<Interest>>,
+    pub last_seen: LastSeen,
+}
+
+struct Tracked {
+    interest: Interest,
+    /// What the journal says of it has been confirmed or corrected in this run.
+    current: bool,
+    version: Option<u64>,
+    /// When our last write was answered.
+    written: Option<Instant>,
+    /// Sightings that came while an action was under way, and may be older or newer than its answer.
+    held: Vec<Sighting>,
+}
+
+impl Tracking {
+    pub fn new(last_seen: LastSeen) -> Self {
+        Self { last_seen, ..Self::default() }
+    }
+
+    pub fn is_current(&self, id: &ResourceId) -> bool {
+        self.tracked.get(id).is_some_and(|tracked| tracked.current)
+    }
+
+    pub fn all_current(&self) -> bool {
+        self.tracked.values().all(|tracked| tracked.current)
+    }
+}
+
+impl Engine {
+    pub(super) fn track_after(&mut self, id: &ResourceId, fact: &Fact) {
+        let resource = self.state().resources.get(id);
+        let must_look_again =
+            resource.is_some_and(|resource| resource.live.is_none() || resource.unreadable.is_some());
+        match fact {
+            Fact::Declared(_) | Fact::Withdrawn { .. } => {
+                self.track(id, must_look_again);
+                self.track_with_inputs(id);
+            }
+            Fact::Forgotten | Fact::Skipped(Skip::Gone | Skip::NotOurs) => self.track(id, true),
+            Fact::Decided(_) | Fact::Finished(Outcome::Applied) => self.track(id, false),
+            _ => {}
+        }
+    }
+
+    pub(super) fn track_with_inputs(&mut self, id: &ResourceId) {
+        self.planner.inputs(id).iter().for_each(|input| self.track(input, false));
+    }
+
+    /// Watches the object that the resource now stands for, or none if it no longer matters.
+    fn track(&mut self, id: &ResourceId, afresh: bool) {
+        let resource = self.state().resources.get(id);
+        let interest = self.planner.needs_watching(id).then(|| Interest {
+            object: id.named(resource.map_or(&id.name, |resource| resource.current_name(id))),
+            api_version: resource.and_then(|resource| Some(resource.desired.as_ref()?.api_version.clone())),
+        });
+        let before = self.tracking.tracked.get(id).map(|tracked| &tracked.interest);
+        if before == interest.as_ref() && !afresh {
+            return;
+        }
+        let earlier =
+            self.tracking.tracked.remove(id).filter(|earlier| Some(&earlier.interest) != interest.as_ref());
+        if let Some((earlier, target)) = earlier.zip(self.targets.get(&id.target)) {
+            target.unwatch(&earlier.interest);
+        }
+        if let Some(interest) = interest {
+            self.tracking.to_watch.entry(id.target.clone()).or_default().push(interest.clone());
+            let tracked =
+                Tracked { interest, current: false, version: None, written: None, held: Vec::new() };
+            self.tracking.tracked.insert(id.clone(), tracked);
+        }
+    }
+
+    pub(super) fn start_watches(&mut self) {
+        for (name, interests) in std::mem::take(&mut self.tracking.to_watch) {
+            if let Some(target) = self.target(&name) {
+                target.watch(interests);
+            }
+        }
+    }
+
+    /// The target is now reached another way, so its watches start over.
+    pub(super) fn reconnect(&mut self, target: &str) {
+        if self.targets.remove(target).is_some() {
+            let ids: Vec<_> =
+                self.tracking.tracked.keys().filter(|id| id.target == target).cloned().collect();
+            ids.iter().for_each(|id| self.track(id, true));
+        }
+    }
+
+    /// Our own write is the newest word on the object, until a later version is seen.
+    pub(super) fn note_written(&mut self, id: &ResourceId, version: Option<u64>) {
+        if let Some(tracked) = self.tracking.tracked.get_mut(id) {
+            (tracked.current, tracked.version, tracked.written) = (true, version, Some(Instant::now()));
+        }
+    }
+
+    /// The held sightings from before a write, and those from after it.
+    pub(super) fn take_held(
+        &mut self,
+        id: &ResourceId,
+        written: Option<u64>,
+    ) -> (Vec<Sighting>, Vec<Sighting>) {
+        let held = self.tracking.tracked.get_mut(id).map(|tracked| std::mem::take(&mut tracked.held));
+        held.unwrap_or_default()
+            .into_iter()
+            .partition(|sighting| sighting.version.is_some() && sighting.version < written)
+    }
+
+    pub(super) fn sighted(&mut self, sighting: Sighting) {
+        let id = self.state().identify(&sighting.object).clone();
+        if !self.planner.needs_watching(&id) {
+            return self.track(&id, false);
+        }
+        let tracked =
+            self.tracking.tracked.get_mut(&id).filter(|tracked| tracked.interest.object == sighting.object);
+        match tracked {
+            Some(tracked) if self.dispatch.is_sent(&id) => tracked.held.push(sighting),
+            Some(_) => self.consider(&id, sighting),
+            None => {}
+        }
+    }
+
+    pub(super) fn consider(&mut self, id: &ResourceId, sighting: Sighting) {
+        let tracked =
+            self.tracking.tracked.get_mut(id).filter(|tracked| tracked.interest.object == sighting.object);
+        let Some(tracked) = tracked else { return };
+        // A listing begun after our last write is believed even if its version is lower, as after a restore.
+        let is_newer = match (sighting.listing, sighting.version.zip(tracked.version)) {
+            (Some(listing), _) if tracked.written.is_none_or(|written| listing.started > written) => true,
+            (_, Some((seen, known))) => seen > known,
+            (listing, None) => listing.is_none(),
+        };
+        if !is_newer {
+            return;
+        }
+        let was_current = std::mem::replace(&mut tracked.current, true);
+        tracked.version = sighting.version.or(tracked.version);
+        if !was_current {
+            self.planner.touch(id);
+            self.close_interrupted(id);
+        }
+        let nothing_known = Resource::default();
+        let resource = self.state().resources.get(id).unwrap_or(&nothing_known);
+        if let Some(draft) = self.news(id, resource, sighting, was_current) {
+            self.record(draft);
+        }
+    }
+
+    fn news(
+        &self,
+        id: &ResourceId,
+        resource: &Resource,
+        sighting: Sighting,
+        was_current: bool,
+    ) -> Option<Draft> {
+        let found = match sighting.found {
+            Found::Unreadable(reason) => {
+                let known =
+                    resource.unreadable.as_ref().is_some_and(|(_, known)| was_current || *known == reason);
+                return (!known).then(|| Draft::about(id, Fact::Unreadable { reason }));
+            }
+            Found::Absent => None,
+            Found::Object(object) => Some(self.for_the_record(id, object)),
+        };
+        let document = found.as_ref().map(Document::new);
+        let unchanged = resource.live.as_ref().is_some_and(|live| match (&live.object, &found) {
+            (Some(known), Some(found)) => {
+                Some(&known.document) == document.as_ref()
+                    || object::same_but_for_noise(&known.document.value(), found)
+            }
+            (known, found) => known.is_none() && found.is_none(),
+        });
+        if unchanged {
+            return resource.unreadable.is_some().then(|| Draft::about(id, Fact::Readable));
+        }
+        let gap = sighting.listing.and_then(|listing| self.gap(id, resource, listing, was_current));
+        let going = found.as_ref().is_none_or(object::is_terminating) && resource.is_ours();
+        Some(
+            Draft::about(id, Fact::Observed { gap })
+                .with(document)
+                .because(resource.deletion_accepted.filter(|_| going)),
+        )
+    }
+
+    fn gap(&self, id: &ResourceId, resource: &Resource, listing: Listing, was_current: bool) -> Option<Gap> {
+        let recorded = resource.live.as_ref()?.time;
+        let watched_until = match was_current {
+            true => listing.watched_until,
+            false => self
+                .tracking
+                .last_seen
+                .get(&id.target)
+                .filter(|_| resource.desired.is_some() && resource.unreadable.is_none()),
+        };
+        Some(Gap { since: watched_until.map_or(recorded, |until| until.max(recorded)) })
+    }
+
+    /// What may be kept of a live object: no secrets, and of one that we don't manage only what health needs.
+    pub(super) fn for_the_record(&self, id: &ResourceId, mut object: Value) -> Value {
+        object::trim_for_record(&mut object);
+        let desired = self.state().resources.get(id).and_then(|resource| resource.desired.as_ref());
+        secrets::mask_live(
+            &self.vault,
+            id,
+            &mut object,
+            desired.map_or(&[], |desired| &desired.policy.sensitive),
+        );
+        if desired.is_some() { object } else { health_fields(&object) }
+    }
+}
+
+fn health_fields(object: &Value) -> Value {
+    let pick = |from: &Value, keep: &dyn Fn(&str, &Value) -> bool| -> Value {
+        let members = from.as_object().into_iter().flatten().filter(|(key, value)| keep(key, value));
+        members.map(|(key, value)| (key.clone(), value.clone())).collect()
+    };
+    let named = |from: &Value, keys: &[&str]| pick(from, &|key, _| keys.contains(&key));
+    let mut status =
+        pick(&object["status"], &|key, value| value.is_number() || matches!(key, "phase" | "loadBalancer"));
+    status["conditions"] = (object::items(object, "/status/conditions").iter())
+        .map(|condition| named(condition, &["type", "status", "reason", "observedGeneration"]))
+        .collect();
+    json!({
+        "apiVersion": object["apiVersion"],
+        "kind": object["kind"],
+        "metadata": named(&object["metadata"], &["name", "namespace", "uid", "generation", "deletionTimestamp"]),
+        "spec": named(&object["spec"], &["replicas", "type", "updateStrategy"]),
+        "status": status,
+    })
+}

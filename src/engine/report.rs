@@ -1,0 +1,126 @@
+//! What a command is told about each of its resources.
+
+use std::collections::BTreeSet;
+
+use super::Engine;
+use super::request::{ActionReport, Ending, Report};
+use super::waiter::Waiter;
+use crate::model::{Action, Document, ResourceId, Skip, Verb};
+use crate::query::{Standing, changes};
+
+/// A resource just before a write was answered.
+#[derive(Clone, Default)]
+pub struct Before {
+    live: Option<Document>,
+    declared: Option<Document>,
+    is_repair: bool,
+}
+
+pub struct Written {
+    pub id: ResourceId,
+    pub action: Action,
+    pub before: Before,
+    pub after: Option<Document>,
+}
+
+fn action_word(verb: Verb) -> &'static str {
+    match verb {
+        Verb::Create => "create",
+        Verb::Update => "update",
+        Verb::Adopt | Verb::Claim | Verb::Follow => "adopt",
+        Verb::Rename => "rename",
+        Verb::Recreate | Verb::Rehearse => "recreate",
+        Verb::Delete | Verb::Retire => "delete",
+    }
+}
+
+impl Engine {
+    pub(super) fn before_write(&self, id: &ResourceId) -> Before {
+        let Some(resource) = self.state().managed(id) else { return Before::default() };
+        let (baseline, pending) = (resource.baseline.as_ref(), resource.pending.as_ref());
+        Before {
+            live: resource.object().map(|live| live.document.clone()),
+            declared: baseline.map(|baseline| baseline.declared.clone()),
+            is_repair: baseline.zip(pending).is_some_and(|(last, next)| last.intent == next.action.intent),
+        }
+    }
+
+    /// Writes come first, in the order in which they were made.
+    pub(super) fn report(&self, waiter: &Waiter) -> Report {
+        let mut actions: Vec<_> =
+            waiter.written.iter().map(|written| self.report_write(written, waiter)).collect();
+        let named: BTreeSet<_> = waiter.named.iter().collect();
+        // A dependent is worth a line only if this command got it into trouble.
+        let troubled = waiter.affected.iter().filter(|id| {
+            let since =
+                self.state().managed(id).and_then(|resource| resource.skip.as_ref()).map(|(seq, _)| *seq);
+            !named.contains(id)
+                && waiter.report.change.is_some()
+                && since > waiter.report.change
+                && self.ending(id, false) != Ending::Done
+        });
+        let others = waiter.named.iter().chain(troubled).filter(|id| !waiter.positions.contains_key(id));
+        actions.extend(others.map(|id| self.report_standing(id, waiter)));
+        actions.extend(waiter.report.actions.iter().cloned());
+        Report { change: waiter.report.change.filter(|_| !self.is_preview()), actions }
+    }
+
+    fn report_standing(&self, id: &ResourceId, waiter: &Waiter) -> ActionReport {
+        let Some(resource) = self.state().managed(id) else {
+            return ActionReport::new(
+                id,
+                "skip",
+                "released",
+                "no longer managed; nothing of ours was there to delete",
+            );
+        };
+        let standing = Standing::of(self.state(), id, resource);
+        let failed = resource.failure.as_ref().filter(|_| matches!(standing.reason, "failed" | "retrying"));
+        let action = failed.map_or("skip", |failure| action_word(failure.verb));
+        let result = self.ending(id, waiter.patience.wait);
+        let health = resource.health();
+        let unhealthy =
+            result != Ending::Done && matches!(resource.skip(), Some(Skip::InSync | Skip::CreateOnly));
+        let message = if unhealthy { format!("applied, but {health}") } else { standing.message };
+        ActionReport {
+            result,
+            hint: standing.hint,
+            name: resource.renamed.as_ref().map(|(_, name)| name.clone()),
+            changes: standing.drift,
+            health: Some(health).filter(|_| !self.is_preview()),
+            source: resource.wanted().and_then(|desired| desired.declaration.source.clone()),
+            ..ActionReport::new(id, action, standing.reason, message)
+        }
+    }
+
+    fn report_write(&self, Written { id, action, before, after }: &Written, waiter: &Waiter) -> ActionReport {
+        let (reason, message) = match action.verb {
+            Verb::Create if before.is_repair => ("drift", "it had been deleted".into()),
+            Verb::Create => ("absent", String::new()),
+            Verb::Update if before.is_repair => ("drift", "it had drifted".into()),
+            Verb::Adopt => ("unmanaged", "it existed already".into()),
+            Verb::Rename => ("changed", format!("to {}, since it can't change in place", action.name)),
+            Verb::Delete => ("withdrawn", String::new()),
+            Verb::Retire => ("superseded", format!("only its superseded copy {}", action.name)),
+            _ => ("changed", String::new()),
+        };
+        let mut report = ActionReport::new(id, action_word(action.verb), reason, message);
+        report.name = Some(action.name.clone()).filter(|name| *name != id.name);
+        let desired = self.state().managed(id).and_then(|resource| resource.wanted());
+        report.changes = match action.verb {
+            Verb::Retire => return report,
+            Verb::Delete => Vec::new(),
+            Verb::Recreate => changes::between(
+                before.declared.as_ref().or(before.live.as_ref()),
+                desired.map(|desired| &desired.document),
+            ),
+            _ => changes::of_our_write(before.live.as_ref(), after.as_ref()),
+        };
+        report.impact = changes::impact(id, action.verb, &report.changes, after.as_ref());
+        let standing = self.report_standing(id, waiter);
+        if standing.result != Ending::Done || standing.reason == "being-deleted" {
+            (report.message, report.hint) = (standing.message, standing.hint);
+        }
+        ActionReport { result: standing.result, health: standing.health, source: standing.source, ..report }
+    }
+}

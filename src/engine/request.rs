@@ -1,0 +1,134 @@
+//! The changes that can be asked for, and the report on each.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use uuid::Uuid;
+
+use crate::model::diff::FieldChange;
+use crate::model::health::Health;
+use crate::model::{Location, Manifest, ResourceId, Seq, Source};
+use crate::query::Selection;
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct ApplyRequest {
+    pub manifests: Vec<Manifest>,
+    pub location: Location,
+    pub default_namespace: String,
+    #[serde(default)]
+    pub options: ApplyOptions,
+    #[serde(default)]
+    pub message: Option<String>,
+    #[serde(default)]
+    pub patience: Patience,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct ApplyOptions {
+    pub set: Option<String>,
+    pub prune: bool,
+    pub adopt: bool,
+    pub allow_cascade: bool,
+    pub reveal_secrets: bool,
+    pub include: Vec<String>,
+    pub exclude: Vec<String>,
+}
+
+/// For `delete`, `forget`, `pause` and `resume`.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct ResourcesRequest {
+    pub resources: Vec<Selection>,
+    #[serde(default)]
+    pub allow_cascade: bool,
+    #[serde(default)]
+    pub message: Option<String>,
+    #[serde(default)]
+    pub patience: Patience,
+}
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Patience {
+    /// Until each resource is healthy, or wholly gone.
+    pub wait: bool,
+    pub timeout_ms: u64,
+    /// Chosen by the client, to ask for progress with.
+    pub ticket: Option<Uuid>,
+}
+
+impl Default for Patience {
+    fn default() -> Self {
+        Self { wait: false, timeout_ms: 300_000, ticket: None }
+    }
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+pub struct Report {
+    /// The event that records the command. Absent if there was nothing new to record.
+    pub change: Option<Seq>,
+    pub actions: Vec<ActionReport>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct ActionReport {
+    pub resource: String,
+    pub id: ResourceId,
+    /// `create`, `update`, `rename`, `recreate`, `adopt`, `delete`, `skip`, `forget`, `pause` or `resume`.
+    pub action: String,
+    /// One word, from a fixed list.
+    pub reason: String,
+    pub result: Ending,
+    /// The reason, for people.
+    pub message: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub hint: Option<String>,
+    /// The name at the target, if it is not the declared one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub name: Option<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub changes: Vec<FieldChange>,
+    /// Set if the change replaces machines or restarts pods.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub impact: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub health: Option<Health>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub source: Option<Source>,
+}
+
+impl ActionReport {
+    pub fn new(id: &ResourceId, action: &str, reason: &str, message: impl Into<String>) -> Self {
+        Self {
+            resource: id.to_string(),
+            id: id.clone(),
+            action: action.into(),
+            reason: reason.into(),
+            result: Ending::Done,
+            message: message.into(),
+            hint: None,
+            name: None,
+            changes: Vec::new(),
+            impact: None,
+            health: None,
+            source: None,
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum Ending {
+    Done,
+    Failed,
+    Held,
+    /// Time ran out or wherefore was stopped. In a plan: it would have to wait.
+    Unfinished,
+}
+
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize, JsonSchema)]
+pub struct Progress {
+    pub settled: usize,
+    pub total: usize,
+}

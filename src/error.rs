@@ -1,0 +1,70 @@
+//! The one error type that reaches users: a class, a message and what to do next.
+
+use std::fmt::{self, Display};
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+pub type Result<T> = std::result::Result<T, Error>;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum Class {
+    /// Bad usage or input. Nothing was recorded.
+    Input,
+    /// The request was sound, but could not be carried out.
+    Failed,
+    /// Another command holds the state folder. Try again.
+    Busy,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct Error {
+    pub class: Class,
+    pub message: String,
+    pub hints: Vec<String>,
+}
+
+impl Error {
+    pub fn new(class: Class, message: impl Into<String>) -> Self {
+        Self { class, message: message.into(), hints: Vec::new() }
+    }
+
+    pub fn input(message: impl Into<String>) -> Self {
+        Self::new(Class::Input, message)
+    }
+
+    pub fn failed(message: impl Into<String>) -> Self {
+        Self::new(Class::Failed, message)
+    }
+
+    pub fn hint(mut self, hint: impl Into<String>) -> Self {
+        self.hints.push(hint.into());
+        self
+    }
+
+    /// Puts a place, such as `file:line`, before the message.
+    pub fn at(mut self, place: impl Display) -> Self {
+        self.message = format!("{place}: {}", self.message);
+        self
+    }
+}
+
+impl Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.message)
+    }
+}
+
+impl std::error::Error for Error {}
+
+pub trait Context<T> {
+    /// Turns any error into a failure that says what could not be done.
+    fn cannot(self, task: impl Display) -> Result<T>;
+}
+
+impl<T, E: Display> Context<T> for std::result::Result<T, E> {
+    fn cannot(self, task: impl Display) -> Result<T> {
+        self.map_err(|cause| Error::failed(format!("cannot {task}: {cause}")))
+    }
+}

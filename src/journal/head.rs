@@ -1,0 +1,40 @@
+//! The number and hash of the last acknowledged event, kept apart so that a shortened journal is noticed.
+
+use std::fs::{self, File};
+use std::io;
+use std::os::unix::fs::FileExt;
+use std::path::Path;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::model::{Digest, Seq};
+
+pub const FILE: &str = "head";
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Head {
+    pub seq: Seq,
+    pub hash: Digest,
+}
+
+impl Head {
+    /// Always of one length and within one sector, so that it is replaced in place and atomically.
+    pub fn line(&self) -> String {
+        format!("{:020} {}\n", self.seq, self.hash)
+    }
+
+    pub fn read(folder: &Path) -> io::Result<Self> {
+        let line = fs::read_to_string(folder.join(FILE))?;
+        let parsed = line
+            .trim_end()
+            .split_once(' ')
+            .and_then(|(seq, hash)| Some(Self { seq: seq.parse().ok()?, hash: hash.parse().ok()? }));
+        parsed.ok_or_else(|| io::Error::other("it is not a number and a hash"))
+    }
+
+    pub fn write(&self, file: &File) -> io::Result<()> {
+        file.write_all_at(self.line().as_bytes(), 0)?;
+        file.sync_data()
+    }
+}

@@ -1,0 +1,184 @@
+//! The append-only log: hash-chained records, written in atomic, fsynced commits.
+//! It does not know what the records mean.
+
+mod block;
+mod head;
+mod reader;
+mod segment;
+#[cfg(test)]
+mod tests;
+mod verify;
+
+use std::fmt::Display;
+use std::fs::{File, OpenOptions};
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+
+pub use block::Record;
+pub use head::Head;
+use reader::Reader;
+use segment::{Segment, VERSION_LINE};
+pub use verify::verify;
+
+use crate::error::{Context, Error, Result};
+use crate::files;
+use crate::model::{Digest, Seq};
+
+/// Large enough to compress well, small enough that reading one event stays cheap.
+const BLOCK_BYTES: usize = 256 << 10;
+/// Opening reads the last segment whole, so this bounds start-up.
+const SEGMENT_BYTES: u64 = 4 << 20;
+
+pub struct Journal {
+    folder: PathBuf,
+    head: Head,
+    head_file: File,
+    tail: File,
+    tail_bytes: u64,
+    reader: Reader,
+    /// After a failed write nobody knows what is on disk, until the journal is opened again.
+    broken: bool,
+}
+
+impl Journal {
+    /// The caller holds the state folder's lock.
+    pub fn open(folder: &Path) -> Result<Self> {
+        let task = format!("open the journal in {}", folder.display());
+        files::create_private_folder(folder).cannot(&task)?;
+        let mut segments = Segment::list(folder)?;
+        if segments.is_empty() && !folder.join(head::FILE).exists() {
+            files::write_durably(&folder.join(head::FILE), Head::default().line().as_bytes())
+                .cannot(&task)?;
+        }
+        let acknowledged = read_head(folder)?;
+        if segments.is_empty() && acknowledged.seq == 0 {
+            segments.push(create_segment(folder, 1).cannot(&task)?);
+        }
+        let Some(last) = segments.last().cloned() else { return Err(cut_short(0, acknowledged)) };
+
+        let bytes = last.read()?;
+        let layout = last.layout(&bytes);
+        let (tail_bytes, last_seq) = match layout.blocks.iter().rfind(|(header, _)| header.ends_commit) {
+            Some((header, range)) => (range.end, header.next() - 1),
+            None => (VERSION_LINE.len(), last.first.saturating_sub(1)),
+        };
+        if last_seq < acknowledged.seq {
+            return Err(layout.fault.unwrap_or_else(|| cut_short(last_seq, acknowledged)));
+        }
+        let reader = Reader::new(segments);
+        if reader.hash_at(acknowledged.seq)? != acknowledged.hash {
+            return Err(head_mismatch(acknowledged));
+        }
+        let head = Head { seq: last_seq, hash: reader.hash_at(last_seq)? };
+
+        let tail = OpenOptions::new().append(true).open(&last.path).cannot(&task)?;
+        if tail_bytes < bytes.len() {
+            let kept = folder.join(format!("torn-after-{last_seq}"));
+            files::write_durably(&kept, &bytes[tail_bytes..]).cannot(&task)?;
+            tail.set_len(tail_bytes as u64).and_then(|()| tail.sync_all()).cannot(&task)?;
+            reader.forget_tail();
+            tracing::warn!(
+                "dropped an unfinished write after event {last_seq}, which was never acknowledged; its bytes are in {}",
+                kept.display()
+            );
+        }
+        let head_file = OpenOptions::new().write(true).open(folder.join(head::FILE)).cannot(&task)?;
+        if head != acknowledged {
+            tail.sync_data().and_then(|()| head.write(&head_file)).cannot(&task)?;
+        }
+        Ok(Self {
+            folder: folder.into(),
+            head,
+            head_file,
+            tail,
+            tail_bytes: tail_bytes as u64,
+            reader,
+            broken: false,
+        })
+    }
+
+    pub fn head(&self) -> Head {
+        self.head
+    }
+
+    /// Appends bodies and their attachments: all of them, or after a crash none.
+    pub fn commit(&mut self, entries: impl IntoIterator<Item = (Vec<u8>, Option<Vec<u8>>)>) -> Result<()> {
+        let mut hash = self.head.hash;
+        let records: Vec<_> = (entries.into_iter())
+            .map(|(body, attachment)| {
+                let record = Record::chain(hash, body, attachment);
+                hash = Digest(record.hash);
+                record
+            })
+            .collect();
+        if records.is_empty() {
+            return Ok(());
+        }
+        let written =
+            if self.broken { Err(io::Error::other("an earlier write failed")) } else { self.write(&records) };
+        self.broken = written.is_err();
+        written.cannot(format_args!("write to the journal in {}", self.folder.display()))
+    }
+
+    fn write(&mut self, mut records: &[Record]) -> io::Result<()> {
+        if self.tail_bytes >= SEGMENT_BYTES {
+            let segment = create_segment(&self.folder, self.head.seq + 1)?;
+            self.tail = OpenOptions::new().append(true).open(&segment.path)?;
+            self.tail_bytes = VERSION_LINE.len() as u64;
+            self.reader.add(segment);
+        }
+        let mut head = self.head;
+        while !records.is_empty() {
+            let mut size = 0;
+            let full = records.iter().position(|record| {
+                size += record.size();
+                size >= BLOCK_BYTES
+            });
+            let (block, rest) = records.split_at(full.map_or(records.len(), |last| last + 1));
+            let bytes = block::encode(head.seq + 1, head.hash, block, rest.is_empty())?;
+            self.tail.write_all(&bytes)?;
+            self.tail_bytes += bytes.len() as u64;
+            head = Head { seq: head.seq + block.len() as Seq, hash: Digest(block[block.len() - 1].hash) };
+            records = rest;
+        }
+        self.tail.sync_data()?;
+        head.write(&self.head_file)?;
+        self.head = head;
+        Ok(())
+    }
+
+    pub fn read(&self, seq: Seq) -> Result<Record> {
+        if seq == 0 || seq > self.head.seq {
+            return Err(Error::input(format!("there is no event {seq}; the last is {}", self.head.seq)));
+        }
+        self.reader.record(seq)
+    }
+
+    /// Whether the history leads through this event with this hash.
+    pub fn contains(&self, mark: Head) -> bool {
+        mark.seq <= self.head.seq && self.reader.hash_at(mark.seq).is_ok_and(|hash| hash == mark.hash)
+    }
+}
+
+fn create_segment(folder: &Path, first: Seq) -> io::Result<Segment> {
+    let segment = Segment::starting_at(folder, first);
+    files::write_durably(&segment.path, VERSION_LINE).map(|()| segment)
+}
+
+fn read_head(folder: &Path) -> Result<Head> {
+    Head::read(folder)
+        .map_err(|cause| damaged(format_args!("in {}: {cause}", folder.join(head::FILE).display())))
+}
+
+fn damaged(place: impl Display) -> Error {
+    Error::failed(format!("the journal is damaged {place}"))
+        .hint("nothing was altered; keep a copy of the state folder, then restore it from a backup")
+}
+
+fn cut_short(last: Seq, head: Head) -> Error {
+    damaged(format_args!("at event {}: it ends there, but event {} was acknowledged", last + 1, head.seq))
+}
+
+fn head_mismatch(head: Head) -> Error {
+    damaged(format_args!("at event {}: its hash is not the one in the head file", head.seq))
+}

@@ -1,0 +1,80 @@
+//! Segment files: a version line, then blocks.
+
+use std::fmt::Display;
+use std::fs;
+use std::ops::Range;
+use std::path::{Path, PathBuf};
+
+use super::block::Header;
+use crate::error::{Context, Error, Result};
+use crate::model::Seq;
+
+pub const VERSION_LINE: &[u8] = b"wherefore journal 1\n";
+
+#[derive(Clone, Debug)]
+pub struct Segment {
+    pub first: Seq,
+    pub path: PathBuf,
+}
+
+/// Where a segment's intact blocks are, up to the first fault.
+#[derive(Debug, Default)]
+pub struct Layout {
+    pub blocks: Vec<(Header, Range<usize>)>,
+    pub fault: Option<Error>,
+}
+
+impl Segment {
+    pub fn starting_at(folder: &Path, first: Seq) -> Self {
+        Self { first, path: folder.join(format!("{first:020}.seg")) }
+    }
+
+    pub fn list(folder: &Path) -> Result<Vec<Self>> {
+        let task = format!("list {}", folder.display());
+        let mut segments = Vec::new();
+        for entry in fs::read_dir(folder).cannot(&task)? {
+            let name = entry.cannot(&task)?.file_name();
+            let first = name.to_str().and_then(|name| name.strip_suffix(".seg")?.parse().ok());
+            segments.extend(first.map(|first| Self::starting_at(folder, first)));
+        }
+        segments.sort_by_key(|segment| segment.first);
+        Ok(segments)
+    }
+
+    pub fn read(&self) -> Result<Vec<u8>> {
+        let bytes = fs::read(&self.path).cannot(format_args!("read {}", self.path.display()))?;
+        if !bytes.starts_with(VERSION_LINE) {
+            return Err(self
+                .damage(0, self.first, "it does not start with `wherefore journal 1`")
+                .hint("if a newer wherefore wrote it, use that version"));
+        }
+        Ok(bytes)
+    }
+
+    pub fn layout(&self, bytes: &[u8]) -> Layout {
+        let mut layout = Layout::default();
+        let (mut offset, mut next) = (VERSION_LINE.len(), self.first);
+        while offset < bytes.len() {
+            let header = Header::read(&bytes[offset..]).map_err(String::from).and_then(|header| {
+                (header.first == next)
+                    .then_some(header)
+                    .ok_or(format!("the block starts with event {}", header.first))
+            });
+            match header {
+                Ok(header) => {
+                    layout.blocks.push((header, offset..offset + header.length));
+                    (offset, next) = (offset + header.length, header.next());
+                }
+                Err(problem) => {
+                    layout.fault = Some(self.damage(offset, next, problem));
+                    break;
+                }
+            }
+        }
+        layout
+    }
+
+    pub fn damage(&self, offset: usize, seq: Seq, problem: impl Display) -> Error {
+        super::damaged(format_args!("at event {seq}, byte {offset} of {}: {problem}", self.path.display()))
+    }
+}

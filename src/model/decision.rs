@@ -1,0 +1,174 @@
+//! What the planner can decide, and how an action can end.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{Digest, ResourceId};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum Verb {
+    Create,
+    Update,
+    Adopt,
+    /// Create under a new name. With a uid, take over the equal object that has that name.
+    Rename,
+    /// Delete, so that it can be created again.
+    Recreate,
+    Delete,
+    /// Delete a superseded copy.
+    Retire,
+    /// Ask whether the request would be accepted as a new object.
+    Rehearse,
+    /// Take the name that a live referrer uses. Sends nothing.
+    Follow,
+    /// Adopt an object as it is, in order to replace it. Sends nothing.
+    Claim,
+}
+
+/// Everything an executor needs besides the request. It leaves no choices.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Action {
+    #[serde(rename = "action")]
+    pub verb: Verb,
+    /// The object's name at the target.
+    pub name: String,
+    /// The object that must be there. Without a uid, none may be.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub uid: Option<String>,
+    /// A digest of the desired state that the action serves.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub intent: Option<Digest>,
+    /// First bring field ownership in line with the policy.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub hand_over: bool,
+}
+
+impl Action {
+    pub fn new(verb: Verb, name: &str, uid: Option<&str>) -> Self {
+        Self { verb, name: name.into(), uid: uid.map(Into::into), intent: None, hand_over: false }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(tag = "reason", rename_all = "kebab-case")]
+pub enum Skip {
+    InSync,
+    CreateOnly,
+    /// A Job that ran to its end and was cleaned up.
+    Completed,
+    DriftReported,
+    Waiting {
+        on: Vec<Wait>,
+    },
+    BeingDeleted,
+    /// It was withdrawn, and no survey has found it unused yet.
+    MaybeInUse,
+    Paused,
+    Unreadable,
+    /// The last attempt failed, and a backoff is running.
+    Retrying,
+    /// Repairs keep being undone, and a backoff is running.
+    Contested,
+    Held(Hold),
+    /// It was withdrawn and no longer exists.
+    Gone,
+    /// It was withdrawn, and what exists under its name is not ours to delete.
+    NotOurs,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(tag = "hold", rename_all = "kebab-case")]
+pub enum Hold {
+    /// The target refused the last attempt, and nothing has changed since.
+    Refused,
+    ManagedElsewhere {
+        tool: String,
+    },
+    NeedsCascade,
+    /// Deleting it would harm a resource that is still declared.
+    InUse {
+        by: ResourceId,
+    },
+    /// Repairing the drift would replace the object.
+    NeedsApply,
+    NoFreeName {
+        problem: String,
+    },
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Wait {
+    pub resource: ResourceId,
+    pub until: Until,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum Until {
+    Applied,
+    Established,
+    Healthy,
+    Deleted,
+    /// It no longer refers to the waiting resource.
+    Repointed,
+    Readable,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(tag = "outcome", rename_all = "kebab-case")]
+pub enum Outcome {
+    Applied,
+    /// The target accepted the deletion. The object may linger.
+    Deleted,
+    /// The rehearsal passed.
+    Accepted,
+    /// The new name is taken. The document is the object that has it.
+    Taken,
+    Failed(Fault),
+    /// The program stopped before an answer was recorded.
+    Interrupted,
+    /// It was never sent, because it was no longer wanted when its turn came.
+    Cancelled,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Fault {
+    pub persistence: Persistence,
+    /// The HTTP status, if the target answered.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub code: Option<u16>,
+    pub message: String,
+}
+
+impl Fault {
+    pub fn new(persistence: Persistence, message: impl Into<String>) -> Self {
+        Self { persistence, code: None, message: message.into() }
+    }
+
+    /// Keeps both ends of a message that quotes a whole object. Scrub it first, or the cut could halve a secret.
+    pub fn shorten(&mut self) {
+        const KEPT: usize = 600;
+        if self.message.len() > 2 * KEPT {
+            let cut = self.message.floor_char_boundary(KEPT)
+                ..self.message.ceil_char_boundary(self.message.len() - KEPT);
+            self.message.replace_range(cut, " … ");
+        }
+    }
+
+    /// Whether the request may have taken effect all the same.
+    pub fn is_inconclusive(&self) -> bool {
+        self.persistence == Persistence::Passing && self.code.is_none_or(|code| code >= 500)
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum Persistence {
+    /// Retried with backoff.
+    Passing,
+    /// Retried a few times, then held.
+    Doubtful,
+    /// Held until something changes.
+    Lasting,
+}

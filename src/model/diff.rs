@@ -1,0 +1,137 @@
+//! Field-by-field differences between two objects.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::{FieldPath, Segment};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct FieldChange {
+    #[schemars(with = "String")]
+    pub path: FieldPath,
+    /// Absent if the field was added.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub from: Option<Value>,
+    /// Absent if the field was removed.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub to: Option<Value>,
+    /// The list has the same items in another order. `from` and `to` are their names.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub reordered: bool,
+    /// The field manager that wrote the new value, where the server recorded one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub manager: Option<String>,
+}
+
+impl FieldChange {
+    fn new(path: &FieldPath, from: Option<&Value>, to: Option<&Value>) -> Self {
+        Self { path: path.clone(), from: from.cloned(), to: to.cloned(), reordered: false, manager: None }
+    }
+}
+
+pub fn diff(before: &Value, after: &Value) -> Vec<FieldChange> {
+    let mut changes = Vec::new();
+    compare(&FieldPath::default(), Some(before), Some(after), &mut changes);
+    changes
+}
+
+fn compare(path: &FieldPath, before: Option<&Value>, after: Option<&Value>, changes: &mut Vec<FieldChange>) {
+    if before == after {
+        return;
+    }
+    let is_item = !matches!(path.0.last(), Some(Segment::Key(_)));
+    match (before, after) {
+        (Some(Value::Object(old)), Some(Value::Object(new))) => {
+            for key in old.keys().chain(new.keys().filter(|key| !old.contains_key(*key))) {
+                compare(&path.join(Segment::Key(key.clone())), old.get(key), new.get(key), changes);
+            }
+        }
+        // A map that comes or goes is shown member by member, as it would be if it had been empty.
+        (None, Some(Value::Object(map))) | (Some(Value::Object(map)), None)
+            if !is_item && !map.is_empty() =>
+        {
+            let empty = Value::Object(Default::default());
+            compare(path, before.or(Some(&empty)), after.or(Some(&empty)), changes);
+        }
+        (Some(Value::Array(old)), Some(Value::Array(new))) => compare_lists(path, old, new, changes),
+        _ => changes.push(FieldChange::new(path, before, after)),
+    }
+}
+
+fn compare_lists(path: &FieldPath, old: &[Value], new: &[Value], changes: &mut Vec<FieldChange>) {
+    let (Some(old_names), Some(new_names)) = (unique_names(old), unique_names(new)) else {
+        if old.len() != new.len() {
+            return changes.push(FieldChange::new(path, Some(&old.into()), Some(&new.into())));
+        }
+        for (at, (old, new)) in old.iter().zip(new).enumerate() {
+            compare(&path.join(Segment::Index(at)), Some(old), Some(new), changes);
+        }
+        return;
+    };
+    for name in old_names.iter().chain(new_names.iter().filter(|name| !old_names.contains(name))) {
+        let item = |items| named(items, name);
+        compare(&path.join(Segment::Where("name".into(), (*name).into())), item(old), item(new), changes);
+    }
+    let old_order: Value = old_names.iter().filter(|name| new_names.contains(name)).copied().collect();
+    let new_order: Value = new_names.iter().filter(|name| old_names.contains(name)).copied().collect();
+    if old_order != new_order {
+        changes.push(FieldChange {
+            reordered: true,
+            ..FieldChange::new(path, Some(&old_order), Some(&new_order))
+        });
+    }
+}
+
+fn named<'a>(items: &'a [Value], name: &str) -> Option<&'a Value> {
+    items.iter().find(|item| item["name"] == name)
+}
+
+fn unique_names(items: &[Value]) -> Option<Vec<&str>> {
+    let names: Vec<_> = items.iter().map(|item| item["name"].as_str()).collect::<Option<_>>()?;
+    (names.iter().collect::<std::collections::HashSet<_>>().len() == names.len()).then_some(names)
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn shown(before: Value, after: Value) -> Vec<String> {
+        let side = |value: Option<Value>| value.map_or("-".into(), |value| value.to_string());
+        (diff(&before, &after).into_iter())
+            .map(|change| format!("{} {} {}", change.path, side(change.from), side(change.to)))
+            .collect()
+    }
+
+    #[test]
+    fn named_items_are_matched_by_name() {
+        assert_eq!(
+            shown(
+                json!({"env": [{"name": "A", "value": "1"}]}),
+                json!({"env": [{"name": "B"}, {"name": "A", "value": "2"}]})
+            ),
+            [r#"env[name=A].value "1" "2""#, r#"env[name=B] - {"name":"B"}"#]
+        );
+    }
+
+    #[test]
+    fn a_new_order_is_a_change() {
+        assert_eq!(
+            shown(json!({"l": [{"name": "a"}, {"name": "b"}]}), json!({"l": [{"name": "b"}, {"name": "a"}]})),
+            [r#"l ["a","b"] ["b","a"]"#]
+        );
+    }
+
+    #[test]
+    fn a_removed_map_lists_its_members() {
+        assert_eq!(shown(json!({"labels": {"a": "1"}}), json!({})), [r#"labels.a "1" -"#]);
+    }
+
+    #[test]
+    fn plain_lists_go_by_position_or_as_a_whole() {
+        assert_eq!(shown(json!({"args": [1, 2]}), json!({"args": [1, 3]})), ["args[1] 2 3"]);
+        assert_eq!(shown(json!({"args": [1]}), json!({"args": [0, 1]})), ["args [1] [0,1]"]);
+    }
+}

@@ -1,0 +1,245 @@
+//! Events: everything that wherefore knows. Their JSON form is stored, so fields and variants are only added.
+
+use std::fmt::{self, Display};
+use std::path::PathBuf;
+
+use jiff::Timestamp;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{Action, Digest, Document, Outcome, ResourceId, Skip};
+
+/// An event's number. The first is 1.
+pub type Seq = u64;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Event {
+    pub seq: Seq,
+    /// Never earlier than the time of the event before.
+    #[schemars(with = "String")]
+    pub time: Timestamp,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub causes: Vec<Seq>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub resource: Option<ResourceId>,
+    /// The event whose declared or live document this one replaces.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub previous: Option<Seq>,
+    /// Stands for the document in the hash chain.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub digest: Option<Digest>,
+    #[serde(flatten)]
+    pub fact: Fact,
+    #[serde(skip)]
+    pub document: Option<Document>,
+}
+
+/// An event that has no number or time yet.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Draft {
+    pub resource: Option<ResourceId>,
+    pub fact: Fact,
+    pub causes: Vec<Seq>,
+    pub document: Option<Document>,
+}
+
+impl Draft {
+    pub fn new(fact: Fact) -> Self {
+        Self { resource: None, fact, causes: Vec::new(), document: None }
+    }
+
+    pub fn about(resource: &ResourceId, fact: Fact) -> Self {
+        Self { resource: Some(resource.clone()), ..Self::new(fact) }
+    }
+
+    pub fn because(mut self, causes: impl IntoIterator<Item = Seq>) -> Self {
+        self.causes.extend(causes);
+        self.causes.sort_unstable();
+        self.causes.dedup();
+        self
+    }
+
+    pub fn with(mut self, document: Option<Document>) -> Self {
+        self.document = document;
+        self
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(tag = "type", rename_all = "kebab-case")]
+pub enum Fact {
+    /// A cluster or folder has this name from now on, or is now reached another way.
+    Target {
+        name: String,
+        location: Location,
+    },
+    /// Someone ran a command. What it changed follows in the same commit.
+    Change {
+        command: Command,
+        actor: Actor,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        message: Option<String>,
+    },
+    /// The document is the resource's desired state.
+    Declared(Declaration),
+    /// The resource is to be deleted.
+    Withdrawn {
+        allow_cascade: bool,
+    },
+    /// The resource is no longer managed, and stays in place.
+    Forgotten,
+    Paused {
+        message: String,
+    },
+    Resumed,
+    /// The document is the live object. Without one, the object does not exist.
+    Observed {
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        gap: Option<Gap>,
+    },
+    /// The target would not say whether the object exists.
+    Unreadable {
+        reason: String,
+    },
+    /// The object can be read again, and is as it was.
+    Readable,
+    /// The cluster was searched for users of superseded copies. These have none.
+    Surveyed {
+        unused: Vec<String>,
+    },
+    /// The planner ran. Its decisions follow.
+    Pass {
+        revision: u32,
+        seen: Seq,
+    },
+    /// The document is the request, where that differs from the declared one.
+    Decided(Action),
+    Skipped(Skip),
+    /// The document is the target's answer.
+    Finished(Outcome),
+    /// A backoff ran out.
+    RetryDue,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Declaration {
+    pub set: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub source: Option<Source>,
+    /// The `depends-on` annotation, resolved.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub depends_on: Vec<ResourceId>,
+    /// It may be taken from another tool.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub adopt: bool,
+}
+
+/// Marks what a listing found: it happened at an unknown time while nothing was watching.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Gap {
+    /// When the earlier state was last known to hold.
+    #[schemars(with = "String")]
+    pub since: Timestamp,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum Command {
+    Apply,
+    Delete,
+    Forget,
+    Pause,
+    Resume,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Actor {
+    pub uid: u32,
+    pub name: Option<String>,
+}
+
+impl Display for Actor {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.name {
+            Some(name) => write!(f, "{name} (uid {})", self.uid),
+            None => write!(f, "uid {}", self.uid),
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Source {
+    pub file: String,
+    pub line: u32,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub commit: Option<Commit>,
+}
+
+impl Display for Source {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}:{}", self.file, self.line)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Commit {
+    pub id: String,
+    /// The work tree had uncommitted changes.
+    pub dirty: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(tag = "kind", rename_all = "kebab-case")]
+pub enum Location {
+    Kubernetes {
+        /// Absent inside a pod, where the service account is used.
+        context: Option<String>,
+        identity: ClusterIdentity,
+    },
+    Directory {
+        path: PathBuf,
+    },
+}
+
+impl Location {
+    pub fn is_same_place(&self, other: &Self) -> bool {
+        match (self, other) {
+            (Self::Kubernetes { identity, .. }, Self::Kubernetes { identity: other, .. }) => {
+                identity.matches(other)
+            }
+            _ => self == other,
+        }
+    }
+
+    pub fn is_directory(&self) -> bool {
+        matches!(self, Self::Directory { .. })
+    }
+}
+
+/// Spelled as for `--target`.
+impl Display for Location {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Kubernetes { context: Some(context), .. } => write!(f, "kube:{context}"),
+            Self::Kubernetes { context: None, .. } => f.write_str("kube"),
+            Self::Directory { path } => write!(f, "dir:{}", path.display()),
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct ClusterIdentity {
+    /// The uid of the `kube-system` namespace, if it may be read.
+    pub uid: Option<String>,
+    /// A digest of the server's address and certificate authority.
+    pub endpoint: Digest,
+}
+
+impl ClusterIdentity {
+    pub fn matches(&self, other: &Self) -> bool {
+        match (&self.uid, &other.uid) {
+            (Some(uid), Some(other)) => uid == other,
+            _ => self.endpoint == other.endpoint,
+        }
+    }
+}

@@ -1,0 +1,25 @@
+//! Ids, documents, field paths and events, and what Kubernetes conventions say about them. No I/O.
+
+mod decision;
+pub mod diff;
+mod document;
+mod event;
+pub mod health;
+mod id;
+pub mod kinds;
+pub mod manifest;
+pub mod object;
+pub mod ownership;
+mod path;
+pub mod policy;
+pub mod references;
+pub mod scope;
+
+pub use decision::{Action, Fault, Hold, Outcome, Persistence, Skip, Until, Verb, Wait};
+pub use document::{Digest, Document};
+pub use event::{
+    Actor, ClusterIdentity, Command, Commit, Declaration, Draft, Event, Fact, Gap, Location, Seq, Source,
+};
+pub use id::ResourceId;
+pub use manifest::Manifest;
+pub use path::{FieldPath, Segment};

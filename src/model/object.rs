@@ -1,0 +1,169 @@
+//! Reading live objects: what is recorded of them, and which differences count.
+
+use serde_json::Value;
+
+use super::diff::{FieldChange, diff};
+
+pub const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
+
+/// Metadata that the server keeps, and that no manifest can set.
+const SERVER_METADATA: [&str; 8] = [
+    "uid",
+    "resourceVersion",
+    "generation",
+    "creationTimestamp",
+    "deletionTimestamp",
+    "deletionGracePeriodSeconds",
+    "managedFields",
+    "selfLink",
+];
+
+/// Stands in for the uid of a file, which has none.
+const NO_UID: &str = "-";
+
+/// The string at a JSON pointer, or an empty one.
+pub fn text<'a>(object: &'a Value, pointer: &str) -> &'a str {
+    object.pointer(pointer).and_then(Value::as_str).unwrap_or_default()
+}
+
+/// The list at a JSON pointer, or an empty one.
+pub fn items<'a>(object: &'a Value, pointer: &str) -> &'a [Value] {
+    object.pointer(pointer).and_then(Value::as_array).map_or(&[], Vec::as_slice)
+}
+
+/// Removes a member of the map at a JSON pointer.
+pub fn remove(object: &mut Value, pointer: &str, key: &str) -> Option<Value> {
+    object.pointer_mut(pointer)?.as_object_mut()?.remove(key)
+}
+
+pub fn uid(object: &Value) -> &str {
+    object["metadata"]["uid"].as_str().unwrap_or(NO_UID)
+}
+
+pub fn is_terminating(object: &Value) -> bool {
+    !object["metadata"]["deletionTimestamp"].is_null()
+}
+
+/// The group of an `apiVersion`; empty for the core group.
+pub fn group_of(api_version: &str) -> &str {
+    api_version.split_once('/').map_or("", |(group, _)| group)
+}
+
+/// Drops the bookkeeping that changes with every write.
+pub fn trim_for_record(object: &mut Value) {
+    remove(object, "/metadata", "resourceVersion");
+    if let Some(Value::Array(entries)) = object.pointer_mut("/metadata/managedFields") {
+        entries.retain(|entry| entry["subresource"] != "status");
+        for entry in entries.iter_mut() {
+            remove(entry, "", "time");
+        }
+        // The server orders entries by time, so a write that changes nothing else can reorder them.
+        entries.sort_by_cached_key(|entry| {
+            ["/manager", "/operation", "/subresource"].map(|at| text(entry, at).to_owned())
+        });
+    }
+}
+
+/// Leaves what a manifest could have said.
+pub fn strip_to_declarable(object: &mut Value) {
+    remove(object, "", "status");
+    for key in SERVER_METADATA {
+        remove(object, "/metadata", key);
+    }
+    let had_last_applied = remove(object, "/metadata/annotations", LAST_APPLIED).is_some();
+    if had_last_applied && object["metadata"]["annotations"].as_object().is_some_and(|rest| rest.is_empty()) {
+        remove(object, "/metadata", "annotations");
+    }
+}
+
+pub fn declarable(object: &Value) -> Value {
+    let mut object = object.clone();
+    strip_to_declarable(&mut object);
+    object
+}
+
+/// The differences that people mean by a change: not status, and not the server's bookkeeping.
+pub fn changes(before: &Value, after: &Value) -> Vec<FieldChange> {
+    diff(&declarable(before), &declarable(after))
+}
+
+/// Whether two recorded forms differ only in heartbeats and running measurements.
+pub fn same_but_for_noise(before: &Value, after: &Value) -> bool {
+    let quiet = |object: &Value| {
+        let mut object = object.clone();
+        match text(&object, "/kind") {
+            "Lease" => drop(remove(&mut object, "/spec", "renewTime")),
+            "HorizontalPodAutoscaler" => drop(remove(&mut object, "/status", "currentMetrics")),
+            _ => {}
+        }
+        if let Some(status) = object.get_mut("status") {
+            blank_times(status);
+        }
+        object
+    };
+    quiet(before) == quiet(after)
+}
+
+fn blank_times(value: &mut Value) {
+    match value {
+        Value::Object(members) => members.values_mut().for_each(blank_times),
+        Value::Array(items) => items.iter_mut().for_each(blank_times),
+        Value::String(text) if text.parse::<jiff::Timestamp>().is_ok() => text.clear(),
+        _ => {}
+    }
+}
+
+/// The deployment tool that has marked this object as its own, if any.
+pub fn managing_tool(live: &Value, desired: &Value) -> Option<String> {
+    const MARKS: [(&str, &str, &str); 5] = [
+        ("labels", "helm.toolkit.fluxcd.io/name", "Flux HelmRelease"),
+        ("labels", "kustomize.toolkit.fluxcd.io/name", "Flux Kustomization"),
+        ("annotations", "argocd.argoproj.io/tracking-id", "Argo CD application"),
+        ("labels", "argocd.argoproj.io/instance", "Argo CD application"),
+        ("annotations", "meta.helm.sh/release-name", "Helm release"),
+    ];
+    const MANAGERS: [(&str, &str); 4] = [
+        ("helm", "Helm"),
+        ("argocd-controller", "Argo CD"),
+        ("kustomize-controller", "Flux"),
+        ("helm-controller", "Flux"),
+    ];
+    let by_mark = MARKS.iter().find_map(|(map, key, tool)| {
+        let owner = live["metadata"][map][key].as_str()?;
+        Some(format!("{tool} {}", owner.split(':').next().unwrap_or(owner)))
+    });
+    let by_manager = || {
+        let entries = items(live, "/metadata/managedFields");
+        let found =
+            MANAGERS.iter().find(|(manager, _)| entries.iter().any(|entry| entry["manager"] == *manager));
+        found.map(|(_, tool)| (*tool).to_owned())
+    };
+    // `helm template` writes this label too, so it counts only where the manifest lacks it.
+    let says_helm = |object: &Value| object["metadata"]["labels"]["app.kubernetes.io/managed-by"] == "Helm";
+    by_mark.or_else(by_manager).or_else(|| (says_helm(live) && !says_helm(desired)).then(|| "Helm".into()))
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn only_times_in_the_status_are_noise() {
+        let at = |time: &str| json!({"status": {"conditions": [{"lastHeartbeatTime": time}]}});
+        assert!(same_but_for_noise(&at("2026-01-01T00:00:00Z"), &at("2026-01-01T00:00:10Z")));
+        let at = |time: &str| json!({"spec": {"restartedAt": time}});
+        assert!(!same_but_for_noise(&at("2026-01-01T00:00:00Z"), &at("2026-01-01T00:00:10Z")));
+    }
+
+    #[test]
+    fn a_rendered_chart_is_not_a_helm_release() {
+        let labelled = json!({"metadata": {"labels": {"app.kubernetes.io/managed-by": "Helm"}}});
+        assert_eq!(managing_tool(&labelled, &labelled), None);
+        assert_eq!(managing_tool(&labelled, &json!({})).unwrap(), "Helm");
+        let tracked =
+            json!({"metadata": {"annotations": {"argocd.argoproj.io/tracking-id": "shop:/Service:a/b"}}});
+        assert_eq!(managing_tool(&tracked, &tracked).unwrap(), "Argo CD application shop");
+    }
+}

@@ -1,0 +1,188 @@
+//! Who owns which field, as the API server records it in `metadata.managedFields`.
+//!
+//! Each entry holds a tree whose keys are `f:NAME` (a member), `k:{...}` (a list item by its keys), `v:VALUE`
+//! (a set item) and `.` (the node itself). A node without children is owned whole.
+
+use serde_json::{Map, Value};
+
+use super::object::items;
+use super::{FieldPath, Segment};
+
+pub const MANAGER: &str = "wherefore";
+
+pub fn is_ours(entry: &Value) -> bool {
+    entry["manager"] == MANAGER && entry["operation"] == "Apply" && entry["subresource"].is_null()
+}
+
+pub fn entries(object: &Value) -> &[Value] {
+    items(object, "/metadata/managedFields")
+}
+
+pub fn our_fields(object: &Value) -> Option<&Value> {
+    entries(object).iter().find(|entry| is_ours(entry)).map(|entry| &entry["fieldsV1"])
+}
+
+/// The fields of all managers together, which shows how the server divides the object.
+pub fn all_fields(object: &Value) -> Option<Value> {
+    let mut all = None;
+    for entry in entries(object) {
+        merge(all.get_or_insert(Value::Object(Map::new())), &entry["fieldsV1"]);
+    }
+    all
+}
+
+pub fn merge(into: &mut Value, fields: &Value) {
+    if let (Value::Object(into), Value::Object(fields)) = (into, fields) {
+        for (key, below) in fields {
+            merge(into.entry(key).or_insert(Value::Object(Map::new())), below);
+        }
+    }
+}
+
+pub fn is_leaf(fields: &Value) -> bool {
+    fields.as_object().is_none_or(Map::is_empty)
+}
+
+pub fn member<'a>(fields: &'a Value, key: &str) -> Option<&'a Value> {
+    fields.get(format!("f:{key}"))
+}
+
+/// The members that identify a list item, if `key` is of that form.
+pub fn item_keys(key: &str) -> Option<Map<String, Value>> {
+    serde_json::from_str(key.strip_prefix("k:")?).ok()
+}
+
+/// Whether a tree key stands for this list item. A key member that the item lacks is one that the server defaults.
+pub fn names_item(key: &str, item: &Value) -> bool {
+    match item_keys(key) {
+        Some(keys) => {
+            item.is_object() && keys.iter().all(|(name, value)| item.get(name).is_none_or(|own| own == value))
+        }
+        None => key.strip_prefix("v:").and_then(|value| value.parse::<Value>().ok()).as_ref() == Some(item),
+    }
+}
+
+pub fn item<'a>(fields: &'a Value, item: &Value) -> Option<(&'a String, &'a Value)> {
+    fields.as_object()?.iter().find(|(key, _)| names_item(key, item))
+}
+
+/// The part of `value` that `owned` covers. `still_owned` is what we own in the newer of two compared objects.
+pub fn project(value: &Value, owned: &Value, still_owned: Option<&Value>) -> Option<Value> {
+    match value {
+        // Changing an atomic map takes it from us. If it is still ours, any change is an addition to a map
+        // that we declared empty.
+        Value::Object(_) if is_leaf(owned) && still_owned.is_some() => None,
+        _ if is_leaf(owned) => Some(value.clone()),
+        Value::Object(members) => {
+            let kept: Map<_, _> = (members.iter())
+                .filter_map(|(key, value)| {
+                    let still_owned = still_owned.and_then(|fields| member(fields, key));
+                    Some((key.clone(), project(value, member(owned, key)?, still_owned)?))
+                })
+                .collect();
+            (!kept.is_empty()).then_some(kept.into())
+        }
+        Value::Array(list) => {
+            let kept: Vec<_> = (list.iter())
+                .filter_map(|value| {
+                    let (key, owned) = item(owned, value)?;
+                    project(value, owned, still_owned.and_then(|fields| fields.get(key)))
+                })
+                .collect();
+            (!kept.is_empty()).then_some(kept.into())
+        }
+        _ => Some(value.clone()),
+    }
+}
+
+/// The manager of the value at `path`, if exactly one holds it.
+pub fn manager_of<'a>(object: &'a Value, path: &FieldPath) -> Option<&'a str> {
+    let holds = |entry: &&Value| {
+        let (mut value, mut fields) = (object, &entry["fieldsV1"]);
+        for (depth, segment) in path.0.iter().enumerate() {
+            if depth > 0 && is_leaf(fields) {
+                return true;
+            }
+            let Some(child) = segment.child(value) else { return false };
+            let below = match segment {
+                Segment::Key(key) => member(fields, key),
+                _ => item(fields, child).map(|(_, below)| below),
+            };
+            let Some(below) = below else { return false };
+            (value, fields) = (child, below);
+        }
+        true
+    };
+    let mut holders: Vec<_> =
+        entries(object).iter().filter(holds).filter_map(|entry| entry["manager"].as_str()).collect();
+    holders.dedup();
+    // Beside another claim, ours is on a map that we declared empty.
+    if holders.len() > 1 {
+        holders.retain(|manager| *manager != MANAGER);
+    }
+    match holders[..] {
+        [only] => Some(only),
+        _ => None,
+    }
+}
+
+/// Removes the parts of every entry that describe values which the object no longer shows.
+/// Their keys can quote a value that has just been masked.
+pub fn drop_unmatched(object: &mut Value) {
+    let Some(mut entries) = object.pointer_mut("/metadata/managedFields").map(Value::take) else { return };
+    for entry in entries.as_array_mut().into_iter().flatten() {
+        if let Some(fields) = entry.get_mut("fieldsV1") {
+            keep_matched(fields, object);
+        }
+    }
+    object["metadata"]["managedFields"] = entries;
+}
+
+fn keep_matched(fields: &mut Value, value: &Value) {
+    let Value::Object(children) = fields else { return };
+    if value.is_string() {
+        return children.clear();
+    }
+    children.retain(|key, below| {
+        let child = match key.strip_prefix("f:") {
+            Some(name) => Some(&value[name]),
+            None if key == "." => return true,
+            None => value.as_array().and_then(|list| list.iter().find(|item| names_item(key, item))),
+        };
+        child.inspect(|child| keep_matched(below, child)).is_some()
+    });
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_projection_has_our_items_in_their_live_order() {
+        let owned = json!({"f:env": {r#"k:{"name":"A"}"#: {".": {}, "f:name": {}}, r#"k:{"name":"B"}"#: {"f:name": {}}}});
+        let live =
+            json!({"env": [{"name": "B", "value": "x"}, {"name": "THEIRS"}, {"name": "A"}], "other": 1});
+        assert_eq!(project(&live, &owned, None).unwrap(), json!({"env": [{"name": "B"}, {"name": "A"}]}));
+    }
+
+    #[test]
+    fn an_empty_map_does_not_own_its_members_but_an_atomic_one_does() {
+        let owned = json!({"f:map": {}});
+        let live = json!({"map": {"added": 1}});
+        assert_eq!(project(&live, &owned, Some(&owned)), None);
+        assert_eq!(project(&live, &owned, Some(&json!({}))), Some(live));
+    }
+
+    #[test]
+    fn a_shared_field_has_no_known_manager() {
+        let entry = |manager: &str, key: &str| json!({"manager": manager, "fieldsV1": {"f:data": {key: {}}}});
+        let object = json!({
+            "data": {"a": 1, "b": 2},
+            "metadata": {"managedFields": [entry("one", "f:a"), entry("one", "f:b"), entry("two", "f:b")]},
+        });
+        assert_eq!(manager_of(&object, &FieldPath::literal("data.a")), Some("one"));
+        assert_eq!(manager_of(&object, &FieldPath::literal("data.b")), None);
+    }
+}

@@ -1,0 +1,206 @@
+//! The `wherefore.dev/` annotations.
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::scope::Scope;
+use super::{FieldPath, ResourceId};
+use crate::error::{Error, Result};
+
+const PREFIX: &str = "wherefore.dev/";
+const NAMES: [&str; 7] =
+    ["depends-on", "on-change", "on-drift", "ignore-fields", "manage-fields", "sensitive-fields", "prune"];
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum OnChange {
+    Update,
+    Rename,
+    Recreate,
+    Never,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Policy {
+    /// `None` leaves it to the kind.
+    pub on_change: Option<OnChange>,
+    pub report_drift_only: bool,
+    pub scope: Scope,
+    pub sensitive: Vec<FieldPath>,
+    pub never_prune: bool,
+    pub depends_on: Vec<NameRef>,
+}
+
+/// `kind/name` or `kind/namespace/name`, as a person wrote it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct NameRef {
+    pub kind: String,
+    pub namespace: Option<String>,
+    pub name: String,
+}
+
+impl NameRef {
+    pub fn parse(text: &str) -> Result<Self> {
+        let parts: Vec<_> = text.split('/').collect();
+        let (kind, namespace, name) = match parts[..] {
+            _ if parts.contains(&"") => None,
+            [kind, name] => Some((kind, None, name)),
+            [kind, namespace, name] => Some((kind, Some(namespace), name)),
+            _ => None,
+        }
+        .ok_or_else(|| {
+            Error::input(format!("`{text}` does not name a resource"))
+                .hint("write kind/name or kind/namespace/name, such as deployment/web")
+        })?;
+        Ok(Self { kind: kind.to_lowercase(), namespace: namespace.map(Into::into), name: name.into() })
+    }
+}
+
+impl Policy {
+    pub fn of(object: &Value) -> Result<Self> {
+        let mut policy = Self::default();
+        for (key, value) in object["metadata"]["annotations"].as_object().into_iter().flatten() {
+            if let Some(name) = our_name(key)? {
+                let value = value.as_str().ok_or_else(|| Error::input("its value must be a string"));
+                value.and_then(|value| policy.set(name, value.trim())).map_err(|error| error.at(key))?;
+            }
+        }
+        Ok(policy)
+    }
+
+    fn set(&mut self, name: &str, value: &str) -> Result<()> {
+        match name {
+            "depends-on" => {
+                let names = value.split(',').map(str::trim).filter(|name| !name.is_empty());
+                self.depends_on = names.map(NameRef::parse).collect::<Result<_>>()?;
+            }
+            "on-change" => {
+                use OnChange::{Never, Recreate, Rename, Update};
+                let choices =
+                    [("update", Update), ("rename", Rename), ("recreate", Recreate), ("never", Never)];
+                self.on_change = Some(choose(value, &choices)?);
+            }
+            "on-drift" => self.report_drift_only = choose(value, &[("repair", false), ("report", true)])?,
+            "prune" => self.never_prune = choose(value, &[("never", true)])?,
+            "sensitive-fields" => self.sensitive = sensitive_paths(value)?,
+            _ if self.scope != Scope::All => {
+                return Err(
+                    Error::input("ignore-fields and manage-fields exclude each other").hint("keep one")
+                );
+            }
+            "ignore-fields" => self.scope = Scope::Except(paths(value)?),
+            _ => self.scope = Scope::Only(paths(value)?),
+        }
+        Ok(())
+    }
+
+    /// Refuses a policy that would do harm on this kind.
+    pub fn check_for(&self, id: &ResourceId) -> Result<()> {
+        let named_after_it = match (id.group.as_str(), id.kind.as_str()) {
+            ("", "Namespace") => "its objects belong to",
+            ("apps", "StatefulSet") => "its claims derive from",
+            ("apiextensions.k8s.io", _) => "its API derives from",
+            _ => return Ok(()),
+        };
+        if self.on_change == Some(OnChange::Rename) {
+            return Err(Error::input(format!("a {} cannot be renamed: {named_after_it} its name", id.kind))
+                .hint("use on-change: update or recreate"));
+        }
+        Ok(())
+    }
+}
+
+/// The paths that an object's own annotation marks as sensitive, whatever else is wrong with it.
+pub fn marked_sensitive(object: &Value) -> Vec<FieldPath> {
+    let annotation = object["metadata"]["annotations"]["wherefore.dev/sensitive-fields"].as_str();
+    annotation.and_then(|value| sensitive_paths(value).ok()).unwrap_or_default()
+}
+
+fn our_name(key: &str) -> Result<Option<&'static str>> {
+    let Some((domain, name)) = key.split_once('/') else { return Ok(None) };
+    let domain = domain.to_lowercase();
+    if !domain.starts_with("wherefore") && strsim::damerau_levenshtein(&domain, "wherefore.dev") > 2 {
+        return Ok(None);
+    }
+    if let Some(known) = NAMES.iter().find(|known| key.strip_prefix(PREFIX) == Some(known)) {
+        return Ok(Some(known));
+    }
+    let error = Error::input(format!("unknown annotation {key}"));
+    Err(match NAMES.iter().find(|known| strsim::damerau_levenshtein(&name.to_lowercase(), known) <= 3) {
+        Some(near) => error.hint(format!("did you mean {PREFIX}{near}?")),
+        None => error.hint(format!("the annotations under {PREFIX} are {}", NAMES.join(", "))),
+    })
+}
+
+fn choose<T: Copy>(value: &str, choices: &[(&str, T)]) -> Result<T> {
+    choices.iter().find(|(name, _)| *name == value).map(|(_, choice)| *choice).ok_or_else(|| {
+        let names: Vec<_> = choices.iter().map(|(name, _)| *name).collect();
+        Error::input(format!("`{value}` is not supported")).hint(format!("use {}", names.join(" or ")))
+    })
+}
+
+fn paths(value: &str) -> Result<Vec<FieldPath>> {
+    let problem = match FieldPath::parse_list(value) {
+        Ok(paths) if !paths.is_empty() => return Ok(paths),
+        Ok(_) => "it lists no field".into(),
+        Err(problem) => problem,
+    };
+    Err(Error::input(problem).hint(
+        r#"write paths such as spec.containers[name=app].image or metadata.labels["example.com/tier"]"#,
+    ))
+}
+
+fn sensitive_paths(value: &str) -> Result<Vec<FieldPath>> {
+    let paths = paths(value)?;
+    let identity = serde_json::json!({"apiVersion": "", "kind": "", "metadata": {
+        "name": "", "namespace": "", "uid": "", "annotations": {"wherefore.dev/sensitive-fields": ""}}});
+    match paths.iter().find(|path| !path.find(&identity).is_empty()) {
+        Some(path) => {
+            Err(Error::input(format!("{path} covers fields that identify the resource or its policy"))
+                .hint("name the secret fields themselves"))
+        }
+        None => Ok(paths),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn problem(key: &str, value: &str) -> String {
+        let error = Policy::of(&json!({"metadata": {"annotations": {key: value}}})).unwrap_err();
+        format!("{error}; {}", error.hints.join("; "))
+    }
+
+    #[test]
+    fn misspellings_get_a_suggestion() {
+        for key in [
+            "wherefore.dev/depend-on",
+            "wherefore.io/depends-on",
+            "wherfore.dev/depends-on",
+            "wherefore.dev/dependsOn",
+        ] {
+            assert_eq!(
+                problem(key, "cm/a"),
+                format!("unknown annotation {key}; did you mean wherefore.dev/depends-on?")
+            );
+        }
+    }
+
+    #[test]
+    fn bad_values_name_the_annotation_and_the_choices() {
+        assert_eq!(
+            problem("wherefore.dev/on-drift", "fix"),
+            "wherefore.dev/on-drift: `fix` is not supported; use repair or report"
+        );
+        assert!(problem("wherefore.dev/sensitive-fields", "metadata").contains("identify the resource"));
+        assert!(problem("wherefore.dev/depends-on", "web").contains("does not name a resource"));
+    }
+
+    #[test]
+    fn annotations_of_others_pass() {
+        let object = json!({"metadata": {"annotations": {"example.com/depends-on": 1, "prune": "x"}}});
+        assert_eq!(Policy::of(&object).unwrap(), Policy::default());
+    }
+}

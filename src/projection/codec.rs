@@ -1,0 +1,32 @@
+//! Between events and the journal's records.
+
+use crate::error::{Error, Result};
+use crate::journal::Record;
+use crate::model::{Document, Event, Seq};
+
+/// The body is the canonical form: compact JSON with sorted keys, and a digest in place of the document.
+pub fn encode(event: &Event) -> (Vec<u8>, Option<Vec<u8>>) {
+    let sorted = serde_json::to_value(event).expect("an event serializes");
+    (sorted.to_string().into_bytes(), event.document.as_ref().map(|document| document.bytes().into()))
+}
+
+pub fn decode(seq: Seq, record: &Record) -> Result<Event> {
+    let unreadable = |cause: serde_json::Error| {
+        Error::failed(format!("event {seq} cannot be read: {cause}"))
+            .hint("if a newer wherefore wrote it, use that version")
+    };
+    let mut event: Event = serde_json::from_slice(&record.body).map_err(unreadable)?;
+    event.document =
+        record.attachment.as_deref().map(Document::from_bytes).transpose().map_err(unreadable)?;
+    let problem = match &event {
+        event if event.seq != seq => "it carries another number",
+        event if event.digest != event.document.as_ref().map(Document::digest) => {
+            "its document does not match its digest"
+        }
+        event if event.causes.iter().chain(&event.previous).any(|cause| *cause >= seq) => {
+            "it is caused by a later event"
+        }
+        _ => return Ok(event),
+    };
+    Err(Error::failed(format!("the journal is damaged at event {seq}: {problem}")))
+}

@@ -1,0 +1,299 @@
+//! How each event changes the state.
+
+use jiff::SignedDuration;
+use serde_json::Value;
+
+use super::resource::{Live, LiveObject, Pending, Superseded, Withdrawal};
+use super::{Baseline, Desired, Failure, Resource, State};
+use crate::model::health::{self, Health};
+use crate::model::kinds::{self, KindInfo};
+use crate::model::policy::Policy;
+use crate::model::references::references;
+use crate::model::{
+    Action, Declaration, Document, Event, Fact, FieldPath, Outcome, ResourceId, Seq, Skip, Verb, object,
+    ownership,
+};
+
+/// Bounds the lists of causes, so that memory does not follow the length of history.
+const CAUSES_KEPT: usize = 8;
+/// Repairs closer together than this are part of one fight.
+const FIGHT_WINDOW: SignedDuration = SignedDuration::from_secs(10);
+
+impl State {
+    pub fn apply(&mut self, event: &Event) {
+        (self.seq, self.time) = (event.seq, event.time);
+        if let Fact::Target { name, location } = &event.fact {
+            self.targets.insert(name.clone(), location.clone());
+        }
+        let Some(id) = &event.resource else { return };
+        let in_directory = self.is_directory(&id.target);
+        let resource = self.resources.entry(id.clone()).or_default();
+        let was_renamed = resource.renamed.is_some() || !resource.superseded.is_empty();
+        let step = Step { id, event, in_directory };
+        match &event.fact {
+            Fact::Declared(declaration) => {
+                self.sets.entry(declaration.set.clone()).or_insert_with(|| id.target.clone());
+                step.declare(resource, declaration);
+            }
+            Fact::Withdrawn { allow_cascade } => {
+                resource.withdrawal = Some(Withdrawal { seq: event.seq, allow_cascade: *allow_cascade });
+                (resource.skip, resource.failure, resource.unused) = (None, None, None);
+            }
+            // It stays in place, so its referrers must keep using its current name.
+            Fact::Forgotten | Fact::Skipped(Skip::NotOurs) => {
+                *resource = Resource { renamed: resource.renamed.take(), ..history_only(resource) };
+            }
+            Fact::Skipped(Skip::Gone) => *resource = history_only(resource),
+            Fact::Paused { .. } => resource.paused = Some(event.seq),
+            Fact::Resumed => {
+                (resource.paused, resource.resumed, resource.repairs) = (None, Some(event.seq), None);
+                lift_failure(resource, event.seq);
+            }
+            Fact::Observed { .. } => step.observe(resource),
+            Fact::Unreadable { reason } => resource.unreadable = Some((event.seq, reason.clone())),
+            Fact::Readable => resource.unreadable = None,
+            Fact::Surveyed { unused } => resource.unused = Some((event.seq, unused.clone())),
+            Fact::Decided(action) => step.decide(resource, action),
+            Fact::Skipped(skip) => step.skip(resource, skip),
+            Fact::Finished(outcome) => step.finish(resource, outcome),
+            Fact::RetryDue => {
+                resource.repairs = None;
+                lift_failure(resource, event.seq);
+            }
+            Fact::Target { .. } | Fact::Change { .. } | Fact::Pass { .. } => {}
+        }
+        if let Some((_, name)) = resource.renamed.as_ref().filter(|(_, name)| *name != id.name) {
+            self.aliases.insert(id.named(name), id.clone());
+        } else if was_renamed && resource.desired.is_none() {
+            self.aliases.retain(|_, identity| identity != id);
+        }
+    }
+}
+
+fn history_only(resource: &Resource) -> Resource {
+    Resource { last_change: resource.last_change, last_write: resource.last_write, ..Resource::default() }
+}
+
+fn lift_failure(resource: &mut Resource, seq: Seq) {
+    if let Some(failure) = &mut resource.failure {
+        failure.lifted_by = Some(seq);
+    }
+}
+
+fn push_cause(causes: &mut Vec<Seq>, seq: Seq) {
+    causes.push(seq);
+    causes.drain(..causes.len().saturating_sub(CAUSES_KEPT));
+}
+
+/// Controllers keep their own notes in these, as a matter of course.
+fn is_bookkeeping(path: &FieldPath) -> bool {
+    let path = path.to_string();
+    ["metadata.annotations", "metadata.finalizers", "metadata.ownerReferences"]
+        .iter()
+        .any(|notes| path.starts_with(notes))
+}
+
+struct Step<'a> {
+    id: &'a ResourceId,
+    event: &'a Event,
+    in_directory: bool,
+}
+
+impl Step<'_> {
+    fn declare(&self, resource: &mut Resource, declaration: &Declaration) {
+        let Some(document) = self.event.document.clone() else { return };
+        let object = document.value();
+        let policy = Policy::of(&object).unwrap_or_default();
+        let earlier = resource.desired.take();
+        // What was recorded of the object was cut down or masked by other rules, so it must be read again.
+        if earlier.as_ref().is_none_or(|earlier| earlier.policy.sensitive != policy.sensitive) {
+            (resource.live, resource.unreadable) = (None, None);
+        }
+        let mut unapplied = earlier.map(|earlier| earlier.unapplied).unwrap_or_default();
+        push_cause(&mut unapplied, self.event.seq);
+        let mut refers_to: Vec<_> =
+            references(self.id, &object).into_iter().map(|reference| reference.to).collect();
+        refers_to.sort();
+        refers_to.dedup();
+        resource.desired = Some(Box::new(Desired {
+            seq: self.event.seq,
+            declaration: declaration.clone(),
+            document,
+            api_version: object::text(&object, "/apiVersion").into(),
+            policy,
+            immutable: kinds::holds_plain_data(self.id) && object["immutable"] == true,
+            refers_to,
+            defines: kinds::is_crd(self.id)
+                .then(|| KindInfo::defined_by(&object))
+                .map(|kind| (kind.group, kind.kind)),
+            unapplied,
+        }));
+        (resource.withdrawal, resource.skip, resource.failure, resource.repairs) = (None, None, None, None);
+        resource.taken.clear();
+    }
+
+    fn live(&self, value: Option<&Value>) -> Live {
+        let object = self.event.document.clone().zip(value).map(|(document, value)| LiveObject {
+            document,
+            uid: object::uid(value).into(),
+            health: if self.in_directory { Health::Healthy } else { health::assess(self.id, value) },
+        });
+        Live { seq: self.event.seq, time: self.event.time, object }
+    }
+
+    fn observe(&self, resource: &mut Resource) {
+        let seq = self.event.seq;
+        let after = self.event.document.as_ref().map(Document::value);
+        let earlier = resource.live.replace(self.live(after.as_ref()));
+        resource.unreadable = None;
+        if after.is_none() && resource.deletion_accepted.is_some() {
+            resource.owned = None;
+        }
+
+        let bears_our_manager =
+            after.as_ref().is_some_and(|after| self.in_directory || ownership::our_fields(after).is_some());
+        if resource.unanswered_create.is_some() && bears_our_manager && !resource.is_ours() {
+            resource.owned = resource.object().map(|object| object.uid.clone());
+        }
+        let completed =
+            self.id.is("batch", "Job") && resource.is_ours() && resource.health() == Health::Healthy;
+        if let Some(baseline) = resource.baseline.as_mut().filter(|_| completed && !self.in_directory) {
+            baseline.completed = true;
+        }
+
+        let Some(earlier) = earlier else { return };
+        let before = earlier.object.map(|object| object.document.value());
+        let (changed, drifted) = match (&before, &after) {
+            (Some(before), Some(after))
+                if object::uid(before) == object::uid(after)
+                    && object::is_terminating(before) == object::is_terminating(after) =>
+            {
+                let drifted = !resource.owned_changes(before, after).is_empty();
+                (
+                    drifted
+                        || object::changes(before, after).iter().any(|change| !is_bookkeeping(&change.path)),
+                    drifted,
+                )
+            }
+            _ => (true, true),
+        };
+        if changed {
+            lift_failure(resource, seq);
+            if resource.deletion_accepted.is_none() {
+                resource.last_change = Some(seq);
+            }
+        }
+        if let Some(baseline) = resource.baseline.as_ref().filter(|_| drifted) {
+            let restored = resource.is_ours()
+                && after.is_some_and(|after| {
+                    !object::is_terminating(&after)
+                        && resource.owned_changes(&baseline.answer.value(), &after).is_empty()
+                });
+            if restored { resource.drift.clear() } else { push_cause(&mut resource.drift, seq) }
+        }
+    }
+
+    fn skip(&self, resource: &mut Resource, skip: &Skip) {
+        resource.skip = Some((self.event.seq, skip.clone()));
+        if *skip == Skip::InSync {
+            resource.failure.take_if(|failure| failure.verb != Verb::Retire);
+            resource.desired.iter_mut().for_each(|desired| desired.unapplied.clear());
+            resource.resumed = None;
+        } else if *skip != Skip::MaybeInUse {
+            // A survey speaks for the moment, and is repeated only in those two states.
+            resource.unused = None;
+        }
+    }
+
+    fn decide(&self, resource: &mut Resource, action: &Action) {
+        resource.skip = None;
+        if action.verb == Verb::Follow {
+            (resource.renamed, resource.live) = (Some((self.event.seq, action.name.clone())), None);
+        } else if action.verb == Verb::Claim {
+            (resource.owned, resource.baseline) = (action.uid.clone(), None);
+        } else if let Some(desired) = &resource.desired {
+            let (declared, refers_to) = (desired.document.clone(), desired.refers_to.clone());
+            resource.pending =
+                Some(Box::new(Pending { seq: self.event.seq, action: action.clone(), declared, refers_to }));
+        }
+    }
+
+    fn finish(&self, resource: &mut Resource, outcome: &Outcome) {
+        let Some(pending) = resource.pending.take() else { return };
+        let (seq, verb) = (self.event.seq, pending.action.verb);
+        let earlier_failure = resource.failure.take();
+        let mut unanswered = false;
+        match outcome {
+            Outcome::Applied => self.applied(resource, *pending),
+            Outcome::Deleted if verb == Verb::Retire => {
+                resource.superseded.retain(|copy| copy.name != pending.action.name);
+            }
+            Outcome::Deleted => {
+                resource.deletion_accepted = Some(seq);
+                (resource.last_change, resource.last_write) = (Some(seq), Some(seq));
+            }
+            Outcome::Accepted => resource.rehearsed = pending.action.intent.map(|intent| (seq, intent)),
+            Outcome::Taken => {
+                resource.taken.extend(self.event.document.clone().map(|found| (pending.action.name, found)));
+            }
+            Outcome::Failed(fault) => {
+                let attempts = earlier_failure.map_or(0, |earlier| earlier.attempts) + 1;
+                resource.failure =
+                    Some(Box::new(Failure { seq, verb, fault: fault.clone(), attempts, lifted_by: None }));
+                resource.taken.clear();
+                resource.unused = None;
+                unanswered = fault.is_inconclusive();
+            }
+            Outcome::Cancelled => resource.unused = None,
+            Outcome::Interrupted => {
+                resource.unused = None;
+                unanswered = true;
+            }
+        }
+        if unanswered && verb == Verb::Create {
+            resource.unanswered_create = Some(seq);
+        }
+    }
+
+    fn applied(&self, resource: &mut Resource, pending: Pending) {
+        let Some(answer) = self.event.document.clone() else { return };
+        let (seq, time, after) = (self.event.seq, self.event.time, answer.value());
+        let before = resource.object().map(|object| object.document.value());
+        let may_be_idle =
+            pending.action.verb == Verb::Update && resource.baseline.is_some() && resource.drift.is_empty();
+        if !may_be_idle || before.is_none_or(|before| !object::changes(&before, &after).is_empty()) {
+            (resource.last_change, resource.last_write) = (Some(seq), Some(seq));
+        }
+        if pending.action.verb == Verb::Rename {
+            let old_name = resource.current_name(self.id).to_owned();
+            if let Some(uid) = resource.owned.clone().filter(|_| resource.is_ours()) {
+                resource.superseded.push(Superseded { name: old_name, uid });
+            }
+            resource.renamed = Some((seq, pending.action.name));
+        }
+        let was_repair =
+            resource.baseline.as_ref().is_some_and(|baseline| baseline.intent == pending.action.intent);
+        let run = resource.repairs.filter(|(_, last)| time.duration_since(*last) < FIGHT_WINDOW);
+        resource.repairs = was_repair.then(|| (run.map_or(0, |(count, _)| count) + 1, time));
+
+        resource.live = Some(self.live(Some(&after)));
+        resource.owned = Some(object::uid(&after).into());
+        resource.baseline = Some(Box::new(Baseline {
+            seq,
+            intent: pending.action.intent,
+            declared: pending.declared,
+            answer,
+            refers_to: pending.refers_to,
+            completed: self.id.is("batch", "Job")
+                && !self.in_directory
+                && resource.health() == Health::Healthy,
+        }));
+        if let Some(desired) = &mut resource.desired {
+            desired.unapplied.retain(|declared| *declared > pending.seq);
+        }
+        resource.drift.clear();
+        resource.taken.clear();
+        (resource.resumed, resource.unanswered_create, resource.deletion_accepted) = (None, None, None);
+        (resource.rehearsed, resource.unused, resource.unreadable) = (None, None, None);
+    }
+}

@@ -1,0 +1,137 @@
+//! What sled holds: the events of each resource, and checkpoints of the state.
+//!
+//! All of it is in one tree, and each update is one batch with the mark of the event that it reaches. So whatever
+//! sled loses in a crash, the mark says what is left.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::path::Path;
+
+use serde::{Deserialize, Serialize};
+
+use super::State;
+use crate::error::{Context, Error, Result};
+use crate::journal::Head;
+use crate::model::{Digest, Event, ResourceId, Seq};
+
+/// Changes whenever the keys, the shape of the state or the fold do.
+const MARK_KEY: &str = concat!("mark 1 ", env!("CARGO_PKG_VERSION"));
+const CACHE_BYTES: u64 = 4 << 20;
+/// Larger values go to files that sled never syncs.
+const CHUNK_BYTES: usize = 64 << 10;
+
+const HISTORY: u8 = b'H';
+const CHECKPOINT: u8 = b'C';
+const CHUNK: u8 = b'D';
+
+#[derive(Serialize, Deserialize)]
+struct Checkpoint {
+    head: Head,
+    digest: Digest,
+}
+
+pub struct Index(sled::Db);
+
+/// sled panics on some damage.
+fn guarded<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
+    catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|_| Err(Error::failed("the index is damaged")))
+}
+
+fn key(space: u8, within: &[u8], number: u64) -> Vec<u8> {
+    [&[space], within, &number.to_be_bytes()].concat()
+}
+
+fn number_in(key: &[u8]) -> u64 {
+    key.last_chunk().map_or(0, |bytes| u64::from_be_bytes(*bytes))
+}
+
+fn fingerprint(id: &ResourceId) -> [u8; 16] {
+    let parts = [&id.target, &id.group, &id.kind, &id.namespace, &id.name].map(String::as_str);
+    *Digest::of(parts.join("\0").as_bytes()).0.first_chunk().expect("a digest has 32 bytes")
+}
+
+impl Index {
+    pub fn open(folder: &Path) -> Result<Self> {
+        // No flusher thread: an idle daemon stays idle, and what is not flushed is caught up from the journal.
+        let config = sled::Config::new().path(folder).cache_capacity(CACHE_BYTES).flush_every_ms(None);
+        guarded(|| config.open().map(Self).cannot("open the index"))
+    }
+
+    /// The last event that is indexed. `None` if another version of the program wrote the index.
+    pub fn mark(&self) -> Result<Option<Head>> {
+        guarded(|| match self.0.get(MARK_KEY).cannot("read the index")? {
+            Some(mark) => serde_json::from_slice(&mark).cannot("read the index"),
+            None => Ok(self.0.is_empty().then(Head::default)),
+        })
+    }
+
+    pub fn add(&self, events: &[Event], reached: Head) -> Result<()> {
+        let mut batch = sled::Batch::default();
+        for event in events {
+            if let Some(id) = &event.resource {
+                batch.insert(key(HISTORY, &fingerprint(id), event.seq), &[]);
+            }
+        }
+        batch.insert(MARK_KEY, serde_json::to_vec(&reached).cannot("write the index")?);
+        self.write(batch)
+    }
+
+    fn write(&self, batch: sled::Batch) -> Result<()> {
+        guarded(|| self.0.apply_batch(batch).cannot("write the index"))
+    }
+
+    pub fn flush(&self) -> Result<()> {
+        guarded(|| self.0.flush().map(drop).cannot("write the index"))
+    }
+
+    /// The events of a resource, in order.
+    pub fn history(&self, id: &ResourceId) -> Result<Vec<Seq>> {
+        self.numbers_under(&[&[HISTORY], &fingerprint(id)[..]].concat())
+    }
+
+    fn numbers_under(&self, prefix: &[u8]) -> Result<Vec<u64>> {
+        let keys = || self.0.scan_prefix(prefix).keys().map(|key| key.map(|key| number_in(&key)));
+        guarded(|| keys().collect::<sled::Result<_>>().cannot("read the index"))
+    }
+
+    /// The events at which there are checkpoints, in order.
+    pub fn checkpoints(&self) -> Result<Vec<Seq>> {
+        self.numbers_under(&[CHECKPOINT])
+    }
+
+    pub fn load_checkpoint(&self, seq: Seq) -> Result<(Head, State)> {
+        const TASK: &str = "read a checkpoint";
+        guarded(|| {
+            let entry = self.0.get(key(CHECKPOINT, &[], seq)).cannot(TASK)?.unwrap_or_default();
+            let checkpoint: Checkpoint = serde_json::from_slice(&entry).cannot(TASK)?;
+            let mut packed = Vec::new();
+            for chunk in self.0.scan_prefix(key(CHUNK, &[], seq)).values() {
+                packed.extend_from_slice(&chunk.cannot(TASK)?);
+            }
+            if Digest::of(&packed) != checkpoint.digest {
+                return Err(Error::failed(format!("the checkpoint at event {seq} is damaged")));
+            }
+            let json = zstd::decode_all(&packed[..]).cannot(TASK)?;
+            Ok((checkpoint.head, serde_json::from_slice(&json).cannot(TASK)?))
+        })
+    }
+
+    pub fn save_checkpoint(&self, head: Head, state: &State, replacing: Option<Seq>) -> Result<()> {
+        const TASK: &str = "write a checkpoint";
+        let mut packer = std::io::BufWriter::new(zstd::Encoder::new(Vec::new(), 1).cannot(TASK)?);
+        serde_json::to_writer(&mut packer, state).cannot(TASK)?;
+        let packed = packer.into_inner().cannot(TASK)?.finish().cannot(TASK)?;
+        let mut batch = sled::Batch::default();
+        if let Some(old) = replacing {
+            batch.remove(key(CHECKPOINT, &[], old));
+            for part in self.numbers_under(&key(CHUNK, &[], old))? {
+                batch.remove(key(CHUNK, &old.to_be_bytes(), part));
+            }
+        }
+        for (part, chunk) in (0..).zip(packed.chunks(CHUNK_BYTES)) {
+            batch.insert(key(CHUNK, &head.seq.to_be_bytes(), part), chunk);
+        }
+        let checkpoint = Checkpoint { head, digest: Digest::of(&packed) };
+        batch.insert(key(CHECKPOINT, &[], head.seq), serde_json::to_vec(&checkpoint).cannot(TASK)?);
+        self.write(batch)
+    }
+}

@@ -1,0 +1,12 @@
+//! Folds of events: the current state, and the indexes and checkpoints that can be rebuilt from the journal.
+
+pub mod codec;
+mod fold;
+mod index;
+mod resource;
+mod state;
+mod store;
+
+pub use resource::{Baseline, Desired, Failure, LiveObject, Resource, Withdrawal};
+pub use state::State;
+pub use store::Store;

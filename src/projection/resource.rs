@@ -1,0 +1,195 @@
+//! Everything that is known of one resource.
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::model::diff::{FieldChange, diff};
+use crate::model::health::Health;
+use crate::model::policy::Policy;
+use crate::model::{
+    Action, Declaration, Digest, Document, Fault, Persistence, ResourceId, Seq, Skip, Verb, object, ownership,
+};
+
+/// How often a doubtful fault is retried before it counts as lasting.
+const DOUBTFUL_ATTEMPTS: u32 = 5;
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Resource {
+    /// Kept while a withdrawal is carried out. `None` for what is only observed, or no longer managed.
+    pub desired: Option<Box<Desired>>,
+    pub withdrawal: Option<Withdrawal>,
+    pub paused: Option<Seq>,
+    /// A `resume` that no action has followed yet.
+    pub resumed: Option<Seq>,
+
+    /// `None` until it has been looked at.
+    pub live: Option<Live>,
+    pub unreadable: Option<(Seq, String)>,
+    /// The uid that we recorded creating or adopting. Nothing else is ever deleted.
+    pub owned: Option<String>,
+    pub baseline: Option<Box<Baseline>>,
+    /// The observations that have taken the object away from its baseline.
+    pub drift: Vec<Seq>,
+    /// Repairs in quick succession, and the time of the last.
+    pub repairs: Option<(u32, Timestamp)>,
+
+    pub pending: Option<Box<Pending>>,
+    /// The planner's standing answer. Cleared when it acts or the desired state changes.
+    pub skip: Option<(Seq, Skip)>,
+    pub failure: Option<Box<Failure>>,
+    /// A create was sent and its answer lost, so an object with our manager on it is ours.
+    pub unanswered_create: Option<Seq>,
+    pub deletion_accepted: Option<Seq>,
+    /// The intent that passed a rehearsal as a new object.
+    pub rehearsed: Option<(Seq, Digest)>,
+
+    /// The name at the target and the event that gave it, if it is not the declared name.
+    pub renamed: Option<(Seq, String)>,
+    /// Earlier copies that are ours, oldest first.
+    pub superseded: Vec<Superseded>,
+    /// Objects that were in the way of the rename in progress.
+    pub taken: Vec<(String, Document)>,
+    /// The superseded copies that the last survey found unused.
+    pub unused: Option<(Seq, Vec<String>)>,
+
+    /// The last event that changed the object, by anyone.
+    pub last_change: Option<Seq>,
+    /// The last result with which we changed it.
+    pub last_write: Option<Seq>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Desired {
+    pub seq: Seq,
+    pub declaration: Declaration,
+    pub document: Document,
+    pub api_version: String,
+    pub policy: Policy,
+    pub immutable: bool,
+    /// What its typed references name.
+    pub refers_to: Vec<ResourceId>,
+    /// The group and kind that it defines, if it is a CRD.
+    pub defines: Option<(String, String)>,
+    /// The latest declarations that no write has followed yet.
+    pub unapplied: Vec<Seq>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Withdrawal {
+    pub seq: Seq,
+    pub allow_cascade: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Live {
+    pub seq: Seq,
+    pub time: Timestamp,
+    /// `None` if it does not exist.
+    pub object: Option<LiveObject>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct LiveObject {
+    pub document: Document,
+    pub uid: String,
+    pub health: Health,
+}
+
+/// Our last successful write.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Baseline {
+    pub seq: Seq,
+    pub intent: Option<Digest>,
+    /// The declared document that it served.
+    pub declared: Document,
+    pub answer: Document,
+    pub refers_to: Vec<ResourceId>,
+    /// It has since been seen to run to its end.
+    pub completed: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Pending {
+    pub seq: Seq,
+    pub action: Action,
+    pub declared: Document,
+    pub refers_to: Vec<ResourceId>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Failure {
+    pub seq: Seq,
+    pub verb: Verb,
+    pub fault: Fault,
+    pub attempts: u32,
+    /// The event that makes another attempt worth while.
+    pub lifted_by: Option<Seq>,
+}
+
+impl Failure {
+    pub fn is_retried(&self) -> bool {
+        match self.fault.persistence {
+            Persistence::Passing => true,
+            Persistence::Doubtful => self.attempts < DOUBTFUL_ATTEMPTS,
+            Persistence::Lasting => false,
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Superseded {
+    pub name: String,
+    pub uid: String,
+}
+
+impl Resource {
+    /// Its desired state, unless it has been withdrawn.
+    pub fn wanted(&self) -> Option<&Desired> {
+        self.desired.as_deref().filter(|_| self.withdrawal.is_none())
+    }
+
+    pub fn object(&self) -> Option<&LiveObject> {
+        self.live.as_ref()?.object.as_ref()
+    }
+
+    pub fn skip(&self) -> Option<&Skip> {
+        self.skip.as_ref().map(|(_, skip)| skip)
+    }
+
+    pub fn is_ours(&self) -> bool {
+        self.object().is_some_and(|object| self.owned.as_ref() == Some(&object.uid))
+    }
+
+    pub fn current_name<'a>(&'a self, id: &'a ResourceId) -> &'a str {
+        self.renamed.as_ref().map_or(&id.name, |(_, name)| name)
+    }
+
+    pub fn health(&self) -> Health {
+        match (&self.live, self.object()) {
+            _ if self.unreadable.is_some() => Health::Unknown,
+            (_, Some(object)) => object.health.clone(),
+            _ if self.baseline.as_ref().is_some_and(|baseline| baseline.completed) => Health::Healthy,
+            (Some(_), None) => Health::Missing,
+            (None, None) => Health::Unknown,
+        }
+    }
+
+    /// How `after` differs from `before` in the fields that our last write owns.
+    pub fn owned_changes(&self, before: &Value, after: &Value) -> Vec<FieldChange> {
+        let (Some(desired), Some(baseline)) = (&self.desired, &self.baseline) else { return Vec::new() };
+        let answer = baseline.answer.value();
+        let ours = |object: &Value| {
+            let in_scope = desired.policy.scope.select(&object::declarable(object));
+            match ownership::our_fields(&answer) {
+                Some(owned) => {
+                    ownership::project(&in_scope, owned, ownership::our_fields(after)).unwrap_or_default()
+                }
+                // A file has no managers: all of it is ours.
+                None if answer["metadata"]["uid"].is_null() => in_scope,
+                None => Value::Null,
+            }
+        };
+        diff(&ours(before), &ours(after))
+    }
+}

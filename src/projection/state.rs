@@ -1,0 +1,89 @@
+//! The state that a prefix of the history folds into.
+
+use std::collections::BTreeMap;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::{Desired, Resource};
+use crate::model::{Document, Draft, Event, Fact, Location, Outcome, ResourceId, Seq};
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct State {
+    pub seq: Seq,
+    pub time: Timestamp,
+    pub targets: BTreeMap<String, Location>,
+    /// Each set's target.
+    pub sets: BTreeMap<String, String>,
+    #[serde(with = "pairs")]
+    pub resources: BTreeMap<ResourceId, Resource>,
+    /// From every other name that a resource has had to its identity.
+    #[serde(with = "pairs")]
+    pub aliases: BTreeMap<ResourceId, ResourceId>,
+}
+
+impl State {
+    /// Gives a draft its place in the history, and folds it in.
+    pub fn record(&mut self, draft: Draft, now: Timestamp) -> Event {
+        let resource = draft.resource.as_ref().and_then(|id| self.resources.get(id));
+        let previous = resource.and_then(|resource| match &draft.fact {
+            Fact::Declared(_) => resource.desired.as_ref().map(|desired| desired.seq),
+            Fact::Observed { .. } | Fact::Finished(Outcome::Applied) => {
+                resource.live.as_ref().map(|live| live.seq)
+            }
+            _ => None,
+        });
+        let event = Event {
+            seq: self.seq + 1,
+            time: now.max(self.time),
+            causes: draft.causes,
+            resource: draft.resource,
+            previous,
+            digest: draft.document.as_ref().map(Document::digest),
+            fact: draft.fact,
+            document: draft.document,
+        };
+        self.apply(&event);
+        event
+    }
+
+    /// The resource that answers to this name.
+    pub fn identify<'a>(&'a self, id: &'a ResourceId) -> &'a ResourceId {
+        self.aliases.get(id).unwrap_or(id)
+    }
+
+    /// The resource, if it is declared or still being withdrawn.
+    pub fn managed(&self, id: &ResourceId) -> Option<&Resource> {
+        self.resources.get(id).filter(|resource| resource.desired.is_some())
+    }
+
+    pub fn all_managed(&self) -> impl Iterator<Item = (&ResourceId, &Resource, &Desired)> {
+        self.resources.iter().filter_map(|(id, resource)| Some((id, resource, resource.desired.as_deref()?)))
+    }
+
+    pub fn target_at(&self, location: &Location) -> Option<&String> {
+        self.targets.iter().find(|(_, known)| known.is_same_place(location)).map(|(name, _)| name)
+    }
+
+    pub fn is_directory(&self, target: &str) -> bool {
+        self.targets.get(target).is_some_and(Location::is_directory)
+    }
+}
+
+/// JSON has no maps with structured keys.
+mod pairs {
+    use super::{BTreeMap, Deserialize, ResourceId, Serialize};
+
+    pub fn serialize<S: serde::Serializer, V: Serialize>(
+        map: &BTreeMap<ResourceId, V>,
+        to: S,
+    ) -> Result<S::Ok, S::Error> {
+        to.collect_seq(map)
+    }
+
+    pub fn deserialize<'de, D: serde::Deserializer<'de>, V: Deserialize<'de>>(
+        from: D,
+    ) -> Result<BTreeMap<ResourceId, V>, D::Error> {
+        Vec::<(ResourceId, V)>::deserialize(from).map(BTreeMap::from_iter)
+    }
+}

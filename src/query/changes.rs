@@ -1,0 +1,98 @@
+//! Field changes as people are shown them.
+
+use serde_json::Value;
+
+use crate::model::diff::FieldChange;
+use crate::model::ownership::{MANAGER, manager_of};
+use crate::model::{Document, ResourceId, Verb, kinds, object};
+use crate::secrets;
+
+/// Nothing, unless both exist.
+pub fn between(before: Option<&Document>, after: Option<&Document>) -> Vec<FieldChange> {
+    let Some((before, after)) = before.zip(after) else { return Vec::new() };
+    let after = after.value();
+    credited(object::changes(&before.value(), &after), &after)
+}
+
+/// Names the field manager of each new value. The server names none for a removal.
+pub fn credited(mut changes: Vec<FieldChange>, after: &Value) -> Vec<FieldChange> {
+    for change in &mut changes {
+        if change.to.is_some() && !change.reordered {
+            change.manager = manager_of(after, &change.path).map(Into::into);
+        }
+        secrets::conceal(change);
+    }
+    changes
+}
+
+/// The answer to a write also shows what others did just before it, which is not our doing.
+pub fn of_our_write(before: Option<&Document>, after: Option<&Document>) -> Vec<FieldChange> {
+    let mut changes = between(before, after);
+    changes.retain_mut(|change| change.manager.take().is_none_or(|manager| manager == MANAGER));
+    changes
+}
+
+/// What these changes set off beyond the object itself.
+pub fn impact(
+    id: &ResourceId,
+    verb: Verb,
+    changes: &[FieldChange],
+    after: Option<&Document>,
+) -> Option<String> {
+    let touches = |prefixes: &[&str]| {
+        changes.iter().any(|change| prefixes.iter().any(|prefix| change.path.to_string().starts_with(prefix)))
+    };
+    let on_delete = || {
+        let spec = after.map(|after| after.value()["spec"].take()).unwrap_or_default();
+        [&spec["updateStrategy"], &spec["strategy"], &spec["rollout"]["strategy"]]
+            .iter()
+            .any(|strategy| strategy["type"] == "OnDelete")
+    };
+    let impact = match (id.group.as_str(), id.kind.as_str()) {
+        _ if matches!(verb, Verb::Delete | Verb::Recreate) && kinds::cascade(id).is_some() => {
+            return kinds::cascade(id).map(|lost| format!("this also deletes {lost}"));
+        }
+        ("cluster.x-k8s.io", "MachineDeployment" | "MachinePool")
+            if touches(&MACHINE_FIELDS) || verb == Verb::Recreate =>
+        {
+            "this replaces its machines"
+        }
+        ("controlplane.cluster.x-k8s.io", _) if touches(&CONTROL_PLANE_FIELDS) => {
+            "this replaces the control plane's machines"
+        }
+        ("cluster.x-k8s.io", "Cluster") if touches(&["spec.topology.version"]) => {
+            "this replaces the cluster's machines"
+        }
+        ("apps", "Deployment" | "StatefulSet" | "DaemonSet")
+            if touches(&["spec.template."]) || verb == Verb::Recreate =>
+        {
+            "this restarts its pods"
+        }
+        ("batch", "Job") if matches!(verb, Verb::Recreate | Verb::Rename) => "this runs the job again",
+        _ => return None,
+    };
+    Some(if verb != Verb::Recreate && on_delete() {
+        format!("{impact}, as each is deleted by hand")
+    } else {
+        impact.into()
+    })
+}
+
+/// Cluster API changes labels and drain time-outs in place. These it does not.
+const MACHINE_FIELDS: [&str; 6] = [
+    "spec.template.spec.infrastructureRef",
+    "spec.template.spec.bootstrap",
+    "spec.template.spec.version",
+    "spec.template.spec.failureDomain",
+    "spec.rolloutAfter",
+    "spec.rollout.after",
+];
+
+const CONTROL_PLANE_FIELDS: [&str; 6] = [
+    "spec.machineTemplate.infrastructureRef",
+    "spec.machineTemplate.spec.infrastructureRef",
+    "spec.kubeadmConfigSpec",
+    "spec.version",
+    "spec.rolloutAfter",
+    "spec.rollout.after",
+];

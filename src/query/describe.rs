@@ -1,0 +1,134 @@
+//! Events and decisions, each in a line of words.
+
+use crate::model::{Command, Event, Fact, Hold, Outcome, Skip, Until, Verb, Wait};
+
+pub fn verb_noun(verb: Verb) -> &'static str {
+    match verb {
+        Verb::Create => "a create",
+        Verb::Update => "an update",
+        Verb::Adopt | Verb::Claim => "an adoption",
+        Verb::Rename => "a rename",
+        Verb::Recreate => "a recreate",
+        Verb::Delete => "a delete",
+        Verb::Retire => "a clean-up",
+        Verb::Rehearse => "a dry run",
+        Verb::Follow => "a change of name",
+    }
+}
+
+pub fn wait_words(waits: &[Wait]) -> String {
+    let words = |Wait { resource, until }: &Wait| {
+        let until = match until {
+            Until::Applied => "be applied",
+            Until::Established => "be established",
+            Until::Healthy => "be healthy",
+            Until::Deleted => "be deleted",
+            Until::Repointed => "stop referring to it",
+            Until::Readable => "be readable",
+        };
+        format!("{resource} to {until}")
+    };
+    waits.iter().map(words).collect::<Vec<_>>().join(" and ")
+}
+
+/// The word that scripts see, and the words that people do.
+pub fn skip_words(skip: &Skip) -> (&'static str, String) {
+    let (reason, message) = match skip {
+        Skip::InSync => ("in-sync", "in sync"),
+        Skip::CreateOnly => ("create-only", "create-only: it exists, and is never changed"),
+        Skip::Completed => ("completed", "it has run and was removed; it runs again only if it changes"),
+        Skip::DriftReported => ("drift-reported", "drift reported only"),
+        Skip::Waiting { on } => return ("waiting", format!("waiting for {}", wait_words(on))),
+        Skip::MaybeInUse => ("waiting", "waiting until nothing in the cluster refers to it"),
+        Skip::BeingDeleted => ("being-deleted", "being deleted"),
+        Skip::Paused => ("paused", "paused"),
+        Skip::Unreadable => ("unreadable", "cannot be read"),
+        Skip::Retrying => ("retrying", "backing off before a retry"),
+        Skip::Contested => ("contested", "contested: its repairs keep being undone, so they are slowed"),
+        Skip::Gone => ("gone", "gone, and no longer managed"),
+        Skip::NotOurs => ("released", "no longer managed; what is there is not ours to delete"),
+        Skip::Held(Hold::Refused) => ("failed", "held after a refusal"),
+        Skip::Held(Hold::NeedsCascade) => ("held", "held: deleting it needs --allow-cascade"),
+        Skip::Held(Hold::NeedsApply) => {
+            ("held", "held: it has drifted, and only a replacement would repair it")
+        }
+        Skip::Held(Hold::ManagedElsewhere { tool }) => {
+            return ("held", format!("held: it is managed by {tool}"));
+        }
+        Skip::Held(Hold::InUse { by }) => {
+            return ("held", format!("held: {by} is still declared, and needs it"));
+        }
+        Skip::Held(Hold::NoFreeName { problem }) => return ("held", format!("held: {problem}")),
+    };
+    (reason, message.into())
+}
+
+pub fn command_word(command: Command) -> &'static str {
+    match command {
+        Command::Apply => "apply",
+        Command::Delete => "delete",
+        Command::Forget => "forget",
+        Command::Pause => "pause",
+        Command::Resume => "resume",
+    }
+}
+
+/// Says nothing of the resource, and reads no other event.
+pub fn summary(event: &Event) -> String {
+    match &event.fact {
+        Fact::Target { name, location } if *name == location.to_string() => format!("new target {name}"),
+        Fact::Target { name, location } => format!("target {name} is reached through {location}"),
+        Fact::Change { command, actor, message } => {
+            let message = message.as_ref().map(|message| format!(": \"{message}\"")).unwrap_or_default();
+            format!("{} by {actor}{message}", command_word(*command))
+        }
+        Fact::Declared(declaration) => match &declaration.source {
+            Some(source) => format!("declared at {source}"),
+            None => "declared".into(),
+        },
+        Fact::Withdrawn { .. } => "withdrawn".into(),
+        Fact::Forgotten => "forgotten".into(),
+        Fact::Paused { message } => format!("paused: \"{message}\""),
+        Fact::Resumed => "resumed".into(),
+        Fact::Observed { .. } if event.digest.is_none() => "observed: it does not exist".into(),
+        Fact::Observed { .. } if event.previous.is_none() => "observed: it exists".into(),
+        Fact::Observed { .. } => "observed a change".into(),
+        Fact::Unreadable { reason } => format!("cannot be read: {reason}"),
+        Fact::Readable => "can be read again".into(),
+        Fact::Surveyed { unused } if unused.is_empty() => "surveyed: every copy is in use".into(),
+        Fact::Surveyed { unused } => format!("surveyed: nothing refers to {}", unused.join(", ")),
+        Fact::Pass { revision, seen } => format!("planner revision {revision} ran on event {seen}"),
+        Fact::Decided(action) if event.resource.as_ref().is_some_and(|id| id.name != action.name) => {
+            format!("decided on {}, as {}", verb_noun(action.verb), action.name)
+        }
+        Fact::Decided(action) => format!("decided on {}", verb_noun(action.verb)),
+        Fact::Skipped(skip) => skip_words(skip).1,
+        Fact::Finished(Outcome::Applied) => "applied".into(),
+        Fact::Finished(Outcome::Deleted) => "deleted".into(),
+        Fact::Finished(Outcome::Accepted) => "the dry run passed".into(),
+        Fact::Finished(Outcome::Taken) => "the new name is taken".into(),
+        Fact::Finished(Outcome::Failed(fault)) => format!("failed: {}", fault.message),
+        Fact::Finished(Outcome::Interrupted) => "interrupted, with an unknown outcome".into(),
+        Fact::Finished(Outcome::Cancelled) => "cancelled before it was sent".into(),
+        Fact::RetryDue => "the backoff is over".into(),
+    }
+}
+
+/// The daemon's log line for an event.
+pub fn trace(event: &Event) {
+    let line = || {
+        let about = event.resource.as_ref().map(|id| format!("{id}: ")).unwrap_or_default();
+        crate::text::printable(&(about + &summary(event)))
+    };
+    match &event.fact {
+        Fact::Finished(Outcome::Failed(_))
+        | Fact::Unreadable { .. }
+        | Fact::Skipped(Skip::Held(_) | Skip::Contested | Skip::DriftReported) => {
+            tracing::warn!(event = event.seq, "{}", line())
+        }
+        Fact::Change { .. } | Fact::Decided(_) | Fact::Finished(_) => {
+            tracing::info!(event = event.seq, "{}", line())
+        }
+        _ => tracing::debug!(event = event.seq, "{}", line()),
+    }
+}

@@ -1,0 +1,39 @@
+//! Questions about the state and its history, with typed answers. They contact no target.
+
+pub mod changes;
+mod describe;
+pub mod graph;
+pub mod log;
+mod moment;
+mod selection;
+mod standing;
+pub mod status;
+pub mod verify;
+pub mod why;
+
+use std::borrow::Cow;
+
+pub use describe::{command_word, trace};
+pub use moment::Moment;
+pub use selection::Selection;
+pub use standing::Standing;
+
+use crate::error::Result;
+use crate::projection::{State, Store};
+
+#[derive(Clone, Copy)]
+pub struct View<'a> {
+    pub store: &'a Store,
+    pub state: &'a State,
+}
+
+impl View<'_> {
+    /// Answers `question` as it would have been answered then, or now.
+    pub fn at<T>(self, moment: Option<Moment>, question: impl FnOnce(View) -> Result<T>) -> Result<T> {
+        let state = match moment.map(|moment| moment.seq(self.store)).transpose()? {
+            Some(seq) if seq != self.state.seq => Cow::Owned(self.store.state_at(seq)?),
+            _ => Cow::Borrowed(self.state),
+        };
+        question(View { store: self.store, state: &state })
+    }
+}

@@ -1,0 +1,63 @@
+//! A point in history: an event number, a time, or an age.
+
+use std::str::FromStr;
+
+use jiff::{Span, SpanRelativeTo, Timestamp};
+use serde::{Deserialize, Serialize};
+
+use crate::error::{Error, Result};
+use crate::model::Seq;
+use crate::projection::Store;
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(try_from = "String", into = "String")]
+pub enum Moment {
+    Event(Seq),
+    Time(Timestamp),
+}
+
+impl Moment {
+    /// The last event at or before it.
+    pub fn seq(self, store: &Store) -> Result<Seq> {
+        match self {
+            Self::Event(seq) if seq > store.head().seq => {
+                Err(Error::input(format!("there is no event {seq}; the last is {}", store.head().seq)))
+            }
+            Self::Event(seq) => Ok(seq),
+            Self::Time(time) => store.seq_at(time),
+        }
+    }
+}
+
+impl FromStr for Moment {
+    type Err = String;
+
+    fn from_str(text: &str) -> std::result::Result<Self, String> {
+        let age = || {
+            let age = text.parse::<Span>().ok()?.to_duration(SpanRelativeTo::days_are_24_hours()).ok()?;
+            Timestamp::now().checked_sub(age.abs()).ok()
+        };
+        (text.parse().map(Self::Event).ok())
+            .or_else(|| text.parse().ok().or_else(age).map(Self::Time))
+            .ok_or_else(|| {
+                "expected an event number, a time such as 2026-03-01T03:00:00Z, or an age such as 2h".into()
+            })
+    }
+}
+
+impl TryFrom<String> for Moment {
+    type Error = String;
+
+    fn try_from(text: String) -> std::result::Result<Self, String> {
+        text.parse()
+    }
+}
+
+impl From<Moment> for String {
+    fn from(moment: Moment) -> Self {
+        match moment {
+            Moment::Event(seq) => seq.to_string(),
+            Moment::Time(time) => time.to_string(),
+        }
+    }
+}

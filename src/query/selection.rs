@@ -1,0 +1,170 @@
+//! Finds the resource that a person means by `deployment/web -n prod`.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::error::{Error, Result};
+use crate::model::kinds::KindInfo;
+use crate::model::policy::NameRef;
+use crate::model::{Location, ResourceId};
+use crate::projection::{Resource, State};
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Selection {
+    /// `kind/name` or `kind/namespace/name`. Without it, everything in the namespace and target.
+    pub resource: Option<String>,
+    pub namespace: Option<String>,
+    /// A target's name, as `status` shows it.
+    pub target: Option<String>,
+    /// The caller's current kubeconfig context.
+    pub context: Option<String>,
+    /// That context's namespace.
+    pub context_namespace: Option<String>,
+}
+
+impl Selection {
+    fn covers_target(&self, state: &State, name: &str) -> bool {
+        self.target.as_ref().is_none_or(|target| {
+            target == name
+                || (!state.targets.contains_key(target)
+                    && state.targets.get(name).is_some_and(|at| at.to_string() == *target))
+        })
+    }
+
+    /// Whether the id is in the chosen namespace and target.
+    pub fn covers(&self, state: &State, id: &ResourceId) -> bool {
+        self.covers_target(state, &id.target)
+            && self.namespace.as_ref().is_none_or(|namespace| *namespace == id.namespace)
+    }
+
+    /// Also finds what is only observed, and what has been deleted.
+    pub fn resolve<'a>(&self, state: &'a State) -> Result<(&'a ResourceId, &'a Resource)> {
+        let spelled = self.resource.as_deref().unwrap_or_default();
+        let wanted = NameRef::parse(spelled)?;
+        let namespace = wanted.namespace.as_ref().or(self.namespace.as_ref());
+        let mut found = Vec::new();
+        for (first, kind) in kinds_in(state) {
+            if !self.covers_target(state, &first.target) || !kind.answers_to(&wanted.kind) {
+                continue;
+            }
+            let namespaces = match namespace {
+                _ if first.namespace.is_empty() => vec![String::new()],
+                Some(namespace) => vec![namespace.clone()],
+                None => namespaces_of(state, first),
+            };
+            for namespace in namespaces {
+                let named =
+                    ResourceId::new(&first.target, &first.group, &first.kind, &namespace, &wanted.name);
+                found.extend(state.resources.get_key_value(state.identify(&named)));
+            }
+        }
+        prefer(&mut found, |(_, resource)| resource.desired.is_some());
+        prefer(&mut found, |(id, _)| Some(&id.namespace) == self.context_namespace.as_ref());
+        match found[..] {
+            [only] => Ok(only),
+            [] => Err(self.not_found(state, spelled, &wanted)),
+            _ => {
+                let spell = |(id, _): &(&ResourceId, _)| format!("{} --target {}", qualified(id), id.target);
+                Err(found
+                    .iter()
+                    .map(spell)
+                    .fold(Error::input(format!("{spelled} is ambiguous; write one of these")), Error::hint))
+            }
+        }
+    }
+
+    pub fn resolve_managed<'a>(&self, state: &'a State) -> Result<(&'a ResourceId, &'a Resource)> {
+        match self.resolve(state)? {
+            (id, resource) if resource.desired.is_none() => Err(Error::input(format!("{id} is not managed"))
+                .hint(format!("see its history with: wherefore log {}", id.as_argument()))),
+            found => Ok(found),
+        }
+    }
+
+    /// A name is looked up everywhere, but nothing is deleted where kubectl would not have looked.
+    pub fn refuse_elsewhere(&self, state: &State, id: &ResourceId) -> Result<()> {
+        let Some(Location::Kubernetes { context, .. }) = state.targets.get(&id.target) else { return Ok(()) };
+        let spelled_out = self.resource.as_ref().is_some_and(|spelled| spelled.matches('/').count() == 2);
+        let namespace_is_meant = id.namespace.is_empty()
+            || spelled_out
+            || self.namespace.is_some()
+            || self.context_namespace.as_ref().is_none_or(|namespace| *namespace == id.namespace);
+        let target_is_meant = self.target.is_some() || self.context.is_none() || self.context == *context;
+        if namespace_is_meant && target_is_meant {
+            return Ok(());
+        }
+        Err(Error::input(format!("{id} of {} is outside your current context or its namespace", id.target))
+            .hint(format!("if you mean it, write: {} --target {}", id.as_argument(), id.target)))
+    }
+
+    fn not_found(&self, state: &State, spelled: &str, wanted: &NameRef) -> Error {
+        let place = wanted
+            .namespace
+            .as_ref()
+            .or(self.namespace.as_ref())
+            .map(|namespace| format!(" in namespace {namespace}"));
+        let error = Error::input(format!("nothing is known of {spelled}{}", place.unwrap_or_default()));
+        let distance = |id: &&ResourceId| {
+            (strsim::levenshtein(&id.name, &wanted.name), !KindInfo::of(id).answers_to(&wanted.kind))
+        };
+        match state.resources.keys().min_by_key(distance).filter(|nearest| distance(nearest).0 <= 2) {
+            Some(nearest) => error.hint(format!("did you mean {}?", nearest.as_argument())),
+            None => error.hint("`wherefore status` lists what is managed"),
+        }
+    }
+}
+
+fn prefer<T>(found: &mut Vec<T>, is_better: impl Fn(&T) -> bool) {
+    if found.iter().any(&is_better) {
+        found.retain(is_better);
+    }
+}
+
+fn qualified(id: &ResourceId) -> String {
+    if id.group.is_empty() {
+        id.as_argument()
+    } else {
+        id.as_argument().replacen('/', &format!(".{}/", id.group), 1)
+    }
+}
+
+/// The first resource at or after these parts of an id. Jumping from key to key keeps a look-up independent of
+/// the number of resources.
+fn first_from<'a>(
+    state: &'a State,
+    like: &ResourceId,
+    kind: &str,
+    namespace: &str,
+) -> Option<&'a ResourceId> {
+    state
+        .resources
+        .range(ResourceId::new(&like.target, &like.group, kind, namespace, "")..)
+        .next()
+        .map(|(id, _)| id)
+}
+
+/// Each kind in each target, with its first resource.
+fn kinds_in(state: &State) -> Vec<(&ResourceId, KindInfo)> {
+    let firsts = std::iter::successors(state.resources.keys().next(), |id| {
+        first_from(state, id, &format!("{}\0", id.kind), "")
+    });
+    firsts.map(|first| (first, kind_of(state, first))).collect()
+}
+
+/// With the short names that a managed CRD gives it.
+fn kind_of(state: &State, id: &ResourceId) -> KindInfo {
+    let crds = ResourceId::new(&id.target, "apiextensions.k8s.io", "CustomResourceDefinition", "", "");
+    let crds = state.resources.range(crds.clone()..).take_while(|(crd, _)| crd.named("") == crds);
+    (crds.filter_map(|(_, crd)| crd.desired.as_ref()))
+        .find(|crd| crd.defines.as_ref().is_some_and(|(group, kind)| id.is(group, kind)))
+        .map_or_else(|| KindInfo::of(id), |crd| KindInfo::defined_by(&crd.document.value()))
+}
+
+fn namespaces_of(state: &State, first: &ResourceId) -> Vec<String> {
+    let firsts = std::iter::successors(Some(first), |id| {
+        first_from(state, id, &id.kind, &format!("{}\0", id.namespace))
+    });
+    let same_kind = |id: &&ResourceId| id.target == first.target && id.is(&first.group, &first.kind);
+    firsts.take_while(same_kind).map(|id| id.namespace.clone()).collect()
+}

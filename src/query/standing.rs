@@ -1,0 +1,124 @@
+//! Where a managed resource stands now, in words, and what can be done about it.
+
+use super::changes;
+use super::describe::{skip_words, verb_noun};
+use crate::model::diff::FieldChange;
+use crate::model::{Hold, ResourceId, Skip, Verb, kinds};
+use crate::projection::{Failure, Resource, State};
+
+pub struct Standing {
+    /// One word, from a fixed list.
+    pub reason: &'static str,
+    pub message: String,
+    pub hint: Option<String>,
+    /// How the live object has left its baseline.
+    pub drift: Vec<FieldChange>,
+}
+
+impl Standing {
+    pub fn of(state: &State, id: &ResourceId, resource: &Resource) -> Self {
+        let drift = drift(resource);
+        let Some(skip) = resource.skip() else {
+            let (reason, message) = match (&resource.pending, &resource.desired) {
+                (_, None) => ("unmanaged", "not managed".into()),
+                _ if resource.paused.is_some() => ("paused", "paused".into()),
+                (Some(pending), _) => {
+                    ("applying", format!("{} is under way", verb_noun(pending.action.verb)))
+                }
+                (None, _) => ("pending", "recorded, but not yet acted on".into()),
+            };
+            return Self { reason, message, hint: None, drift };
+        };
+        // `pause` and `resume` take effect at once, also when no daemon is there to decide anew.
+        let skip = match (resource.paused, skip) {
+            (Some(_), _) => &Skip::Paused,
+            (None, Skip::Paused) => {
+                return Self {
+                    reason: "pending",
+                    message: "resumed, but not yet looked at".into(),
+                    hint: None,
+                    drift,
+                };
+            }
+            (None, skip) => skip,
+        };
+        let (reason, mut message) = skip_words(skip);
+        match (skip, &resource.failure, &resource.unreadable) {
+            (Skip::Retrying, Some(failure), _) => {
+                message = format!("attempt {} failed: {}", failure.attempts, failure.fault.message)
+            }
+            (Skip::Held(Hold::Refused), Some(failure), _) => {
+                message = format!("refused: {}", failure.fault.message)
+            }
+            (Skip::Unreadable, _, Some((_, cause))) => message = format!("cannot be read: {cause}"),
+            (Skip::Held(Hold::NeedsCascade), ..) => {
+                message = format!("held: deleting it also deletes {}", kinds::cascade(id).unwrap_or("more"));
+            }
+            (Skip::Contested, ..) => {
+                let rival = drift.iter().find_map(|change| Some((change.manager.as_ref()?, &change.path)));
+                if let Some((manager, path)) = rival {
+                    message = format!("contested: {manager} keeps changing {path}, so repairs are slowed");
+                }
+            }
+            (Skip::DriftReported, ..) if resource.object().is_none() => message += "; it was deleted",
+            _ => {}
+        }
+        Self { reason, message, hint: hint(state, id, resource, skip), drift }
+    }
+}
+
+fn drift(resource: &Resource) -> Vec<FieldChange> {
+    let both = resource.baseline.as_ref().zip(resource.object()).filter(|_| !resource.drift.is_empty());
+    let Some((baseline, live)) = both else { return Vec::new() };
+    let live = live.document.value();
+    changes::credited(resource.owned_changes(&baseline.answer.value(), &live), &live)
+}
+
+fn hint(state: &State, id: &ResourceId, resource: &Resource, skip: &Skip) -> Option<String> {
+    let argument = id.as_argument();
+    Some(match skip {
+        Skip::Paused => format!("wherefore resume {argument}"),
+        Skip::Contested => {
+            "leave the field to it with wherefore.dev/ignore-fields, or stop the other controller".into()
+        }
+        Skip::Held(Hold::ManagedElsewhere { .. }) => {
+            "remove it from that tool, then apply with --adopt".into()
+        }
+        Skip::Held(Hold::NeedsCascade) => {
+            format!(
+                "to go ahead: wherefore delete {argument} --allow-cascade; to keep it, apply it again or forget it"
+            )
+        }
+        Skip::Held(Hold::InUse { by }) => format!("first change, delete or forget {}", by.as_argument()),
+        Skip::Held(Hold::NeedsApply) => "apply its manifest again to replace it".into(),
+        Skip::Held(Hold::NoFreeName { .. }) => "declare it under another name".into(),
+        Skip::Held(Hold::Refused) => return refusal_hint(id, resource, resource.failure.as_ref()?),
+        Skip::Waiting { on } => {
+            let undeclared = on.iter().find(|wait| state.managed(&wait.resource).is_none())?;
+            format!("{} is not managed by wherefore; check its name in depends-on", undeclared.resource)
+        }
+        _ => return None,
+    })
+}
+
+/// The server's wording is not trusted to say which it is, so the hint gives each way out.
+fn refusal_hint(id: &ResourceId, resource: &Resource, failure: &Failure) -> Option<String> {
+    let in_place = matches!(failure.verb, Verb::Update | Verb::Adopt) && failure.fault.code == Some(422);
+    Some(match failure.fault.code {
+        None => return None,
+        _ if in_place && !resource.drift.is_empty() => {
+            "an outside edit is in the way; undo it, or delete the object".into()
+        }
+        _ if in_place && id.is("apps", "StatefulSet") => {
+            "correct the manifest; if the field can't change in place, run `kubectl delete \
+            --cascade=orphan` on it, which keeps its pods, and apply again (existing claims are not resized)"
+                .into()
+        }
+        _ if in_place => {
+            "correct the manifest; if the field can't change in place, set wherefore.dev/on-change to \
+            recreate (delete, then create) or rename (create under a new name)"
+                .into()
+        }
+        _ => "correct the manifest, and apply again".into(),
+    })
+}

@@ -1,0 +1,108 @@
+//! `status` and `show`.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::{Selection, Standing, View, changes};
+use crate::error::{Error, Result};
+use crate::model::diff::FieldChange;
+use crate::model::health::Health;
+use crate::model::ownership::MANAGER;
+use crate::model::{ResourceId, Seq, Source, object};
+use crate::projection::{Resource, State};
+
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
+pub struct Status {
+    /// The last event that this reflects.
+    pub seq: Seq,
+    pub resources: Vec<ResourceStatus>,
+}
+
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
+pub struct ResourceStatus {
+    pub resource: String,
+    pub id: ResourceId,
+    /// The name at the target.
+    pub name: String,
+    pub set: Option<String>,
+    pub source: Option<Source>,
+    /// One word, from a fixed list.
+    pub sync: String,
+    pub message: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub hint: Option<String>,
+    pub health: Health,
+    /// Fields that we own and that no longer have our values.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub drift: Vec<FieldChange>,
+    /// Fields that are not declared, and that others have set. Only when one resource is asked for.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub added_by_others: Vec<FieldChange>,
+    /// Earlier copies that still exist, oldest first.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub superseded: Vec<String>,
+    /// The last event that changed the object.
+    pub last_change: Option<Seq>,
+}
+
+pub fn status(View { state, .. }: View, selection: &Selection) -> Result<Status> {
+    let resources = match selection.resource {
+        Some(_) => {
+            let (id, resource) = selection.resolve(state)?;
+            vec![ResourceStatus { added_by_others: added_by_others(resource), ..of(state, id, resource) }]
+        }
+        None => (state.all_managed().filter(|(id, ..)| selection.covers(state, id)))
+            .map(|(id, resource, _)| of(state, id, resource))
+            .collect(),
+    };
+    Ok(Status { seq: state.seq, resources })
+}
+
+fn of(state: &State, id: &ResourceId, resource: &Resource) -> ResourceStatus {
+    let Standing { reason, message, hint, drift } = Standing::of(state, id, resource);
+    let declaration = resource.desired.as_ref().map(|desired| &desired.declaration);
+    ResourceStatus {
+        resource: id.to_string(),
+        id: id.clone(),
+        name: resource.current_name(id).into(),
+        set: declaration.map(|declaration| declaration.set.clone()),
+        source: declaration.and_then(|declaration| declaration.source.clone()),
+        sync: reason.into(),
+        message,
+        hint,
+        health: resource.health(),
+        drift,
+        added_by_others: Vec::new(),
+        superseded: resource.superseded.iter().map(|copy| copy.name.clone()).collect(),
+        last_change: resource.last_change,
+    }
+}
+
+fn added_by_others(resource: &Resource) -> Vec<FieldChange> {
+    let Some((desired, live)) = resource.desired.as_ref().zip(resource.object()) else { return Vec::new() };
+    let mut added = changes::between(Some(&desired.document), Some(&live.document));
+    added.retain(|change| {
+        change.from.is_none() && change.manager.as_ref().is_some_and(|manager| manager != MANAGER)
+    });
+    added
+}
+
+/// The object as last observed, or as declared.
+pub fn show(View { state, .. }: View, selection: &Selection, desired: bool) -> Result<Value> {
+    let (id, resource) = selection.resolve(state)?;
+    let document = match desired {
+        true => resource.desired.as_ref().map(|desired| &desired.document),
+        false => resource.object().map(|live| &live.document),
+    };
+    let Some(mut shown) = document.map(|document| document.value()) else {
+        return Err(match &resource.desired {
+            Some(_) => Error::failed(format!("{id} has not been seen to exist"))
+                .hint("pass --desired for its manifest"),
+            None => Error::failed(format!("{id} is not managed at that point"))
+                .hint("pass --at with an event from `wherefore log`"),
+        });
+    };
+    object::remove(&mut shown, "/metadata", "managedFields");
+    Ok(shown)
+}

@@ -1,0 +1,94 @@
+//! What keeps a resource from being in sync, followed through what it waits for.
+
+use std::collections::BTreeSet;
+
+use super::Step;
+use super::chain::Chain;
+use crate::error::Result;
+use crate::model::health::Health;
+use crate::model::{ResourceId, Skip};
+use crate::query::{Standing, View};
+
+/// A longer line of waits is shown by its start and its roots.
+const DEEPEST: usize = 20;
+
+pub fn explain(view: View, id: &ResourceId) -> Result<Option<Step>> {
+    let is_held = view
+        .state
+        .managed(id)
+        .is_some_and(|resource| resource.paused.is_some() || resource.skip() != Some(&Skip::InSync));
+    is_held.then(|| step(view, id, &mut BTreeSet::new(), 0)).transpose()
+}
+
+fn step<'a>(
+    view: View<'a>,
+    id: &'a ResourceId,
+    told: &mut BTreeSet<&'a ResourceId>,
+    depth: usize,
+) -> Result<Step> {
+    told.insert(id);
+    let known = view.state.resources.get(id);
+    let Some(resource) = known.filter(|resource| resource.desired.is_some()) else {
+        let seen = known.and_then(|resource| Some(resource.live.as_ref()?.seq));
+        let summary = match known.map(|resource| (resource.health(), &resource.unreadable)) {
+            Some((_, Some((_, cause)))) => format!("{id} is not managed, and cannot be read: {cause}"),
+            Some((Health::Missing, _)) => format!("{id} is not managed, and does not exist"),
+            Some((Health::Unknown, _)) | None => format!("{id} is not managed, and has not been looked at"),
+            Some((health, _)) => format!("{id} is not managed, and is {health}"),
+        };
+        return Ok(Step {
+            resource: Some(id.clone()),
+            ..Step::new(&view.store.event(seen.unwrap_or(view.state.seq))?, summary)
+        });
+    };
+    let since = [
+        resource.paused,
+        resource.skip.as_ref().map(|(seq, _)| *seq),
+        resource.pending.as_ref().map(|pending| pending.seq),
+    ];
+    let since = since.into_iter().flatten().next().or(resource.desired.as_ref().map(|desired| desired.seq));
+    let event = view.store.event(since.unwrap_or(view.state.seq))?;
+    let standing = Standing::of(view.state, id, resource);
+    let mut step = match resource.skip().filter(|_| resource.paused.is_none()) {
+        Some(Skip::InSync) => Step::new(&event, format!("{id} is applied, but {}", resource.health())),
+        Some(Skip::Waiting { .. }) => Step::new(&event, format!("{id} is {}", standing.message)),
+        _ => Step::new(&event, format!("{id}: {}", standing.message)),
+    };
+    step.notes.extend(standing.hint.map(|hint| format!("hint: {hint}")));
+    let mut chain = Chain::new(view, None);
+    match (resource.skip(), &resource.failure) {
+        _ if resource.paused.is_some() => {
+            step.notes.splice(..0, chain.explain(event.seq)?.notes).for_each(drop)
+        }
+        (Some(Skip::Waiting { on }), _) => {
+            for wait in on {
+                let next = if depth < DEEPEST { &wait.resource } else { root_of(view, &wait.resource) };
+                if !told.contains(next) {
+                    step.because.push(self::step(view, next, told, depth + 1)?);
+                }
+            }
+        }
+        (Some(Skip::InSync | Skip::CreateOnly | Skip::Completed), _) => {}
+        (_, Some(failure)) => {
+            let decision = view
+                .store
+                .event(failure.seq)?
+                .causes
+                .first()
+                .map(|seq| view.store.event(*seq))
+                .transpose()?;
+            step.because = chain.causes(decision.into_iter().flat_map(|decision| decision.causes))?;
+            step.because.retain(|cause| !cause.prior);
+        }
+        _ => step.because = chain.causes(event.causes.iter().copied())?,
+    }
+    Ok(step)
+}
+
+fn root_of<'a>(view: View<'a>, id: &'a ResourceId) -> &'a ResourceId {
+    let next = |id: &&'a ResourceId| match view.state.managed(id)?.skip()? {
+        Skip::Waiting { on } => on.first().map(|wait| &wait.resource),
+        _ => None,
+    };
+    std::iter::successors(Some(id), next).take(view.state.resources.len()).last().unwrap_or(id)
+}

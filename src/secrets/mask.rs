@@ -1,0 +1,200 @@
+//! Swaps secret values and their tokens in documents.
+
+use serde_json::Value;
+
+use super::Vault;
+use super::scrub::spellings;
+use super::vault::TOKEN_PREFIX;
+use crate::error::Result;
+use crate::model::diff::FieldChange;
+use crate::model::object::LAST_APPLIED;
+use crate::model::{Document, FieldPath, ResourceId, Segment, ownership, policy};
+
+/// Annotations in which deployment tools keep a copy of the whole manifest.
+const COPIES: [&str; 3] = [LAST_APPLIED, "kapp.k14s.io/original", "objectset.rio.cattle.io/applied"];
+
+/// A shorter secret turns up in other text by chance.
+const TELLTALE_LENGTH: usize = 8;
+
+pub fn is_token(value: &Value) -> bool {
+    value.as_str().is_some_and(|text| text.starts_with(TOKEN_PREFIX))
+}
+
+/// The paths of `object` that are secret by its kind or its own annotation, with those in `declared`.
+pub fn sensitive_paths(id: &ResourceId, object: &Value, declared: &[FieldPath]) -> Vec<FieldPath> {
+    let mut paths = Vec::new();
+    if id.is("", "Secret") {
+        for key in ["data", "stringData"] {
+            let map = FieldPath(vec![Segment::Key(key.into())]);
+            paths.push(if object[key].is_object() { map.join(Segment::Any) } else { map });
+        }
+    }
+    paths.extend(declared.iter().cloned().chain(policy::marked_sensitive(object)));
+    paths
+}
+
+/// Replaces each outermost value that any path selects, once. Returns the values that were there.
+///
+/// All paths are matched before anything is replaced, since one may select by a value that another hides.
+fn replace(object: &mut Value, paths: &[FieldPath], swap: &mut impl FnMut(&Value) -> Value) -> Vec<Value> {
+    let mut replaced = Vec::new();
+    let tails: Vec<_> = paths.iter().map(|path| &path.0[..]).collect();
+    replace_below(object, &tails, &mut |value| replaced.push(std::mem::replace(value, swap(value))));
+    replaced
+}
+
+fn replace_below(value: &mut Value, tails: &[&[Segment]], visit: &mut impl FnMut(&mut Value)) {
+    if tails.iter().any(|tail| tail.is_empty()) {
+        return visit(value);
+    }
+    let step = |selects: &dyn Fn(&Segment) -> bool| -> Vec<_> {
+        tails.iter().filter(|tail| selects(&tail[0])).map(|tail| &tail[1..]).collect()
+    };
+    match value {
+        _ if tails.is_empty() => {}
+        Value::Object(members) => {
+            for (key, member) in members {
+                replace_below(member, &step(&|segment| segment.selects_member(key)), visit);
+            }
+        }
+        Value::Array(items) => {
+            for (at, item) in items.iter_mut().enumerate() {
+                let tails = step(&|segment| segment.selects_item(at, item));
+                replace_below(item, &tails, visit);
+            }
+        }
+        _ => {}
+    }
+}
+
+pub fn seal_desired(vault: &mut Vault, id: &ResourceId, object: &mut Value) -> Result<()> {
+    let paths = sensitive_paths(id, object, &[]);
+    let secrets = replace(object, &paths, &mut |value| vault.token(value).into());
+    secrets.iter().try_for_each(|value| vault.seal(value).map(drop))
+}
+
+/// Puts the real values into a request, and returns them. `None` if one is no longer in the vault.
+///
+/// A request can hold text copied from the live object, so only the tokens that `declared` has are opened.
+pub fn unseal(vault: &Vault, request: &mut Value, declared: &Document) -> Option<Vec<Value>> {
+    let declared = String::from_utf8_lossy(declared.bytes());
+    let mut revealed = Vec::new();
+    let mut complete = true;
+    each_string(request, &mut |value| {
+        if is_token(value) {
+            match value
+                .as_str()
+                .filter(|token| declared.contains(token))
+                .and_then(|token| vault.reveal(token))
+            {
+                Some(secret) => {
+                    *value = secret.clone();
+                    revealed.push(secret);
+                }
+                None => complete = false,
+            }
+        }
+    });
+    complete.then_some(revealed)
+}
+
+pub fn mask_live(vault: &Vault, id: &ResourceId, object: &mut Value, declared: &[FieldPath]) {
+    let paths = sensitive_paths(id, object, declared);
+    let secrets = replace(object, &paths, &mut |value| vault.token(value).into());
+    let mut telltales = spellings(&secrets);
+    telltales.retain(|spelling| spelling.len() >= TELLTALE_LENGTH);
+    let mut mask_quote = |value: &mut Value| {
+        if value.as_str().is_some_and(|text| telltales.iter().any(|telltale| text.contains(telltale))) {
+            *value = vault.token(value).into();
+        }
+    };
+    for (key, value) in
+        object.pointer_mut("/metadata/annotations").and_then(Value::as_object_mut).into_iter().flatten()
+    {
+        if COPIES.contains(&key.as_str()) {
+            *value = vault.token(value).into();
+        } else if !key.starts_with("wherefore.dev/") {
+            mask_quote(value);
+        }
+    }
+    if !paths.is_empty() {
+        object.get_mut("status").into_iter().for_each(|status| each_string(status, &mut mask_quote));
+        ownership::drop_unmatched(object);
+    }
+}
+
+/// A field that has become secret, or has ceased to be, is not shown on the other side of the change either.
+pub fn conceal(change: &mut FieldChange) {
+    if change.from.iter().chain(&change.to).any(is_token) {
+        for side in change.from.iter_mut().chain(&mut change.to).filter(|side| !is_token(side)) {
+            *side = format!("{TOKEN_PREFIX}hidden>").into();
+        }
+    }
+}
+
+fn each_string(value: &mut Value, visit: &mut impl FnMut(&mut Value)) {
+    match value {
+        Value::Object(members) => members.values_mut().for_each(|member| each_string(member, visit)),
+        Value::Array(items) => items.iter_mut().for_each(|item| each_string(item, visit)),
+        Value::String(_) => visit(value),
+        _ => {}
+    }
+}
+
+/// Whether a document has text that would be taken for a sealed value.
+pub fn imitates_token(value: &Value) -> bool {
+    match value {
+        Value::Object(members) => members.values().any(imitates_token),
+        Value::Array(items) => items.iter().any(imitates_token),
+        _ => is_token(value),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn vault() -> (tempfile::TempDir, Vault) {
+        let folder = tempfile::tempdir().unwrap();
+        let vault = Vault::open(folder.path()).unwrap();
+        (folder, vault)
+    }
+
+    #[test]
+    fn overlapping_paths_seal_a_value_once() {
+        let (_folder, mut vault) = vault();
+        let original = json!({"spec": {"login": {"password": "hunter2"}}, "metadata": {"annotations": {
+            "wherefore.dev/sensitive-fields": "spec.login.password, spec.login, spec.login"}}});
+        let mut object = original.clone();
+        seal_desired(&mut vault, &ResourceId::new("t", "g", "K", "", "n"), &mut object).unwrap();
+        assert!(is_token(&object["spec"]["login"]));
+        assert_eq!(unseal(&vault, &mut object.clone(), &Document::new(&json!({}))), None);
+        let declared = Document::new(&object);
+        unseal(&vault, &mut object, &declared).unwrap();
+        assert_eq!(object, original);
+    }
+
+    #[test]
+    fn quotes_of_a_secret_are_masked_too() {
+        let (_folder, vault) = vault();
+        let mut object = json!({
+            "spec": {"keys": ["correct-horse"]},
+            "status": {"message": "tried correct-horse"},
+            "metadata": {
+                "annotations": {LAST_APPLIED: "an older-horse", "note": "Y29ycmVjdC1ob3JzZQ==", "team": "blue"},
+                "managedFields": [{"fieldsV1": {"f:spec": {"f:keys": {"v:\"correct-horse\"": {}}}}}],
+            },
+        });
+        mask_live(
+            &vault,
+            &ResourceId::new("t", "g", "K", "", "n"),
+            &mut object,
+            &[FieldPath::literal("spec.keys[*]")],
+        );
+        let text = object.to_string();
+        assert!(!text.contains("horse") && !text.contains("Y29y"), "{text}");
+        assert!(text.contains("blue"));
+    }
+}

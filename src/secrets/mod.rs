@@ -1,0 +1,9 @@
+//! Keeps secret values out of the journal: they are replaced by keyed digests, and desired ones are sealed.
+
+mod mask;
+mod scrub;
+mod vault;
+
+pub use mask::{conceal, imitates_token, mask_live, seal_desired, sensitive_paths, unseal};
+pub use scrub::scrub;
+pub use vault::Vault;

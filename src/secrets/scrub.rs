@@ -1,0 +1,97 @@
+//! Removes secret values from a server's error text.
+
+use base64::prelude::{BASE64_STANDARD, Engine as _};
+use serde_json::Value;
+
+const REPLACEMENT: &str = "<secret>";
+
+/// The ways in which these values may be quoted: as they are, escaped, line by line, and in or out of base64.
+pub fn spellings(secrets: &[Value]) -> Vec<String> {
+    let mut found = Vec::new();
+    for secret in secrets {
+        collect(secret, &mut found);
+    }
+    found.retain(|spelling| !spelling.is_empty());
+    found.sort_by(|a, b| b.len().cmp(&a.len()).then(a.cmp(b)));
+    found.dedup();
+    found
+}
+
+fn collect(secret: &Value, found: &mut Vec<String>) {
+    match secret {
+        Value::Object(members) => members.values().for_each(|member| collect(member, found)),
+        Value::Array(items) => items.iter().for_each(|item| collect(item, found)),
+        Value::String(text) => {
+            found.push(BASE64_STANDARD.encode(text));
+            let decoded = BASE64_STANDARD.decode(text).ok().and_then(|bytes| String::from_utf8(bytes).ok());
+            for text in decoded.iter().chain([text]) {
+                let json = Value::from(text.as_str()).to_string();
+                let escaped = &json[1..json.len() - 1];
+                let escaped_by_go =
+                    escaped.replace('<', "\\u003c").replace('>', "\\u003e").replace('&', "\\u0026");
+                found.extend([escaped.into(), escaped_by_go]);
+                found.extend(text.lines().map(|line| line.trim().to_owned()));
+            }
+        }
+        Value::Number(number) => found.push(number.to_string()),
+        Value::Bool(_) | Value::Null => {}
+    }
+}
+
+/// `message` is about a resource that has secrets. It may also quote live values that we have never seen.
+pub fn scrub(message: &str, secrets: &[Value]) -> String {
+    // Further lines are a diff against the live object.
+    let mut message = elide_values(message.lines().next().unwrap_or_default());
+    for spelling in spellings(secrets) {
+        message = replace_word(&message, &spelling);
+    }
+    message
+}
+
+/// Drops what follows `Invalid value:` and its like, up to the explanation after the last colon.
+fn elide_values(message: &str) -> String {
+    let Some((before, quoted)) = message.split_once(" value: ") else { return message.into() };
+    match quoted.rsplit_once(": ").filter(|(_, explanation)| !explanation.contains(['"', '}', ']'])) {
+        Some((_, explanation)) => format!("{before} value: {REPLACEMENT}: {explanation}"),
+        None => format!("{before} value: {REPLACEMENT}"),
+    }
+}
+
+/// A very short secret is replaced only where it stands alone, or no sentence would survive.
+fn replace_word(message: &str, secret: &str) -> String {
+    if secret.len() >= 4 {
+        return message.replace(secret, REPLACEMENT);
+    }
+    let (mut scrubbed, mut copied) = (String::new(), 0);
+    for (at, _) in message.match_indices(secret) {
+        let end = at + secret.len();
+        if !message[..at].ends_with(char::is_alphanumeric)
+            && !message[end..].starts_with(char::is_alphanumeric)
+        {
+            scrubbed += &message[copied..at];
+            scrubbed += REPLACEMENT;
+            copied = end;
+        }
+    }
+    scrubbed + &message[copied..]
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn known_values_go_in_every_spelling() {
+        let secrets = [json!(BASE64_STANDARD.encode("a<b\"c-pass")), json!(42)];
+        let message = format!(r#"denied: a<b"c-pass, a\u003cb\"c-pass, {}, 42 of 422"#, secrets[0]);
+        assert_eq!(scrub(&message, &secrets), r#"denied: <secret>, <secret>, "<secret>", <secret> of 422"#);
+    }
+
+    #[test]
+    fn unknown_values_go_with_the_quotation_and_the_diff() {
+        let message = "spec.template: Invalid value: {\"env\": \"old\"}: field is immutable\n- old\n+ new";
+        assert_eq!(scrub(message, &[]), "spec.template: Invalid value: <secret>: field is immutable");
+    }
+}

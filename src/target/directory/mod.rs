@@ -1,0 +1,162 @@
+//! The directory target: rendered manifests in a folder, where an edit by hand is drift.
+
+mod files;
+
+use std::collections::{BTreeSet, HashMap};
+use std::io::ErrorKind;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
+
+use futures::future::BoxFuture;
+use jiff::Timestamp;
+use tokio::task::spawn_blocking;
+
+use self::files::Stamp;
+use super::{Answer, Found, Interest, Job, Listing, Sighting, Sink, Target, Task, lock};
+use crate::error::Result;
+use crate::model::{Fault, Outcome, Persistence, ResourceId, Verb};
+use crate::secrets;
+
+const SHORTEST_POLL: Duration = Duration::from_millis(250);
+/// Polling rests this many times as long as it works, however many files there are.
+const REST_FACTOR: u32 = 200;
+const SIGHTINGS_PER_REPORT: usize = 500;
+
+pub struct Directory {
+    folder: Arc<Folder>,
+    _poller: Task,
+}
+
+struct Folder {
+    root: PathBuf,
+    sink: Sink,
+    /// Held across each read and write, so that versions follow the order of what happened to the files.
+    seen: Mutex<Seen>,
+}
+
+#[derive(Default)]
+struct Seen {
+    version: u64,
+    /// `None` until the file has been reported.
+    stamps: HashMap<ResourceId, Option<Stamp>>,
+    until: Option<Timestamp>,
+}
+
+impl Directory {
+    pub fn new(root: &Path, sink: Sink) -> Self {
+        let folder = Arc::new(Folder { root: root.into(), sink, seen: Mutex::default() });
+        Self { _poller: Task(tokio::spawn(poll(folder.clone()))), folder }
+    }
+}
+
+async fn poll(folder: Arc<Folder>) {
+    let mut rest = SHORTEST_POLL;
+    loop {
+        tokio::time::sleep(rest).await;
+        let folder = folder.clone();
+        let scan = spawn_blocking(move || {
+            let (started, now) = (Instant::now(), Timestamp::now());
+            let objects: Vec<_> = lock(&folder.seen).stamps.keys().cloned().collect();
+            folder.report_changes(&objects);
+            lock(&folder.seen).until = Some(now);
+            started.elapsed()
+        });
+        rest = (scan.await.unwrap_or_default() * REST_FACTOR).clamp(SHORTEST_POLL, Duration::from_secs(60));
+    }
+}
+
+impl Folder {
+    fn report_changes(&self, objects: &[ResourceId]) {
+        for chunk in objects.chunks(SIGHTINGS_PER_REPORT) {
+            let sightings: Vec<_> = chunk.iter().filter_map(|object| self.look(object)).collect();
+            if !sightings.is_empty() {
+                (self.sink)(sightings);
+            }
+        }
+    }
+
+    fn look(&self, object: &ResourceId) -> Option<Sighting> {
+        let path = files::path_of(&self.root, object);
+        let mut seen = lock(&self.seen);
+        let (started, stamp) = (Instant::now(), Stamp::of(&path));
+        let before = seen.stamps.get_mut(object)?.replace(stamp);
+        if before == Some(stamp) {
+            return None;
+        }
+        seen.version += 1;
+        let listing = before.is_none().then_some(Listing { started, watched_until: None });
+        Some(Sighting {
+            object: object.clone(),
+            found: files::read(&path),
+            version: Some(seen.version),
+            listing,
+        })
+    }
+
+    fn execute(&self, job: Job) -> Answer {
+        let path = files::path_of(&self.root, &job.object);
+        let request = files::without_remarks(job.request);
+        let mut seen = lock(&self.seen);
+        let (outcome, done) = match job.action.verb {
+            Verb::Rehearse => return Outcome::Accepted.into(),
+            Verb::Delete | Verb::Retire | Verb::Recreate if job.dry_run => return Outcome::Deleted.into(),
+            Verb::Delete | Verb::Retire | Verb::Recreate => (Outcome::Deleted, files::remove(&path)),
+            verb => match (verb == Verb::Rename && job.action.uid.is_none()).then(|| files::read(&path)) {
+                Some(Found::Object(found)) => return Answer { object: Some(found), ..Outcome::Taken.into() },
+                _ if job.dry_run => (Outcome::Applied, Ok(())),
+                _ => {
+                    let private = !secrets::sensitive_paths(&job.object, &request, &[]).is_empty();
+                    (Outcome::Applied, files::write(&path, &request, private, job.action.uid.is_some()))
+                }
+            },
+        };
+        if let Err(error) = done {
+            // With a code, the fault says for certain that nothing was written.
+            let code = Some(if error.kind() == ErrorKind::AlreadyExists { 409 } else { 403 });
+            return Fault {
+                code,
+                ..Fault::new(Persistence::Passing, format!("{}: {error}", path.display()))
+            }
+            .into();
+        }
+        if outcome == Outcome::Deleted {
+            drop(seen);
+            self.report_changes(&[job.object]);
+            return outcome.into();
+        }
+        seen.version += 1;
+        if let Some(stamp @ Some(_)) = seen.stamps.get_mut(&job.object).filter(|_| !job.dry_run) {
+            *stamp = Some(Stamp::of(&path));
+        }
+        Answer { outcome, object: Some(request), version: Some(seen.version) }
+    }
+}
+
+impl Target for Directory {
+    fn watch(&self, interests: Vec<Interest>) {
+        let objects: Vec<_> = interests.into_iter().map(|interest| interest.object).collect();
+        lock(&self.folder.seen).stamps.extend(objects.iter().map(|object| (object.clone(), None)));
+        let folder = self.folder.clone();
+        spawn_blocking(move || folder.report_changes(&objects));
+    }
+
+    fn unwatch(&self, interest: &Interest) {
+        lock(&self.folder.seen).stamps.remove(&interest.object);
+    }
+
+    fn watched_until(&self) -> Option<Timestamp> {
+        lock(&self.folder.seen).until
+    }
+
+    fn execute(&self, job: Job) -> BoxFuture<'static, Answer> {
+        let folder = self.folder.clone();
+        let work = spawn_blocking(move || folder.execute(job));
+        Box::pin(async { work.await.unwrap_or_else(|_| Outcome::Interrupted.into()) })
+    }
+
+    /// Nothing runs in a folder, and the files that refer to a copy are ours and have been repointed.
+    fn names_in_use(&self, _: &ResourceId) -> BoxFuture<'static, Result<BTreeSet<String>>> {
+        Box::pin(async { Ok(BTreeSet::new()) })
+    }
+}

@@ -1,0 +1,162 @@
+//! Carries out one action. Every request is guarded, so it cannot land on another object than the planner saw.
+
+use std::sync::Arc;
+
+use http::Method;
+use serde_json::{Value, json};
+
+use super::Cluster;
+use super::discovery::{KindName, Served};
+use super::http::{Api, Reply, passing};
+use super::watch::version_of;
+use crate::model::object::LAST_APPLIED;
+use crate::model::ownership::MANAGER;
+use crate::model::{Fault, Outcome, Segment, Verb};
+use crate::target::{Answer, Job};
+
+const JSON: &str = "application/json";
+const APPLY: &str = "application/apply-patch+yaml";
+const MERGE: &str = "application/merge-patch+json";
+
+pub async fn execute(cluster: Arc<Cluster>, job: Job) -> Answer {
+    match attempt(&cluster, &job).await {
+        Ok(answer) => answer,
+        Err(fault) => {
+            cluster.doubt(&fault).await;
+            fault.into()
+        }
+    }
+}
+
+async fn attempt(cluster: &Cluster, job: &Job) -> Reply<Answer> {
+    let api = cluster.api().await?;
+    let served =
+        cluster.discovery.resolve(&api, &KindName::new(&job.object, Some(job.api_version.clone()))).await?;
+    let deletes = matches!(job.action.verb, Verb::Delete | Verb::Retire | Verb::Recreate);
+    let not_served = |instead: String| Fault {
+        code: Some(404),
+        ..passing(format!("the server has no kind {} in {}{instead}", job.object.kind, job.api_version))
+    };
+    let served = match served {
+        Some(served) if deletes || served.api_version == job.api_version => served,
+        Some(served) => return Err(not_served(format!(", only in {}", served.api_version))),
+        None if deletes => return Ok(Outcome::Deleted.into()),
+        None => return Err(not_served(String::new())),
+    };
+    let call = Call { api, path: served.path(&job.object), job };
+    match job.action.verb {
+        _ if deletes => call.delete().await,
+        Verb::Rehearse => call.rehearse(&served).await,
+        _ => call.apply().await,
+    }
+}
+
+struct Call<'a> {
+    api: Api,
+    path: String,
+    job: &'a Job,
+}
+
+impl Call<'_> {
+    async fn apply(&self) -> Reply<Answer> {
+        let (action, mut request) = (&self.job.action, self.job.request.clone());
+        let live = if action.hand_over { Some(self.hand_over().await?) } else { None };
+        match &action.uid {
+            Some(uid) => request["metadata"]["uid"] = uid.as_str().into(),
+            // No object has this version, so the apply either creates or conflicts.
+            None => request["metadata"]["resourceVersion"] = "1".into(),
+        }
+        let dry_run = if self.job.dry_run { "&dryRun=All" } else { "" };
+        let url = format!("{}?fieldManager={MANAGER}&force=true&fieldValidation=Strict{dry_run}", self.path);
+        match self.api.call(Method::PATCH, &url, Some((APPLY, &request))).await {
+            Ok(mut object) => {
+                if let Some(live) = live.filter(|_| self.job.dry_run) {
+                    object = self.as_if_handed_over(object, &live);
+                }
+                Ok(Answer { outcome: Outcome::Applied, version: version_of(&object), object: Some(object) })
+            }
+            Err(fault) if fault.code == Some(409) && action.verb == Verb::Rename && action.uid.is_none() => {
+                Ok(Answer { object: Some(self.api.get(&self.path).await?), ..Outcome::Taken.into() })
+            }
+            Err(fault) => Err(fault),
+        }
+    }
+
+    /// Returns the object as it was before.
+    async fn hand_over(&self) -> Reply {
+        let live = self.api.get(&self.path).await?;
+        let entries = self.job.scope.hand_over(&live, self.job.action.verb == Verb::Adopt);
+        if let Some(entries) = entries.filter(|_| !self.job.dry_run) {
+            let version = &live["metadata"]["resourceVersion"];
+            let patch = json!({"metadata": {"uid": self.job.action.uid, "resourceVersion": version, "managedFields": entries}});
+            self.api
+                .call(Method::PATCH, &format!("{}?fieldManager={MANAGER}", self.path), Some((MERGE, &patch)))
+                .await?;
+        }
+        Ok(live)
+    }
+
+    /// A dry run cannot chain the hand-over and the apply, so its answer is corrected for the first.
+    fn as_if_handed_over(&self, mut answer: Value, live: &Value) -> Value {
+        let last_applied =
+            live["metadata"]["annotations"][LAST_APPLIED].as_str().and_then(|text| text.parse().ok());
+        if let Some(last_applied) = last_applied.filter(|_| self.job.action.verb == Verb::Adopt) {
+            drop_leftovers(&mut answer, &last_applied, &self.job.request);
+        }
+        self.job.scope.overlay(&answer, live)
+    }
+
+    async fn rehearse(&self, served: &Served) -> Reply<Answer> {
+        let url =
+            format!("{}?dryRun=All&fieldValidation=Strict", served.collection(&self.job.object.namespace));
+        match self.api.call(Method::POST, &url, Some((JSON, &self.job.request))).await {
+            // The name is checked last, so a conflict means that all else passed.
+            Err(fault) if fault.code != Some(409) => Err(fault),
+            _ => Ok(Outcome::Accepted.into()),
+        }
+    }
+
+    async fn delete(&self) -> Reply<Answer> {
+        // Without a policy, some kinds orphan their pods.
+        let mut options =
+            json!({"propagationPolicy": "Background", "preconditions": {"uid": self.job.action.uid}});
+        if self.job.dry_run {
+            options["dryRun"] = json!(["All"]);
+        }
+        match self.api.call(Method::DELETE, &self.path, Some((JSON, &options))).await {
+            Err(fault) if fault.code == Some(409) => match self.api.find(&self.path).await? {
+                Some(found) if found["metadata"]["uid"].as_str() == self.job.action.uid.as_deref() => {
+                    Err(fault)
+                }
+                _ => Ok(Outcome::Deleted.into()),
+            },
+            Err(fault) if fault.code != Some(404) => Err(fault),
+            _ => Ok(Outcome::Deleted.into()),
+        }
+    }
+}
+
+/// Removes from `object` what client-side apply had declared and `request` does not.
+fn drop_leftovers(object: &mut Value, before: &Value, request: &Value) {
+    match object {
+        Value::Object(members) => members.retain(|key, member| {
+            if member.is_object() || !request[key].is_null() {
+                drop_leftovers(member, &before[key], &request[key]);
+                return true;
+            }
+            before[key].is_null()
+        }),
+        Value::Array(items) => items.retain_mut(|item| {
+            let Some(name) = item["name"].as_str().map(|name| Segment::Where("name".into(), name.into()))
+            else {
+                return true;
+            };
+            match (name.child(before), name.child(request)) {
+                (Some(before), Some(request)) => drop_leftovers(item, before, request),
+                (before, _) => return before.is_none(),
+            }
+            true
+        }),
+        _ => {}
+    }
+}

@@ -1,0 +1,122 @@
+//! The Kubernetes target: any kind, found by discovery, watched, and written by server-side apply.
+
+mod cluster;
+mod connect;
+mod discovery;
+mod execute;
+mod http;
+mod survey;
+mod watch;
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::sync::{Arc, Mutex};
+
+use futures::future::BoxFuture;
+use jiff::Timestamp;
+
+pub use cluster::Cluster;
+pub use connect::{current_context, has_context, locate_cluster};
+
+use self::discovery::KindName;
+use self::watch::{Progress, Watch};
+use super::{Answer, Interest, Job, Sink, Target, Task, lock};
+use crate::error::Result;
+use crate::model::ResourceId;
+
+/// Each watch takes a connection. Past this many namespaces a kind is watched across the cluster, if we may.
+const NAMESPACES_WATCHED_SINGLY: usize = 8;
+
+pub struct Kubernetes {
+    cluster: Arc<Cluster>,
+    sink: Sink,
+    kinds: Mutex<HashMap<KindName, KindWatches>>,
+}
+
+#[derive(Default)]
+struct KindWatches {
+    by_namespace: BTreeMap<String, BTreeSet<ResourceId>>,
+    /// By namespace, or under `None` for all of them.
+    running: HashMap<Option<String>, (Task, Progress)>,
+}
+
+impl Kubernetes {
+    pub fn new(cluster: Arc<Cluster>, sink: Sink) -> Self {
+        Self { cluster, sink, kinds: Mutex::default() }
+    }
+
+    /// A watch lists first, so restarting it reports on everything that it covers.
+    fn restart(&self, kind: &KindName, watches: &mut KindWatches, namespace: Option<String>) {
+        let progress = watches.running.remove(&namespace).map(|(_, progress)| progress).unwrap_or_default();
+        let covered =
+            watches.by_namespace.iter().filter(|(own, _)| namespace.as_ref().is_none_or(|only| only == *own));
+        let watch = Watch {
+            cluster: self.cluster.clone(),
+            sink: self.sink.clone(),
+            kind: kind.clone(),
+            objects: covered.flat_map(|(_, objects)| objects).cloned().collect(),
+            namespace: namespace.clone(),
+            progress: progress.clone(),
+        };
+        watches.running.insert(namespace, (Task(tokio::spawn(watch.run())), progress));
+    }
+}
+
+impl Target for Kubernetes {
+    fn watch(&self, interests: Vec<Interest>) {
+        let mut grown = BTreeMap::<KindName, BTreeSet<String>>::new();
+        let mut kinds = lock(&self.kinds);
+        for Interest { object, api_version } in interests {
+            let kind = KindName::new(&object, api_version);
+            grown.entry(kind.clone()).or_default().insert(object.namespace.clone());
+            kinds
+                .entry(kind)
+                .or_default()
+                .by_namespace
+                .entry(object.namespace.clone())
+                .or_default()
+                .insert(object);
+        }
+        for (kind, namespaces) in grown {
+            let watches = kinds.entry(kind.clone()).or_default();
+            if watches.by_namespace.len() > NAMESPACES_WATCHED_SINGLY || watches.running.contains_key(&None) {
+                watches.running.retain(|namespace, _| namespace.is_none());
+                self.restart(&kind, watches, None);
+            } else {
+                namespaces.into_iter().for_each(|namespace| self.restart(&kind, watches, Some(namespace)));
+            }
+        }
+    }
+
+    fn unwatch(&self, interest: &Interest) {
+        let (kind, namespace) =
+            (KindName::new(&interest.object, interest.api_version.clone()), &interest.object.namespace);
+        let mut kinds = lock(&self.kinds);
+        let Some(watches) = kinds.get_mut(&kind) else { return };
+        let Some(objects) = watches.by_namespace.get_mut(namespace) else { return };
+        objects.remove(&interest.object);
+        if objects.is_empty() {
+            watches.by_namespace.remove(namespace);
+            watches.running.remove(&Some(namespace.clone()));
+        }
+        if watches.by_namespace.is_empty() {
+            kinds.remove(&kind);
+        }
+    }
+
+    fn watched_until(&self) -> Option<Timestamp> {
+        let kinds = lock(&self.kinds);
+        kinds
+            .values()
+            .flat_map(|watches| watches.running.values())
+            .map(|(_, progress)| *lock(progress))
+            .min()?
+    }
+
+    fn execute(&self, job: Job) -> BoxFuture<'static, Answer> {
+        Box::pin(execute::execute(self.cluster.clone(), job))
+    }
+
+    fn names_in_use(&self, like: &ResourceId) -> BoxFuture<'static, Result<BTreeSet<String>>> {
+        Box::pin(survey::names_in_use(self.cluster.clone(), like.clone()))
+    }
+}

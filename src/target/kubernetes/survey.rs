@@ -1,0 +1,66 @@
+//! Looks for anything in the cluster that still refers to a superseded copy.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use serde_json::Value;
+
+use super::Cluster;
+use super::discovery::KindName;
+use super::http::Reply;
+use super::watch::list;
+use crate::error::{Error, Result};
+use crate::model::object::text;
+use crate::model::references::references;
+use crate::model::{ResourceId, kinds};
+
+type Kinds = &'static [(&'static str, &'static [&'static str])];
+
+const MACHINE_OWNERS: Kinds = &[
+    ("cluster.x-k8s.io", &["MachineSet", "MachineDeployment", "MachinePool", "ClusterClass"]),
+    ("controlplane.cluster.x-k8s.io", &["KubeadmControlPlane"]),
+    ("etcdcluster.cluster.x-k8s.io", &["EtcdadmCluster"]),
+];
+
+const OTHER_REFERRERS: Kinds = &[
+    ("", &["Pod", "ServiceAccount"]),
+    ("apps", &["ReplicaSet", "Deployment", "StatefulSet", "DaemonSet"]),
+    ("batch", &["Job", "CronJob"]),
+    ("networking.k8s.io", &["Ingress"]),
+    ("bootstrap.cluster.x-k8s.io", &["KubeadmConfigTemplate", "KubeadmConfig"]),
+    ("controlplane.cluster.x-k8s.io", &["KubeadmControlPlane"]),
+];
+
+const BINDINGS: Kinds = &[("rbac.authorization.k8s.io", &["RoleBinding", "ClusterRoleBinding"])];
+
+pub async fn names_in_use(cluster: Arc<Cluster>, like: ResourceId) -> Result<BTreeSet<String>> {
+    (search(&cluster, &like).await).map_err(|fault| {
+        Error::failed(format!("cannot tell which copies of {like} are in use: {}", fault.message))
+    })
+}
+
+async fn search(cluster: &Cluster, like: &ResourceId) -> Reply<BTreeSet<String>> {
+    let referrers = match like.kind.as_str() {
+        _ if kinds::is_cluster_api(&like.group) => MACHINE_OWNERS.to_vec(),
+        "Role" | "ClusterRole" => BINDINGS.to_vec(),
+        "ServiceAccount" => [OTHER_REFERRERS, BINDINGS].concat(),
+        _ => OTHER_REFERRERS.to_vec(),
+    };
+    let (api, mut names) = (cluster.api().await?, BTreeSet::new());
+    let referrers: Vec<_> = referrers
+        .into_iter()
+        .flat_map(|(group, kinds)| kinds.iter().map(move |kind| (group, *kind)))
+        .collect();
+    for (group, kind) in referrers {
+        let name = KindName { group: group.into(), kind: kind.into(), api_version: None };
+        let Some(served) = cluster.discovery.resolve(&api, &name).await? else { continue };
+        let collect = |item: Value| {
+            let id = ResourceId::new(&like.target, group, kind, text(&item, "/metadata/namespace"), "");
+            let used = references(&id, &item).into_iter().map(|reference| reference.to);
+            names.extend(used.filter(|used| *used == like.named(&used.name)).map(|used| used.name.clone()));
+        };
+        let namespace = if served.info.namespaced { like.namespace.as_str() } else { "" };
+        list(&api, &served, &served.collection(namespace), "", collect).await?;
+    }
+    Ok(names)
+}
