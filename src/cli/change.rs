@@ -12,6 +12,7 @@ use super::args::{ChangeArgs, InputArgs, PatienceArgs, ResourcesArgs, TargetArg}
 use super::daemon::stop_signal;
 use super::place::DEFAULT_NAMESPACE;
 use super::{Exit, Session, render};
+use crate::compose::source::Source;
 use crate::compose::{Filter, Placement};
 use crate::engine::request::{
     ApplyOptions, ApplyRequest, Ending, Patience, Progress, Report, ResourcesRequest,
@@ -157,6 +158,12 @@ impl Session {
             (placement.place(read(input)?)?, Filter::new(&input.include, &input.exclude)?);
         filter.check(placed.iter().map(|one| one.id.name.as_str()))?;
         placed.retain(|one| filter.excludes(&one.id.name).is_none());
+        for source in placed.extract_if(.., |one| Source::of(&one.id).is_some()) {
+            tracing::warn!(
+                "{} composes from a cluster's objects; `wherefore plan` shows into what",
+                source.id
+            );
+        }
         if !input.reveal_secrets {
             placed.iter().try_for_each(|one| one.refuse_secrets())?;
         }

@@ -1,7 +1,18 @@
-//! Documents in, desired resources out. No I/O and no clock.
+//! Documents and observations in, desired resources out. No I/O and no clock.
 
+mod azure;
+mod composers;
+mod fields;
 mod filter;
+mod names;
 mod place;
+mod selector;
+pub mod source;
+#[cfg(test)]
+mod test_support;
+mod updates;
 
+pub use composers::Composers;
 pub use filter::Filter;
 pub use place::{Placed, Placement};
+pub(crate) use updates::CONDITION_TYPE;

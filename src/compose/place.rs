@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 
+use super::source::Source;
 use crate::error::{Error, Result};
 use crate::model::kinds::{self, KindInfo};
 use crate::model::policy::{NameRef, Policy};
@@ -139,6 +140,7 @@ fn check(id: &ResourceId, manifest: &Manifest) -> Result<Policy> {
     manifest::check_name("the namespace", if id.namespace.is_empty() { "none" } else { &id.namespace })?;
     let policy = Policy::of(&manifest.object)?;
     policy.check_for(id)?;
+    Source::of(id).map_or(Ok(()), |source| source.check(&manifest.object))?;
     // With a slip in a path, the secret would be in the journal for good.
     let misses = |path: &&crate::model::FieldPath| {
         !path.starts_with_key("status") && path.find(&manifest.object).is_empty()

@@ -3,10 +3,11 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::request::{ActionReport, ApplyOptions, ApplyRequest, ResourcesRequest};
+use crate::compose::source::Source;
 use crate::compose::{Filter, Placed, Placement};
 use crate::error::{Error, Result};
 use crate::model::kinds::KindInfo;
-use crate::model::{Command, Declaration, Document, Draft, Fact, Location, ResourceId, Skip};
+use crate::model::{Command, Declaration, Document, Draft, Fact, Location, ResourceId};
 use crate::plan::declared_cycle;
 use crate::projection::{Resource, State};
 use crate::secrets::{self, Vault};
@@ -44,8 +45,11 @@ pub fn apply(
 
     let mut admitted = Admitted::default();
     let given: BTreeSet<_> = placed.iter().map(|one| one.id.clone()).collect();
-    let members =
-        || state.all_managed().filter(|(_, _, desired)| options.prune && desired.declaration.set == set);
+    let members = || {
+        state.all_managed().filter(|(_, _, desired)| {
+            options.prune && desired.declaration.set == set && desired.declaration.composed.is_none()
+        })
+    };
     filter.check(given.iter().chain(members().map(|(id, ..)| id)).map(|id| id.name.as_str()))?;
     let mut selected = Vec::new();
     for one in placed {
@@ -55,7 +59,13 @@ pub fn apply(
         }
     }
     for one in &selected {
+        refuse_composed(state, &one.id).map_err(|error| error.at(&one.manifest.source))?;
         refuse_other_set(state, one, &set)?;
+        if location.is_directory() && Source::of(&one.id).is_some() {
+            let error =
+                Error::input(format!("{} works on a cluster's objects, and a directory has none", one.id));
+            return Err(error.hint("apply it with --target kube").at(&one.manifest.source));
+        }
         if location.is_directory() && !options.reveal_secrets {
             one.refuse_secrets()?;
         }
@@ -68,9 +78,14 @@ pub fn apply(
     for Placed { id, mut manifest, depends_on, .. } in selected {
         secrets::seal_desired(vault, &id, &mut manifest.object)?;
         let document = Document::new(&manifest.object);
-        let declaration =
-            Declaration { set: set.clone(), source: Some(manifest.source), depends_on, adopt: options.adopt };
-        if state.resources.get(&id).is_none_or(|resource| is_news(resource, &document, &declaration)) {
+        let declaration = Declaration {
+            set: set.clone(),
+            source: Some(manifest.source),
+            depends_on,
+            adopt: options.adopt,
+            composed: None,
+        };
+        if is_news(state, &id, &document, &declaration) {
             admitted.drafts.push(Draft::about(&id, Fact::Declared(declaration)).with(Some(document)));
         }
         admitted.awaited.push(id);
@@ -97,15 +112,36 @@ fn filtered(id: &ResourceId, why: &str) -> ActionReport {
 }
 
 /// Applying the same again is recorded only where it can get something moving.
-fn is_news(resource: &Resource, document: &Document, declaration: &Declaration) -> bool {
-    let Some(desired) = resource.wanted() else { return true };
+fn is_news(state: &State, id: &ResourceId, document: &Document, declaration: &Declaration) -> bool {
+    let Some((resource, desired)) = state.managed(id).and_then(|found| Some((found, found.wanted()?))) else {
+        return true;
+    };
     desired.document != *document
         || desired.declaration.depends_on != declaration.depends_on
         || (declaration.adopt && !desired.declaration.adopt && !resource.is_ours())
-        || matches!(
-            resource.skip(),
-            Some(Skip::Held(_) | Skip::Retrying | Skip::Contested | Skip::Unreadable)
-        )
+        || resource.is_stuck()
+        || (Source::of(id).is_some() && has_stuck_outputs(state, id))
+}
+
+fn has_stuck_outputs(state: &State, source: &ResourceId) -> bool {
+    state.resources.values().any(|resource| {
+        (resource.composed().is_some_and(|composed| composed.by == *source) && resource.is_stuck())
+            || resource
+                .condition
+                .as_ref()
+                .is_some_and(|condition| condition.by == *source && condition.failure.is_some())
+    })
+}
+
+/// What a composer declares is changed only through its source.
+fn refuse_composed(state: &State, id: &ResourceId) -> Result<()> {
+    match state.managed(id).and_then(Resource::composed) {
+        Some(composed) => {
+            Err(Error::input(format!("{id} is composed from {} by {}", composed.from, composed.by))
+                .hint("change or remove one of those; that deletes nothing"))
+        }
+        None => Ok(()),
+    }
 }
 
 /// A context name can come to mean another cluster, which is then another target.
@@ -190,6 +226,9 @@ pub fn for_resources(state: &State, command: Command, request: &ResourcesRequest
         let (id, resource) = selection.resolve_managed(state)?;
         if !seen.insert(id) {
             continue;
+        }
+        if matches!(command, Command::Delete | Command::Forget) {
+            refuse_composed(state, id)?;
         }
         let (fact, action, message) = match command {
             Command::Delete | Command::Apply => {

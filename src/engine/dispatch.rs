@@ -7,13 +7,14 @@ use serde_json::Value;
 
 use super::{Engine, Message};
 use crate::error::Result;
+use crate::model::scope::Scope;
 use crate::model::{
-    Action, Document, Draft, Event, Fact, Fault, Outcome, Persistence, ResourceId, Seq, Skip, Verb,
+    Action, Document, Draft, Event, Fact, Fault, Outcome, Persistence, ResourceId, Seq, Skip, Verb, object,
 };
 use crate::plan::copies_to_survey;
 use crate::projection::Resource;
 use crate::secrets;
-use crate::target::{Answer, Job, backoff};
+use crate::target::{Answer, Found, Job, Sighting, backoff};
 
 /// For each target, so that one that hangs holds up no other.
 const REQUESTS_AT_ONCE: usize = 48;
@@ -93,14 +94,14 @@ impl Engine {
     }
 
     fn start_backoff(&self, id: &ResourceId) {
-        let running = self.state().managed(id).filter(|_| !self.is_preview()).and_then(running_backoff);
+        let running = self.state().resources.get(id).filter(|_| !self.is_preview()).and_then(running_backoff);
         if let Some((since, delay)) = running {
             self.send_after(delay, Message::RetryDue(id.clone(), since));
         }
     }
 
     pub(super) fn retry_due(&mut self, id: &ResourceId, since: Seq) {
-        let resource = self.state().managed(id).filter(|resource| resource.paused.is_none());
+        let resource = self.state().resources.get(id).filter(|resource| resource.paused.is_none());
         if self.stop_by.is_none()
             && resource.and_then(running_backoff).is_some_and(|(running, _)| running == since)
         {
@@ -145,6 +146,21 @@ impl Engine {
     /// The job, with the secrets that an error about it could quote, if the resource has any.
     fn job(&self, id: &ResourceId) -> std::result::Result<(Job, Option<Vec<Value>>), Outcome> {
         let order = self.dispatch.under_way.get(id).ok_or(Outcome::Cancelled)?;
+        if order.action.verb == Verb::SetCondition {
+            let request = order.request.as_ref().map(Document::value).unwrap_or_default();
+            let (object, api_version) = (id.clone(), object::text(&request, "/apiVersion").into());
+            return Ok((
+                Job {
+                    object,
+                    api_version,
+                    action: order.action.clone(),
+                    request,
+                    scope: Scope::All,
+                    dry_run: false,
+                },
+                None,
+            ));
+        }
         // It may have queued for long. Whatever was asked since then takes effect before it is sent.
         let resource = self.state().managed(id).filter(|resource| is_still_wanted(resource, order.decision));
         let (resource, desired) =
@@ -184,8 +200,20 @@ impl Engine {
     pub(super) fn answered(&mut self, id: &ResourceId, answer: Answer) {
         let Some(order) = self.dispatch.under_way.get(id) else { return };
         let (decision, action) = (order.decision, order.action.clone());
-        let answer = self.excuse_in_preview(id, order.request.as_ref(), answer);
-        let (earlier, later) = self.take_held(id, answer.version);
+        let mut answer = self.excuse_in_preview(id, order.request.as_ref(), answer);
+        let (earlier, mut later) = self.take_held(id, answer.version);
+        // The object is not ours, so what came back is a sighting like any other.
+        if let Some(object) = answer.object.take_if(|_| action.verb == Verb::SetCondition) {
+            later.insert(
+                0,
+                Sighting {
+                    object: id.clone(),
+                    found: Found::Object(object),
+                    version: answer.version,
+                    listing: None,
+                },
+            );
+        }
         earlier.into_iter().for_each(|sighting| self.consider(id, sighting));
         if self.dispatch.under_way.remove(id).is_some_and(|order| order.sent) {
             self.dispatch.lanes.entry(id.target.clone()).and_modify(|lane| lane.sent -= 1);
@@ -204,7 +232,10 @@ impl Engine {
                 self.planner.assume_healthy(id);
             }
         }
-        if matches!(answer.outcome, Outcome::Applied | Outcome::Deleted) {
+        if matches!(
+            (&answer.outcome, action.verb),
+            (Outcome::Applied | Outcome::Deleted, _) | (Outcome::Accepted, Verb::SetCondition)
+        ) {
             self.tell_waiters(id, seq, &action, before);
         }
         later.into_iter().for_each(|sighting| self.consider(id, sighting));
@@ -272,7 +303,8 @@ impl Engine {
 
 /// The event that started a backoff, and how long it lasts.
 fn running_backoff(resource: &Resource) -> Option<(Seq, Duration)> {
-    match (&resource.skip, &resource.failure) {
+    let failure = resource.failure.as_deref().or_else(|| resource.condition.as_ref()?.failure.as_ref());
+    match (&resource.skip, failure) {
         (Some((seq, Skip::Contested)), _) => Some((*seq, FIGHT_PAUSE)),
         (_, Some(failure)) if failure.is_retried() && failure.lifted_by.is_none() => {
             Some((failure.seq, backoff(failure.attempts, LONGEST_BACKOFF)))

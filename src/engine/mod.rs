@@ -4,6 +4,7 @@ mod admit;
 mod dispatch;
 mod handle;
 mod last_seen;
+mod members;
 mod observe;
 mod report;
 pub mod request;
@@ -164,12 +165,29 @@ impl Engine {
         if self.stop_by.is_some() {
             return;
         }
+        if self.planner.has_stale_compositions() && self.tracking.all_current() {
+            let focus = &self.focus;
+            for event in self
+                .planner
+                .compose(Timestamp::now(), |id| focus.as_ref().is_none_or(|focus| focus.contains(id)))
+            {
+                self.widen(event.resource.as_ref());
+                self.react(event);
+            }
+        }
         let (focus, dispatch, tracking) = (&self.focus, &self.dispatch, &self.tracking);
         let may_decide =
             |id: &_| focus.as_ref().is_none_or(|focus| focus.contains(id)) && !dispatch.is_busy(id);
         for event in self.planner.pass(Timestamp::now(), may_decide, |id| tracking.is_current(id)) {
             self.react(event);
         }
+    }
+
+    /// What a composer brings up is the concern of every command that waits for a source.
+    fn widen(&mut self, to: Option<&ResourceId>) {
+        let waiters =
+            self.waiters.iter_mut().filter(|waiter| waiter.composes).map(|waiter| &mut waiter.affected);
+        waiters.chain(&mut self.focus).for_each(|concerns| concerns.extend(to.cloned()));
     }
 
     fn record(&mut self, draft: Draft) -> Seq {
@@ -212,7 +230,7 @@ impl Engine {
         for draft in drafts {
             self.record(draft.because(change));
         }
-        let affected = self.planner.graph().with_dependents(awaited.iter().cloned());
+        let affected = self.planner.affected_by(&awaited);
         if let Some(focus) = &mut self.focus {
             focus.extend(affected.iter().cloned());
             self.take_up(affected.iter().cloned().collect());
@@ -231,6 +249,7 @@ impl Engine {
     /// Starts to keep these resources in line, from wherever an earlier run left them.
     fn take_up(&mut self, ids: Vec<ResourceId>) {
         for id in ids {
+            self.planner.touch(&id);
             self.track_with_inputs(&id);
             self.resume_schedule(&id);
         }

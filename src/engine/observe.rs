@@ -7,6 +7,8 @@ use serde_json::{Value, json};
 
 use super::Engine;
 use super::last_seen::LastSeen;
+use crate::compose::source;
+use crate::model::health::Health;
 use crate::model::{Document, Draft, Fact, Gap, Outcome, ResourceId, Skip, object};
 use crate::projection::Resource;
 use crate::secrets;
@@ -23,6 +25,8 @@ pub struct Tracking {
 
 struct Tracked {
     interest: Interest,
+    /// It is seen through its collection, and has no watch of its own.
+    is_member: bool,
     /// What the journal says of it has been confirmed or corrected in this run.
     current: bool,
     version: Option<u64>,
@@ -32,7 +36,22 @@ struct Tracked {
     held: Vec<Sighting>,
 }
 
+impl Tracked {
+    fn new(interest: Interest, is_member: bool) -> Self {
+        Self { interest, is_member, current: false, version: None, written: None, held: Vec::new() }
+    }
+}
+
 impl Tracking {
+    /// Returns whether it is new.
+    pub fn add_member(&mut self, id: &ResourceId) -> bool {
+        let is_new = !self.tracked.contains_key(id);
+        self.tracked
+            .entry(id.clone())
+            .or_insert_with(|| Tracked::new(Interest { object: id.clone(), api_version: None }, true));
+        is_new
+    }
+
     pub fn new(last_seen: LastSeen) -> Self {
         Self { last_seen, ..Self::default() }
     }
@@ -51,6 +70,14 @@ impl Engine {
         let resource = self.state().resources.get(id);
         let must_look_again =
             resource.is_some_and(|resource| resource.live.is_none() || resource.unreadable.is_some());
+        let defined = resource
+            .filter(|crd| crd.health() == Health::Healthy)
+            .and_then(|crd| crd.desired.as_ref()?.defines.clone());
+        if let Some((group, kind)) =
+            defined.filter(|_| matches!(fact, Fact::Observed { .. } | Fact::Finished(Outcome::Applied)))
+        {
+            self.list_again(&id.target, &group, &kind);
+        }
         match fact {
             Fact::Declared(_) | Fact::Withdrawn { .. } => {
                 self.track(id, must_look_again);
@@ -67,26 +94,34 @@ impl Engine {
     }
 
     /// Watches the object that the resource now stands for, or none if it no longer matters.
-    fn track(&mut self, id: &ResourceId, afresh: bool) {
+    pub(super) fn track(&mut self, id: &ResourceId, afresh: bool) {
         let resource = self.state().resources.get(id);
         let interest = self.planner.needs_watching(id).then(|| Interest {
             object: id.named(resource.map_or(&id.name, |resource| resource.current_name(id))),
             api_version: resource.and_then(|resource| Some(resource.desired.as_ref()?.api_version.clone())),
         });
-        let before = self.tracking.tracked.get(id).map(|tracked| &tracked.interest);
+        let before = self
+            .tracking
+            .tracked
+            .get(id)
+            .filter(|tracked| !tracked.is_member)
+            .map(|tracked| &tracked.interest);
         if before == interest.as_ref() && !afresh {
             return;
         }
-        let earlier =
-            self.tracking.tracked.remove(id).filter(|earlier| Some(&earlier.interest) != interest.as_ref());
+        let earlier = self
+            .tracking
+            .tracked
+            .remove(id)
+            .filter(|earlier| !earlier.is_member && Some(&earlier.interest) != interest.as_ref());
         if let Some((earlier, target)) = earlier.zip(self.targets.get(&id.target)) {
             target.unwatch(&earlier.interest);
         }
         if let Some(interest) = interest {
             self.tracking.to_watch.entry(id.target.clone()).or_default().push(interest.clone());
-            let tracked =
-                Tracked { interest, current: false, version: None, written: None, held: Vec::new() };
-            self.tracking.tracked.insert(id.clone(), tracked);
+            self.tracking.tracked.insert(id.clone(), Tracked::new(interest, false));
+        } else if !id.is_collection() {
+            self.list_again(&id.target, &id.group, &id.kind);
         }
     }
 
@@ -131,11 +166,18 @@ impl Engine {
         if !self.planner.needs_watching(&id) {
             return self.track(&id, false);
         }
+        if let Some(sighting) = if id.is_collection() { self.take_members(sighting) } else { Some(sighting) }
+        {
+            self.route(&id, sighting);
+        }
+    }
+
+    pub(super) fn route(&mut self, id: &ResourceId, sighting: Sighting) {
         let tracked =
-            self.tracking.tracked.get_mut(&id).filter(|tracked| tracked.interest.object == sighting.object);
+            self.tracking.tracked.get_mut(id).filter(|tracked| tracked.interest.object == sighting.object);
         match tracked {
-            Some(tracked) if self.dispatch.is_sent(&id) => tracked.held.push(sighting),
-            Some(_) => self.consider(&id, sighting),
+            Some(tracked) if self.dispatch.is_sent(id) => tracked.held.push(sighting),
+            Some(_) => self.consider(id, sighting),
             None => {}
         }
     }
@@ -179,6 +221,7 @@ impl Engine {
                     resource.unreadable.as_ref().is_some_and(|(_, known)| was_current || *known == reason);
                 return (!known).then(|| Draft::about(id, Fact::Unreadable { reason }));
             }
+            Found::Members { .. } => return None,
             Found::Absent => None,
             Found::Object(object) => Some(self.for_the_record(id, object)),
         };
@@ -215,7 +258,7 @@ impl Engine {
         Some(Gap { since: watched_until.map_or(recorded, |until| until.max(recorded)) })
     }
 
-    /// What may be kept of a live object: no secrets, and of one that we don't manage only what health needs.
+    /// What may be kept of a live object: no secrets, and of one that we don't manage only what is read.
     pub(super) fn for_the_record(&self, id: &ResourceId, mut object: Value) -> Value {
         object::trim_for_record(&mut object);
         let desired = self.state().resources.get(id).and_then(|resource| resource.desired.as_ref());
@@ -225,7 +268,13 @@ impl Engine {
             &mut object,
             desired.map_or(&[], |desired| &desired.policy.sensitive),
         );
-        if desired.is_some() { object } else { health_fields(&object) }
+        let is_read = source::readers(self.state(), id).next().is_some();
+        match (is_read, self.planner.needs_watching(id)) {
+            _ if desired.is_some() || id.is_collection() => object,
+            (true, true) => object,
+            (true, false) => source::needed(id, &object),
+            (false, _) => health_fields(&object),
+        }
     }
 }
 

@@ -5,8 +5,9 @@ use std::collections::BTreeSet;
 use super::Engine;
 use super::request::{ActionReport, Ending, Report};
 use super::waiter::Waiter;
+use crate::compose::source::Source;
 use crate::model::{Action, Document, ResourceId, Skip, Verb};
-use crate::query::{Standing, changes};
+use crate::query::{Standing, changes, condition_words};
 
 /// A resource just before a write was answered.
 #[derive(Clone, Default)]
@@ -26,7 +27,7 @@ pub struct Written {
 fn action_word(verb: Verb) -> &'static str {
     match verb {
         Verb::Create => "create",
-        Verb::Update => "update",
+        Verb::Update | Verb::SetCondition => "update",
         Verb::Adopt | Verb::Claim | Verb::Follow => "adopt",
         Verb::Rename => "rename",
         Verb::Recreate | Verb::Rehearse => "recreate",
@@ -54,10 +55,9 @@ impl Engine {
         let troubled = waiter.affected.iter().filter(|id| {
             let since =
                 self.state().managed(id).and_then(|resource| resource.skip.as_ref()).map(|(seq, _)| *seq);
-            !named.contains(id)
-                && waiter.report.change.is_some()
-                && since > waiter.report.change
-                && self.ending(id, false) != Ending::Done
+            let is_new = (waiter.report.change.is_some() && since > waiter.report.change)
+                || self.composed_ending(id).is_some();
+            !named.contains(id) && is_new && self.ending(id, false) != Ending::Done
         });
         let others = waiter.named.iter().chain(troubled).filter(|id| !waiter.positions.contains_key(id));
         actions.extend(others.map(|id| self.report_standing(id, waiter)));
@@ -66,6 +66,14 @@ impl Engine {
     }
 
     fn report_standing(&self, id: &ResourceId, waiter: &Waiter) -> ActionReport {
+        let trouble =
+            self.composed_ending(id).zip(self.state().resources.get(id).and_then(Standing::composer_trouble));
+        if let Some((result, trouble)) = trouble {
+            return ActionReport { result, ..ActionReport::new(id, "skip", "failed", trouble) };
+        }
+        if Source::of(id).is_some() && self.state().managed(id).is_none() {
+            return ActionReport::new(id, "delete", "withdrawn", "nothing that it composed was deleted");
+        }
         let Some(resource) = self.state().managed(id) else {
             return ActionReport::new(
                 id,
@@ -100,6 +108,14 @@ impl Engine {
             Verb::Update if before.is_repair => ("drift", "it had drifted".into()),
             Verb::Adopt => ("unmanaged", "it existed already".into()),
             Verb::Rename => ("changed", format!("to {}, since it can't change in place", action.name)),
+            Verb::SetCondition => {
+                let condition = self
+                    .state()
+                    .resources
+                    .get(id)
+                    .and_then(|resource| resource.condition.as_ref()?.wanted.as_ref());
+                ("condition", condition_words(condition))
+            }
             Verb::Delete => ("withdrawn", String::new()),
             Verb::Retire => ("superseded", format!("only its superseded copy {}", action.name)),
             _ => ("changed", String::new()),
@@ -108,7 +124,7 @@ impl Engine {
         report.name = Some(action.name.clone()).filter(|name| *name != id.name);
         let desired = self.state().managed(id).and_then(|resource| resource.wanted());
         report.changes = match action.verb {
-            Verb::Retire => return report,
+            Verb::Retire | Verb::SetCondition => return report,
             Verb::Delete => Vec::new(),
             Verb::Recreate => changes::between(
                 before.declared.as_ref().or(before.live.as_ref()),

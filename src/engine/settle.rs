@@ -4,8 +4,10 @@ use std::collections::BTreeSet;
 
 use super::Engine;
 use super::request::Ending;
+use crate::compose::source;
 use crate::model::health::Health;
 use crate::model::{Persistence, ResourceId, Skip, Until, Wait};
+use crate::projection::Failure;
 
 /// Attempts after which a command reports a passing fault. A daemon goes on trying.
 const ATTEMPTS_AWAITED: u32 = 4;
@@ -13,10 +15,37 @@ const ATTEMPTS_AWAITED: u32 = 4;
 impl Engine {
     /// With `thorough`, done means healthy, or wholly gone.
     pub(super) fn ending(&self, id: &ResourceId, thorough: bool) -> Ending {
+        if let Some(ending) = self.composed_ending(id) {
+            return ending;
+        }
         match self.state().managed(id).and_then(|resource| resource.skip()) {
             Some(Skip::Waiting { on }) if self.is_decided(id) && self.is_blocked(on) => Ending::Held,
             _ => self.own_ending(id, thorough),
         }
+    }
+
+    /// How it stands with a composer, unless all is well there.
+    pub(super) fn composed_ending(&self, id: &ResourceId) -> Option<Ending> {
+        let resource = self.state().resources.get(id)?;
+        // A release that cannot be offered is shown by `status`, but fails no command.
+        if resource.problem.is_some() && !source::is(id, source::RELEASE) {
+            return Some(Ending::Failed);
+        }
+        let condition = resource
+            .condition
+            .as_ref()
+            .filter(|condition| !condition.is_met && self.acts_on(&condition.by))?;
+        let is_paused = |id| self.state().resources.get(id).is_some_and(|resource| resource.paused.is_some());
+        (!is_paused(id) && !is_paused(&condition.by)).then(|| self.after_failure(condition.failure.as_ref()))
+    }
+
+    fn after_failure(&self, failure: Option<&Failure>) -> Ending {
+        let has_given_up = |failure: &Failure| {
+            let tried_enough =
+                failure.fault.persistence == Persistence::Passing && failure.attempts >= ATTEMPTS_AWAITED;
+            failure.lifted_by.is_none() && (tried_enough || !failure.is_retried() || self.is_preview())
+        };
+        if failure.is_some_and(has_given_up) { Ending::Failed } else { Ending::Unfinished }
     }
 
     pub(super) fn is_decided(&self, id: &ResourceId) -> bool {
@@ -38,7 +67,7 @@ impl Engine {
             Skip::InSync | Skip::CreateOnly | Skip::Completed | Skip::DriftReported | Skip::Paused => {
                 Ending::Done
             }
-            Skip::Gone | Skip::NotOurs => Ending::Done,
+            Skip::Gone | Skip::NotOurs | Skip::Yielding { .. } => Ending::Done,
             Skip::Waiting { .. } | Skip::MaybeInUse => Ending::Unfinished,
             Skip::BeingDeleted
                 if resource.withdrawal.is_some() && !thorough && health == Health::Terminating =>
@@ -48,16 +77,7 @@ impl Engine {
             Skip::BeingDeleted if resource.withdrawal.is_some() || resource.deletion_accepted.is_some() => {
                 Ending::Unfinished
             }
-            Skip::Retrying => match &resource.failure {
-                _ if self.is_preview() => Ending::Failed,
-                Some(failure)
-                    if failure.fault.persistence == Persistence::Passing
-                        && failure.attempts >= ATTEMPTS_AWAITED =>
-                {
-                    Ending::Failed
-                }
-                _ => Ending::Unfinished,
-            },
+            Skip::Retrying => self.after_failure(resource.failure.as_deref()),
             Skip::Unreadable | Skip::Held(crate::model::Hold::Refused) => Ending::Failed,
             Skip::BeingDeleted | Skip::Contested | Skip::Held(_) => Ending::Held,
         }

@@ -9,6 +9,7 @@ use uuid::Uuid;
 use super::Engine;
 use super::report::{Before, Written};
 use super::request::{Ending, Patience, Progress, Report};
+use crate::compose::source::Source;
 use crate::error::Result;
 use crate::model::{Action, ResourceId, Seq, Verb};
 
@@ -23,6 +24,8 @@ pub struct Waiter {
     pub written: Vec<Written>,
     pub positions: HashMap<ResourceId, usize>,
     pub patience: Patience,
+    /// A source is among the affected, which may yet bring up more.
+    pub composes: bool,
     /// Not yet seen to be settled, and whether the command named it. A step checks only the last, to cost little.
     open: Vec<(ResourceId, bool)>,
     started: Instant,
@@ -38,7 +41,19 @@ impl Waiter {
         reply: oneshot::Sender<Result<Report>>,
     ) -> Self {
         let (written, positions, open) = Default::default();
-        Self { report, named, affected, written, positions, patience, open, started: Instant::now(), reply }
+        let composes = affected.iter().any(|id| Source::of(id).is_some());
+        Self {
+            composes,
+            report,
+            named,
+            affected,
+            written,
+            positions,
+            patience,
+            open,
+            started: Instant::now(),
+            reply,
+        }
     }
 
     pub fn answer(self, report: Result<Report>) {
@@ -49,14 +64,12 @@ impl Waiter {
 impl Engine {
     pub(super) fn tell_waiters(&mut self, id: &ResourceId, seq: Seq, action: &Action, before: Before) {
         let resource = self.planner.state().resources.get(id);
-        let changed =
-            action.verb == Verb::Retire || resource.is_some_and(|resource| resource.last_write == Some(seq));
+        let stands_apart = matches!(action.verb, Verb::Retire | Verb::SetCondition);
+        let changed = stands_apart || resource.is_some_and(|resource| resource.last_write == Some(seq));
         let after = resource.and_then(|resource| resource.object()).map(|live| live.document.clone());
         for waiter in self.waiters.iter_mut().filter(|waiter| changed && waiter.affected.contains(id)) {
             let position = waiter.written.len();
-            if action.verb == Verb::Retire
-                || *waiter.positions.entry(id.clone()).or_insert(position) == position
-            {
+            if stands_apart || *waiter.positions.entry(id.clone()).or_insert(position) == position {
                 waiter.written.push(Written {
                     id: id.clone(),
                     action: action.clone(),
@@ -84,6 +97,9 @@ impl Engine {
         if self.is_preview() {
             return self.dispatch.is_idle() && self.tracking.all_current();
         }
+        if waiter.composes && !self.tracking.all_current() {
+            return false;
+        }
         let is_open = |waiter: &Waiter, (id, named): &(ResourceId, bool)| match named {
             true => self.ending(id, waiter.patience.wait) == Ending::Unfinished,
             false => self.is_moving(waiter, id),
@@ -105,7 +121,7 @@ impl Engine {
         let standing = self.state().managed(id).and_then(|resource| resource.skip.as_ref());
         let stood_before =
             standing.is_some_and(|(seq, _)| waiter.report.change.is_none_or(|change| *seq < change));
-        if stood_before && self.is_decided(id) {
+        if stood_before && self.is_decided(id) && self.composed_ending(id).is_none() {
             return false;
         }
         self.ending(id, waiter.patience.wait && waiter.positions.contains_key(id)) == Ending::Unfinished

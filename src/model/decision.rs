@@ -24,6 +24,8 @@ pub enum Verb {
     Follow,
     /// Adopt an object as it is, in order to replace it. Sends nothing.
     Claim,
+    /// Set or remove one condition in the status, without adopting the object.
+    SetCondition,
 }
 
 /// Everything an executor needs besides the request. It leaves no choices.
@@ -62,6 +64,10 @@ pub enum Skip {
         on: Vec<Wait>,
     },
     BeingDeleted,
+    /// What it belongs to is being deleted.
+    Yielding {
+        to: ResourceId,
+    },
     /// It was withdrawn, and no survey has found it unused yet.
     MaybeInUse,
     Paused,
@@ -121,7 +127,7 @@ pub enum Outcome {
     Applied,
     /// The target accepted the deletion. The object may linger.
     Deleted,
-    /// The rehearsal passed.
+    /// The rehearsal passed, or the condition is as wanted.
     Accepted,
     /// The new name is taken. The document is the object that has it.
     Taken,

@@ -1,5 +1,6 @@
 //! Events: everything that wherefore knows. Their JSON form is stored, so fields and variants are only added.
 
+use std::collections::BTreeMap;
 use std::fmt::{self, Display};
 use std::path::PathBuf;
 
@@ -107,6 +108,15 @@ pub enum Fact {
     Surveyed {
         unused: Vec<String>,
     },
+    /// A composer found fault with the object, or no longer does.
+    Flagged {
+        problem: Option<String>,
+    },
+    /// The document is the condition that a source wants on the object. Without one, ours is to be removed.
+    Evaluated {
+        by: ResourceId,
+        offered: Vec<String>,
+    },
     /// The planner ran. Its decisions follow.
     Pass {
         revision: u32,
@@ -121,7 +131,7 @@ pub enum Fact {
     RetryDue,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Declaration {
     pub set: String,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -132,6 +142,19 @@ pub struct Declaration {
     /// It may be taken from another tool.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub adopt: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub composed: Option<Composed>,
+}
+
+/// How a resource came to be declared by a composer. Such a resource is never deleted.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Composed {
+    pub by: ResourceId,
+    pub from: ResourceId,
+    /// What a manifest would say in annotations, without their prefix.
+    pub policy: BTreeMap<String, String>,
+    /// It is left alone while this resource is being deleted.
+    pub yields_to: Option<ResourceId>,
 }
 
 /// Marks what a listing found: it happened at an unknown time while nothing was watching.

@@ -7,6 +7,8 @@ use std::sync::Arc;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+const COLLECTION: &str = "/";
+
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema)]
 pub struct Identity {
     pub target: String,
@@ -31,6 +33,15 @@ impl ResourceId {
             namespace: namespace.into(),
             name: name.into(),
         }))
+    }
+
+    /// Stands for all objects of a kind. No object can have a `/` in its name.
+    pub fn collection(target: &str, group: &str, kind: &str) -> Self {
+        Self::new(target, group, kind, "", COLLECTION)
+    }
+
+    pub fn is_collection(&self) -> bool {
+        self.name == COLLECTION
     }
 
     pub fn named(&self, name: &str) -> Self {
@@ -65,6 +76,7 @@ impl Deref for ResourceId {
 impl Display for ResourceId {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self.namespace.as_str() {
+            "" if self.is_collection() => write!(f, "the kind {}", self.kind),
             "" => write!(f, "{} {}", self.kind, self.name),
             namespace => write!(f, "{} {namespace}/{}", self.kind, self.name),
         }

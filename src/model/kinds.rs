@@ -14,6 +14,8 @@ pub struct KindInfo {
     pub aliases: Vec<String>,
 }
 
+pub const OUR_GROUP: &str = "wherefore.dev";
+
 const NAMESPACED: &[(&str, &str)] = &[
     ("", "ConfigMap:cm Endpoints:ep LimitRange:limits PersistentVolumeClaim:pvc Pod:po PodTemplate"),
     ("", "ReplicationController:rc ResourceQuota:quota Secret Service:svc ServiceAccount:sa"),
@@ -38,6 +40,8 @@ const CLUSTER_SCOPED: &[(&str, &str)] = &[
     ("flowcontrol.apiserver.k8s.io", "FlowSchema PriorityLevelConfiguration"),
     ("networking.k8s.io", "IngressClass IPAddress:ip ServiceCIDR"),
     ("node.k8s.io", "RuntimeClass"),
+    (OUR_GROUP, "AzureConfigMapping UpdatesAvailable"),
+    ("run.tanzu.vmware.com", "OSImage:osimg TanzuKubernetesRelease:tkr"),
     ("rbac.authorization.k8s.io", "ClusterRole ClusterRoleBinding"),
     ("resource.k8s.io", "DeviceClass ResourceSlice"),
     ("scheduling.k8s.io", "PriorityClass:pc"),

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::object::{self, group_of, text};
-use super::{ResourceId, Source};
+use super::{ResourceId, Source, kinds};
 use crate::error::{Error, Result};
 
 /// The API server's own limit on a request.
@@ -61,7 +61,9 @@ impl Manifest {
             return Err(Error::input(format!("a {kind} is not a resource"))
                 .hint("pipe it through kustomize: kubectl kustomize DIR | wherefore apply -f -"));
         }
-        if matches!(self.group(), "wherefore.dev" | "eksctl.io") {
+        let is_ours = api_version == "wherefore.dev/v1"
+            && kinds::built_in().iter().any(|known| known.group == self.group() && known.kind == kind);
+        if matches!(self.group(), kinds::OUR_GROUP | "eksctl.io") && !is_ours {
             return Err(Error::input(format!("{kind} of {api_version} is not supported")));
         }
         check_name("metadata.name", self.required("metadata.name")?)?;

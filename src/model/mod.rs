@@ -1,5 +1,6 @@
 //! Ids, documents, field paths and events, and what Kubernetes conventions say about them. No I/O.
 
+pub mod conditions;
 mod decision;
 pub mod diff;
 mod document;
@@ -18,7 +19,8 @@ pub mod scope;
 pub use decision::{Action, Fault, Hold, Outcome, Persistence, Skip, Until, Verb, Wait};
 pub use document::{Digest, Document};
 pub use event::{
-    Actor, ClusterIdentity, Command, Commit, Declaration, Draft, Event, Fact, Gap, Location, Seq, Source,
+    Actor, ClusterIdentity, Command, Commit, Composed, Declaration, Draft, Event, Fact, Gap, Location, Seq,
+    Source,
 };
 pub use id::ResourceId;
 pub use manifest::Manifest;

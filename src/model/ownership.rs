@@ -126,31 +126,37 @@ pub fn manager_of<'a>(object: &'a Value, path: &FieldPath) -> Option<&'a str> {
     }
 }
 
-/// Removes the parts of every entry that describe values which the object no longer shows.
-/// Their keys can quote a value that has just been masked.
+/// Removes the list items of every entry that the object no longer shows. Their keys can quote a masked value.
 pub fn drop_unmatched(object: &mut Value) {
-    let Some(mut entries) = object.pointer_mut("/metadata/managedFields").map(Value::take) else { return };
-    for entry in entries.as_array_mut().into_iter().flatten() {
-        if let Some(fields) = entry.get_mut("fieldsV1") {
-            keep_matched(fields, object);
-        }
+    if let Some(entries) = object.pointer_mut("/metadata/managedFields").map(Value::take) {
+        object["metadata"]["managedFields"] = matched_entries(items(&entries, ""), object, true);
     }
-    object["metadata"]["managedFields"] = entries;
 }
 
-fn keep_matched(fields: &mut Value, value: &Value) {
-    let Value::Object(children) = fields else { return };
-    if value.is_string() {
-        return children.clear();
-    }
+/// Gives a cut-down object the entries of the whole one, as far as they are about the fields that it has kept.
+pub fn carry_over(whole: &Value, part: &mut Value) {
+    part["metadata"]["managedFields"] = matched_entries(entries(whole), part, false);
+}
+
+fn matched_entries(entries: &[Value], object: &Value, keep_unset: bool) -> Value {
+    let matched =
+        |mut entry: Value| keep_matched(entry.get_mut("fieldsV1")?, object, keep_unset).then_some(entry);
+    entries.iter().cloned().filter_map(matched).collect()
+}
+
+/// Returns whether anything is left. A field can be owned and yet unset, as when it was declared `false`.
+fn keep_matched(fields: &mut Value, value: &Value, keep_unset: bool) -> bool {
+    let Some(children) = fields.as_object_mut().filter(|children| !children.is_empty()) else { return true };
     children.retain(|key, below| {
         let child = match key.strip_prefix("f:") {
-            Some(name) => Some(&value[name]),
-            None if key == "." => return true,
+            _ if value.is_string() => None,
+            Some(name) => Some(&value[name]).filter(|child| keep_unset || !child.is_null()),
+            None if key == "." => return keep_unset,
             None => value.as_array().and_then(|list| list.iter().find(|item| names_item(key, item))),
         };
-        child.inspect(|child| keep_matched(below, child)).is_some()
+        child.is_some_and(|child| keep_matched(below, child, keep_unset))
     });
+    keep_unset || !children.is_empty()
 }
 
 #[cfg(test)]

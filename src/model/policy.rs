@@ -67,7 +67,8 @@ impl Policy {
         Ok(policy)
     }
 
-    fn set(&mut self, name: &str, value: &str) -> Result<()> {
+    /// `name` is an annotation of ours, without the prefix.
+    pub fn set(&mut self, name: &str, value: &str) -> Result<()> {
         match name {
             "depends-on" => {
                 let names = value.split(',').map(str::trim).filter(|name| !name.is_empty());

@@ -89,6 +89,14 @@ impl Case<'_> {
         if unchanged.is_some() && policy.report_drift_only {
             return report();
         }
+        // What a composer declares is never deleted, so it need not be ours until there is something to change.
+        let in_scope = |document: &Document| policy.scope.select(&document.value());
+        if resource.composed().is_some()
+            && !resource.is_ours()
+            && in_scope(&live.document) == in_scope(&intent.document)
+        {
+            return leave(Skip::InSync);
+        }
         let may_adopt = self.desired.declaration.adopt && !self.desired.unapplied.is_empty();
         if !resource.is_ours()
             && !may_adopt
@@ -148,7 +156,13 @@ impl Case<'_> {
         let mut causes = [&self.desired.unapplied[..], &intent.renames, &resource.drift].concat();
         causes.extend(resource.unanswered_create.into_iter().chain(resource.deletion_accepted));
         if causes.is_empty() {
-            causes.push(self.desired.seq);
+            causes.extend(
+                resource
+                    .last_change
+                    .filter(|_| resource.baseline.is_none())
+                    .into_iter()
+                    .chain([self.desired.seq]),
+            );
         }
         causes
     }

@@ -6,10 +6,11 @@ use petgraph::Direction;
 use petgraph::algo::{astar, has_path_connecting, kosaraju_scc};
 use petgraph::graphmap::DiGraphMap;
 use petgraph::stable_graph::{NodeIndex, StableDiGraph};
-use petgraph::visit::{DfsPostOrder, EdgeRef};
+use petgraph::visit::{DfsPostOrder, EdgeFiltered, EdgeRef};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::compose::source::Source;
 use crate::model::{Event, Fact, Outcome, ResourceId, Skip};
 use crate::projection::State;
 
@@ -19,6 +20,12 @@ use crate::projection::State;
 pub enum Link {
     /// Only the version last applied refers to it.
     Former,
+    /// It is left alone while the other is being deleted.
+    Yields,
+    /// The other is the source that composed it.
+    ComposedBy,
+    /// It is a source, and reads all objects of the other's kind.
+    Input,
     Namespace,
     Definition,
     Reference,
@@ -64,9 +71,8 @@ impl Graph {
         let defines = state.managed(id).and_then(|resource| resource.desired.as_ref()?.defines.as_ref());
         if let Some((group, kind)) = defines {
             let key = kind_key(&id.target, group, kind);
-            if self.definitions.insert(key.clone(), id.clone()).as_ref() != Some(id) {
-                let of_kind = |other: &&ResourceId| other.target == id.target && other.is(group, kind);
-                for other in state.resources.range(key..).map(|(other, _)| other).take_while(of_kind) {
+            if self.definitions.insert(key, id.clone()).as_ref() != Some(id) {
+                for (other, _) in state.of_kind(&id.target, group, kind) {
                     self.link(state, other);
                 }
             }
@@ -89,6 +95,12 @@ impl Graph {
             wanted.extend(definition.map(|crd| (crd.clone(), Link::Definition)));
             wanted.extend(desired.refers_to.iter().map(|other| (other.clone(), Link::Reference)));
             wanted.extend(desired.declaration.depends_on.iter().map(|other| (other.clone(), Link::Declared)));
+            if let Some(composed) = &desired.declaration.composed {
+                wanted.insert(composed.by.clone(), Link::ComposedBy);
+                wanted.extend(composed.yields_to.iter().map(|other| (other.clone(), Link::Yields)));
+            }
+            let collections = Source::of(id).into_iter().flat_map(|source| source.collections(&id.target));
+            wanted.extend(collections.map(|collection| (collection, Link::Input)));
             wanted.remove(id);
         }
         let from = self.node(id);
@@ -135,9 +147,10 @@ impl Graph {
 
     /// An inferred edge that closes a cycle gives way, so that inference never deadlocks a set.
     pub fn binds(&self, from: &ResourceId, to: &ResourceId, link: Link) -> bool {
+        let ordering = EdgeFiltered::from_fn(&self.edges, |edge| *edge.weight() != Link::Yields);
         link == Link::Declared
             || self.dependencies(to).next().is_none()
-            || !has_path_connecting(&self.edges, self.nodes[to], self.nodes[from], None)
+            || !has_path_connecting(&ordering, self.nodes[to], self.nodes[from], None)
     }
 
     /// `roots` and all that they need, each after what it needs.

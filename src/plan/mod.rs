@@ -1,5 +1,6 @@
 //! The planner: from the state to decisions. It has no I/O and no clock, so history can be decided again.
 
+mod composed;
 mod converge;
 mod equivalence;
 mod graph;
@@ -16,6 +17,8 @@ use jiff::Timestamp;
 pub use graph::{Graph, Link, declared_cycle};
 pub use removal::copies_to_survey;
 
+use crate::compose::Composers;
+use crate::compose::source::Source;
 use crate::model::{Draft, Event, Fact, ResourceId, Seq, Skip};
 use crate::projection::{Desired, Resource, State};
 
@@ -27,14 +30,25 @@ pub const REVISION: u32 = 1;
 pub struct Planner {
     state: State,
     graph: Graph,
+    composers: Composers,
     dirty: BTreeSet<ResourceId>,
+    /// Dirty, but put off until the composers have caught up.
+    deferred: BTreeSet<ResourceId>,
     /// In a preview, what has only been pretended to be written counts as healthy.
     assumed_healthy: BTreeSet<ResourceId>,
 }
 
 impl Planner {
     pub fn new(state: State) -> Self {
-        Self { graph: Graph::of(&state), state, dirty: BTreeSet::new(), assumed_healthy: BTreeSet::new() }
+        let (dirty, deferred, assumed_healthy) = Default::default();
+        Self {
+            graph: Graph::of(&state),
+            composers: Composers::of(&state),
+            state,
+            dirty,
+            deferred,
+            assumed_healthy,
+        }
     }
 
     pub fn state(&self) -> &State {
@@ -54,7 +68,11 @@ impl Planner {
     }
 
     pub fn record(&mut self, draft: Draft, now: Timestamp) -> Event {
+        let conditioned =
+            draft.resource.as_ref().and_then(|id| self.state.resources.get(id)?.condition.as_ref());
+        self.dirty.extend(conditioned.map(|condition| condition.by.clone()));
         let event = self.state.record(draft, now);
+        self.composers.follow(&self.state, &event);
         if let Some(id) = &event.resource {
             self.touch(id);
             if self.graph.follow(&self.state, &event) {
@@ -68,6 +86,27 @@ impl Planner {
     pub fn touch(&mut self, id: &ResourceId) {
         let neighbours = self.graph.dependencies(id).chain(self.graph.dependents(id)).map(|(other, _)| other);
         self.dirty.extend(neighbours.chain([id]).cloned());
+    }
+
+    pub fn has_stale_compositions(&self) -> bool {
+        self.composers.any_stale()
+    }
+
+    /// Redoes the stale compositions of the `active` sources. All that they read must be current.
+    pub fn compose(&mut self, now: Timestamp, active: impl Fn(&ResourceId) -> bool) -> Vec<Event> {
+        let mut events = Vec::new();
+        while let Some(drafts) = self.composers.next(&self.state, &active) {
+            drafts.into_iter().for_each(|draft| self.record_in_pass(draft, now, &mut events));
+        }
+        self.dirty.append(&mut self.deferred);
+        events
+    }
+
+    fn record_in_pass(&mut self, draft: Draft, now: Timestamp, pass: &mut Vec<Event>) {
+        if pass.is_empty() {
+            pass.push(self.record(Draft::new(Fact::Pass { revision: REVISION, seen: self.state.seq }), now));
+        }
+        pass.push(self.record(draft, now));
     }
 
     /// Decides for what has been touched, dependencies first, and records each decision before making the next.
@@ -85,16 +124,14 @@ impl Planner {
                 if !self.dirty.remove(id) || !may_decide(id) {
                     continue;
                 }
-                let Some(case) = self.case(id).filter(|case| case.inputs().iter().all(|id| is_current(id)))
-                else {
+                if self.awaits_composition(id) {
+                    self.deferred.insert(id.clone());
                     continue;
-                };
-                if let Some(draft) = case.decide() {
-                    if events.is_empty() {
-                        let pass = Fact::Pass { revision: REVISION, seen: self.state.seq };
-                        events.push(self.record(Draft::new(pass), now));
-                    }
-                    events.push(self.record(draft, now));
+                }
+                let case = self.case(id).filter(|case| case.inputs().iter().all(|id| is_current(id)));
+                let for_condition = || self.decide_condition(id).filter(|_| is_current(id));
+                if let Some(draft) = case.and_then(|case| case.decide()).or_else(for_condition) {
+                    self.record_in_pass(draft, now, &mut events);
                 }
             }
         }
@@ -107,9 +144,10 @@ impl Planner {
         Some(Case { planner: self, state: &self.state, graph: &self.graph, id, resource, desired })
     }
 
-    /// Whether the resource's live state matters: it is managed, or something declares that it depends on it.
+    /// Whether the resource's live state matters: it is managed, or a resource or source depends on it.
     pub fn needs_watching(&self, id: &ResourceId) -> bool {
-        self.state.managed(id).is_some() || self.graph.dependents(id).any(|(_, link)| link == Link::Declared)
+        (self.state.managed(id).is_some() && Source::of(id).is_none())
+            || self.graph.dependents(id).any(|(_, link)| matches!(link, Link::Declared | Link::Input))
     }
 
     /// The resources whose live state the decision for this one reads.
@@ -131,12 +169,16 @@ struct Case<'a> {
 
 impl<'a> Case<'a> {
     fn inputs(&self) -> Vec<&'a ResourceId> {
+        if Source::of(self.id).is_some() {
+            return self.graph.dependencies(self.id).map(|(id, _)| id).collect();
+        }
         let mut inputs = vec![self.id];
         if self.resource.withdrawal.is_none() {
             let matters = |(id, link): &(&ResourceId, Link)| {
                 *link == Link::Declared || self.state.managed(id).is_some()
             };
-            inputs.extend(self.graph.dependencies(self.id).filter(matters).map(|(id, _)| id));
+            let dependencies = self.graph.dependencies(self.id).filter(matters).map(|(id, _)| id);
+            inputs.extend(dependencies.filter(|id| Source::of(id).is_none()));
             if self.may_follow() {
                 inputs.extend(self.referrers().map(|(id, _)| id));
             }
@@ -149,8 +191,9 @@ impl<'a> Case<'a> {
         let draft = match (self.resource.paused, self.resource.withdrawal) {
             _ if self.resource.pending.is_some() => return None,
             (Some(pause), _) => self.skip(Skip::Paused, [pause]),
+            _ if Source::of(self.id).is_some() => self.decide_source(),
             (None, Some(withdrawal)) => self.remove(withdrawal)?,
-            (None, None) => self.converge()?,
+            (None, None) => self.yields().or_else(|| self.converge())?,
         };
         match &draft.fact {
             Fact::Skipped(skip) if self.resource.skip() == Some(skip) => None,

@@ -1,6 +1,7 @@
 //! What must happen before an action: dependencies, and the end of a hold after a failure.
 
 use super::{Case, Link};
+use crate::compose::source::Source;
 use crate::model::health::Health;
 use crate::model::{Draft, Hold, ResourceId, Seq, Skip, Until, Verb, Wait};
 use crate::projection::Resource;
@@ -37,7 +38,10 @@ impl Case<'_> {
                 || resource.is_some_and(|found| found.health() == Health::Healthy)
         };
         match link {
-            Link::Former => None,
+            Link::Former | Link::Yields | Link::ComposedBy | Link::Input => None,
+            Link::Declared if Source::of(id).is_some() => {
+                (wanted.and_then(Resource::skip) != Some(&Skip::InSync)).then_some(Until::Applied)
+            }
             Link::Declared => (!wanted.is_none_or(is_applied) || !healthy()).then_some(Until::Healthy),
             Link::Definition => (!is_applied(wanted?) || !healthy()).then_some(Until::Established),
             Link::Namespace | Link::Reference => (!is_applied(wanted?)).then_some(Until::Applied),

@@ -4,7 +4,7 @@ use jiff::SignedDuration;
 use serde_json::Value;
 
 use super::resource::{Live, LiveObject, Pending, Superseded, Withdrawal};
-use super::{Baseline, Desired, Failure, Resource, State};
+use super::{Baseline, Desired, Failure, Resource, State, condition};
 use crate::model::health::{self, Health};
 use crate::model::kinds::{self, KindInfo};
 use crate::model::policy::Policy;
@@ -53,6 +53,10 @@ impl State {
             Fact::Unreadable { reason } => resource.unreadable = Some((event.seq, reason.clone())),
             Fact::Readable => resource.unreadable = None,
             Fact::Surveyed { unused } => resource.unused = Some((event.seq, unused.clone())),
+            Fact::Flagged { problem } => {
+                resource.problem = problem.clone().map(|problem| (event.seq, problem))
+            }
+            Fact::Evaluated { by, offered } => condition::want(resource, event, by, offered),
             Fact::Decided(action) => step.decide(resource, action),
             Fact::Skipped(skip) => step.skip(resource, skip),
             Fact::Finished(outcome) => step.finish(resource, outcome),
@@ -62,16 +66,30 @@ impl State {
             }
             Fact::Target { .. } | Fact::Change { .. } | Fact::Pass { .. } => {}
         }
+        condition::follow(resource, event);
         if let Some((_, name)) = resource.renamed.as_ref().filter(|(_, name)| *name != id.name) {
             self.aliases.insert(id.named(name), id.clone());
         } else if was_renamed && resource.desired.is_none() {
             self.aliases.retain(|_, identity| identity != id);
         }
+        if event.fact == Fact::Forgotten && id.group == kinds::OUR_GROUP {
+            // The conditions of a forgotten source stay on their objects, and are nobody's.
+            self.resources
+                .values_mut()
+                .for_each(|other| drop(other.condition.take_if(|condition| condition.by == *id)));
+        }
     }
 }
 
 fn history_only(resource: &Resource) -> Resource {
-    Resource { last_change: resource.last_change, last_write: resource.last_write, ..Resource::default() }
+    let (last_change, last_write) = (resource.last_change, resource.last_write);
+    Resource {
+        last_change,
+        last_write,
+        problem: resource.problem.clone(),
+        condition: resource.condition.clone(),
+        ..Resource::default()
+    }
 }
 
 fn lift_failure(resource: &mut Resource, seq: Seq) {
@@ -103,7 +121,11 @@ impl Step<'_> {
     fn declare(&self, resource: &mut Resource, declaration: &Declaration) {
         let Some(document) = self.event.document.clone() else { return };
         let object = document.value();
-        let policy = Policy::of(&object).unwrap_or_default();
+        // Both were checked before they were recorded.
+        let mut policy = Policy::of(&object).unwrap_or_default();
+        for (name, value) in declaration.composed.iter().flat_map(|composed| &composed.policy) {
+            let _ = policy.set(name, value);
+        }
         let earlier = resource.desired.take();
         // What was recorded of the object was cut down or masked by other rules, so it must be read again.
         if earlier.as_ref().is_none_or(|earlier| earlier.policy.sensitive != policy.sensitive) {
@@ -171,7 +193,9 @@ impl Step<'_> {
                 let drifted = !resource.owned_changes(before, after).is_empty();
                 (
                     drifted
-                        || object::changes(before, after).iter().any(|change| !is_bookkeeping(&change.path)),
+                        || object::changes(before, after)
+                            .iter()
+                            .any(|change| resource.desired.is_none() || !is_bookkeeping(&change.path)),
                     drifted,
                 )
             }
@@ -206,13 +230,20 @@ impl Step<'_> {
     }
 
     fn decide(&self, resource: &mut Resource, action: &Action) {
-        resource.skip = None;
+        if action.verb != Verb::SetCondition {
+            resource.skip = None;
+        }
         if action.verb == Verb::Follow {
             (resource.renamed, resource.live) = (Some((self.event.seq, action.name.clone())), None);
         } else if action.verb == Verb::Claim {
             (resource.owned, resource.baseline) = (action.uid.clone(), None);
-        } else if let Some(desired) = &resource.desired {
-            let (declared, refers_to) = (desired.document.clone(), desired.refers_to.clone());
+        } else {
+            let (declared, refers_to) = resource
+                .desired
+                .as_ref()
+                .map(|desired| (desired.document.clone(), desired.refers_to.clone()))
+                .unzip();
+            let refers_to = refers_to.unwrap_or_default();
             resource.pending =
                 Some(Box::new(Pending { seq: self.event.seq, action: action.clone(), declared, refers_to }));
         }
@@ -221,6 +252,9 @@ impl Step<'_> {
     fn finish(&self, resource: &mut Resource, outcome: &Outcome) {
         let Some(pending) = resource.pending.take() else { return };
         let (seq, verb) = (self.event.seq, pending.action.verb);
+        if verb == Verb::SetCondition {
+            return condition::finish(resource, seq, outcome);
+        }
         let earlier_failure = resource.failure.take();
         let mut unanswered = false;
         match outcome {
@@ -237,9 +271,8 @@ impl Step<'_> {
                 resource.taken.extend(self.event.document.clone().map(|found| (pending.action.name, found)));
             }
             Outcome::Failed(fault) => {
-                let attempts = earlier_failure.map_or(0, |earlier| earlier.attempts) + 1;
                 resource.failure =
-                    Some(Box::new(Failure { seq, verb, fault: fault.clone(), attempts, lifted_by: None }));
+                    Some(Box::new(Failure::after(earlier_failure.as_deref(), seq, verb, fault)));
                 resource.taken.clear();
                 resource.unused = None;
                 unanswered = fault.is_inconclusive();
@@ -256,7 +289,7 @@ impl Step<'_> {
     }
 
     fn applied(&self, resource: &mut Resource, pending: Pending) {
-        let Some(answer) = self.event.document.clone() else { return };
+        let Some((answer, declared)) = self.event.document.clone().zip(pending.declared) else { return };
         let (seq, time, after) = (self.event.seq, self.event.time, answer.value());
         let before = resource.object().map(|object| object.document.value());
         let may_be_idle =
@@ -281,7 +314,7 @@ impl Step<'_> {
         resource.baseline = Some(Box::new(Baseline {
             seq,
             intent: pending.action.intent,
-            declared: pending.declared,
+            declared,
             answer,
             refers_to: pending.refers_to,
             completed: self.id.is("batch", "Job")

@@ -8,7 +8,8 @@ use crate::model::diff::{FieldChange, diff};
 use crate::model::health::Health;
 use crate::model::policy::Policy;
 use crate::model::{
-    Action, Declaration, Digest, Document, Fault, Persistence, ResourceId, Seq, Skip, Verb, object, ownership,
+    Action, Composed, Declaration, Digest, Document, Draft, Fact, Fault, Persistence, ResourceId, Seq, Skip,
+    Verb, object, ownership,
 };
 
 /// How often a doubtful fault is retried before it counts as lasting.
@@ -52,6 +53,10 @@ pub struct Resource {
     pub taken: Vec<(String, Document)>,
     /// The superseded copies that the last survey found unused.
     pub unused: Option<(Seq, Vec<String>)>,
+
+    /// What a composer holds against the object.
+    pub problem: Option<(Seq, String)>,
+    pub condition: Option<Box<Condition>>,
 
     /// The last event that changed the object, by anyone.
     pub last_change: Option<Seq>,
@@ -113,8 +118,22 @@ pub struct Baseline {
 pub struct Pending {
     pub seq: Seq,
     pub action: Action,
-    pub declared: Document,
+    /// What was declared when it was decided.
+    pub declared: Option<Document>,
     pub refers_to: Vec<ResourceId>,
+}
+
+/// A condition that a source keeps on the object.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Condition {
+    pub seq: Seq,
+    pub by: ResourceId,
+    /// `None` while ours is being removed.
+    pub wanted: Option<Document>,
+    pub offered: Vec<String>,
+    pub is_met: bool,
+    pub written: Option<Seq>,
+    pub failure: Option<Failure>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -128,6 +147,16 @@ pub struct Failure {
 }
 
 impl Failure {
+    pub fn after(earlier: Option<&Self>, seq: Seq, verb: Verb, fault: &Fault) -> Self {
+        Self {
+            seq,
+            verb,
+            fault: fault.clone(),
+            attempts: earlier.map_or(0, |earlier| earlier.attempts) + 1,
+            lifted_by: None,
+        }
+    }
+
     pub fn is_retried(&self) -> bool {
         match self.fault.persistence {
             Persistence::Passing => true,
@@ -149,12 +178,27 @@ impl Resource {
         self.desired.as_deref().filter(|_| self.withdrawal.is_none())
     }
 
+    pub fn composed(&self) -> Option<&Composed> {
+        self.desired.as_ref()?.declaration.composed.as_ref()
+    }
+
     pub fn object(&self) -> Option<&LiveObject> {
         self.live.as_ref()?.object.as_ref()
     }
 
     pub fn skip(&self) -> Option<&Skip> {
         self.skip.as_ref().map(|(_, skip)| skip)
+    }
+
+    /// Whether applying it again, unchanged, could get it moving.
+    pub fn is_stuck(&self) -> bool {
+        matches!(self.skip(), Some(Skip::Held(_) | Skip::Retrying | Skip::Contested | Skip::Unreadable))
+    }
+
+    /// The event that brings `problem` up to date, if it is not.
+    pub fn flag(&self, id: &ResourceId, problem: Option<&String>) -> Option<Draft> {
+        let known = self.problem.as_ref().map(|(_, known)| known);
+        (known != problem).then(|| Draft::about(id, Fact::Flagged { problem: problem.cloned() }))
     }
 
     pub fn is_ours(&self) -> bool {
@@ -171,6 +215,8 @@ impl Resource {
             (_, Some(object)) => object.health.clone(),
             _ if self.baseline.as_ref().is_some_and(|baseline| baseline.completed) => Health::Healthy,
             (Some(_), None) => Health::Missing,
+            // Only a source is in sync with nothing to observe.
+            (None, None) if self.skip() == Some(&Skip::InSync) => Health::Healthy,
             (None, None) => Health::Unknown,
         }
     }

@@ -61,6 +61,16 @@ impl State {
         self.resources.iter().filter_map(|(id, resource)| Some((id, resource, resource.desired.as_deref()?)))
     }
 
+    pub fn of_kind<'a>(
+        &'a self,
+        target: &str,
+        group: &str,
+        kind: &str,
+    ) -> impl Iterator<Item = (&'a ResourceId, &'a Resource)> + use<'a> {
+        let bound = |kind: &str| ResourceId::new(target, group, kind, "", "");
+        self.resources.range(bound(kind)..bound(&format!("{kind}\0")))
+    }
+
     pub fn target_at(&self, location: &Location) -> Option<&String> {
         self.targets.iter().find(|(_, known)| known.is_same_place(location)).map(|(name, _)| name)
     }

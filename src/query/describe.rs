@@ -1,6 +1,7 @@
 //! Events and decisions, each in a line of words.
 
-use crate::model::{Command, Event, Fact, Hold, Outcome, Skip, Until, Verb, Wait};
+use crate::compose::CONDITION_TYPE;
+use crate::model::{Command, Document, Event, Fact, Hold, Outcome, Skip, Until, Verb, Wait, object};
 
 pub fn verb_noun(verb: Verb) -> &'static str {
     match verb {
@@ -12,6 +13,7 @@ pub fn verb_noun(verb: Verb) -> &'static str {
         Verb::Delete => "a delete",
         Verb::Retire => "a clean-up",
         Verb::Rehearse => "a dry run",
+        Verb::SetCondition => "a write of the condition",
         Verb::Follow => "a change of name",
     }
 }
@@ -41,6 +43,7 @@ pub fn skip_words(skip: &Skip) -> (&'static str, String) {
         Skip::Waiting { on } => return ("waiting", format!("waiting for {}", wait_words(on))),
         Skip::MaybeInUse => ("waiting", "waiting until nothing in the cluster refers to it"),
         Skip::BeingDeleted => ("being-deleted", "being deleted"),
+        Skip::Yielding { to } => return ("being-deleted", format!("left alone while {to} is being deleted")),
         Skip::Paused => ("paused", "paused"),
         Skip::Unreadable => ("unreadable", "cannot be read"),
         Skip::Retrying => ("retrying", "backing off before a retry"),
@@ -61,6 +64,17 @@ pub fn skip_words(skip: &Skip) -> (&'static str, String) {
         Skip::Held(Hold::NoFreeName { problem }) => return ("held", format!("held: {problem}")),
     };
     (reason, message.into())
+}
+
+pub fn condition_words(condition: Option<&Document>) -> String {
+    let Some(condition) = condition.map(Document::value) else {
+        return format!("no {CONDITION_TYPE} condition");
+    };
+    let detail = ["/message", "/reason"]
+        .map(|at| object::text(&condition, at))
+        .into_iter()
+        .find(|detail| !detail.is_empty());
+    format!("{CONDITION_TYPE} is {}: {}", object::text(&condition, "/status"), detail.unwrap_or_default())
 }
 
 pub fn command_word(command: Command) -> &'static str {
@@ -84,7 +98,10 @@ pub fn summary(event: &Event) -> String {
         }
         Fact::Declared(declaration) => match &declaration.source {
             Some(source) => format!("declared at {source}"),
-            None => "declared".into(),
+            None => declaration
+                .composed
+                .as_ref()
+                .map_or("declared".into(), |composed| format!("composed from {}", composed.from)),
         },
         Fact::Withdrawn { .. } => "withdrawn".into(),
         Fact::Forgotten => "forgotten".into(),
@@ -97,6 +114,9 @@ pub fn summary(event: &Event) -> String {
         Fact::Readable => "can be read again".into(),
         Fact::Surveyed { unused } if unused.is_empty() => "surveyed: every copy is in use".into(),
         Fact::Surveyed { unused } => format!("surveyed: nothing refers to {}", unused.join(", ")),
+        Fact::Flagged { problem: Some(problem) } => format!("cannot be used: {problem}"),
+        Fact::Flagged { problem: None } => "is no longer at fault".into(),
+        Fact::Evaluated { .. } => format!("evaluated: {}", condition_words(event.document.as_ref())),
         Fact::Pass { revision, seen } => format!("planner revision {revision} ran on event {seen}"),
         Fact::Decided(action) if event.resource.as_ref().is_some_and(|id| id.name != action.name) => {
             format!("decided on {}, as {}", verb_noun(action.verb), action.name)
@@ -105,7 +125,7 @@ pub fn summary(event: &Event) -> String {
         Fact::Skipped(skip) => skip_words(skip).1,
         Fact::Finished(Outcome::Applied) => "applied".into(),
         Fact::Finished(Outcome::Deleted) => "deleted".into(),
-        Fact::Finished(Outcome::Accepted) => "the dry run passed".into(),
+        Fact::Finished(Outcome::Accepted) => "accepted".into(),
         Fact::Finished(Outcome::Taken) => "the new name is taken".into(),
         Fact::Finished(Outcome::Failed(fault)) => format!("failed: {}", fault.message),
         Fact::Finished(Outcome::Interrupted) => "interrupted, with an unknown outcome".into(),
@@ -123,6 +143,7 @@ pub fn trace(event: &Event) {
     match &event.fact {
         Fact::Finished(Outcome::Failed(_))
         | Fact::Unreadable { .. }
+        | Fact::Flagged { problem: Some(_) }
         | Fact::Skipped(Skip::Held(_) | Skip::Contested | Skip::DriftReported) => {
             tracing::warn!(event = event.seq, "{}", line())
         }

@@ -13,7 +13,7 @@ pub mod why;
 
 use std::borrow::Cow;
 
-pub use describe::{command_word, trace};
+pub use describe::{command_word, condition_words, trace};
 pub use moment::Moment;
 pub use selection::Selection;
 pub use standing::Standing;

@@ -49,8 +49,8 @@ impl Selection {
                 continue;
             }
             let namespaces = match namespace {
-                _ if first.namespace.is_empty() => vec![String::new()],
-                Some(namespace) => vec![namespace.clone()],
+                // A kind with no namespaces is found whichever one is given.
+                Some(namespace) => vec![namespace.clone(), String::new()],
                 None => namespaces_of(state, first),
             };
             for namespace in namespaces {
@@ -59,6 +59,7 @@ impl Selection {
                 found.extend(state.resources.get_key_value(state.identify(&named)));
             }
         }
+        found.dedup_by_key(|(id, _)| *id);
         prefer(&mut found, |(_, resource)| resource.desired.is_some());
         prefer(&mut found, |(id, _)| Some(&id.namespace) == self.context_namespace.as_ref());
         match found[..] {
@@ -154,8 +155,7 @@ fn kinds_in(state: &State) -> Vec<(&ResourceId, KindInfo)> {
 
 /// With the short names that a managed CRD gives it.
 fn kind_of(state: &State, id: &ResourceId) -> KindInfo {
-    let crds = ResourceId::new(&id.target, "apiextensions.k8s.io", "CustomResourceDefinition", "", "");
-    let crds = state.resources.range(crds.clone()..).take_while(|(crd, _)| crd.named("") == crds);
+    let crds = state.of_kind(&id.target, "apiextensions.k8s.io", "CustomResourceDefinition");
     (crds.filter_map(|(_, crd)| crd.desired.as_ref()))
         .find(|crd| crd.defines.as_ref().is_some_and(|(group, kind)| id.is(group, kind)))
         .map_or_else(|| KindInfo::of(id), |crd| KindInfo::defined_by(&crd.document.value()))

@@ -16,6 +16,17 @@ pub struct Standing {
 }
 
 impl Standing {
+    /// What keeps a composer from using the object, or from setting its condition.
+    pub fn composer_trouble(resource: &Resource) -> Option<String> {
+        let unset = || {
+            Some(format!(
+                "its condition was not set: {}",
+                resource.condition.as_ref()?.failure.as_ref()?.fault.message
+            ))
+        };
+        resource.problem.as_ref().map(|(_, problem)| format!("cannot be used: {problem}")).or_else(unset)
+    }
+
     pub fn of(state: &State, id: &ResourceId, resource: &Resource) -> Self {
         let drift = drift(resource);
         let Some(skip) = resource.skip() else {

@@ -4,7 +4,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{Selection, Standing, View, changes};
+use super::{Selection, Standing, View, changes, condition_words};
+use crate::compose::source;
 use crate::error::{Error, Result};
 use crate::model::diff::FieldChange;
 use crate::model::health::Health;
@@ -42,6 +43,15 @@ pub struct ResourceStatus {
     /// Earlier copies that still exist, oldest first.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub superseded: Vec<String>,
+    /// What keeps a composer from using the object.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub problem: Option<String>,
+    /// The `UpdatesAvailable` condition that is kept on it, in words.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub condition: Option<String>,
+    /// The names of the releases on offer.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub updates: Vec<String>,
     /// The last event that changed the object.
     pub last_change: Option<Seq>,
 }
@@ -52,8 +62,12 @@ pub fn status(View { state, .. }: View, selection: &Selection) -> Result<Status>
             let (id, resource) = selection.resolve(state)?;
             vec![ResourceStatus { added_by_others: added_by_others(resource), ..of(state, id, resource) }]
         }
-        None => (state.all_managed().filter(|(id, ..)| selection.covers(state, id)))
-            .map(|(id, resource, _)| of(state, id, resource))
+        None => (state.resources.iter())
+            .filter(|(_, resource)| {
+                resource.desired.is_some() || resource.condition.is_some() || resource.problem.is_some()
+            })
+            .filter(|(id, _)| selection.covers(state, id))
+            .map(|(id, resource)| of(state, id, resource))
             .collect(),
     };
     Ok(Status { seq: state.seq, resources })
@@ -71,10 +85,18 @@ fn of(state: &State, id: &ResourceId, resource: &Resource) -> ResourceStatus {
         sync: reason.into(),
         message,
         hint,
-        health: resource.health(),
+        // Too little is logged of an object that a source only reads.
+        health: if resource.desired.is_none() && source::readers(state, id).next().is_some() {
+            Health::Unknown
+        } else {
+            resource.health()
+        },
         drift,
         added_by_others: Vec::new(),
         superseded: resource.superseded.iter().map(|copy| copy.name.clone()).collect(),
+        problem: Standing::composer_trouble(resource),
+        condition: resource.condition.as_ref().map(|condition| condition_words(condition.wanted.as_ref())),
+        updates: resource.condition.as_ref().map(|condition| condition.offered.clone()).unwrap_or_default(),
         last_change: resource.last_change,
     }
 }

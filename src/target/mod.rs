@@ -28,7 +28,7 @@ pub struct Interest {
     pub api_version: Option<String>,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Sighting {
     pub object: ResourceId,
     pub found: Found,
@@ -43,6 +43,11 @@ pub enum Found {
     Object(Value),
     Absent,
     Unreadable(String),
+    /// Of a collection: news of its members. With a `listing`, these are all of them.
+    Members {
+        api_version: String,
+        members: Vec<Sighting>,
+    },
 }
 
 #[derive(Clone, Copy, Debug)]

@@ -47,9 +47,21 @@ fn table(page: &mut Page, resources: &[ResourceStatus]) {
         let renamed = (resource.name != resource.id.name)
             .then(|| format!("now named {}", resource.name))
             .unwrap_or_default();
-        let message = if resource.sync == "in-sync" { "" } else { &resource.message };
-        let detail: Vec<_> =
-            [message, health_detail, &renamed].into_iter().filter(|part| !part.is_empty()).collect();
+        let message = if matches!(resource.sync.as_str(), "in-sync" | "unmanaged" | "create-only") {
+            ""
+        } else {
+            &resource.message
+        };
+        let detail: Vec<_> = [
+            message,
+            resource.problem.as_deref().unwrap_or_default(),
+            resource.condition.as_deref().unwrap_or_default(),
+            health_detail,
+            &renamed,
+        ]
+        .into_iter()
+        .filter(|part| !part.is_empty())
+        .collect();
         rows.push(vec![
             (PLAIN, resource.id.target.clone()),
             (PLAIN, resource.resource.clone()),
@@ -76,6 +88,8 @@ fn details(page: &mut Page, resource: &ResourceStatus) {
         ("sync", sync_style(&resource.sync), Some(resource.message.clone())),
         ("health", health_style(&resource.health), Some(resource.health.to_string())),
         ("copies", PLAIN, Some(resource.superseded.join(", ")).filter(|names| !names.is_empty())),
+        ("updates", PLAIN, resource.condition.clone()),
+        ("problem", BAD, resource.problem.clone()),
         ("hint", NOTE, resource.hint.clone()),
     ];
     for (label, style, value) in fields {

@@ -12,6 +12,13 @@ pub fn why(page: &mut Page, why: &Why) {
         tree(page, holding, &format!("{}, since {}", holding.summary, age(holding.time)));
         page.end();
     }
+    if let Some(condition) = &why.condition {
+        tree(page, condition, &dated(condition));
+        if why.last_change.is_none() {
+            return;
+        }
+        page.end();
+    }
     match &why.last_change {
         Some(change) => tree(page, change, &dated(change)),
         None => page.plain(format!("No change to {} has been recorded.", why.resource)),

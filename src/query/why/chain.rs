@@ -2,13 +2,15 @@
 
 use std::collections::BTreeSet;
 
+use serde_json::json;
+
 use super::{Step, changes_about};
 use crate::error::Result;
 use crate::model::diff::diff;
 use crate::model::{
     Action, Command, Event, Fact, FieldPath, Gap, Outcome, ResourceId, Seq, Skip, Source, Verb, object,
 };
-use crate::query::describe::{summary, verb_noun, wait_words};
+use crate::query::describe::{condition_words, summary, verb_noun, wait_words};
 use crate::query::{View, changes};
 
 /// Deeper than any real chain, and shallow enough for a JSON parser.
@@ -43,12 +45,18 @@ impl<'a> Chain<'a> {
                 step.notes.extend(self.attribution(&event, declaration.source.as_ref())?);
                 step.because = self.causes(event.causes.iter().copied())?;
                 match event.previous.map(|seq| self.view.store.event(seq)).transpose()? {
+                    _ if declaration.composed.is_some() => format!("{id} was {}", summary(&event)),
                     None => format!("{id} was declared"),
                     Some(previous) if previous.digest == event.digest => {
                         format!("{id} was applied again, unchanged")
                     }
                     Some(_) => format!("the manifest of {id} changed"),
                 }
+            }
+            Fact::Evaluated { .. } => {
+                step.because = self.causes(event.causes.iter().copied())?;
+                step.notes.push(condition_words(event.document.as_ref()));
+                format!("the updates on offer to {id} were worked out")
             }
             Fact::Withdrawn { .. } | Fact::Forgotten | Fact::Paused { .. } | Fact::Resumed => {
                 step.notes.extend(self.attribution(&event, None)?);
@@ -159,12 +167,14 @@ impl<'a> Chain<'a> {
         let previous = event.previous.map(|seq| self.view.store.event(seq)).transpose()?;
         let [before, after] =
             [previous.as_ref(), Some(event)].map(|event| Some(event?.document.as_ref()?.value()));
-        let managers: BTreeSet<_> =
-            step.changes.iter().filter_map(|change| change.manager.as_deref()).collect();
+        let managers: BTreeSet<_> = step.changes.iter().filter_map(|change| change.manager.clone()).collect();
         let asked_for = !event.causes.is_empty();
         let by_whom = if asked_for { "" } else { "; by whom is unknown" };
         step.summary = match (&before, &after) {
             (_, None) if previous.is_none() => format!("{id} was found not to exist"),
+            (_, Some(_)) if previous.is_none() && self.was_listed_before(event, id) => {
+                format!("{id} appeared")
+            }
             (_, Some(_)) if previous.is_none() => format!("{id} was found; its earlier history is unknown"),
             (_, None) => format!("{id} was deleted{by_whom}"),
             (None, Some(_)) => format!("{id} appeared"),
@@ -176,7 +186,11 @@ impl<'a> Chain<'a> {
             {
                 format!("{id} was marked for deletion{by_whom}")
             }
-            _ if step.changes.is_empty() => format!("the status of {id} changed"),
+            (Some(before), Some(after)) if step.changes.is_empty() => {
+                step.changes =
+                    diff(&json!({"status": before["status"]}), &json!({"status": after["status"]}));
+                format!("the status of {id} changed")
+            }
             _ if managers.is_empty() => format!("{id} was changed outside wherefore{by_whom}"),
             _ => format!("{id} was changed by field manager {}", Vec::from_iter(managers).join(", ")),
         };
@@ -186,6 +200,17 @@ impl<'a> Chain<'a> {
         }
         step.because = self.causes(event.causes.iter().copied())?;
         Ok(step)
+    }
+
+    /// Whether an earlier listing of the whole kind did not have the object.
+    fn was_listed_before(&self, event: &Event, id: &ResourceId) -> bool {
+        let collection =
+            self.view.state.resources.get(&ResourceId::collection(&id.target, &id.group, &id.kind));
+        let is_member = self.view.state.managed(id).is_none();
+        is_member
+            && collection
+                .and_then(|collection| collection.live.as_ref())
+                .is_some_and(|listed| listed.seq < event.seq)
     }
 
     /// Who asked, from which file and commit, and what they said.

@@ -13,10 +13,25 @@ use crate::query::{Standing, View};
 const DEEPEST: usize = 20;
 
 pub fn explain(view: View, id: &ResourceId) -> Result<Option<Step>> {
-    let is_held = view
-        .state
-        .managed(id)
-        .is_some_and(|resource| resource.paused.is_some() || resource.skip() != Some(&Skip::InSync));
+    let resource = view.state.resources.get(id);
+    if let Some((resource, trouble)) =
+        resource.and_then(|resource| Some((resource, Standing::composer_trouble(resource)?)))
+    {
+        let failed = || Some(resource.condition.as_ref()?.failure.as_ref()?.seq);
+        let event = view.store.event(
+            resource.problem.as_ref().map(|(seq, _)| *seq).or_else(failed).unwrap_or(view.state.seq),
+        )?;
+        return Ok(Some(Step::new(&event, format!("{id}: {trouble}"))));
+    }
+    let is_held = view.state.managed(id).is_some_and(|resource| {
+        let applied = resource
+            .baseline
+            .as_ref()
+            .zip(resource.wanted())
+            .is_some_and(|(last, desired)| last.declared == desired.document);
+        resource.paused.is_some()
+            || !matches!((resource.skip(), applied), (Some(Skip::InSync), _) | (Some(Skip::CreateOnly), true))
+    });
     is_held.then(|| step(view, id, &mut BTreeSet::new(), 0)).transpose()
 }
 

@@ -24,6 +24,9 @@ pub struct Why {
     pub last_change: Option<Step>,
     /// Our last change to it, if someone else's came later.
     pub last_write: Option<Step>,
+    /// The last change to the condition that is kept on it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub condition: Option<Step>,
 }
 
 #[derive(Debug, Serialize, Deserialize, JsonSchema)]
@@ -75,7 +78,10 @@ pub fn why(view: View, selection: &Selection, field: Option<&str>) -> Result<Why
             (explain(resource.last_change, None)?, explain(earlier_write, None)?)
         }
     };
+    let condition = resource.condition.as_ref().filter(|_| field.is_none());
+    let condition = explain(condition.map(|condition| condition.seq), None)?;
     Ok(Why {
+        condition,
         resource: id.to_string(),
         id: id.clone(),
         holding: holding::explain(view, id)?,

@@ -9,9 +9,10 @@ use super::Cluster;
 use super::discovery::{KindName, Served};
 use super::http::{Api, Reply, passing};
 use super::watch::version_of;
-use crate::model::object::LAST_APPLIED;
+use crate::model::conditions::with_condition;
+use crate::model::object::{LAST_APPLIED, items, text};
 use crate::model::ownership::MANAGER;
-use crate::model::{Fault, Outcome, Segment, Verb};
+use crate::model::{Fault, Outcome, Persistence, Segment, Verb};
 use crate::target::{Answer, Job};
 
 const JSON: &str = "application/json";
@@ -47,6 +48,7 @@ async fn attempt(cluster: &Cluster, job: &Job) -> Reply<Answer> {
     match job.action.verb {
         _ if deletes => call.delete().await,
         Verb::Rehearse => call.rehearse(&served).await,
+        Verb::SetCondition => call.set_condition().await,
         _ => call.apply().await,
     }
 }
@@ -66,7 +68,7 @@ impl Call<'_> {
             // No object has this version, so the apply either creates or conflicts.
             None => request["metadata"]["resourceVersion"] = "1".into(),
         }
-        let dry_run = if self.job.dry_run { "&dryRun=All" } else { "" };
+        let dry_run = self.dry_run();
         let url = format!("{}?fieldManager={MANAGER}&force=true&fieldValidation=Strict{dry_run}", self.path);
         match self.api.call(Method::PATCH, &url, Some((APPLY, &request))).await {
             Ok(mut object) => {
@@ -114,6 +116,35 @@ impl Call<'_> {
             Err(fault) if fault.code != Some(409) => Err(fault),
             _ => Ok(Outcome::Accepted.into()),
         }
+    }
+
+    /// The list is atomic, so applying one condition would erase the rest. It is patched whole, from a fresh read.
+    async fn set_condition(&self) -> Reply<Answer> {
+        let (mut object, request) = (self.api.get(&self.path).await?, &self.job.request);
+        let now = jiff::Timestamp::now().strftime("%FT%TZ").to_string();
+        let wanted = Some(&request["condition"]).filter(|wanted| !wanted.is_null());
+        if let Some(conditions) =
+            with_condition(items(&object, "/status/conditions"), text(request, "/type"), wanted, &now)
+        {
+            let metadata =
+                json!({"uid": self.job.action.uid, "resourceVersion": object["metadata"]["resourceVersion"]});
+            let patch = json!({"metadata": metadata, "status": {"conditions": conditions}});
+            let url = format!("{}/status?fieldManager={MANAGER}{}", self.path, self.dry_run());
+            object = self.api.call(Method::PATCH, &url, Some((MERGE, &patch))).await?;
+            if with_condition(items(&object, "/status/conditions"), text(request, "/type"), wanted, &now)
+                .is_some()
+            {
+                return Err(Fault::new(
+                    Persistence::Lasting,
+                    "the server did not keep the condition as it was sent",
+                ));
+            }
+        }
+        Ok(Answer { outcome: Outcome::Accepted, version: version_of(&object), object: Some(object) })
+    }
+
+    fn dry_run(&self) -> &'static str {
+        if self.job.dry_run { "&dryRun=All" } else { "" }
     }
 
     async fn delete(&self) -> Reply<Answer> {

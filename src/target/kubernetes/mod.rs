@@ -30,6 +30,7 @@ pub struct Kubernetes {
     cluster: Arc<Cluster>,
     sink: Sink,
     kinds: Mutex<HashMap<KindName, KindWatches>>,
+    collections: Mutex<HashMap<ResourceId, (Task, Progress)>>,
 }
 
 #[derive(Default)]
@@ -41,7 +42,7 @@ struct KindWatches {
 
 impl Kubernetes {
     pub fn new(cluster: Arc<Cluster>, sink: Sink) -> Self {
-        Self { cluster, sink, kinds: Mutex::default() }
+        Self { cluster, sink, kinds: Mutex::default(), collections: Mutex::default() }
     }
 
     /// A watch lists first, so restarting it reports on everything that it covers.
@@ -49,15 +50,21 @@ impl Kubernetes {
         let progress = watches.running.remove(&namespace).map(|(_, progress)| progress).unwrap_or_default();
         let covered =
             watches.by_namespace.iter().filter(|(own, _)| namespace.as_ref().is_none_or(|only| only == *own));
-        let watch = Watch {
-            cluster: self.cluster.clone(),
-            sink: self.sink.clone(),
-            kind: kind.clone(),
-            objects: covered.flat_map(|(_, objects)| objects).cloned().collect(),
-            namespace: namespace.clone(),
-            progress: progress.clone(),
-        };
-        watches.running.insert(namespace, (Task(tokio::spawn(watch.run())), progress));
+        let objects = covered.flat_map(|(_, objects)| objects).cloned().collect();
+        let running = self.start(kind, namespace.clone(), objects, progress);
+        watches.running.insert(namespace, running);
+    }
+
+    fn start(
+        &self,
+        kind: &KindName,
+        namespace: Option<String>,
+        objects: BTreeSet<ResourceId>,
+        progress: Progress,
+    ) -> (Task, Progress) {
+        let (cluster, sink, kind) = (self.cluster.clone(), self.sink.clone(), kind.clone());
+        let watch = Watch { cluster, sink, kind, namespace, objects, progress: progress.clone() };
+        (Task(tokio::spawn(watch.run())), progress)
     }
 }
 
@@ -67,6 +74,16 @@ impl Target for Kubernetes {
         let mut kinds = lock(&self.kinds);
         for Interest { object, api_version } in interests {
             let kind = KindName::new(&object, api_version);
+            if object.is_collection() {
+                let running = self.start(
+                    &kind,
+                    Some(String::new()),
+                    BTreeSet::from([object.clone()]),
+                    Progress::default(),
+                );
+                lock(&self.collections).insert(object, running);
+                continue;
+            }
             grown.entry(kind.clone()).or_default().insert(object.namespace.clone());
             kinds
                 .entry(kind)
@@ -88,6 +105,7 @@ impl Target for Kubernetes {
     }
 
     fn unwatch(&self, interest: &Interest) {
+        lock(&self.collections).remove(&interest.object);
         let (kind, namespace) =
             (KindName::new(&interest.object, interest.api_version.clone()), &interest.object.namespace);
         let mut kinds = lock(&self.kinds);
@@ -104,10 +122,11 @@ impl Target for Kubernetes {
     }
 
     fn watched_until(&self) -> Option<Timestamp> {
-        let kinds = lock(&self.kinds);
+        let (kinds, collections) = (lock(&self.kinds), lock(&self.collections));
         kinds
             .values()
             .flat_map(|watches| watches.running.values())
+            .chain(collections.values())
             .map(|(_, progress)| *lock(progress))
             .min()?
     }

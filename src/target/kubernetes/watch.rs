@@ -37,6 +37,7 @@ pub struct Watch {
     pub kind: KindName,
     /// `None` for all namespaces.
     pub namespace: Option<String>,
+    /// Or one collection, which covers every object of the kind.
     pub objects: BTreeSet<ResourceId>,
     pub progress: Progress,
 }
@@ -162,7 +163,22 @@ impl Watch {
     fn wanted(&self, item: &Value) -> Option<ResourceId> {
         let like = self.objects.first()?;
         let [namespace, name] = ["/metadata/namespace", "/metadata/name"].map(|at| text(item, at));
-        self.objects.get(&ResourceId::new(&like.target, &like.group, &like.kind, namespace, name)).cloned()
+        let id = ResourceId::new(&like.target, &like.group, &like.kind, namespace, name);
+        (!name.is_empty() && (like.is_collection() || self.objects.contains(&id))).then_some(id)
+    }
+
+    fn collection(&self) -> Option<&ResourceId> {
+        self.objects.first().filter(|first| first.is_collection())
+    }
+
+    fn report(&self, served: &Served, members: Vec<Sighting>, listing: Option<Listing>) {
+        (self.sink)(match self.collection() {
+            Some(collection) => {
+                let found = Found::Members { api_version: served.api_version.clone(), members };
+                vec![Sighting { object: collection.clone(), found, version: None, listing }]
+            }
+            None => members,
+        });
     }
 
     async fn list_and_watch(&self, api: &Api, served: &Served, failures: &mut u32) -> Reply<()> {
@@ -171,7 +187,7 @@ impl Watch {
         let selector = match self
             .objects
             .first()
-            .filter(|only| self.objects.len() == 1 && !only.name.contains([',', '=', '\\']))
+            .filter(|only| self.objects.len() == 1 && !only.name.contains([',', '=', '\\', '/']))
         {
             Some(only) => format!("metadata.name={}", only.name),
             None => String::new(),
@@ -180,6 +196,11 @@ impl Watch {
         let mut present = HashMap::new();
         let keep = |item: Value| present.extend(self.wanted(&item).map(|object| (object, item)));
         let mut version = list(api, served, &path, &selector, keep).await?;
+        let objects = if self.collection().is_some() {
+            present.keys().cloned().collect()
+        } else {
+            self.objects.clone()
+        };
         let sighting = |object: &ResourceId| {
             let (version, found) = match present.remove(object) {
                 Some(item) => (version_of(&item), Found::Object(item)),
@@ -194,7 +215,7 @@ impl Watch {
             };
             Sighting { object: object.clone(), found, version, listing }
         };
-        (self.sink)(self.objects.iter().map(sighting).collect());
+        self.report(served, objects.iter().map(sighting).collect(), listing);
         *lock(&self.progress) = Some(now);
 
         loop {
@@ -208,7 +229,8 @@ impl Watch {
             ]);
             let (url, opened) = (format!("{path}?{query}"), Instant::now());
             let limit = Duration::from_secs(WATCH_SECONDS + 30);
-            let streamed = timeout(limit, self.stream(api, &url, &mut version)).await.map_err(unreachable);
+            let streamed =
+                timeout(limit, self.stream(api, served, &url, &mut version)).await.map_err(unreachable);
             if opened.elapsed() > LONGEST_BACKOFF {
                 *failures = 0;
             }
@@ -218,7 +240,7 @@ impl Watch {
         }
     }
 
-    async fn stream(&self, api: &Api, url: &str, version: &mut String) -> Reply<()> {
+    async fn stream(&self, api: &Api, served: &Served, url: &str, version: &mut String) -> Reply<()> {
         let mut body = api.open(Method::GET, url, None).await?;
         let mut unread = Vec::new();
         while let Some(frame) = body.frame().await {
@@ -233,13 +255,13 @@ impl Watch {
             for event in
                 serde_json::Deserializer::from_slice(&std::mem::replace(&mut unread, rest)).into_iter()
             {
-                self.handle(event.map_err(unreachable)?, version)?;
+                self.handle(served, event.map_err(unreachable)?, version)?;
             }
         }
         Ok(())
     }
 
-    fn handle(&self, mut event: Value, version: &mut String) -> Result<(), Fault> {
+    fn handle(&self, served: &Served, mut event: Value, version: &mut String) -> Result<(), Fault> {
         let item = event.get_mut("object").map(Value::take).unwrap_or_default();
         if event["type"] == "ERROR" {
             return Err(classify(
@@ -251,7 +273,7 @@ impl Watch {
         if let Some(object) = self.wanted(&item) {
             let version = version_of(&item);
             let found = if event["type"] == "DELETED" { Found::Absent } else { Found::Object(item) };
-            (self.sink)(vec![Sighting { object, found, version, listing: None }]);
+            self.report(served, vec![Sighting { object, found, version, listing: None }], None);
         }
         *lock(&self.progress) = Some(Timestamp::now());
         Ok(())

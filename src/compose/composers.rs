@@ -1,0 +1,108 @@
+//! Remembers which compositions an event has made stale, and redoes only those.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::azure::Mapper;
+use super::source::{self, Source};
+use super::updates::Updater;
+use crate::model::{Draft, Event, Fact, Outcome, ResourceId, Skip};
+use crate::projection::State;
+
+#[derive(Clone, Default)]
+pub struct Composers {
+    /// By target, and only where it has a source of that kind.
+    mappers: BTreeMap<String, Mapper>,
+    updaters: BTreeMap<String, Updater>,
+}
+
+impl Composers {
+    pub fn of(state: &State) -> Self {
+        let mut composers = Self::default();
+        for target in state.targets.keys() {
+            composers.restart(state, target, Source::AzureConfigMapping);
+            composers.restart(state, target, Source::UpdatesAvailable);
+        }
+        composers
+    }
+
+    /// Everything is stale after a change of settings.
+    fn restart(&mut self, state: &State, target: &str, source: Source) {
+        let is_new = source.all(state, target).next().is_some();
+        match source {
+            Source::AzureConfigMapping if is_new || self.mappers.contains_key(target) => {
+                self.mappers.insert(target.into(), Mapper::of(state, target));
+            }
+            Source::UpdatesAvailable if is_new || self.updaters.contains_key(target) => {
+                self.updaters.insert(target.into(), Updater::of(state, target));
+            }
+            _ => {}
+        }
+    }
+
+    /// Keeps up with an event that `state` has just folded.
+    pub fn follow(&mut self, state: &State, event: &Event) {
+        let Some(id) = &event.resource else { return };
+        let released = matches!(event.fact, Fact::Forgotten | Fact::Skipped(Skip::Gone | Skip::NotOurs));
+        if let Some(source) = Source::of(id) {
+            if released || matches!(event.fact, Fact::Declared(_) | Fact::Withdrawn { .. }) {
+                self.restart(state, &id.target, source);
+            }
+            return;
+        }
+        let was_seen = matches!(event.fact, Fact::Observed { .. } | Fact::Finished(Outcome::Applied));
+        if let Some(mapper) = self.mappers.get_mut(&id.target) {
+            match () {
+                () if was_seen && id.is_collection() => *mapper = Mapper::of(state, &id.target),
+                () if was_seen && source::is(id, source::AZURE_CONFIG) => mapper.config_changed(id),
+                () if released => mapper.name_freed(state, &id.target),
+                () => {}
+            }
+        }
+        if let Some(updater) = self.updaters.get_mut(&id.target).filter(|_| was_seen && !id.is_collection()) {
+            updater.object_changed(state, id);
+        }
+    }
+
+    pub fn is_stale(&self, id: &ResourceId, source: Source) -> bool {
+        match source {
+            Source::AzureConfigMapping => self.mappers.get(&id.target).is_some_and(Mapper::is_stale),
+            Source::UpdatesAvailable => self.updaters.get(&id.target).is_some_and(Updater::is_stale),
+        }
+    }
+
+    pub fn any_stale(&self) -> bool {
+        self.mappers.values().any(Mapper::is_stale) || self.updaters.values().any(Updater::is_stale)
+    }
+
+    /// The events of the next stale composition, to be recorded before the one after. `None` if none is left.
+    ///
+    /// Nothing is composed for a source that is not `active`, is paused, or cannot read all that it needs.
+    pub fn next(&mut self, state: &State, active: &impl Fn(&ResourceId) -> bool) -> Option<Vec<Draft>> {
+        let is_ready = |source: Source, target: &str| {
+            let sources: BTreeSet<_> = source.all(state, target).map(|(id, _)| id).collect();
+            let is_readable = |id| {
+                state
+                    .resources
+                    .get(&id)
+                    .is_some_and(|found| found.live.is_some() && found.unreadable.is_none())
+            };
+            let withdrawn = |id: &&ResourceId| state.resources[*id].withdrawal.is_some();
+            sources.is_empty()
+                || (sources.iter().any(|id| active(id) && state.resources[*id].paused.is_none())
+                    && (source.collections(target).all(is_readable)
+                        || (source == Source::AzureConfigMapping && sources.iter().all(withdrawn))))
+        };
+        let mut mappers = self
+            .mappers
+            .iter_mut()
+            .filter(|(target, mapper)| mapper.is_stale() && is_ready(Source::AzureConfigMapping, target));
+        if let Some(drafts) = mappers.find_map(|(_, mapper)| mapper.next(state)) {
+            return Some(drafts);
+        }
+        let mut updaters = self
+            .updaters
+            .iter_mut()
+            .filter(|(target, updater)| updater.is_stale() && is_ready(Source::UpdatesAvailable, target));
+        updaters.find_map(|(target, updater)| updater.next(state, target))
+    }
+}
