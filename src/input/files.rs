@@ -79,6 +79,14 @@ impl InputFile {
         Self::Named { real: fs::canonicalize(&spelt).ok(), spelt }
     }
 
+    /// The file that this one means by `path`. Standard input and pipes start from the working directory.
+    pub(crate) fn neighbour(&self, path: &str) -> Self {
+        match self {
+            Self::Named { spelt, real: Some(_) } => Self::named(spelt.parent().unwrap_or(spelt).join(path)),
+            _ => Self::named(path.into()),
+        }
+    }
+
     pub(crate) fn name(&self) -> String {
         match self {
             Self::Stdin => "<stdin>".into(),

@@ -5,21 +5,42 @@
 mod files;
 mod git;
 mod lists;
+mod template;
 pub(crate) mod yaml;
 
+use std::collections::HashSet;
 use std::path::PathBuf;
+
+use serde_json::Value;
 
 use crate::error::{Error, Result};
 use crate::model::{Manifest, Source};
+use files::InputFile;
+use yaml::SyntaxError;
 
 /// Reads every object under `paths`, in order. A path is a file, a folder or `-`.
 pub(crate) fn read(paths: &[PathBuf]) -> Result<Vec<Manifest>> {
+    let files = files::find(paths)?;
+    let mut template_paths = HashSet::new();
+    let mut contents = Vec::with_capacity(files.len());
+    for file in &files {
+        let mut objects = objects_in(file)?;
+        for (line, object) in objects.iter_mut().flatten() {
+            template_paths.extend(template::inline_file(object, file, *line)?);
+        }
+        contents.push((file, objects));
+    }
+
     let mut repositories = git::Repositories::default();
     let mut manifests = Vec::new();
-    for file in files::find(paths)? {
+    for (file, objects) in contents {
+        if file.real_path().is_some_and(|path| template_paths.contains(path)) {
+            continue;
+        }
         let name = file.name();
-        let objects = yaml::parse_documents(&file.read()?).and_then(lists::flatten).map_err(|error| {
-            Error::input(format!("{name}:{}: {}", error.line, error.message)).hint(error.hint)
+        let objects = objects.ok_or_else(|| {
+            Error::input(format!("{name}: this is a CloudFormation template that no Stack names"))
+                .hint("give it as a Stack's spec.templateFile, or leave it out of the input")
         })?;
         let commit = file.real_path().and_then(|path| repositories.commit_of(path));
         manifests.extend(objects.into_iter().map(|(line, object)| Manifest {
@@ -28,6 +49,27 @@ pub(crate) fn read(paths: &[PathBuf]) -> Result<Vec<Manifest>> {
         }));
     }
     Ok(manifests)
+}
+
+/// Each object with its line, or `None` if the file is a template. A Stack read later may yet name it.
+fn objects_in(file: &InputFile) -> Result<Option<Vec<(u32, Value)>>> {
+    let text = file.read()?;
+    let objects = yaml::parse_documents(&text).and_then(lists::flatten);
+    if objects.as_ref().is_ok_and(|objects| !objects.iter().any(|(_, object)| template::is_one(object))) {
+        return Ok(objects.ok());
+    }
+    match (template::parse(&text), objects) {
+        (Ok(document), _) if template::is_one(&document) => Ok(None),
+        // Read as a manifest, a broken template would be blamed for its first short tag.
+        (Err(error), Err(_)) if text.lines().any(|line| line.starts_with("Resources:")) => {
+            Err(located(file, error))
+        }
+        (_, objects) => objects.map(Some).map_err(|error| located(file, error)),
+    }
+}
+
+fn located(file: &InputFile, error: SyntaxError) -> Error {
+    Error::input(format!("{}:{}: {}", file.name(), error.line, error.message)).hint(error.hint)
 }
 
 #[cfg(test)]

@@ -1,7 +1,10 @@
-//! YAML and JSON as kubectl reads and writes them.
+//! YAML and JSON as kubectl reads and writes them, and templates as CloudFormation reads them.
 
 mod emit;
+mod node;
+mod place;
 mod scalar;
+mod tags;
 #[cfg(test)]
 mod tests;
 mod tree;
@@ -10,6 +13,7 @@ use serde::de::IgnoredAny;
 use serde_json::Value;
 
 pub(crate) use emit::to_string;
+use place::Place;
 
 /// The deepest nesting of mappings and sequences, aliases included. It stays below serde_json's 128, so
 /// whatever is read here can be stored as JSON and read back.
@@ -48,6 +52,25 @@ pub(crate) fn parse(text: &str) -> Result<Vec<(u32, Value)>, SyntaxError> {
 
 /// Like [`parse`], but also says where the items of a list are.
 pub(crate) fn parse_documents(text: &str) -> Result<Vec<(Lines, Value)>, SyntaxError> {
+    parse_as(Place::Manifest, text)
+}
+
+pub(super) fn parse_template(text: &str) -> Result<Value, SyntaxError> {
+    only_template(parse_as(Place::Template, text)?)
+}
+
+fn only_template(documents: Vec<(Lines, Value)>) -> Result<Value, SyntaxError> {
+    let mut documents = documents.into_iter();
+    let (line, problem) = match (documents.next(), documents.next()) {
+        (Some((_, template)), None) if template.is_object() => return Ok(template),
+        (_, Some((lines, _))) => (lines.first, "the template has a second document"),
+        (Some((lines, _)), None) => (lines.first, "the template is not a mapping"),
+        (None, None) => (1, "the template is empty"),
+    };
+    Err(SyntaxError::new(line, problem, "a template is one mapping, with Resources among its keys"))
+}
+
+fn parse_as(place: Place, text: &str) -> Result<Vec<(Lines, Value)>, SyntaxError> {
     refuse_control_characters(text)?;
     let mut documents = Vec::new();
     let mut alias_budget = MAX_ALIAS_BYTES;
@@ -58,7 +81,7 @@ pub(crate) fn parse_documents(text: &str) -> Result<Vec<(Lines, Value)>, SyntaxE
         let json_length = json_object_length(rest);
         let (part, after) = rest.split_at(json_length.unwrap_or_else(|| section_length(rest)));
         let yaml = if json_length.is_some() { &json_as_yaml(part) } else { part };
-        documents.extend(tree::read(yaml, lines_before, &mut alias_budget)?);
+        documents.extend(tree::read(yaml, lines_before, place, &mut alias_budget)?);
         lines_before += count_lines(part);
         rest = after;
     }

@@ -29,6 +29,18 @@ impl Scalar {
         })
     }
 
+    /// CloudFormation has no one-letter booleans, and takes text wherever it takes a number. So a number that
+    /// JSON would respell, such as `012345678901` or `1.10`, stays text.
+    pub(super) fn resolve_in_template(text: &str) -> Option<Self> {
+        Self::resolve(text).filter(|scalar| match scalar {
+            Self::Bool(_) => text.len() > 1,
+            Self::Integer(_) | Self::Float(_) => {
+                scalar.clone().into_value().map(|number| number.to_string()).as_deref() == Some(text)
+            }
+            Self::Null | Self::Text(_) => true,
+        })
+    }
+
     /// `None` for infinities and NaN, which JSON lacks.
     pub(super) fn into_value(self) -> Option<Value> {
         Some(match self {

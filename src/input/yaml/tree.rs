@@ -2,33 +2,42 @@
 
 use std::collections::{HashMap, HashSet};
 
-use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Map, Value};
-use serde_saphyr::granit_parser::{self, ErrorKind, Event, Parser, ScalarStyle, ScanError, StrInput, Tag};
+use serde_saphyr::granit_parser::{self, ErrorKind, Event, Parser, ScalarStyle, ScanError, StrInput};
 
-use super::scalar::Scalar;
-use super::{Lines, MAX_ALIAS_BYTES, MAX_NESTING, SyntaxError};
-
-const BYTES_PER_VALUE: usize = 64;
-const QUOTE_IT: &str = "put it in quotes if it is meant as text";
+use super::node::{BYTES_PER_VALUE, Content, Node, QUOTE_IT, Size, scalar};
+use super::place::{self, Place};
+use super::tags::{expect_tag, function_name, long_form};
+use super::{Lines, MAX_ALIAS_BYTES, MAX_NESTING, SyntaxError, only_template};
 
 type Result<T> = std::result::Result<T, SyntaxError>;
 
 /// Reads the documents of `text`, which starts after `lines_before` lines of its file.
-pub(super) fn read(text: &str, lines_before: u32, alias_budget: &mut usize) -> Result<Vec<(Lines, Value)>> {
-    let options = granit_parser::options! {
-        emit_comments: false,
-        // YAML's own limit on the length of a key is 1024, but JSON has none.
-        simple_key_max_lookahead: 16 << 10,
+pub(super) fn read(
+    text: &str,
+    lines_before: u32,
+    place: Place,
+    alias_budget: &mut usize,
+) -> Result<Vec<(Lines, Value)>> {
+    let stacks = if place == Place::Manifest && text.contains("wherefore.dev") {
+        place::find_stacks(parser(text).map_while(|event| Some(event.ok()?.0)))
+    } else {
+        HashSet::new()
     };
-    let parser = Parser::new_from_str_with_options(text, options);
-    let mut reader = Reader { parser, lines_before, alias_budget, anchors: HashMap::new() };
+    let mut reader = Reader {
+        parser: parser(text),
+        lines_before,
+        alias_budget,
+        anchors: HashMap::new(),
+        stacks,
+        mappings_seen: 0,
+    };
     let mut documents = Vec::new();
     loop {
         match reader.next()? {
             (Event::StreamEnd, _) => return Ok(documents),
             (Event::StreamStart | Event::DocumentStart(..) | Event::DocumentEnd, _) => reader.anchors.clear(),
-            (event, line) => match reader.node(event, line, 0)?.into_value()? {
+            (event, line) => match reader.node(event, line, 0, place)?.into_value()? {
                 (_, Value::Null) => {}
                 document => documents.push(document),
             },
@@ -36,42 +45,23 @@ pub(super) fn read(text: &str, lines_before: u32, alias_budget: &mut usize) -> R
     }
 }
 
+fn parser(text: &str) -> Parser<'_, StrInput<'_>> {
+    let options = granit_parser::options! {
+        emit_comments: false,
+        // YAML's own limit on the length of a key is 1024, but JSON has none.
+        simple_key_max_lookahead: 16 << 10,
+    };
+    Parser::new_from_str_with_options(text, options)
+}
+
 struct Reader<'a> {
     parser: Parser<'a, StrInput<'a>>,
     lines_before: u32,
     alias_budget: &'a mut usize,
     anchors: HashMap<usize, Node>,
-}
-
-#[derive(Clone)]
-struct Node {
-    content: Content,
-    lines: Lines,
-    size: Size,
-}
-
-/// A scalar stays as it is until its place is known, since keys and values are converted differently.
-#[derive(Clone)]
-enum Content {
-    Scalar(Scalar),
-    MergeKey,
-    Collection(Value),
-}
-
-/// What it costs to copy a node to an alias.
-#[derive(Clone, Copy)]
-struct Size {
-    bytes: usize,
-    levels: usize,
-}
-
-impl Size {
-    const EMPTY_COLLECTION: Self = Self { bytes: BYTES_PER_VALUE, levels: 1 };
-
-    fn add_child(&mut self, child: Self) {
-        self.bytes += child.bytes;
-        self.levels = self.levels.max(child.levels + 1);
-    }
+    /// Which mappings are Stacks, counted from 1 in the order that they start.
+    stacks: HashSet<usize>,
+    mappings_seen: usize,
 }
 
 impl<'a> Reader<'a> {
@@ -84,12 +74,27 @@ impl<'a> Reader<'a> {
     }
 
     /// `depth` counts the collections around the node.
-    fn node(&mut self, event: Event<'a>, line: u32, depth: usize) -> Result<Node> {
-        let (node, anchor) = match event {
+    fn node(&mut self, mut event: Event<'a>, line: u32, depth: usize, place: Place) -> Result<Node> {
+        let function = match &mut event {
+            Event::Scalar(.., tag) | Event::SequenceStart(.., tag) | Event::MappingStart(.., tag)
+                if place.is_template() =>
+            {
+                tag.as_deref().and_then(function_name).inspect(|_| *tag = None)
+            }
+            _ => None,
+        };
+        let depth = depth + usize::from(function.is_some());
+        let (mut node, anchor) = match event {
             Event::Alias(anchor) => return self.alias(anchor, line, depth),
+            Event::Scalar(text, style, anchor, None)
+                if place == Place::InlineTemplate && style != ScalarStyle::Plain =>
+            {
+                (self.quoted_template(&text, style, line, depth)?, anchor)
+            }
             Event::Scalar(text, style, anchor, tag) => {
                 let size = Size { bytes: BYTES_PER_VALUE + text.len(), levels: 0 };
-                let content = scalar(text.into_owned(), style, tag.as_deref(), line)?;
+                let place = if function.is_some() { Place::Verbatim } else { place };
+                let content = scalar(text.into_owned(), style, tag.as_deref(), line, place)?;
                 (Node { content, lines: Lines { first: line, items: Vec::new() }, size }, anchor)
             }
             Event::SequenceStart(..) | Event::MappingStart(..) if depth >= MAX_NESTING => {
@@ -97,19 +102,45 @@ impl<'a> Reader<'a> {
             }
             Event::SequenceStart(_, anchor, tag) => {
                 expect_tag(tag.as_deref(), "seq", line)?;
-                (self.sequence(line, depth + 1)?, anchor)
+                (self.sequence(line, depth + 1, place)?, anchor)
             }
             Event::MappingStart(_, anchor, tag) => {
                 expect_tag(tag.as_deref(), "map", line)?;
-                (self.mapping(line, depth + 1)?, anchor)
+                self.mappings_seen += 1;
+                let is_stack = place == Place::Manifest && self.stacks.contains(&self.mappings_seen);
+                (self.mapping(line, depth + 1, if is_stack { Place::Stack } else { place })?, anchor)
             }
             _ => return Err(SyntaxError::new(line, "expected a value", "check that the file is complete")),
         };
+        if let Some(function) = function {
+            let mut size = Size::EMPTY_COLLECTION;
+            size.add_child(node.size);
+            let (lines, argument) = node.into_value()?;
+            node = Node { content: Content::Collection(long_form(&function, argument, line)?), lines, size };
+        }
         if anchor != 0 {
             spend(self.alias_budget, node.size, line)?;
             self.anchors.insert(anchor, node.clone());
         }
         Ok(node)
+    }
+
+    /// A template inside a string. Only in a `|` block are its lines those of the file.
+    fn quoted_template(&mut self, text: &str, style: ScalarStyle, line: u32, depth: usize) -> Result<Node> {
+        let template =
+            read(text, 0, Place::Template, self.alias_budget).and_then(only_template).map_err(|error| {
+                let offset = if style == ScalarStyle::Literal { error.line.saturating_sub(1) } else { 0 };
+                SyntaxError { line: line + offset, ..error }
+            })?;
+        let size = Size::of(&template);
+        if depth + size.levels > MAX_NESTING {
+            return Err(too_deep(line));
+        }
+        Ok(Node {
+            content: Content::Collection(template),
+            lines: Lines { first: line, items: Vec::new() },
+            size,
+        })
     }
 
     fn alias(&mut self, anchor: usize, line: u32, depth: usize) -> Result<Node> {
@@ -129,9 +160,9 @@ impl<'a> Reader<'a> {
         Ok(copy)
     }
 
-    fn sequence(&mut self, first: u32, depth: usize) -> Result<Node> {
+    fn sequence(&mut self, first: u32, depth: usize, place: Place) -> Result<Node> {
         let (mut values, mut items, mut size) = (Vec::new(), Vec::new(), Size::EMPTY_COLLECTION);
-        while let Some(element) = self.child(depth)? {
+        while let Some(element) = self.child(depth, place.of_value(None))? {
             size.add_child(element.size);
             let (lines, value) = element.into_value()?;
             items.push(lines);
@@ -140,24 +171,33 @@ impl<'a> Reader<'a> {
         Ok(Node { content: Content::Collection(values.into()), lines: Lines { first, items }, size })
     }
 
-    fn mapping(&mut self, start: u32, depth: usize) -> Result<Node> {
+    fn mapping(&mut self, start: u32, depth: usize, place: Place) -> Result<Node> {
         let (mut entries, mut items, mut size) = (Map::new(), Vec::new(), Size::EMPTY_COLLECTION);
         let mut first_key_line = None;
         // These may be written again without being duplicates.
         let mut only_merged = HashSet::new();
-        while let Some(key) = self.child(depth)? {
+        while let Some(key) = self.child(depth, place.of_keys())? {
             let line = key.lines.first;
             first_key_line.get_or_insert(line);
             size.add_child(key.size);
             let key = key.into_key()?;
             let (event, value_line) = self.next()?;
-            let value = self.node(event, value_line, depth)?;
+            let value = self.node(
+                event,
+                value_line,
+                depth,
+                key.as_deref().map_or(place, |key| place.of_value(Some(key))),
+            )?;
             size.add_child(value.size);
             let (lines, value) = value.into_value()?;
 
             let Some(key) = key else {
                 // Unlike the YAML specification, kubectl lets a merge override the keys written before it.
-                for (key, value) in merged_entries(value, line)? {
+                let mut merged = merged_entries(value, line)?;
+                if place.follows_cloudformation() {
+                    merged.retain(|(key, _)| !entries.contains_key(key));
+                }
+                for (key, value) in merged {
                     if entries.insert(key.clone(), value).is_none() {
                         only_merged.insert(key);
                     }
@@ -178,90 +218,11 @@ impl<'a> Reader<'a> {
     }
 
     /// The next node in a collection, or `None` at its end.
-    fn child(&mut self, depth: usize) -> Result<Option<Node>> {
+    fn child(&mut self, depth: usize, place: Place) -> Result<Option<Node>> {
         match self.next()? {
             (Event::SequenceEnd | Event::MappingEnd, _) => Ok(None),
-            (event, line) => self.node(event, line, depth).map(Some),
+            (event, line) => self.node(event, line, depth, place).map(Some),
         }
-    }
-}
-
-impl Node {
-    fn into_value(self) -> Result<(Lines, Value)> {
-        let value = match self.content {
-            Content::Collection(value) => value,
-            Content::MergeKey => "<<".into(),
-            Content::Scalar(scalar) => scalar.into_value().ok_or_else(|| {
-                SyntaxError::new(self.lines.first, "a number must be finite to be sent as JSON", QUOTE_IT)
-            })?,
-        };
-        Ok((self.lines, value))
-    }
-
-    /// `None` for the merge key.
-    fn into_key(self) -> Result<Option<String>> {
-        let line = self.lines.first;
-        match self.content {
-            Content::MergeKey => Ok(None),
-            Content::Scalar(scalar) => {
-                scalar.into_key().map(Some).ok_or_else(|| SyntaxError::new(line, "a key is null", QUOTE_IT))
-            }
-            Content::Collection(_) => Err(SyntaxError::new(
-                line,
-                "a mapping or sequence is used as a key",
-                "if this is a template with `{{ }}`, render it first; put the braces in quotes to keep them",
-            )),
-        }
-    }
-}
-
-fn scalar(text: String, style: ScalarStyle, tag: Option<&Tag>, line: u32) -> Result<Content> {
-    let scalar = match tag {
-        Some(tag) if text == "<<" && yaml_type(tag).as_deref() == Some("merge") => {
-            return Ok(Content::MergeKey);
-        }
-        Some(tag) => tagged_scalar(text, tag, line)?,
-        None if style != ScalarStyle::Plain => Scalar::Text(text),
-        None if text == "<<" => return Ok(Content::MergeKey),
-        None => Scalar::resolve(&text).unwrap_or(Scalar::Text(text)),
-    };
-    Ok(Content::Scalar(scalar))
-}
-
-fn tagged_scalar(text: String, tag: &Tag, line: u32) -> Result<Scalar> {
-    let name = yaml_type(tag).unwrap_or_default();
-    let scalar = match (name.as_str(), Scalar::resolve(&text)) {
-        ("str" | "timestamp", _) => Some(Scalar::Text(text)),
-        ("binary", _) => {
-            let bytes = BASE64_STANDARD.decode(text.replace(['\r', '\n'], "")).ok();
-            bytes.and_then(|bytes| String::from_utf8(bytes).ok()).map(Scalar::Text)
-        }
-        ("null", scalar @ Some(Scalar::Null))
-        | ("bool", scalar @ Some(Scalar::Bool(_)))
-        | ("int", scalar @ Some(Scalar::Integer(_)))
-        | ("float", scalar @ Some(Scalar::Float(_))) => scalar,
-        ("float", Some(Scalar::Integer(number))) => number.as_f64().map(Scalar::Float),
-        ("null" | "bool" | "int" | "float", _) => None,
-        _ => return Err(unsupported_tag(tag, !text.is_empty(), line)),
-    };
-    scalar.ok_or_else(|| {
-        SyntaxError::new(
-            line,
-            format!("the value does not fit its tag !!{name}"),
-            "remove the tag or fix the value",
-        )
-    })
-}
-
-/// The `int` of `!!int`.
-fn yaml_type(tag: &Tag) -> Option<String> {
-    tag.suffix_in_namespace("tag:yaml.org,2002:").map(String::from)
-}
-
-fn expect_tag(tag: Option<&Tag>, expected: &str, line: u32) -> Result<()> {
-    match tag {
-        Some(tag) if yaml_type(tag).as_deref() != Some(expected) => Err(unsupported_tag(tag, true, line)),
-        _ => Ok(()),
     }
 }
 
@@ -296,21 +257,6 @@ fn spend(budget: &mut usize, size: Size, line: u32) -> Result<()> {
 fn too_deep(line: u32) -> SyntaxError {
     let message = format!("values are nested more than {MAX_NESTING} levels deep");
     SyntaxError::new(line, message, "flatten the structure, or store its inner part as a string")
-}
-
-/// An unquoted password that starts with `!` parses as a tag, so only a word with a value after it is named.
-fn unsupported_tag(tag: &Tag, has_value: bool, line: u32) -> SyntaxError {
-    let is_word = tag.suffix().bytes().all(|byte| byte.is_ascii_alphabetic()) || tag.suffix() == "Base64";
-    let message = if has_value && is_word {
-        format!("the tag {} is not supported", tag.original())
-    } else {
-        "a value starts with `!`, which makes it an unsupported tag".to_owned()
-    };
-    SyntaxError::new(
-        line,
-        message,
-        "write the value without a tag, or put it in quotes if it is meant as text",
-    )
 }
 
 fn invalid_yaml(error: &ScanError, line: u32) -> SyntaxError {
