@@ -2,6 +2,7 @@
 
 mod filter;
 mod place;
+pub mod stack;
 
 pub use filter::Filter;
 pub use place::{Placed, Placement};

@@ -9,6 +9,7 @@ mod id;
 pub mod kinds;
 pub mod manifest;
 pub mod object;
+pub mod outputs;
 pub mod ownership;
 mod path;
 pub mod policy;
