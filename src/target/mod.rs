@@ -1,5 +1,6 @@
 //! Targets: each observes objects and carries out actions. None knows why an action was chosen.
 
+pub mod aws;
 mod directory;
 mod kubernetes;
 mod preview;
