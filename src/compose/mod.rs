@@ -1,6 +1,7 @@
 //! Documents in, desired resources out. No I/O and no clock.
 
 mod filter;
+pub mod nodegroup;
 mod place;
 pub mod stack;
 

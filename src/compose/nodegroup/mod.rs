@@ -1,0 +1,3 @@
+//! An eksctl `ClusterConfig` in, one CloudFormation stack for each managed nodegroup out.
+
+pub mod lookup;
