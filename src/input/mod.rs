@@ -5,7 +5,7 @@
 mod files;
 mod git;
 mod lists;
-mod template;
+pub(crate) mod template;
 pub(crate) mod yaml;
 
 use std::collections::HashSet;

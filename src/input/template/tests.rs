@@ -100,11 +100,12 @@ fn an_error_in_a_block_string_has_its_line_in_the_file() {
 fn parameters_and_tags_are_the_text_as_written() {
     assert_eq!(
         spec(
-            "  parameters: {A: 007, On: yes, C: [1.10, 2], D: }\n  tags: {n: 0x1F}\n  terminationProtection: yes"
+            "  parameters: {A: 007, On: yes, C: [1.10, 2], D: , E: ~}\n  tags: {n: 0x1F}\n  terminationProtection: yes"
         ),
-        Ok(json!({"parameters": {"A": "007", "On": "yes", "C": ["1.10", "2"], "D": ""},
+        Ok(json!({"parameters": {"A": "007", "On": "yes", "C": ["1.10", "2"], "D": "", "E": "~"},
             "tags": {"n": "0x1F"}, "terminationProtection": true}))
     );
+    assert_eq!(spec("  parameters:\n    A:\n    B: é\n").unwrap()["parameters"], json!({"A": "", "B": "é"}));
     assert_eq!(spec("  parameters:\n"), Ok(json!({"parameters": null})));
     assert_eq!(spec("  parameters: {A: !Ref B}").unwrap_err(), "s.yaml:4: the tag !Ref is not supported");
 }

@@ -25,6 +25,7 @@ pub(super) fn read(
         HashSet::new()
     };
     let mut reader = Reader {
+        text,
         parser: parser(text),
         lines_before,
         alias_budget,
@@ -55,6 +56,7 @@ fn parser(text: &str) -> Parser<'_, StrInput<'_>> {
 }
 
 struct Reader<'a> {
+    text: &'a str,
     parser: Parser<'a, StrInput<'a>>,
     lines_before: u32,
     alias_budget: &'a mut usize,
@@ -67,7 +69,16 @@ struct Reader<'a> {
 impl<'a> Reader<'a> {
     fn next(&mut self) -> Result<(Event<'a>, u32)> {
         match self.parser.next() {
-            Some(Ok((event, span))) => Ok((event, self.lines_before + span.start.line() as u32)),
+            Some(Ok((mut event, span))) => {
+                // The parser makes up a `~` for a value that is left out, which would be wrong as text.
+                if let Event::Scalar(text, ScalarStyle::Plain, ..) = &mut event
+                    && text == "~"
+                    && span.slice(self.text) != Some("~")
+                {
+                    *text = "".into();
+                }
+                Ok((event, self.lines_before + span.start.line() as u32))
+            }
             Some(Err(error)) => Err(invalid_yaml(&error, self.lines_before + error.marker().line() as u32)),
             None => Ok((Event::StreamEnd, self.lines_before)),
         }
@@ -127,6 +138,8 @@ impl<'a> Reader<'a> {
 
     /// A template inside a string. Only in a `|` block are its lines those of the file.
     fn quoted_template(&mut self, text: &str, style: ScalarStyle, line: u32, depth: usize) -> Result<Node> {
+        // `line` is that of the block's first text.
+        let text = text.trim_start_matches('\n');
         let template =
             read(text, 0, Place::Template, self.alias_budget).and_then(only_template).map_err(|error| {
                 let offset = if style == ScalarStyle::Literal { error.line.saturating_sub(1) } else { 0 };
