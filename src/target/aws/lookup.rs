@@ -1,0 +1,74 @@
+//! Answers what composing a nodegroup needs to know. What does not exist is left out of the answer.
+
+#[cfg(test)]
+mod tests;
+
+use aws_sdk_cloudformation::error::ProvideErrorMetadata;
+use aws_sdk_cloudformation::types::StackStatus;
+
+use super::account::explain;
+use super::signed::failure::{Failure, retrying};
+use super::{Account, ec2, eks};
+use crate::compose::nodegroup::lookup::{ClusterStack, Lookups, Query};
+use crate::model::Fault;
+
+/// The calls are made one by one, so that of several faults the same one is reported each time.
+pub async fn look_up(account: &Account, query: &Query) -> Result<Lookups, Fault> {
+    let mut found = Lookups::default();
+    if !query.cluster.is_empty() {
+        found.cluster = eks::describe_cluster(account, &query.cluster).await?;
+    }
+    if !query.cluster_stack.is_empty() {
+        found.cluster_stack = cluster_stack(account, &query.cluster_stack).await?;
+    }
+    found.subnets = ec2::subnets(account, &query.subnet_ids(found.cluster_stack.as_ref())).await?;
+    if query.vpc_cidr
+        && let Some(id) = found.cluster.as_ref().and_then(|cluster| cluster.vpc_id.as_ref())
+    {
+        found.vpc_cidr = ec2::vpc_cidr(account, id).await?;
+    }
+    found.offerings = ec2::offerings(account, &query.instance_types).await?;
+    if query.efa {
+        found.instance_types = ec2::instance_types(account, &query.instance_types).await?;
+    }
+    if let Some(id) = &query.image {
+        found.image = ec2::image(account, id).await?;
+    }
+    if let Some(template) = &query.launch_template {
+        found.launch_template = ec2::launch_template(account, template).await?;
+    }
+    if let Some(name) = &query.key_pair {
+        found.key_pair = ec2::key_pair(account, name).await?;
+    }
+    Ok(found)
+}
+
+async fn cluster_stack(account: &Account, name: &str) -> Result<Option<ClusterStack>, Fault> {
+    let attempt = || async {
+        account.cloudformation().describe_stacks().stack_name(name).send().await.map_err(|error| Failure {
+            status: error.raw_response().map(|response| response.status().as_u16()),
+            code: error.code().unwrap_or_default().to_owned(),
+            message: explain(&error),
+        })
+    };
+    let answer = match retrying(account, attempt).await {
+        Ok(answer) => answer,
+        // Other faults share this code.
+        Err(failure) if failure.code == "ValidationError" && failure.message.contains("does not exist") => {
+            return Ok(None);
+        }
+        Err(failure) => return Err(failure.into_fault("cloudformation", "DescribeStacks")),
+    };
+    let stack =
+        answer.stacks().iter().find(|stack| stack.stack_status() != Some(&StackStatus::DeleteComplete));
+    let pair = |key: Option<&str>, value: Option<&str>| Some((key?.to_owned(), value?.to_owned()));
+    Ok(stack.map(|stack| ClusterStack {
+        name: name.to_owned(),
+        tags: stack.tags().iter().filter_map(|tag| pair(tag.key(), tag.value())).collect(),
+        outputs: stack
+            .outputs()
+            .iter()
+            .filter_map(|output| pair(output.output_key(), output.output_value()))
+            .collect(),
+    }))
+}
