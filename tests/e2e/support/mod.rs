@@ -1,8 +1,10 @@
+pub mod aws;
 pub mod cluster;
 mod project;
 
 use std::time::{Duration, Instant};
 
+pub use aws::Aws;
 pub use cluster::Cluster;
 pub use project::{Daemon, Project, Run};
 
