@@ -15,6 +15,7 @@ mod path;
 pub mod policy;
 pub mod references;
 pub mod scope;
+pub mod stack;
 
 pub use decision::{Action, Fault, Hold, Outcome, Persistence, Skip, Until, Verb, Wait};
 pub use document::{Digest, Document};

@@ -1,0 +1,108 @@
+//! What the status of a CloudFormation stack means.
+
+use serde_json::Value;
+
+use super::health::Health;
+use super::object::text;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Phase {
+    Settled,
+    /// Usable, but its last change failed.
+    RolledBack,
+    Busy,
+    Deleting,
+    /// Left by a change set that was never executed. It holds the name and no resources.
+    Empty,
+    /// It must be deleted and created again.
+    NeverCreated,
+    /// It needs a person.
+    Stuck,
+}
+
+impl Phase {
+    pub fn of(status: &str) -> Self {
+        match status {
+            "CREATE_COMPLETE" | "UPDATE_COMPLETE" | "IMPORT_COMPLETE" => Self::Settled,
+            "UPDATE_ROLLBACK_COMPLETE" | "IMPORT_ROLLBACK_COMPLETE" => Self::RolledBack,
+            "CREATE_IN_PROGRESS"
+            | "ROLLBACK_IN_PROGRESS"
+            | "UPDATE_IN_PROGRESS"
+            | "UPDATE_COMPLETE_CLEANUP_IN_PROGRESS"
+            | "UPDATE_ROLLBACK_IN_PROGRESS"
+            | "UPDATE_ROLLBACK_COMPLETE_CLEANUP_IN_PROGRESS"
+            | "IMPORT_IN_PROGRESS"
+            | "IMPORT_ROLLBACK_IN_PROGRESS" => Self::Busy,
+            "DELETE_IN_PROGRESS" | "DELETE_COMPLETE" => Self::Deleting,
+            "REVIEW_IN_PROGRESS" => Self::Empty,
+            "CREATE_FAILED" | "ROLLBACK_COMPLETE" | "ROLLBACK_FAILED" => Self::NeverCreated,
+            _ => Self::Stuck,
+        }
+    }
+}
+
+/// What a person must do before a stack with this status can be updated.
+pub fn remedy(status: &str) -> Option<&'static str> {
+    Some(match (Phase::of(status), status) {
+        (Phase::NeverCreated, _) => "it must be deleted before it can be created again",
+        (_, "UPDATE_FAILED") => "roll it back with `aws cloudformation rollback-stack`",
+        (_, "UPDATE_ROLLBACK_FAILED") => {
+            "repair what blocks the rollback, then run `aws cloudformation continue-update-rollback`"
+        }
+        (_, "IMPORT_ROLLBACK_FAILED") => "repair the import by hand in CloudFormation, or delete the stack",
+        (_, "DELETE_FAILED") => {
+            "remove what blocks the deletion and delete it again, or leave those resources behind with \
+             `aws cloudformation delete-stack --retain-resources`"
+        }
+        (Phase::Stuck, _) => "this version does not know that status; look at the stack in CloudFormation",
+        _ => return None,
+    })
+}
+
+/// A stack whose last change was rolled back works as it did before, and so is healthy.
+pub fn health(object: &Value) -> Health {
+    let status = text(object, "/status/phase");
+    match (Phase::of(status), text(object, "/status/failure")) {
+        _ if status.is_empty() => Health::Unknown,
+        (Phase::Settled | Phase::RolledBack, _) => Health::Healthy,
+        (Phase::Busy, _) => Health::Progressing(format!("it is in {status}")),
+        (Phase::Empty, _) => Health::Progressing("it has no resources yet".into()),
+        (Phase::Deleting, _) => Health::Terminating,
+        (Phase::NeverCreated | Phase::Stuck, "") => Health::Failed(format!("it is in {status}")),
+        (Phase::NeverCreated | Phase::Stuck, failure) => {
+            Health::Failed(format!("it is in {status}: {failure}"))
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use aws_sdk_cloudformation::types::StackStatus;
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn of_the_statuses_that_the_sdk_knows_only_four_need_a_person() {
+        let stuck: Vec<_> = StackStatus::values()
+            .iter()
+            .copied()
+            .filter(|status| Phase::of(status) == Phase::Stuck)
+            .collect();
+        assert_eq!(
+            stuck,
+            ["DELETE_FAILED", "IMPORT_ROLLBACK_FAILED", "UPDATE_FAILED", "UPDATE_ROLLBACK_FAILED"]
+        );
+        assert_eq!(Phase::of("HIBERNATING"), Phase::Stuck);
+    }
+
+    #[test]
+    fn health_follows_the_phase() {
+        let of = |phase| health(&json!({"status": {"phase": phase, "failure": "Q (T): no"}})).to_string();
+        assert_eq!(of("UPDATE_ROLLBACK_COMPLETE"), "healthy");
+        assert_eq!(of("UPDATE_IN_PROGRESS"), "progressing: it is in UPDATE_IN_PROGRESS");
+        assert_eq!(of("ROLLBACK_COMPLETE"), "failed: it is in ROLLBACK_COMPLETE: Q (T): no");
+        assert_eq!(of("DELETE_IN_PROGRESS"), "terminating");
+        assert_eq!(of(""), "unknown");
+    }
+}

@@ -1,0 +1,244 @@
+//! Carries out one action on a stack, to its end.
+
+use serde_json::{Value, json};
+
+use super::calls::{CONFLICT, Effect, INVALID, PROTECTED, WOULD_REPLACE, call, lasting, passing};
+use super::change_set::ChangeSet;
+use super::operation::{await_change, await_deletion, failure};
+use super::request::{Request, TemplateSource};
+use super::stacks::{self, Details, Stack};
+use super::{Account, events, replacement};
+use crate::model::stack::Phase;
+use crate::model::{Fault, Outcome, Verb};
+use crate::target::{Answer, Job};
+
+const UNKNOWN_OUTPUT: &str = "(known after apply)";
+
+#[derive(Clone, Debug, Default)]
+pub struct Terms {
+    /// Logged before the call, and used for this request only.
+    pub token: String,
+    /// The logical ids of the resources that may be replaced.
+    pub allow_replace: Vec<String>,
+    /// Termination protection may be turned off in order to delete.
+    pub lift_protection: bool,
+}
+
+pub async fn execute(account: &Account, job: Job, terms: Terms) -> Answer {
+    Execution { account, job, terms }.run().await.unwrap_or_else(Answer::from)
+}
+
+struct Execution<'a> {
+    account: &'a Account,
+    job: Job,
+    terms: Terms,
+}
+
+impl Execution<'_> {
+    async fn run(&self) -> Result<Answer, Fault> {
+        let request = || Request::of(&self.job.request);
+        match (self.job.action.verb, self.job.action.uid.as_deref()) {
+            (Verb::Rehearse, _) => {
+                request()?.validate(self.account, self.job.dry_run).await?;
+                Ok(Outcome::Accepted.into())
+            }
+            (Verb::Create | Verb::Rename, None) if self.job.dry_run => {
+                self.preview_creation(&request()?).await
+            }
+            (Verb::Create | Verb::Rename, None) => self.create(&request()?).await,
+            (Verb::Create | Verb::Update | Verb::Adopt | Verb::Rename, Some(id)) => {
+                self.update(id, &request()?).await.map(applied)
+            }
+            (Verb::Delete | Verb::Retire | Verb::Recreate, Some(id)) => {
+                self.delete(id).await.map(|()| Outcome::Deleted.into())
+            }
+            (verb, _) => Err(lasting(INVALID, format!("{verb:?} does not name a stack to act on"))),
+        }
+    }
+
+    async fn create(&self, request: &Request) -> Result<Answer, Fault> {
+        let Self { account, job, terms } = self;
+        let TemplateSource { body, url } = request.template_source(account).await?;
+        let create = (account.cloudformation().create_stack())
+            .stack_name(&job.action.name)
+            .client_request_token(&terms.token)
+            .set_template_body(body)
+            .set_template_url(url)
+            .set_parameters(Some(request.parameters(None)))
+            .set_tags(Some(request.tags()))
+            .set_capabilities(Some(request.capabilities()))
+            .enable_termination_protection(request.termination_protection);
+        let id = match call(account, Effect::Write, "create the stack", || create.clone().send()).await {
+            Ok(created) => created.stack_id.unwrap_or_else(|| job.action.name.clone()),
+            Err(error) if error.is_name_in_use() || error.is_token_in_use() => {
+                let holder = stacks::describe(account, &job.action.name).await?.ok_or(error)?;
+                if holder["status"]["token"] != terms.token {
+                    return self.name_in_use(holder);
+                }
+                crate::model::object::uid(&holder).to_owned()
+            }
+            Err(error) => return Err(error.into()),
+        };
+        await_change(account, &id, &terms.token).await.map(applied)
+    }
+
+    fn name_in_use(&self, holder: Value) -> Result<Answer, Fault> {
+        match self.job.action.verb {
+            Verb::Rename => Ok(Answer { object: Some(holder), ..Outcome::Taken.into() }),
+            _ => Err(passing(CONFLICT, format!("a stack named {} appeared meanwhile", self.job.action.name))),
+        }
+    }
+
+    async fn preview_creation(&self, request: &Request) -> Result<Answer, Fault> {
+        // A plain creation may follow a deletion that was only previewed, so its name is not checked.
+        if self.job.action.verb == Verb::Rename
+            && let Some(holder) = stacks::describe(self.account, &self.job.action.name).await?
+        {
+            return self.name_in_use(holder);
+        }
+        request.validate(self.account, true).await?;
+        Ok(applied(as_if_created(self.job.request.clone())))
+    }
+
+    async fn update(&self, id: &str, request: &Request) -> Result<Value, Fault> {
+        let Self { account, job, terms } = self;
+        let stack = stacks::fetch(account, id).await?;
+        let stack = stack.ok_or_else(|| passing(CONFLICT, "the stack was deleted meanwhile"))?;
+        let details = Details::read(account, &stack).await?;
+        if !job.dry_run && details.operation.token.as_ref() == Some(&terms.token) {
+            return await_change(account, id, &terms.token).await;
+        }
+        let mut live = stack.object(account, &details);
+        match stack.phase() {
+            Phase::Busy | Phase::Deleting => return Err(busy(&stack)),
+            Phase::NeverCreated | Phase::Stuck => return Err(failure(&stack, &details.operation)),
+            Phase::Settled | Phase::RolledBack if request.is_met_by(&stack, &details.template) => {
+                return Ok(live);
+            }
+            Phase::Settled | Phase::RolledBack | Phase::Empty => {}
+        }
+        if job.dry_run {
+            if self.would_change(&stack, &details.template, request).await? {
+                live["spec"] = job.request["spec"].clone();
+            }
+            return Ok(if stack.phase() == Phase::Empty { as_if_created(live) } else { live });
+        }
+        let change_set = ChangeSet::for_real(account, &stack, request, &terms.token).await?;
+        match self.start(&change_set, &stack, &details.template, request).await {
+            Ok(true) => await_change(account, &change_set.stack_id, &terms.token).await,
+            Err(fault) if fault.is_inconclusive() => Err(fault),
+            unused => {
+                change_set.delete().await;
+                unused.map(|_| live)
+            }
+        }
+    }
+
+    async fn would_change(&self, stack: &Stack, template: &Value, request: &Request) -> Result<bool, Fault> {
+        // A dry run uploads nothing.
+        if request.needs_upload() {
+            return Ok(true);
+        }
+        let change_set = ChangeSet::for_dry_run(self.account, stack, request).await?;
+        let verdict = self.review(&change_set, template, request).await;
+        change_set.delete().await;
+        verdict
+    }
+
+    /// Whether there was anything to start.
+    async fn start(
+        &self,
+        change_set: &ChangeSet<'_>,
+        stack: &Stack,
+        template: &Value,
+        request: &Request,
+    ) -> Result<bool, Fault> {
+        if !self.review(change_set, template, request).await? {
+            return Ok(false);
+        }
+        // A change set has no field for it.
+        if stack.phase() == Phase::Empty && request.termination_protection {
+            self.protect(&change_set.stack_id, true).await?;
+        }
+        change_set.execute(&self.terms.token).await.map(|()| true)
+    }
+
+    /// Whether it changes anything. Fails if it replaces what it may not.
+    async fn review(
+        &self,
+        change_set: &ChangeSet<'_>,
+        template: &Value,
+        request: &Request,
+    ) -> Result<bool, Fault> {
+        let Some(changes) = change_set.changes().await? else { return Ok(false) };
+        let mut refused = replacement::replaced(&changes, template, &request.template);
+        refused.retain(|id| !self.terms.allow_replace.iter().any(|allowed| allowed == id));
+        if refused.is_empty() {
+            return Ok(true);
+        }
+        let message = format!(
+            "the change may replace {}, which the annotation wherefore.dev/allow-replace does not name",
+            refused.join(", ")
+        );
+        Err(lasting(WOULD_REPLACE, message))
+    }
+
+    async fn delete(&self, id: &str) -> Result<(), Fault> {
+        let Self { account, job, terms } = self;
+        let Some(stack) = stacks::fetch(account, id).await? else { return Ok(()) };
+        if stack.is_protected() && !terms.lift_protection {
+            return Err(lasting(
+                PROTECTED,
+                "the stack has termination protection, which --allow-cascade lifts",
+            ));
+        }
+        match stack.phase() {
+            Phase::Busy => return Err(busy(&stack)),
+            _ if job.dry_run => return Ok(()),
+            Phase::Deleting => {
+                let under_way = events::latest_operation(account, id).await?;
+                return await_deletion(account, id, under_way.token.as_deref()).await;
+            }
+            _ => {}
+        }
+        if stack.is_protected() {
+            self.protect(id, false).await?;
+        }
+        let delete =
+            account.cloudformation().delete_stack().stack_name(id).client_request_token(&terms.token);
+        let result = match call(account, Effect::Write, "delete the stack", || delete.clone().send()).await {
+            Err(error) if !error.is_token_in_use() => Err(error.into()),
+            _ => await_deletion(account, id, Some(&terms.token)).await,
+        };
+        let survived = result.as_ref().is_err_and(|fault| !fault.is_inconclusive());
+        if survived
+            && stack.is_protected()
+            && let Err(fault) = self.protect(id, true).await
+        {
+            tracing::warn!("stack {} is left unprotected: {}", stack.name(), fault.message);
+        }
+        result
+    }
+
+    async fn protect(&self, id: &str, enable: bool) -> Result<(), Fault> {
+        let update = self.account.cloudformation().update_termination_protection();
+        let update = update.stack_name(id).enable_termination_protection(enable);
+        call(self.account, Effect::Write, "change termination protection", || update.clone().send()).await?;
+        Ok(())
+    }
+}
+
+fn applied(object: Value) -> Answer {
+    Answer { object: Some(object), ..Outcome::Applied.into() }
+}
+
+fn as_if_created(mut object: Value) -> Value {
+    let declared = object["spec"]["template"]["Outputs"].as_object().into_iter().flatten();
+    let outputs: Value = declared.map(|(name, _)| (name.as_str(), UNKNOWN_OUTPUT)).collect();
+    object["status"] = json!({"phase": "CREATE_COMPLETE", "outputs": outputs});
+    stacks::without_empty_fields(object)
+}
+
+fn busy(stack: &Stack) -> Fault {
+    passing(CONFLICT, format!("another operation is under way: the stack is in {}", stack.status()))
+}

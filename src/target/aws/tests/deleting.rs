@@ -1,0 +1,55 @@
+use super::*;
+
+fn deletion() -> Job {
+    job(Verb::Delete, Some(ID), Value::Null)
+}
+
+async fn protected() -> Script {
+    let aws = Script::new().await;
+    aws.reply("DescribeStacks", [stack("CREATE_COMPLETE", &tag("EnableTerminationProtection", "true"))]);
+    aws.reply("UpdateTerminationProtection", [DONE]);
+    aws.reply("DeleteStack", [DONE]);
+    aws
+}
+
+#[tokio::test]
+async fn protection_is_lifted_only_on_request() {
+    let aws = protected().await;
+    aws.runs("DeleteStack", "DELETE", "DELETE_COMPLETE");
+    failed(run(&aws, deletion()).await, Persistence::Lasting, Some(423));
+    let lifting = |job| execute(&aws.account, job, Terms { lift_protection: true, ..terms() });
+    assert_eq!(lifting(Job { dry_run: true, ..deletion() }).await.outcome, Outcome::Deleted);
+    assert!(aws.writes().is_empty());
+    assert_eq!(lifting(deletion()).await.outcome, Outcome::Deleted);
+    assert_eq!(aws.writes(), ["UpdateTerminationProtection", "DeleteStack"]);
+    let sent = &aws.calls("DeleteStack")[0];
+    assert_eq!([&sent["StackName"], &sent["ClientRequestToken"]], [ID, "ours"]);
+}
+
+#[tokio::test]
+async fn a_deletion_that_aws_calls_off_restores_protection() {
+    let aws = protected().await;
+    let called_off = resource_event("queues", "CREATE_COMPLETE", "Export url is in use");
+    aws.reply("DescribeStackEvents", [events(&[called_off, start_event("ours", "DELETE")])]);
+    let answer = execute(&aws.account, deletion(), Terms { lift_protection: true, ..terms() }).await;
+    assert!(failed(answer, Persistence::Lasting, Some(422)).ends_with("Export url is in use"));
+    assert_eq!(aws.calls("UpdateTerminationProtection")[1]["EnableTerminationProtection"], "true");
+}
+
+#[tokio::test]
+async fn a_failed_deletion_says_what_to_do() {
+    let aws = with_stack("DELETE_FAILED").await;
+    aws.reply("DeleteStack", [DONE]);
+    aws.runs("DeleteStack", "DELETE", "DELETE_FAILED");
+    let message = failed(run(&aws, deletion()).await, Persistence::Lasting, Some(422));
+    assert!(message.contains("Queue (AWS::SQS::Queue): no room; remove what blocks"), "{message}");
+}
+
+#[tokio::test]
+async fn a_deletion_under_way_is_awaited_and_not_repeated() {
+    let aws = with_stack("DELETE_IN_PROGRESS").await;
+    aws.reply("DescribeStacks", [stack("DELETE_IN_PROGRESS", ""), stack("DELETE_IN_PROGRESS", ""), ABSENT]);
+    assert_eq!(run(&aws, deletion()).await.outcome, Outcome::Deleted);
+    assert_eq!(aws.calls("DescribeStacks").len(), 3);
+    assert!(aws.writes().is_empty());
+}
