@@ -2,12 +2,16 @@
 
 mod azure;
 mod composers;
+pub mod eksctl;
 mod fields;
 mod filter;
+mod links;
 mod names;
+pub mod nodegroup;
 mod place;
 mod selector;
 pub mod source;
+mod stack;
 #[cfg(test)]
 mod test_support;
 mod updates;

@@ -10,11 +10,13 @@ mod id;
 pub mod kinds;
 pub mod manifest;
 pub mod object;
+pub mod outputs;
 pub mod ownership;
 mod path;
 pub mod policy;
 pub mod references;
 pub mod scope;
+pub mod stack;
 
 pub use decision::{Action, Fault, Hold, Outcome, Persistence, Skip, Until, Verb, Wait};
 pub use document::{Digest, Document};
