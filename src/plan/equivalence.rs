@@ -8,6 +8,8 @@ use crate::model::{ResourceId, kinds, object, ownership};
 const NODE_REGISTRATION: &str = "/spec/template/spec/joinConfiguration/nodeRegistration";
 /// The members under which Kubernetes keeps quantities that may be plain numbers.
 const QUANTITY_MAPS: [&str; 4] = ["limits", "requests", "capacity", "hard"];
+/// Maps of text, in which a key means something even with an empty value, and having no keys means nothing.
+const TEXT_MAPS: [&str; 4] = ["labels", "annotations", "kubeletExtraArgs", "extraArgs"];
 
 /// What was declared at our last write, and what is declared now.
 pub struct Written {
@@ -24,7 +26,7 @@ pub fn differs(id: &ResourceId, desired: &Value, live: &Value, written: Option<W
         return ["data", "binaryData"].iter().any(|key| map(desired, key) != map(live, key))
             || kind(desired) != kind(live);
     }
-    let strict = Comparison { absent_is_zero: false };
+    let strict = Comparison::strict(id);
     match written {
         // Comparing with the live object alone would miss a removal, which looks like a server default.
         Some(Written { before, now, .. }) if !strict.content_within(&before, &now) => true,
@@ -32,7 +34,7 @@ pub fn differs(id: &ResourceId, desired: &Value, live: &Value, written: Option<W
         Some(_) => !strict.content_within(desired, live),
         // Another tool wrote it, through Go types that leave out `false` and `0`.
         None => {
-            let lenient = Comparison { absent_is_zero: true };
+            let lenient = Comparison::LENIENT;
             let keeps_no_extra = |key| {
                 let [desired, live] = [desired, live]
                     .map(|side| side.pointer(NODE_REGISTRATION).map_or(&Value::Null, |node| &node[key]));
@@ -47,19 +49,35 @@ pub fn differs(id: &ResourceId, desired: &Value, live: &Value, written: Option<W
 /// Whether an object that we have no record of can serve as the new copy. It may have nothing more than is
 /// desired, except what the server filled in.
 pub fn stands_in_for(id: &ResourceId, desired: &Value, found: &Value) -> bool {
+    if kinds::holds_plain_data(id) {
+        return !differs(id, desired, found, None);
+    }
     let set_by_clients = match ownership::all_fields(found) {
         Some(fields) => ownership::project(found, &fields, None).unwrap_or_default(),
         None => found.clone(),
     };
+    // A template's spec is never written again, so what it lacks now it lacks for good.
+    let comparison =
+        if kinds::is_cluster_api_template(id) { Comparison::strict(id) } else { Comparison::LENIENT };
     !differs(id, desired, found, None)
-        && Comparison { absent_is_zero: true }.content_within(&set_by_clients, desired)
+        && comparison.content_within(desired, found)
+        && comparison.content_within(&set_by_clients, desired)
 }
 
+/// No schema says whether an absent field means the same as `false`, `0` or `{}`.
 struct Comparison {
     absent_is_zero: bool,
+    absent_is_empty_object: bool,
 }
 
 impl Comparison {
+    const LENIENT: Self = Self { absent_is_zero: true, absent_is_empty_object: true };
+
+    /// An edit to a template that doesn't count is never sent, and `spotMarketOptions: {}` is a real one.
+    fn strict(id: &ResourceId) -> Self {
+        Self { absent_is_zero: false, absent_is_empty_object: !kinds::is_cluster_api_template(id) }
+    }
+
     fn content_within(&self, part: &Value, whole: &Value) -> bool {
         let content = part.as_object().into_iter().flatten();
         (content.filter(|(key, _)| !matches!(key.as_str(), "apiVersion" | "kind" | "metadata" | "status")))
@@ -70,6 +88,9 @@ impl Comparison {
     fn within(&self, part: &Value, whole: &Value, key: &str, parent: &str) -> bool {
         match part {
             Value::Null => true,
+            Value::Object(members) if members.is_empty() && whole.is_null() => {
+                self.absent_is_empty_object || key == "metadata" || TEXT_MAPS.contains(&key)
+            }
             Value::Object(members) => {
                 members.iter().all(|(name, member)| self.within(member, &whole[name], name, key))
             }
@@ -81,7 +102,8 @@ impl Comparison {
                 items.len() <= object::items(whole, "").len()
                     && items.iter().enumerate().all(|(at, item)| self.within(item, &whole[at], key, parent))
             }
-            _ if whole.is_null() => part == "" || (self.absent_is_zero && (*part == false || *part == 0)),
+            _ if whole.is_null() && part == "" => !TEXT_MAPS.contains(&parent),
+            _ if whole.is_null() => self.absent_is_zero && (*part == false || *part == 0),
             _ => part == whole || same_amount(part, whole, parent) || same_instant(part, whole, key),
         }
     }
@@ -146,6 +168,23 @@ mod tests {
     }
 
     #[test]
+    fn empty_values_that_mean_something_are_changes() {
+        for set in [
+            json!({"spotMarketOptions": {}}),
+            json!({"kubeletExtraArgs": {"resolv-conf": ""}}),
+            json!({"labels": {"worker": ""}}),
+            json!({"publicIP": false}),
+        ] {
+            assert!(edit_differs(json!({}), set.clone()), "adding {set}");
+            assert!(edit_differs(set.clone(), json!({})), "removing {set}");
+            let (with, without) = (node(set), node(json!({})));
+            assert!(stands_in_for(&template(), &with, &with));
+            assert!(!stands_in_for(&template(), &with, &without), "{with}");
+            assert!(!stands_in_for(&template(), &without, &with), "{with}");
+        }
+    }
+
+    #[test]
     fn other_spellings_are_not() {
         assert!(!edit_differs(
             json!({"taints": [{"key": "a"}, {"key": "b"}]}),
@@ -174,20 +213,42 @@ mod tests {
         assert!(differs(&id, &json!({"data": {"flag": ""}}), &json!({}), None));
     }
 
+    /// The names of the rows for which `differs` doesn't give the `expected` answer.
+    fn disagreements(has_record: bool, expected: impl Fn(&Value) -> &Value) -> Vec<String> {
+        let disagrees = |case: &Value| {
+            let [desired, live] = ["desired", "live"].map(|side| json!({"spec": case[side]}));
+            let before =
+                if object::text(case, "/name").contains("webhook") { &desired } else { &live }.clone();
+            let written = has_record.then(|| Written { before, now: desired.clone(), intact: true });
+            *expected(case) == differs(&template(), &desired, &live, written)
+        };
+        let cases = crate::testing::table("template-equality.json");
+        cases.into_iter().filter(disagrees).map(|case| object::text(&case, "/name").into()).collect()
+    }
+
+    fn corrected(case: &Value) -> &Value {
+        case.get("corrected").unwrap_or(&case["expected"])
+    }
+
+    /// Only the Go type tells a plain boolean from an optional one, whose `false` must not be ignored. So adding
+    /// a `false` to a template that we wrote is a change. At adoption that row holds.
     #[test]
     #[ignore = "needs ../shared"]
     fn agrees_with_the_template_equality_table() {
-        let mut disagreements = Vec::new();
-        for case in crate::testing::table("template-equality.json") {
-            let [desired, live] = ["desired", "live"].map(|side| json!({"spec": case[side]}));
-            let name = object::text(&case, "/name");
-            let before = if name.contains("webhook") { &desired } else { &live }.clone();
-            let written = Written { before, now: desired.clone(), intact: true };
-            let unchanged = !differs(&template(), &desired, &live, Some(written));
-            if unchanged != *case.get("corrected").unwrap_or(&case["expected"]) {
-                disagreements.push(name.to_owned());
-            }
-        }
-        assert_eq!(disagreements, [""; 0]);
+        assert_eq!(disagreements(true, corrected), ["plain boolean false against absent"]);
+    }
+
+    /// With no record, a removal (W1) looks like a server default. So does a `true` that only the live side has.
+    #[test]
+    #[ignore = "needs ../shared"]
+    fn agrees_with_the_template_equality_table_at_adoption() {
+        let disagreements = disagreements(false, |case| {
+            let is_removal = case["fault"] == "W1" && case["name"] != "image emptied";
+            if is_removal { &case["expected"] } else { corrected(case) }
+        });
+        assert_eq!(
+            disagreements,
+            ["plain boolean dropped while live is true", "readOnly dropped while live is true"]
+        );
     }
 }
