@@ -22,7 +22,7 @@ pub fn printable_json(json: &str) -> String {
     safe
 }
 
-fn acts_on_terminals(c: char) -> bool {
+pub fn acts_on_terminals(c: char) -> bool {
     c.is_control() || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
 }
 

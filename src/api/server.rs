@@ -76,7 +76,7 @@ impl Server {
             })
             .cannot(format_args!("listen on {}", socket.display()))?;
         let routes = match role {
-            Role::Daemon => routes::all().route("/v1/daemon", axum::routing::get(about)),
+            Role::Daemon(_) => routes::all().route("/v1/daemon", axum::routing::get(about)),
             Role::Command => {
                 routes::queries().fallback(async || Error::new(Class::Busy, "another command is running"))
             }

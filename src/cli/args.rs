@@ -9,7 +9,7 @@ use jiff::SignedDuration;
 use crate::model::Digest;
 use crate::query::Moment;
 
-/// Keeps Kubernetes objects as declared, and can say why anything changed.
+/// Keeps Kubernetes objects and CloudFormation stacks as declared, and can say why anything changed.
 #[derive(Parser)]
 #[command(
     version,
@@ -56,6 +56,8 @@ pub enum Format {
 pub enum TargetArg {
     Kube(Option<String>),
     Directory(PathBuf),
+    /// Only chooses among resources: a stack goes to the region that it names.
+    Aws(String),
 }
 
 impl FromStr for TargetArg {
@@ -66,6 +68,7 @@ impl FromStr for TargetArg {
             None if text == "kube" => Ok(Self::Kube(None)),
             Some(("kube", context)) if !context.is_empty() => Ok(Self::Kube(Some(context.into()))),
             Some(("dir", path)) if !path.is_empty() => Ok(Self::Directory(path.into())),
+            Some(("aws", _)) => Ok(Self::Aws(text.into())),
             _ => Err("expected kube, kube:CONTEXT or dir:PATH"),
         }
     }
@@ -74,7 +77,14 @@ impl FromStr for TargetArg {
 #[derive(Subcommand)]
 pub enum Command {
     /// Watch everything that is declared, and keep it in line. Runs in the foreground
-    Daemon,
+    Daemon {
+        /// How often to look for changes that others have made to stacks
+        #[arg(long, value_name = "DURATION", default_value = "30s", value_parser = duration)]
+        poll_interval: SignedDuration,
+        /// How often CloudFormation is to detect drift in each stack's resources; 0s for never
+        #[arg(long, value_name = "DURATION", default_value = "1h", value_parser = duration)]
+        drift_interval: SignedDuration,
+    },
     /// Record documents as one change, and return when each is applied, failed or held
     Apply {
         #[command(flatten)]
@@ -99,15 +109,7 @@ pub enum Command {
         input: InputArgs,
     },
     /// Withdraw resources and delete them
-    Delete {
-        #[command(flatten)]
-        resources: ResourcesArgs,
-        /// Allow deleting a Namespace, CRD, claim, volume or Cluster, with all that goes with it
-        #[arg(long)]
-        allow_cascade: bool,
-        #[command(flatten)]
-        patience: PatienceArgs,
-    },
+    Delete(DeleteArgs),
     /// Stop managing resources, and leave them in place
     Forget(ResourcesArgs),
     /// Hold all actions on resources
@@ -169,15 +171,21 @@ pub struct InputArgs {
     /// Files, folders (read recursively), or - for standard input
     #[arg(short = 'f', long = "filename", value_name = "PATH", required = true, num_args = 1..)]
     pub paths: Vec<PathBuf>,
+    #[command(flatten)]
+    pub filter: FilterArgs,
+    /// Allow secret values to be printed by `render`, or written to a directory target
+    #[arg(long)]
+    pub reveal_secrets: bool,
+}
+
+#[derive(Args)]
+pub struct FilterArgs {
     /// Take only these names (comma-separated globs)
     #[arg(long, value_name = "GLOBS", value_delimiter = ',')]
     pub include: Vec<String>,
     /// Leave these names as they are (comma-separated globs)
     #[arg(long, value_name = "GLOBS", value_delimiter = ',')]
     pub exclude: Vec<String>,
-    /// Allow secret values to be printed by `render`, or written to a directory target
-    #[arg(long)]
-    pub reveal_secrets: bool,
 }
 
 #[derive(Args)]
@@ -190,12 +198,40 @@ pub struct ChangeArgs {
     /// Delete the set's members that are missing from the input
     #[arg(long, requires = "set")]
     pub prune: bool,
+    /// Take only what does not exist at the target yet
+    #[arg(long, conflicts_with = "prune")]
+    pub only_new: bool,
     /// Take over objects that Helm, Argo CD or Flux manages
     #[arg(long)]
     pub adopt: bool,
-    /// Allow pruning a Namespace, CRD, claim, volume or Cluster, with all that goes with it
+    /// Allow pruning a Namespace, CRD, claim, volume, Cluster or Stack, with all that goes with it
     #[arg(long)]
     pub allow_cascade: bool,
+}
+
+#[derive(Args)]
+pub struct DeleteArgs {
+    #[arg(value_name = "RESOURCE", required_unless_present = "paths", conflicts_with_all = ["paths", "include", "exclude", "only_missing"])]
+    pub resources: Vec<String>,
+    /// Delete what these files or folders declare
+    #[arg(short = 'f', long = "filename", value_name = "PATH", num_args = 1..)]
+    pub paths: Vec<PathBuf>,
+    #[command(flatten)]
+    pub filter: FilterArgs,
+    /// Instead, show the nodegroups that the cluster has and the ClusterConfig lacks
+    #[arg(long)]
+    pub only_missing: bool,
+    /// Of those, delete these (comma-separated names)
+    #[arg(long, value_name = "NAMES", value_delimiter = ',', requires = "only_missing")]
+    pub approve: Vec<String>,
+    /// Allow deleting a Namespace, CRD, claim, volume, Cluster or Stack, with all that goes with it
+    #[arg(long)]
+    pub allow_cascade: bool,
+    /// Why you are doing this
+    #[arg(short, long)]
+    pub message: Option<String>,
+    #[command(flatten)]
+    pub patience: PatienceArgs,
 }
 
 #[derive(Args)]

@@ -8,19 +8,20 @@ use serde::Serialize;
 use serde_json::json;
 use uuid::Uuid;
 
-use super::args::{ChangeArgs, InputArgs, PatienceArgs, ResourcesArgs, TargetArg};
+use super::args::{ChangeArgs, DeleteArgs, FilterArgs, InputArgs, PatienceArgs, ResourcesArgs, TargetArg};
 use super::daemon::stop_signal;
 use super::place::DEFAULT_NAMESPACE;
-use super::{Exit, Session, render};
+use super::{Exit, Session, aws, render};
 use crate::compose::source::Source;
-use crate::compose::{Filter, Placement};
+use crate::compose::{Filter, Placed, Placement, eksctl};
 use crate::engine::request::{
-    ApplyOptions, ApplyRequest, Ending, Patience, Progress, Report, ResourcesRequest,
+    ActionReport, ApplyOptions, ApplyRequest, Ending, Patience, Progress, Report, ResourcesRequest,
 };
 use crate::error::{Error, Result};
 use crate::input;
-use crate::model::{Command, Manifest};
+use crate::model::{Command, Location, Manifest};
 use crate::projection::State;
+use crate::query::Selection;
 use crate::target::current_context;
 
 const PROGRESS_INTERVAL: Duration = Duration::from_millis(200);
@@ -35,13 +36,6 @@ impl From<&PatienceArgs> for Patience {
     }
 }
 
-/// Bad documents are refused before any target is contacted.
-fn read(input: &InputArgs) -> Result<Vec<Manifest>> {
-    let mut manifests = input::read(&input.paths)?;
-    manifests.iter_mut().try_for_each(Manifest::normalize)?;
-    Ok(manifests)
-}
-
 fn exit_for(report: &Report) -> Exit {
     if report.actions.iter().all(|action| action.result == Ending::Done) { Exit::Done } else { Exit::Failed }
 }
@@ -53,17 +47,22 @@ impl Session {
         message: Option<String>,
         patience: Patience,
     ) -> Result<ApplyRequest> {
-        let manifests = read(&args.input)?;
-        let (location, default_namespace) = self.destination(args.set.as_deref()).await?;
-        let ChangeArgs {
-            input: InputArgs { include, exclude, reveal_secrets, .. },
-            set,
-            prune,
-            adopt,
-            allow_cascade,
-        } = args;
-        let options = ApplyOptions { set, prune, adopt, allow_cascade, reveal_secrets, include, exclude };
-        Ok(ApplyRequest { manifests, location, default_namespace, options, message, patience })
+        let ChangeArgs { input, set, prune, only_new, adopt, allow_cascade } = args;
+        let InputArgs { paths, filter: FilterArgs { include, exclude }, reveal_secrets } = input;
+        // Bad documents are refused before any target is contacted.
+        let mut manifests = eksctl::prepare(input::read(&paths)?)?;
+        let (location, default_namespace) = self.destination(set.as_deref(), manifests.iter().any(aws::needs_target)).await?;
+        let mut accounts = Vec::new();
+        if location.as_ref().is_some_and(Location::is_directory) {
+            for manifest in &mut manifests {
+                aws::compose_now(manifest).await?;
+            }
+        } else {
+            accounts = aws::locations(&manifests).await?;
+        }
+        let existing = Default::default();
+        let options = ApplyOptions { set, prune, adopt, allow_cascade, reveal_secrets, include, exclude, only_new, existing };
+        Ok(ApplyRequest { manifests, location, accounts, default_namespace, options, message, patience })
     }
 
     pub(super) async fn apply(
@@ -73,7 +72,7 @@ impl Session {
         patience: &PatienceArgs,
     ) -> Result<Exit> {
         let request = self.request(args, message, patience.into()).await?;
-        self.submit("apply", &request, request.patience).await
+        self.submit("apply", &request, request.patience, Vec::new()).await
     }
 
     pub(super) async fn plan(&self, args: ChangeArgs, check: bool) -> Result<Exit> {
@@ -89,24 +88,34 @@ impl Session {
         })
     }
 
-    pub(super) async fn change(
-        &self,
-        command: Command,
-        args: ResourcesArgs,
-        allow_cascade: bool,
-        patience: Option<&PatienceArgs>,
-    ) -> Result<Exit> {
-        let resources = args
-            .resources
-            .into_iter()
-            .map(|resource| self.selection(Some(resource)))
-            .collect::<Result<_>>()?;
-        let patience = patience.map(Patience::from).unwrap_or_default();
-        let request = ResourcesRequest { resources, allow_cascade, message: args.message, patience };
-        self.submit(crate::query::command_word(command), &request, patience).await
+    pub(super) async fn change(&self, command: Command, args: ResourcesArgs) -> Result<Exit> {
+        let (resources, message) = (self.selections(args.resources)?, args.message);
+        let request = ResourcesRequest { resources, strays: Vec::new(), allow_cascade: false, message, patience: Patience::default() };
+        self.submit(crate::query::command_word(command), &request, request.patience, Vec::new()).await
     }
 
-    async fn submit(&self, route: &str, request: &impl Serialize, patience: Patience) -> Result<Exit> {
+    fn selections(&self, resources: Vec<String>) -> Result<Vec<Selection>> {
+        resources.into_iter().map(|resource| self.selection(Some(resource))).collect()
+    }
+
+    pub(super) async fn delete(&self, args: DeleteArgs) -> Result<Exit> {
+        let DeleteArgs { resources, paths, filter, only_missing, approve, allow_cascade, message, patience } = args;
+        let (manifests, patience) = (input::read(&paths)?, Patience::from(&patience));
+        if only_missing {
+            return self.delete_missing(&manifests, &Filter::new(&filter.include, &filter.exclude)?, &approve, message, patience).await;
+        }
+        let mut resources = self.selections(resources)?;
+        for Placed { id, .. } in if paths.is_empty() { Vec::new() } else { self.place_offline(manifests, &filter)? } {
+            let mut selection = self.selection(Some(format!("{}.{}/{}", id.kind, id.group, id.name)))?;
+            selection.namespace = Some(id.namespace.clone());
+            resources.push(selection);
+        }
+        let request = ResourcesRequest { resources, strays: Vec::new(), allow_cascade, message, patience };
+        self.submit("delete", &request, patience, Vec::new()).await
+    }
+
+    /// `settled` is what the client has decided itself, and reports with the rest.
+    pub(super) async fn submit(&self, route: &str, request: &impl Serialize, patience: Patience, settled: Vec<ActionReport>) -> Result<Exit> {
         let stop = stop_signal()?;
         let interrupted = async {
             stop.await;
@@ -116,13 +125,15 @@ impl Session {
                 std::future::pending::<()>().await;
             }
         };
-        let report: Report = tokio::select! {
+        let mut report: Report = tokio::select! {
             report = self.client.post(route, request) => report?,
             () = interrupted => return Err(Error::failed("interrupted").hint("if the change was recorded, the daemon goes on with it")),
             never = self.show_progress(patience) => match never {},
         };
-        let alone = self.client.is_alone().await;
-        self.out.print(&report, |page| render::report::outcome(page, &report, alone));
+        report.actions.extend(settled);
+        // A daemon also answers when it is stopping.
+        let without_daemon = !self.client.daemon_answers().await;
+        self.out.print(&report, |page| render::report::outcome(page, &report, without_daemon));
         Ok(exit_for(&report))
     }
 
@@ -146,28 +157,31 @@ impl Session {
         }
     }
 
-    /// Needs neither a target nor the state folder.
-    pub(super) fn render(&self, input: &InputArgs) -> Result<()> {
-        let of_context =
-            current_context().filter(|_| matches!(self.global.target, None | Some(TargetArg::Kube(None))));
+    /// The documents that the filter takes, placed with neither a target nor the state folder.
+    fn place_offline(&self, manifests: Vec<Manifest>, filter: &FilterArgs) -> Result<Vec<Placed>> {
+        let of_context = current_context().filter(|_| matches!(self.global.target, None | Some(TargetArg::Kube(None))));
         let namespace = self.global.namespace.clone().or(of_context.map(|(_, namespace)| namespace));
-        let default_namespace = namespace.as_deref().unwrap_or(DEFAULT_NAMESPACE);
-        let placement =
-            Placement { state: &State::default(), target: "", default_namespace, served: Vec::new() };
-        let (mut placed, filter) =
-            (placement.place(read(input)?)?, Filter::new(&input.include, &input.exclude)?);
-        filter.check(placed.iter().map(|one| one.id.name.as_str()))?;
-        placed.retain(|one| filter.excludes(&one.id.name).is_none());
-        for source in placed.extract_if(.., |one| Source::of(&one.id).is_some()) {
-            tracing::warn!(
-                "{} composes from a cluster's objects; `wherefore plan` shows into what",
-                source.id
-            );
+        let (state, default_namespace) = (&State::default(), namespace.as_deref().unwrap_or(DEFAULT_NAMESPACE));
+        let placement = Placement { state, target: "", regions: Default::default(), deploys: false, default_namespace, served: Vec::new() };
+        let (mut placed, filter) = (placement.place(eksctl::prepare(manifests)?)?, Filter::new(&filter.include, &filter.exclude)?);
+        filter.check(placed.iter().map(Placed::filter_name))?;
+        placed.retain(|one| filter.excludes(&one.filter_name()).is_none());
+        Ok(placed)
+    }
+
+    pub(super) async fn render(&self, input: &InputArgs) -> Result<()> {
+        let mut objects = Vec::new();
+        for mut one in self.place_offline(input::read(&input.paths)?, &input.filter)? {
+            if Source::of(&one.id).is_some() {
+                tracing::warn!("{} composes from a cluster's objects; `wherefore plan` shows into what", one.id);
+                continue;
+            }
+            if !input.reveal_secrets {
+                one.refuse_secrets()?;
+            }
+            aws::compose_now(&mut one.manifest).await?;
+            objects.push(one.manifest.object);
         }
-        if !input.reveal_secrets {
-            placed.iter().try_for_each(|one| one.refuse_secrets())?;
-        }
-        let objects: Vec<_> = placed.into_iter().map(|one| one.manifest.object).collect();
         self.out.print(&objects, |page| page.documents(&objects));
         Ok(())
     }

@@ -8,6 +8,7 @@ use super::Session;
 use crate::api::Server;
 use crate::engine::{Role, StateLock};
 use crate::error::{Context, Error, Result};
+use crate::target::aws::Intervals;
 
 /// Resolves on SIGTERM or SIGINT. The signals are caught from this call on.
 pub fn stop_signal() -> Result<impl Future<Output = ()>> {
@@ -22,14 +23,18 @@ pub fn stop_signal() -> Result<impl Future<Output = ()>> {
 }
 
 impl Session {
-    pub(super) async fn daemon(&self) -> Result<()> {
+    pub(super) async fn daemon(&self, poll: Duration, drift_detection: Duration) -> Result<()> {
+        if poll.is_zero() {
+            return Err(Error::input("--poll-interval must be above zero"));
+        }
+        let intervals = Intervals { poll, drift_detection: Some(drift_detection).filter(|interval| !interval.is_zero()) };
         if self.global.target.is_some() || self.global.namespace.is_some() {
             return Err(Error::input("the daemon takes neither --target nor --namespace")
                 .hint("it serves every target that has been applied to; pass these to `apply`"));
         }
         let lock = self.wait_for_lock().await?;
         let stop = stop_signal()?;
-        let server = Server::start(&self.folder, lock, Role::Daemon)?;
+        let server = Server::start(&self.folder, lock, Role::Daemon(intervals))?;
         tracing::info!("listening in {}", self.folder.display());
         tokio::select! {
             () = stop => {}

@@ -1,6 +1,7 @@
 //! The command line: arguments in, rendered answers and an exit code out.
 
 mod args;
+mod aws;
 mod change;
 mod daemon;
 mod place;
@@ -38,7 +39,7 @@ struct Session {
 
 pub fn run() -> ExitCode {
     let Cli { command, global } = Cli::parse();
-    start_logging(matches!(command, Command::Daemon));
+    start_logging(matches!(command, Command::Daemon { .. }));
     let json = global.output == Format::Json;
     let outcome = tokio::runtime::Runtime::new().cannot("start").and_then(|runtime| {
         let outcome = runtime.block_on(execute(command, global));
@@ -89,20 +90,18 @@ impl Session {
                 return self.apply(change, message, &patience).await;
             }
             Command::Plan { change, check } => return self.plan(change, check).await,
-            Command::Delete { resources, allow_cascade, patience } => {
-                return self.change(model::Command::Delete, resources, allow_cascade, Some(&patience)).await;
-            }
+            Command::Delete(args) => return self.delete(args).await,
             Command::Forget(resources) => {
-                return self.change(model::Command::Forget, resources, false, None).await;
+                return self.change(model::Command::Forget, resources).await;
             }
             Command::Pause(resources) => {
-                return self.change(model::Command::Pause, resources, false, None).await;
+                return self.change(model::Command::Pause, resources).await;
             }
             Command::Resume(resources) => {
-                return self.change(model::Command::Resume, resources, false, None).await;
+                return self.change(model::Command::Resume, resources).await;
             }
-            Command::Daemon => self.daemon().await,
-            Command::Render { input } => self.render(&input),
+            Command::Daemon { poll_interval, drift_interval } => self.daemon(poll_interval.unsigned_abs(), drift_interval.unsigned_abs()).await,
+            Command::Render { input } => self.render(&input).await,
             Command::Status { resource, at: moment } => self.status(resource, at(moment)).await,
             Command::Show { resource, desired, at: moment } => {
                 self.show(resource, Question { desired, ..at(moment) }).await

@@ -14,7 +14,8 @@ pub const DEFAULT_NAMESPACE: &str = "default";
 
 impl Session {
     /// The target and the default namespace. Without `--target`, a known set goes where it went before.
-    pub(super) async fn destination(&self, set: Option<&str>) -> Result<(Location, String)> {
+    /// A cluster is contacted only if one is `needed`.
+    pub(super) async fn destination(&self, set: Option<&str>, needed: bool) -> Result<(Option<Location>, String)> {
         let remembered = match set.filter(|_| self.global.target.is_none()) {
             Some(set) => self.client.get::<Sets>("sets", &[]).await?.sets.remove(set),
             None => None,
@@ -24,15 +25,17 @@ impl Session {
             Some(Location::Kubernetes { context, .. }) => {
                 TargetArg::Kube(context.filter(|name| crate::target::has_context(name)))
             }
-            None => TargetArg::Kube(None),
+            Some(Location::Aws { .. }) | None => TargetArg::Kube(None),
         });
         let (location, namespace) = match target {
+            TargetArg::Kube(_) if !needed => return Ok((None, DEFAULT_NAMESPACE.into())),
             TargetArg::Kube(context) => locate_cluster(context.as_deref()).await?,
+            TargetArg::Aws(_) => return Err(Error::input("only stacks go to AWS, each to its own region").hint("leave out --target")),
             TargetArg::Directory(path) => {
                 (Location::Directory { path: resolve_folder(&path)? }, DEFAULT_NAMESPACE.into())
             }
         };
-        Ok((location, self.global.namespace.clone().unwrap_or(namespace)))
+        Ok((Some(location), self.global.namespace.clone().unwrap_or(namespace)))
     }
 
     pub(super) fn selection(&self, resource: Option<String>) -> Result<Selection> {
@@ -44,6 +47,7 @@ impl Session {
             Some(TargetArg::Directory(path)) => {
                 Some(Location::Directory { path: resolve_folder(path)? }.to_string())
             }
+            Some(TargetArg::Aws(name)) => Some(name.clone()),
             None => None,
         };
         Ok(Selection {

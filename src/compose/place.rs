@@ -1,11 +1,16 @@
 //! Gives each document of an input its identity and policy, and refuses an input that contradicts itself.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 
+use base64::prelude::{BASE64_STANDARD, Engine as _};
+
+use super::eksctl;
+use super::links::Stacks;
 use super::source::Source;
 use crate::error::{Error, Result};
 use crate::model::kinds::{self, KindInfo};
 use crate::model::policy::{NameRef, Policy};
+use crate::model::scope::Scope;
 use crate::model::references::repoint;
 use crate::model::{Manifest, ResourceId, manifest};
 use crate::projection::State;
@@ -16,11 +21,16 @@ pub struct Placed {
     pub manifest: Manifest,
     pub policy: Policy,
     pub depends_on: Vec<ResourceId>,
+    pub uses: Vec<ResourceId>,
 }
 
 pub struct Placement<'a> {
     pub state: &'a State,
     pub target: &'a str,
+    /// The target of each region's stacks. Without any, stacks are only files in `target`.
+    pub regions: BTreeMap<String, String>,
+    /// Whether anything is deployed, so that stacks have outputs.
+    pub deploys: bool,
     pub default_namespace: &'a str,
     /// What the target serves. It is trusted over what is built in.
     pub served: Vec<KindInfo>,
@@ -44,14 +54,21 @@ impl Placement<'_> {
                 .hint("remove one, or give it another name")
                 .at(&manifest.source));
             }
-            placed.push(Placed { id, manifest, policy, depends_on: Vec::new() });
+            placed.push(Placed { id, manifest, policy, depends_on: Vec::new(), uses: Vec::new() });
         }
+        let stacks = Stacks::of(self.state, &placed);
         for one in &mut placed {
             let is_known = |id: &ResourceId| positions.contains_key(id) || self.state.managed(id).is_some();
             let resolved =
-                one.policy.depends_on.iter().map(|name| self.resolve(&one.id, name, &kinds, is_known));
+                one.policy.depends_on.iter().map(|name| match name.kind.as_str() {
+                "stack" | "stacks" | "stack.wherefore.dev" if self.deploys => stacks.named(&name.name),
+                _ => self.resolve(&one.id, name, &kinds, is_known),
+            });
             one.depends_on =
                 resolved.collect::<Result<_>>().map_err(|error| error.at(&one.manifest.source))?;
+            if self.deploys {
+                one.uses = stacks.used_by(&one.id, &one.manifest.object).map_err(|error| error.at(&one.manifest.source))?;
+            }
         }
         Ok(placed)
     }
@@ -80,7 +97,9 @@ impl Placement<'_> {
         let known =
             kinds.iter().find(|known| known.kind == manifest.kind() && known.group == manifest.group());
         let scope = known.map(|known| known.namespaced);
-        let named = manifest.place(self.target, scope.unwrap_or(true), self.default_namespace);
+        let region = manifest.object["spec"]["region"].as_str().filter(|_| manifest.is_stack());
+        let target = region.and_then(|region| self.regions.get(region)).map_or(self.target, String::as_str);
+        let named = manifest.place(target, scope.unwrap_or(true), self.default_namespace);
         if scope.is_none() {
             kinds.push(KindInfo::of(&named));
         }
@@ -141,6 +160,10 @@ fn check(id: &ResourceId, manifest: &Manifest) -> Result<Policy> {
     let policy = Policy::of(&manifest.object)?;
     policy.check_for(id)?;
     Source::of(id).map_or(Ok(()), |source| source.check(&manifest.object))?;
+    if manifest.is_stack() {
+        policy.check_for_stack(eksctl::source_of(&manifest.object).is_some())?;
+    }
+    refuse_outputs_in_secrets(id, manifest)?;
     // With a slip in a path, the secret would be in the journal for good.
     let misses = |path: &&crate::model::FieldPath| {
         !path.starts_with_key("status") && path.find(&manifest.object).is_empty()
@@ -151,6 +174,11 @@ fn check(id: &ResourceId, manifest: &Manifest) -> Result<Policy> {
         ))
         .hint("correct the path, or remove it"));
     }
+    // A slip here would leave the field that was meant out of line, in silence.
+    let managed = if let Scope::Only(paths) = &policy.scope { &paths[..] } else { &[] };
+    if let Some(path) = managed.iter().find(|path| path.find(&manifest.object).is_empty()) {
+        return Err(Error::input(format!("manage-fields lists {path}, which this document does not have")).hint("correct the path, or remove it"));
+    }
     if secrets::imitates_token(&manifest.object) {
         return Err(Error::input("a value is a <secret:…> placeholder, as wherefore prints them")
             .hint("put the real value in its place"));
@@ -158,7 +186,24 @@ fn check(id: &ResourceId, manifest: &Manifest) -> Result<Policy> {
     Ok(policy)
 }
 
+/// A secret is sealed as it is given, so nothing can be filled into it later.
+fn refuse_outputs_in_secrets(id: &ResourceId, manifest: &Manifest) -> Result<()> {
+    for (path, value) in secrets::sensitive_paths(id, &manifest.object, &[]).iter().flat_map(|path| path.find(&manifest.object)) {
+        let decoded = value.as_str().and_then(|text| BASE64_STANDARD.decode(text).ok()).unwrap_or_default();
+        if [value.to_string(), String::from_utf8_lossy(&decoded).into()].iter().any(|text| text.contains("${stack:")) {
+            return Err(Error::input(format!("{path} is secret, and ${{stack:…}} is not supported in a secret value"))
+                .hint("put the output in a ConfigMap"));
+        }
+    }
+    Ok(())
+}
+
 impl Placed {
+    /// The name that `--include` and `--exclude` match.
+    pub fn filter_name(&self) -> String {
+        eksctl::filter_name(&self.id, &self.manifest.object)
+    }
+
     /// To be called where the document would be written out as it is.
     pub fn refuse_secrets(&self) -> Result<()> {
         let paths = secrets::sensitive_paths(&self.id, &self.manifest.object, &[]);
@@ -166,7 +211,7 @@ impl Placed {
             return Ok(());
         }
         Err(Error::input(format!("{} has secret values, which would be written in the clear", self.id))
-            .hint(format!("pass --reveal-secrets to allow that, or --exclude {}", self.id.name))
+            .hint(format!("pass --reveal-secrets to allow that, or --exclude {}", self.filter_name()))
             .at(&self.manifest.source))
     }
 }

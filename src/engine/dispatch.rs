@@ -163,8 +163,7 @@ impl Engine {
         }
         // It may have queued for long. Whatever was asked since then takes effect before it is sent.
         let resource = self.state().managed(id).filter(|resource| is_still_wanted(resource, order.decision));
-        let (resource, desired) =
-            resource.and_then(|found| Some((found, found.desired.as_ref()?))).ok_or(Outcome::Cancelled)?;
+        let desired = resource.and_then(|found| found.desired.as_ref()).ok_or(Outcome::Cancelled)?;
         let mut job = Job {
             object: id.named(&order.action.name),
             api_version: desired.api_version.clone(),
@@ -177,19 +176,22 @@ impl Engine {
             return Ok((job, None));
         }
         job.request = order.request.as_ref().unwrap_or(&desired.document).value();
-        if !id.is("", "Secret") && desired.policy.sensitive.is_empty() {
+        if secrets::sensitive_paths(id, &job.request, &desired.policy.sensitive).is_empty() {
             return Ok((job, None));
         }
-        let mut secrets =
             secrets::unseal(&self.vault, &mut job.request, &desired.document).ok_or_else(|| {
-                let message =
-                    "a secret value is missing from the state folder; apply the manifest again to supply it";
+                let message = "a secret value is missing from the state folder; apply the manifest again to supply it";
                 Outcome::Failed(Fault::new(Persistence::Lasting, message))
             })?;
-        if let Some(earlier) = resource.baseline.as_ref().map(|baseline| &baseline.declared) {
-            secrets.extend(secrets::unseal(&self.vault, &mut earlier.value(), earlier).unwrap_or_default());
-        }
-        Ok((job, Some(secrets)))
+        Ok((job, Some(self.secrets_of(id))))
+    }
+
+    /// Those that are declared, and those that were last written.
+    pub(super) fn secrets_of(&self, id: &ResourceId) -> Vec<Value> {
+        let Some(resource) = self.state().resources.get(id) else { return Vec::new() };
+        let declared = resource.desired.iter().map(|desired| &desired.document);
+        let documents = declared.chain(resource.baseline.iter().map(|baseline| &baseline.declared));
+        documents.flat_map(|document| secrets::secrets_of(&self.vault, document)).collect()
     }
 
     pub(super) fn cancel_queued(&mut self) {
@@ -237,6 +239,9 @@ impl Engine {
             (Outcome::Applied | Outcome::Deleted, _) | (Outcome::Accepted, Verb::SetCondition)
         ) {
             self.tell_waiters(id, seq, &action, before);
+        }
+        if action.token.is_some() && answer.outcome != Outcome::Applied && !self.is_preview() {
+            self.look_again_after_operation(id);
         }
         later.into_iter().for_each(|sighting| self.consider(id, sighting));
     }

@@ -21,6 +21,9 @@ use crate::projection::Store;
 use crate::query::View;
 use crate::secrets::Vault;
 use crate::target::Connections;
+use crate::target::aws::Intervals;
+use crate::compose::eksctl;
+use crate::model::health::Health;
 
 /// Whoever holds this is the state folder's one writer. It ends with the process at the latest.
 pub struct StateLock {
@@ -42,10 +45,10 @@ impl StateLock {
     }
 }
 
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy)]
 pub enum Role {
     /// Watches and acts on everything.
-    Daemon,
+    Daemon(Intervals),
     /// Touches only what a command names, and its dependents.
     Command,
 }
@@ -77,7 +80,10 @@ impl Handle {
             store: Some(store),
             vault,
             folder,
-            connections: Connections::default(),
+            connections: Connections::new(match role {
+            Role::Daemon(intervals) => intervals,
+            Role::Command => Intervals::default(),
+        }),
         };
         Ok(Self::spawn(parts, role))
     }
@@ -94,7 +100,7 @@ impl Handle {
             folder,
             connections: connections.clone(),
             targets: HashMap::new(),
-            focus: (role == Role::Command).then(BTreeSet::new),
+            focus: matches!(role, Role::Command).then(BTreeSet::new),
             dispatch: Default::default(),
             waiters: Vec::new(),
             uncommitted: Vec::new(),
@@ -162,10 +168,30 @@ impl Handle {
         self.ask(|reply| Message::Change(Change::Resources(command, request), actor, reply)).await
     }
 
-    pub async fn apply(&self, mut request: ApplyRequest, actor: Actor) -> Result<Report> {
+    pub async fn apply(&self, request: ApplyRequest, actor: Actor) -> Result<Report> {
+        self.submit(self.find_existing(request, &actor).await?, actor).await
+    }
+
+    /// For `--only-new`, a preview looks at every resource before anything is recorded.
+    async fn find_existing(&self, mut request: ApplyRequest, actor: &Actor) -> Result<ApplyRequest> {
+        if !request.options.only_new {
+            return Ok(request);
+        }
+        for found in self.preview(request.clone(), actor.clone()).await?.actions {
+            match found.health {
+                _ if found.action == "create" || found.reason == "filtered" => {}
+                Some(Health::Unknown) => return Err(Error::failed(format!("cannot tell whether {} exists: {}", found.resource, found.message))),
+                Some(Health::Missing) if found.reason != "name-taken" => {}
+                _ => drop(request.options.existing.insert(found.id)),
+            }
+        }
+        Ok(request)
+    }
+
+    async fn submit(&self, mut request: ApplyRequest, actor: Actor) -> Result<Report> {
+        request.manifests = eksctl::prepare(request.manifests)?;
         let mut api_versions = Some(BTreeSet::new());
-        for manifest in &mut request.manifests {
-            manifest.normalize()?;
+        for manifest in &request.manifests {
             let depends_on =
                 Policy::of(&manifest.object).map_err(|error| error.at(&manifest.source))?.depends_on;
             let is_built_in =
@@ -176,12 +202,19 @@ impl Handle {
                 api_versions.insert(object::text(&manifest.object, "/apiVersion").into());
             }
         }
-        let served = self.connections.kinds(&request.location, api_versions).await?;
+        let mut served = Vec::new();
+        for location in request.location.iter().chain(&request.accounts) {
+            served.extend(self.connections.kinds(location, api_versions.clone()).await?);
+        }
         self.ask(|reply| Message::Change(Change::Apply(Box::new(request), served), actor, reply)).await
     }
 
-    /// Runs the apply on a fork of the state, against targets that only pretend, and throws the fork away.
     pub async fn plan(&self, request: ApplyRequest, actor: Actor) -> Result<Report> {
+        self.preview(self.find_existing(request, &actor).await?, actor).await
+    }
+
+    /// Runs the apply on a fork of the state, against targets that only pretend, and throws the fork away.
+    async fn preview(&self, request: ApplyRequest, actor: Actor) -> Result<Report> {
         let parts = self.inspect(|engine| {
             let (planner, vault) = (engine.planner.clone(), engine.vault.clone());
             Ok(Parts {
@@ -189,11 +222,11 @@ impl Handle {
                 store: None,
                 vault,
                 folder: engine.folder.clone(),
-                connections: engine.connections.clone(),
+                connections: engine.connections.for_preview(),
             })
         });
         let fork = StopOnDrop(Self::spawn(parts.await?, Role::Command));
-        fork.0.apply(request, actor).await
+        fork.0.submit(request, actor).await
     }
 }
 

@@ -9,7 +9,7 @@ use super::Engine;
 use super::last_seen::LastSeen;
 use crate::compose::source;
 use crate::model::health::Health;
-use crate::model::{Document, Draft, Fact, Gap, Outcome, ResourceId, Skip, object};
+use crate::model::{Document, Draft, Fact, Gap, Outcome, ResourceId, Skip, kinds, object, stack};
 use crate::projection::Resource;
 use crate::secrets;
 use crate::target::{Found, Interest, Listing, Sighting};
@@ -48,7 +48,7 @@ impl Tracking {
         let is_new = !self.tracked.contains_key(id);
         self.tracked
             .entry(id.clone())
-            .or_insert_with(|| Tracked::new(Interest { object: id.clone(), api_version: None }, true));
+            .or_insert_with(|| Tracked::new(Interest { object: id.clone(), api_version: None, query: None }, true));
         is_new
     }
 
@@ -98,6 +98,7 @@ impl Engine {
         let resource = self.state().resources.get(id);
         let interest = self.planner.needs_watching(id).then(|| Interest {
             object: id.named(resource.map_or(&id.name, |resource| resource.current_name(id))),
+            query: self.planner.query_of(id),
             api_version: resource.and_then(|resource| Some(resource.desired.as_ref()?.api_version.clone())),
         });
         let before = self
@@ -146,6 +147,15 @@ impl Engine {
     pub(super) fn note_written(&mut self, id: &ResourceId, version: Option<u64>) {
         if let Some(tracked) = self.tracking.tracked.get_mut(id) {
             (tracked.current, tracked.version, tracked.written) = (true, version, Some(Instant::now()));
+        }
+    }
+
+    /// A stack's operation takes long, and one that fails or deletes answers with nothing. What was polled
+    /// meanwhile is out of date, so the stack is read again before anything else is decided.
+    pub(super) fn look_again_after_operation(&mut self, id: &ResourceId) {
+        if let Some(tracked) = self.tracking.tracked.get_mut(id) {
+            (tracked.current, tracked.written) = (false, Some(Instant::now()));
+            self.tracking.to_watch.entry(id.target.clone()).or_default().push(tracked.interest.clone());
         }
     }
 
@@ -262,15 +272,11 @@ impl Engine {
     pub(super) fn for_the_record(&self, id: &ResourceId, mut object: Value) -> Value {
         object::trim_for_record(&mut object);
         let desired = self.state().resources.get(id).and_then(|resource| resource.desired.as_ref());
-        secrets::mask_live(
-            &self.vault,
-            id,
-            &mut object,
-            desired.map_or(&[], |desired| &desired.policy.sensitive),
-        );
+        let sent = if stack::is_stack(id) { self.secrets_of(id) } else { Vec::new() };
+        secrets::mask_live(&self.vault, id, &mut object, desired.map_or(&[], |desired| &desired.policy.sensitive), &sent);
         let is_read = source::readers(self.state(), id).next().is_some();
         match (is_read, self.planner.needs_watching(id)) {
-            _ if desired.is_some() || id.is_collection() => object,
+            _ if desired.is_some() || id.is_collection() || id.group == kinds::OUR_GROUP => object,
             (true, true) => object,
             (true, false) => source::needed(id, &object),
             (false, _) => health_fields(&object),

@@ -87,15 +87,14 @@ impl Engine {
         let action = failed.map_or("skip", |failure| action_word(failure.verb));
         let result = self.ending(id, waiter.patience.wait);
         let health = resource.health();
-        let unhealthy =
-            result != Ending::Done && matches!(resource.skip(), Some(Skip::InSync | Skip::CreateOnly));
+        let unhealthy = result != Ending::Done && resource.failure.is_none() && matches!(resource.skip(), Some(Skip::InSync | Skip::CreateOnly));
         let message = if unhealthy { format!("applied, but {health}") } else { standing.message };
         ActionReport {
             result,
             hint: standing.hint,
             name: resource.renamed.as_ref().map(|(_, name)| name.clone()),
             changes: standing.drift,
-            health: Some(health).filter(|_| !self.is_preview()),
+            health: Some(health).filter(|_| !self.is_preview() || !self.planner.is_assumed(id)),
             source: resource.wanted().and_then(|desired| desired.declaration.source.clone()),
             ..ActionReport::new(id, action, standing.reason, message)
         }
@@ -126,13 +125,17 @@ impl Engine {
         report.changes = match action.verb {
             Verb::Retire | Verb::SetCondition => return report,
             Verb::Delete => Vec::new(),
+            // A nodegroup's config says in a line what its template says in many.
+            _ if desired.is_some_and(|desired| desired.needs.is_some() && before.declared.as_ref().is_some_and(|last| *last != desired.document)) => {
+                changes::between(before.declared.as_ref(), desired.map(|desired| &desired.document))
+            }
             Verb::Recreate => changes::between(
                 before.declared.as_ref().or(before.live.as_ref()),
                 desired.map(|desired| &desired.document),
             ),
             _ => changes::of_our_write(before.live.as_ref(), after.as_ref()),
         };
-        report.impact = changes::impact(id, action.verb, &report.changes, after.as_ref());
+        report.impact = changes::impact(id, action.verb, &report.changes, before.live.as_ref(), after.as_ref());
         let standing = self.report_standing(id, waiter);
         if standing.result != Ending::Done || standing.reason == "being-deleted" {
             (report.message, report.hint) = (standing.message, standing.hint);

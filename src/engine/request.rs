@@ -1,11 +1,15 @@
 //! The changes that can be asked for, and the report on each.
 
+use std::collections::BTreeSet;
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
 use crate::model::diff::FieldChange;
 use crate::model::health::Health;
+use crate::model::kinds::OUR_GROUP;
+use crate::model::stack::BARE_NODEGROUP;
 use crate::model::{Location, Manifest, ResourceId, Seq, Source};
 use crate::query::Selection;
 
@@ -13,7 +17,12 @@ use crate::query::Selection;
 #[serde(deny_unknown_fields)]
 pub struct ApplyRequest {
     pub manifests: Vec<Manifest>,
-    pub location: Location,
+    /// The cluster or folder. It may be absent if there are only stacks.
+    #[serde(default)]
+    pub location: Option<Location>,
+    /// The account of each region that has stacks.
+    #[serde(default)]
+    pub accounts: Vec<Location>,
     pub default_namespace: String,
     #[serde(default)]
     pub options: ApplyOptions,
@@ -33,6 +42,11 @@ pub struct ApplyOptions {
     pub reveal_secrets: bool,
     pub include: Vec<String>,
     pub exclude: Vec<String>,
+    /// Takes only what does not exist at the target.
+    pub only_new: bool,
+    /// What was found to exist, for `only_new`.
+    #[serde(skip)]
+    pub existing: BTreeSet<ResourceId>,
 }
 
 /// For `delete`, `forget`, `pause` and `resume`.
@@ -40,12 +54,33 @@ pub struct ApplyOptions {
 #[serde(deny_unknown_fields)]
 pub struct ResourcesRequest {
     pub resources: Vec<Selection>,
+    /// For `delete`: nodegroups that nothing declares, to be adopted and then deleted.
+    #[serde(default)]
+    pub strays: Vec<Stray>,
     #[serde(default)]
     pub allow_cascade: bool,
     #[serde(default)]
     pub message: Option<String>,
     #[serde(default)]
     pub patience: Patience,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Stray {
+    pub location: Location,
+    pub cluster: String,
+    pub name: String,
+    pub stack: Option<String>,
+}
+
+impl Stray {
+    pub fn id(&self, target: &str) -> ResourceId {
+        match &self.stack {
+            Some(stack) => ResourceId::new(target, OUR_GROUP, "Stack", "", stack),
+            None => ResourceId::new(target, OUR_GROUP, BARE_NODEGROUP, "", &format!("{}.{}", self.cluster, self.name)),
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize, JsonSchema)]

@@ -59,6 +59,7 @@ impl Engine {
         let Some(skip) = resource.skip().filter(|_| self.is_decided(id)) else { return Ending::Unfinished };
         let health = resource.health();
         match skip {
+            Skip::InSync if resource.failure.is_some() => self.after_failure(resource.failure.as_deref()),
             Skip::InSync | Skip::CreateOnly if thorough => match health {
                 Health::Healthy => Ending::Done,
                 Health::Failed(_) => Ending::Failed,
@@ -68,7 +69,7 @@ impl Engine {
                 Ending::Done
             }
             Skip::Gone | Skip::NotOurs | Skip::Yielding { .. } => Ending::Done,
-            Skip::Waiting { .. } | Skip::MaybeInUse => Ending::Unfinished,
+            Skip::Waiting { .. } | Skip::MaybeInUse | Skip::Busy => Ending::Unfinished,
             Skip::BeingDeleted
                 if resource.withdrawal.is_some() && !thorough && health == Health::Terminating =>
             {

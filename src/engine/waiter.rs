@@ -76,6 +76,8 @@ impl Engine {
                     before: before.clone(),
                     after: after.clone(),
                 });
+            } else if let Some(first) = waiter.written.get_mut(waiter.positions[id]) {
+                first.after.clone_from(&after);
             }
         }
     }

@@ -4,7 +4,7 @@ use serde_json::{Map, Value};
 
 use super::yaml::{Lines, SyntaxError};
 
-pub(crate) fn flatten(documents: Vec<(Lines, Value)>) -> Result<Vec<(u32, Value)>, SyntaxError> {
+pub(crate) fn flatten(documents: Vec<(Lines, Value)>) -> Result<Vec<(Lines, Value)>, SyntaxError> {
     let mut objects = Vec::with_capacity(documents.len());
     for (lines, document) in documents {
         collect(&lines, document, &mut objects)?;
@@ -12,7 +12,7 @@ pub(crate) fn flatten(documents: Vec<(Lines, Value)>) -> Result<Vec<(u32, Value)
     Ok(objects)
 }
 
-fn collect(lines: &Lines, value: Value, objects: &mut Vec<(u32, Value)>) -> Result<(), SyntaxError> {
+fn collect(lines: &Lines, value: Value, objects: &mut Vec<(Lines, Value)>) -> Result<(), SyntaxError> {
     let Value::Object(mut object) = value else {
         let found = if value.is_array() { "a sequence" } else { "a single value" };
         return Err(SyntaxError::new(
@@ -22,7 +22,7 @@ fn collect(lines: &Lines, value: Value, objects: &mut Vec<(u32, Value)>) -> Resu
         ));
     };
     let Some(item_kind) = item_kind(&object) else {
-        objects.push((lines.first, Value::Object(object)));
+        objects.push((lines.clone(), Value::Object(object)));
         return Ok(());
     };
     let items = match object.remove("items") {
@@ -71,7 +71,8 @@ mod tests {
     use crate::input::yaml::parse_documents;
 
     fn objects(text: &str) -> Result<Vec<(u32, Value)>, SyntaxError> {
-        flatten(parse_documents(text).unwrap())
+        let objects = flatten(parse_documents(text).unwrap())?;
+        Ok(objects.into_iter().map(|(lines, object)| (lines.first, object)).collect())
     }
 
     #[test]

@@ -26,7 +26,7 @@ pub(crate) fn read(paths: &[PathBuf]) -> Result<Vec<Manifest>> {
     for file in &files {
         let mut objects = objects_in(file)?;
         for (line, object) in objects.iter_mut().flatten() {
-            template_paths.extend(template::inline_file(object, file, *line)?);
+            template_paths.extend(template::inline_file(object, file, line.first)?);
         }
         contents.push((file, objects));
     }
@@ -43,16 +43,17 @@ pub(crate) fn read(paths: &[PathBuf]) -> Result<Vec<Manifest>> {
                 .hint("give it as a Stack's spec.templateFile, or leave it out of the input")
         })?;
         let commit = file.real_path().and_then(|path| repositories.commit_of(path));
-        manifests.extend(objects.into_iter().map(|(line, object)| Manifest {
+        manifests.extend(objects.into_iter().map(|(lines, object)| Manifest {
             object,
-            source: Source { file: name.clone(), line, commit: commit.clone() },
+            source: Source { file: name.clone(), line: lines.first, commit: commit.clone() },
+            field_lines: lines.fields,
         }));
     }
     Ok(manifests)
 }
 
 /// Each object with its line, or `None` if the file is a template. A Stack read later may yet name it.
-fn objects_in(file: &InputFile) -> Result<Option<Vec<(u32, Value)>>> {
+fn objects_in(file: &InputFile) -> Result<Option<Vec<(yaml::Lines, Value)>>> {
     let text = file.read()?;
     let objects = yaml::parse_documents(&text).and_then(lists::flatten);
     if objects.as_ref().is_ok_and(|objects| !objects.iter().any(|(_, object)| template::is_one(object))) {

@@ -43,6 +43,8 @@ impl SyntaxError {
 pub(crate) struct Lines {
     pub(crate) first: u32,
     pub(crate) items: Vec<Lines>,
+    /// The line of each key or element, by its JSON pointer. What a merge key brings in has none.
+    pub(crate) fields: Vec<(String, u32)>,
 }
 
 /// Reads each document that is not empty or null, with the line of its first key.

@@ -44,11 +44,18 @@ pub struct Action {
     /// First bring field ownership in line with the policy.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub hand_over: bool,
+    /// Marks the request at a target that can recognize it again.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub token: Option<String>,
+    /// The logical ids of the stack's resources that may be replaced.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub allow_replace: Vec<String>,
 }
 
 impl Action {
     pub fn new(verb: Verb, name: &str, uid: Option<&str>) -> Self {
-        Self { verb, name: name.into(), uid: uid.map(Into::into), intent: None, hand_over: false }
+        let (intent, hand_over, token, allow_replace) = Default::default();
+        Self { verb, name: name.into(), uid: uid.map(Into::into), intent, hand_over, token, allow_replace }
     }
 }
 
@@ -70,6 +77,8 @@ pub enum Skip {
     },
     /// It was withdrawn, and no survey has found it unused yet.
     MaybeInUse,
+    /// An operation that somebody else began is under way.
+    Busy,
     Paused,
     Unreadable,
     /// The last attempt failed, and a backoff is running.
@@ -98,6 +107,10 @@ pub enum Hold {
     },
     /// Repairing the drift would replace the object.
     NeedsApply,
+    /// The cluster has a nodegroup of this name that has no stack.
+    NameTaken,
+    /// It cannot be composed, or the object is in a state that needs a person.
+    Blocked { problem: String, remedy: String },
     NoFreeName {
         problem: String,
     },

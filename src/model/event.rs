@@ -86,6 +86,9 @@ pub enum Fact {
     /// The resource is to be deleted.
     Withdrawn {
         allow_cascade: bool,
+        /// It was approved by name, so what is there is adopted first.
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        adopt: bool,
     },
     /// The resource is no longer managed, and stays in place.
     Forgotten,
@@ -136,9 +139,15 @@ pub struct Declaration {
     pub set: String,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub source: Option<Source>,
+    /// The first line that differs from the declaration before.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub edited_line: Option<u32>,
     /// The `depends-on` annotation, resolved.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub depends_on: Vec<ResourceId>,
+    /// The stacks whose outputs or exports it uses.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub uses: Vec<ResourceId>,
     /// It may be taken from another tool.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub adopt: bool,
@@ -222,6 +231,10 @@ pub enum Location {
     Directory {
         path: PathBuf,
     },
+    Aws {
+        account: String,
+        region: String,
+    },
 }
 
 impl Location {
@@ -245,6 +258,7 @@ impl Display for Location {
         match self {
             Self::Kubernetes { context: Some(context), .. } => write!(f, "kube:{context}"),
             Self::Kubernetes { context: None, .. } => f.write_str("kube"),
+            Self::Aws { account, region } => write!(f, "aws:{account}:{region}"),
             Self::Directory { path } => write!(f, "dir:{}", path.display()),
         }
     }

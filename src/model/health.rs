@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::object::{is_terminating, items, text};
-use super::{ResourceId, kinds};
+use super::{ResourceId, kinds, stack};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(tag = "state", content = "detail", rename_all = "kebab-case")]
@@ -35,6 +35,9 @@ impl std::fmt::Display for Health {
 type Check = Result<(), Health>;
 
 pub fn assess(id: &ResourceId, object: &Value) -> Health {
+    if stack::is_stack(id) {
+        return stack::health(object);
+    }
     if is_terminating(object) {
         return Health::Terminating;
     }

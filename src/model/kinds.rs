@@ -40,7 +40,7 @@ const CLUSTER_SCOPED: &[(&str, &str)] = &[
     ("flowcontrol.apiserver.k8s.io", "FlowSchema PriorityLevelConfiguration"),
     ("networking.k8s.io", "IngressClass IPAddress:ip ServiceCIDR"),
     ("node.k8s.io", "RuntimeClass"),
-    (OUR_GROUP, "AzureConfigMapping UpdatesAvailable"),
+    (OUR_GROUP, "AzureConfigMapping Stack UpdatesAvailable"),
     ("run.tanzu.vmware.com", "OSImage:osimg TanzuKubernetesRelease:tkr"),
     ("rbac.authorization.k8s.io", "ClusterRole ClusterRoleBinding"),
     ("resource.k8s.io", "DeviceClass ResourceSlice"),
@@ -122,6 +122,8 @@ pub fn cascade(id: &ResourceId) -> Option<&'static str> {
         ("", "Namespace") => Some("everything in it"),
         ("", "PersistentVolumeClaim" | "PersistentVolume") => Some("the volume's data"),
         ("cluster.x-k8s.io", "Cluster") => Some("all of its machines"),
+        (OUR_GROUP, "Stack") => Some("all of its resources"),
+        (OUR_GROUP, "Nodegroup") => Some("all of its nodes"),
         _ if is_crd(id) => Some("every object of its kind"),
         _ => None,
     }

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::object::{self, group_of, text};
-use super::{ResourceId, Source, kinds};
+use super::{FieldPath, ResourceId, Segment, Source, kinds};
 use crate::error::{Error, Result};
 
 /// The API server's own limit on a request.
@@ -17,9 +17,40 @@ const MAX_BYTES: usize = 3 << 20;
 pub struct Manifest {
     pub object: Value,
     pub source: Source,
+    /// Where its fields are in the file, by JSON pointer.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub field_lines: Vec<(String, u32)>,
+}
+
+pub fn pointer_step(key: &str) -> String {
+    format!("/{}", key.replace('~', "~0").replace('/', "~1"))
 }
 
 impl Manifest {
+    pub fn first_line_changed(&self, earlier: &Value) -> Option<u32> {
+        // Each costs a search of the document's fields.
+        const MOST_LOCATED: usize = 32;
+        let changes = super::diff::diff(earlier, &self.object);
+        changes.iter().take(MOST_LOCATED).map(|change| self.line_of(&change.path)).min().filter(|line| *line != self.source.line)
+    }
+
+    /// The line of the field, or of the nearest one around it that the file has.
+    fn line_of(&self, path: &FieldPath) -> u32 {
+        let (mut value, mut pointer, mut line) = (&self.object, String::new(), self.source.line);
+        for segment in &path.0 {
+            let Some(child) = segment.child(value) else { break };
+            let position = || value.as_array()?.iter().position(|item| std::ptr::eq(item, child));
+            pointer += &match segment {
+                Segment::Key(key) => pointer_step(key),
+                _ => format!("/{}", position().unwrap_or_default()),
+            };
+            line =
+                self.field_lines.iter().find(|(known, _)| *known == pointer).map_or(line, |(_, line)| *line);
+            value = child;
+        }
+        line
+    }
+
     pub fn group(&self) -> &str {
         group_of(text(&self.object, "/apiVersion"))
     }
@@ -28,8 +59,17 @@ impl Manifest {
         text(&self.object, "/kind")
     }
 
+    pub fn is_stack(&self) -> bool {
+        self.group() == kinds::OUR_GROUP && self.kind() == "Stack"
+    }
+
     pub fn normalize(&mut self) -> Result<()> {
+        // In a template, null can be a value.
+        let template = self.is_stack().then(|| object::remove(&mut self.object, "/spec", "template")).flatten();
         drop_nulls(&mut self.object);
+        if let Some(template) = template {
+            self.object["spec"]["template"] = template;
+        }
         object::strip_to_declarable(&mut self.object);
         self.check_identity().and_then(|()| self.fold_special_kinds()).map_err(|error| error.at(&self.source))
     }
@@ -101,7 +141,13 @@ impl Manifest {
 
     fn fold_special_kinds(&mut self) -> Result<()> {
         match (self.group(), self.kind()) {
-            ("", "Secret") => fold_string_data(&mut self.object)?,
+            ("", "Secret") => {
+                refuse_stray_fields(&self.object)?;
+                fold_string_data(&mut self.object)?;
+            }
+            ("", kind) if kind.trim_end_matches('s').eq_ignore_ascii_case("Secret") => {
+                return Err(Error::input(format!("there is no kind {kind}")).hint("write Secret"));
+            }
             // A controller fills these rules. Every apply of them would revoke permissions for a moment.
             ("rbac.authorization.k8s.io", "ClusterRole") if self.object["aggregationRule"].is_object() => {
                 object::remove(&mut self.object, "", "rules");
@@ -134,6 +180,25 @@ fn drop_nulls(value: &mut Value) {
         Value::Array(items) => items.iter_mut().for_each(drop_nulls),
         _ => {}
     }
+}
+
+/// The server would refuse these too, but only after a misplaced value had gone into the journal for good.
+fn refuse_stray_fields(secret: &Value) -> Result<()> {
+    const FIELDS: [&str; 7] = ["apiVersion", "kind", "metadata", "type", "immutable", "data", "stringData"];
+    const METADATA: [&str; 7] =
+        ["name", "generateName", "namespace", "labels", "annotations", "finalizers", "ownerReferences"];
+    let stray = |path: &str, fits: fn(&str, &Value) -> bool| {
+        let members = path.split_terminator('.').fold(secret, |value, key| &value[key]).as_object()?;
+        members.iter().find(|(key, value)| !fits(key, value)).map(|(key, _)| format!("{path}{key}"))
+    };
+    let found = stray("", |key, _| FIELDS.contains(&key))
+        .or_else(|| stray("metadata.", |key, _| METADATA.contains(&key)))
+        .or_else(|| stray("metadata.labels.", |_, value| !value.is_object()))
+        .or_else(|| stray("metadata.annotations.", |_, value| !value.is_object()));
+    found.map_or(Ok(()), |field| {
+        Err(Error::input(format!("a Secret has no field {field}"))
+            .hint("check spelling and indentation: its values go under data or stringData"))
+    })
 }
 
 /// The server never stores `stringData`, so owning it would own nothing.
@@ -172,8 +237,11 @@ mod tests {
     use super::*;
 
     fn normalized(object: Value) -> Result<Value> {
-        let mut manifest =
-            Manifest { object, source: Source { file: "f.yaml".into(), line: 3, commit: None } };
+        let mut manifest = Manifest {
+            object,
+            source: Source { file: "f.yaml".into(), line: 3, commit: None },
+            field_lines: Vec::new(),
+        };
         manifest.normalize().map(|()| manifest.object)
     }
 

@@ -8,8 +8,8 @@ use super::{FieldPath, ResourceId};
 use crate::error::{Error, Result};
 
 const PREFIX: &str = "wherefore.dev/";
-const NAMES: [&str; 7] =
-    ["depends-on", "on-change", "on-drift", "ignore-fields", "manage-fields", "sensitive-fields", "prune"];
+const NAMES: [&str; 8] =
+    ["depends-on", "on-change", "on-drift", "ignore-fields", "manage-fields", "sensitive-fields", "allow-replace", "prune"];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum OnChange {
@@ -27,6 +27,7 @@ pub struct Policy {
     pub scope: Scope,
     pub sensitive: Vec<FieldPath>,
     pub never_prune: bool,
+    pub allow_replace: Vec<String>,
     pub depends_on: Vec<NameRef>,
 }
 
@@ -81,6 +82,7 @@ impl Policy {
                 self.on_change = Some(choose(value, &choices)?);
             }
             "on-drift" => self.report_drift_only = choose(value, &[("repair", false), ("report", true)])?,
+            "allow-replace" => self.allow_replace = value.split([',', ' ', '\n']).filter(|id| !id.is_empty()).map(Into::into).collect(),
             "prune" => self.never_prune = choose(value, &[("never", true)])?,
             "sensitive-fields" => self.sensitive = sensitive_paths(value)?,
             _ if self.scope != Scope::All => {
@@ -94,8 +96,24 @@ impl Policy {
         Ok(())
     }
 
+    /// A stack is changed whole, through change sets. Only a nodegroup can be replaced under a new name.
+    pub fn check_for_stack(&self, is_nodegroup: bool) -> Result<()> {
+        let unsupported = match self.on_change {
+            _ if self.scope != Scope::All => "ignore-fields or manage-fields",
+            _ if !self.sensitive.is_empty() => "sensitive-fields (mark parameters NoEcho instead)",
+            _ if is_nodegroup && !self.allow_replace.is_empty() => "allow-replace (use on-change: rename)",
+            Some(OnChange::Recreate) => "on-change: recreate",
+            Some(OnChange::Rename) if !is_nodegroup => "on-change: rename",
+            _ => return Ok(()),
+        };
+        Err(Error::input(format!("a {} does not support {unsupported}", if is_nodegroup { "ClusterConfig" } else { "Stack" })))
+    }
+
     /// Refuses a policy that would do harm on this kind.
     pub fn check_for(&self, id: &ResourceId) -> Result<()> {
+        if !self.allow_replace.is_empty() && !super::stack::is_stack(id) {
+            return Err(Error::input("allow-replace applies only to a Stack").hint("use on-change: recreate or rename"));
+        }
         let named_after_it = match (id.group.as_str(), id.kind.as_str()) {
             ("", "Namespace") => "its objects belong to",
             ("apps", "StatefulSet") => "its claims derive from",

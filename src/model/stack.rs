@@ -1,9 +1,38 @@
-//! What the status of a CloudFormation stack means.
+//! A CloudFormation stack as an object, and what its status means.
 
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use super::ResourceId;
+use super::kinds::OUR_GROUP;
 use super::health::Health;
 use super::object::text;
+
+/// The kinds of what is observed for a nodegroup: the answers to its query, and its cluster's nodegroups.
+pub const LOOKUP: &str = "Lookup";
+pub const NODEGROUP_LISTING: &str = "NodegroupListing";
+/// A nodegroup that has no stack, named `CLUSTER.NAME`. It is only ever declared in order to be deleted.
+pub const BARE_NODEGROUP: &str = "Nodegroup";
+
+pub fn is_stack(id: &ResourceId) -> bool {
+    id.is(OUR_GROUP, "Stack")
+}
+
+#[derive(Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct RemoteNodegroups {
+    /// Each with the name of its stack, if it has one.
+    pub nodegroups: BTreeMap<String, Option<String>>,
+}
+
+/// The parameters that the template marks `NoEcho`.
+pub fn secret_parameters(stack: &Value) -> impl Iterator<Item = &String> {
+    let parameters = stack["spec"]["template"]["Parameters"].as_object().into_iter().flatten();
+    let is_secret = |flag: &Value| *flag == true || flag.as_str().is_some_and(|flag| flag.eq_ignore_ascii_case("true"));
+    parameters.filter(move |(_, parameter)| is_secret(&parameter["NoEcho"])).map(|(name, _)| name)
+}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Phase {

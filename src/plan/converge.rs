@@ -1,25 +1,16 @@
 //! Deciding for a resource that is wanted: create, adopt, update, or leave it be.
 
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use super::Case;
+use super::intent::Intent;
 use crate::model::health::Health;
 use crate::model::policy::OnChange;
-use crate::model::scope::Scope;
-use crate::model::{Action, Digest, Document, Draft, Fact, Hold, Seq, Skip, Verb, object, references};
+use crate::model::{Action, Document, Draft, Fact, Hold, Seq, Skip, Verb, object};
 use crate::projection::Baseline;
 
 /// Repairs in quick succession after which we stop and let the other side have the field for a while.
 const FIGHT_REPAIRS: u32 = 10;
-
-/// The declared document, with its references at their current names.
-pub(super) struct Intent {
-    pub document: Document,
-    /// Covers only the fields in scope, so that an edit to another changes nothing.
-    pub digest: Digest,
-    /// The renames that the last write does not reflect.
-    pub renames: Vec<Seq>,
-}
 
 /// A write that is called for, before its request is built. Most wait, and a request is costly.
 pub(super) struct Write {
@@ -28,6 +19,16 @@ pub(super) struct Write {
     pub uid: Option<String>,
     /// The object that it lands on.
     pub onto: Option<Document>,
+    /// The request, where it is not the intent.
+    pub request: Option<Value>,
+    /// More writes are to follow before the intent is met.
+    pub is_partial: bool,
+}
+
+impl Write {
+    pub fn new(verb: Verb, name: &str) -> Self {
+        Self { verb, name: name.into(), uid: None, onto: None, request: None, is_partial: false }
+    }
 }
 
 pub(super) enum Next {
@@ -45,10 +46,14 @@ impl Case<'_> {
             });
         }
         self.resource.live.as_ref()?;
-        if let Some(draft) = self.follow() {
+        if let Some(draft) = self.follow().or_else(|| self.resume_operation()) {
             return Some(draft);
         }
-        let intent = self.intent();
+        let intent = match self.intent() {
+            Ok(intent) => intent,
+            Err(_) if !blockers.is_empty() => return Some(self.wait(blockers, [self.desired.seq])),
+            Err(hold) => return Some(self.skip(Skip::Held(hold), [self.desired.seq])),
+        };
         if self.awaits_a_name(&blockers) {
             return Some(self.wait(blockers, self.causes(&intent)));
         }
@@ -71,20 +76,21 @@ impl Case<'_> {
             return match unchanged.filter(|_| resource.deletion_accepted.is_none()) {
                 Some(baseline) if self.has_run(baseline) => leave(Skip::Completed),
                 Some(_) if policy.report_drift_only => report(),
-                _ => {
-                    Next::Write(Write { verb: Verb::Create, name: self.name().into(), uid: None, onto: None })
-                }
+                _ => self.create().unwrap_or_else(|hold| leave(Skip::Held(hold))),
             };
         };
         if live.health == Health::Terminating || (resource.is_ours() && resource.deletion_accepted.is_some())
         {
             return leave(Skip::BeingDeleted);
         }
+        if let Some(next) = self.is_deployed_stack().then(|| self.by_phase(intent, live)).flatten() {
+            return next;
+        }
         if policy.on_change == Some(OnChange::Never) {
             return leave(Skip::CreateOnly);
         }
         if unchanged.is_some() && resource.is_ours() && resource.drift.is_empty() {
-            return Next::Now(self.retire_unused().unwrap_or_else(|| self.skip(Skip::InSync, seen)));
+            return Next::Now(self.in_sync());
         }
         if unchanged.is_some() && policy.report_drift_only {
             return report();
@@ -97,21 +103,34 @@ impl Case<'_> {
         {
             return leave(Skip::InSync);
         }
-        let may_adopt = self.desired.declaration.adopt && !self.desired.unapplied.is_empty();
+        if self.desired.needs.is_some() {
+            return self.change_nodegroup(intent, live).unwrap_or_else(|hold| Next::Now(self.skip(Skip::Held(hold), self.causes(intent))));
+        }
         if !resource.is_ours()
-            && !may_adopt
+            && !self.may_adopt()
             && let Some(tool) = object::managing_tool(&live.document.value(), &intent.document.value())
         {
             return leave(Skip::Held(Hold::ManagedElsewhere { tool }));
         }
         self.replacement(intent, live).unwrap_or_else(|| {
-            Next::Write(Write {
-                verb: if resource.is_ours() { Verb::Update } else { Verb::Adopt },
-                name: self.name().into(),
-                uid: Some(live.uid.clone()),
-                onto: Some(live.document.clone()),
-            })
+            let write = Write::new(if resource.is_ours() { Verb::Update } else { Verb::Adopt }, self.name());
+            Next::Write(Write { uid: Some(live.uid.clone()), onto: Some(live.document.clone()), ..write })
         })
+    }
+
+    fn create(&self) -> Result<Next, Hold> {
+        self.name_held_without_stack().map_or(Ok(()), Err)?;
+        let request = self.desired.needs.as_ref().map(|_| self.nodegroup_named(self.name())).transpose()?;
+        Ok(Next::Write(Write { request, ..Write::new(Verb::Create, self.name()) }))
+    }
+
+    pub(super) fn in_sync(&self) -> Draft {
+        let seen = self.resource.live.as_ref().map(|live| live.seq);
+        self.retire_stack().or_else(|| self.retire_unused()).unwrap_or_else(|| self.skip(Skip::InSync, seen))
+    }
+
+    pub(super) fn may_adopt(&self) -> bool {
+        self.desired.declaration.adopt && !self.desired.unapplied.is_empty()
     }
 
     /// The last write, if it served this very intent.
@@ -131,29 +150,10 @@ impl Case<'_> {
             && self.resource.repairs.is_some_and(|(count, _)| count >= FIGHT_REPAIRS)
     }
 
-    fn intent(&self) -> Intent {
-        let renamed = |id: &_| self.state.resources.get(id).and_then(|resource| resource.renamed.as_ref());
-        let mut renames: Vec<_> =
-            self.desired.refers_to.iter().filter_map(renamed).map(|(seq, _)| *seq).collect();
-        let mut document = self.desired.document.clone();
-        if !renames.is_empty() {
-            let mut object = document.value();
-            references::repoint(self.id, &mut object, |id| renamed(id).map(|(_, name)| name.clone()));
-            document = Document::new(&object);
-        }
-        let digest = match &self.desired.policy.scope {
-            Scope::All => document.digest(),
-            scope => Document::new(&json!([scope, scope.select(&document.value())])).digest(),
-        };
-        renames
-            .retain(|renamed| self.resource.baseline.as_ref().is_none_or(|baseline| *renamed > baseline.seq));
-        Intent { document, digest, renames }
-    }
-
     /// The declarations, renames and observations that call for a write.
     pub(super) fn causes(&self, intent: &Intent) -> Vec<Seq> {
         let resource = self.resource;
-        let mut causes = [&self.desired.unapplied[..], &intent.renames, &resource.drift].concat();
+        let mut causes = [&self.desired.unapplied[..], &intent.upstream, &resource.drift].concat();
         causes.extend(resource.unanswered_create.into_iter().chain(resource.deletion_accepted));
         if causes.is_empty() {
             causes.extend(
@@ -170,10 +170,13 @@ impl Case<'_> {
     fn request(&self, write: Write, intent: &Intent) -> Draft {
         let scope = &self.desired.policy.scope;
         let mut action = Action {
-            intent: Some(intent.digest),
+            intent: Some(intent.digest).filter(|_| !write.is_partial),
             ..Action::new(write.verb, &write.name, write.uid.as_deref())
         };
-        let mut request = intent.document.value();
+        let mut request = write.request.unwrap_or_else(|| intent.document.value());
+        if self.is_deployed_stack() {
+            action.allow_replace = self.allowed_replacements(&request);
+        }
         request["metadata"]["name"] = Value::from(write.name);
         if let Some(live) = write.onto.map(|document| document.value()) {
             self.keep_template_content(&mut request, &live);

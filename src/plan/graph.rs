@@ -24,10 +24,12 @@ pub enum Link {
     Yields,
     /// The other is the source that composed it.
     ComposedBy,
-    /// It is a source, and reads all objects of the other's kind.
+    /// It is composed from what is observed of the other: a whole kind, or a look-up.
     Input,
     Namespace,
     Definition,
+    /// It uses an output or export of the other.
+    Output,
     Reference,
     Declared,
 }
@@ -63,6 +65,7 @@ impl Graph {
         let relinks = matches!(
             event.fact,
             Fact::Declared(_)
+                | Fact::Withdrawn { .. }
                 | Fact::Forgotten
                 | Fact::Finished(Outcome::Applied)
                 | Fact::Skipped(Skip::Gone | Skip::NotOurs)
@@ -101,6 +104,11 @@ impl Graph {
             }
             let collections = Source::of(id).into_iter().flat_map(|source| source.collections(&id.target));
             wanted.extend(collections.map(|collection| (collection, Link::Input)));
+            let observed = desired.needs.iter().filter(|_| resource.withdrawal.is_none()).flat_map(|needs| [&needs.lookup, &needs.listing]);
+            wanted.extend(observed.map(|other| (other.clone(), Link::Input)));
+            for stack in &desired.declaration.uses {
+                wanted.entry(stack.clone()).or_insert(Link::Output);
+            }
             wanted.remove(id);
         }
         let from = self.node(id);

@@ -4,9 +4,11 @@ mod composed;
 mod converge;
 mod equivalence;
 mod graph;
+mod intent;
 mod order;
 mod removal;
 mod replace;
+mod stack;
 #[cfg(test)]
 mod tests;
 
@@ -19,7 +21,7 @@ pub use removal::copies_to_survey;
 
 use crate::compose::Composers;
 use crate::compose::source::Source;
-use crate::model::{Draft, Event, Fact, ResourceId, Seq, Skip};
+use crate::model::{Document, Draft, Event, Fact, Location, ResourceId, Seq, Skip, Verb};
 use crate::projection::{Desired, Resource, State};
 
 /// Raised whenever the same state could be decided differently.
@@ -150,6 +152,13 @@ impl Planner {
             || self.graph.dependents(id).any(|(_, link)| matches!(link, Link::Declared | Link::Input))
     }
 
+    /// What a look-up is to ask.
+    pub fn query_of(&self, lookup: &ResourceId) -> Option<Document> {
+        let askers = self.graph.dependents(lookup).take_while(|(_, link)| *link == Link::Input);
+        let mut needs = askers.filter_map(|(id, _)| self.state.managed(id)?.desired.as_ref()?.needs.as_ref());
+        needs.find(|needs| needs.lookup == *lookup).map(|needs| needs.query.clone())
+    }
+
     /// The resources whose live state the decision for this one reads.
     pub fn inputs(&self, id: &ResourceId) -> Vec<ResourceId> {
         self.case(id).map(|case| case.inputs().into_iter().cloned().collect()).unwrap_or_default()
@@ -175,7 +184,7 @@ impl<'a> Case<'a> {
         let mut inputs = vec![self.id];
         if self.resource.withdrawal.is_none() {
             let matters = |(id, link): &(&ResourceId, Link)| {
-                *link == Link::Declared || self.state.managed(id).is_some()
+                matches!(link, Link::Declared | Link::Input) || self.state.managed(id).is_some()
             };
             let dependencies = self.graph.dependencies(self.id).filter(matters).map(|(id, _)| id);
             inputs.extend(dependencies.filter(|id| Source::of(id).is_none()));
@@ -188,17 +197,22 @@ impl<'a> Case<'a> {
 
     /// The next event about this resource, if there is anything new to say.
     fn decide(&self) -> Option<Draft> {
-        let draft = match (self.resource.paused, self.resource.withdrawal) {
+        let mut draft = match (self.resource.paused, self.resource.withdrawal) {
             _ if self.resource.pending.is_some() => return None,
             (Some(pause), _) => self.skip(Skip::Paused, [pause]),
             _ if Source::of(self.id).is_some() => self.decide_source(),
             (None, Some(withdrawal)) => self.remove(withdrawal)?,
             (None, None) => self.yields().or_else(|| self.converge())?,
         };
-        match &draft.fact {
-            Fact::Skipped(skip) if self.resource.skip() == Some(skip) => None,
-            _ => Some(draft),
+        let is_aws = matches!(self.state.targets.get(&self.id.target), Some(Location::Aws { .. }));
+        match &mut draft.fact {
+            Fact::Skipped(skip) if self.resource.skip() == Some(skip) => return None,
+            Fact::Decided(action) if is_aws && action.token.is_none() && action.verb != Verb::Claim => {
+                action.token = Some(self.token_for(action));
+            }
+            _ => {}
         }
+        Some(draft)
     }
 
     fn skip(&self, skip: Skip, causes: impl IntoIterator<Item = Seq>) -> Draft {

@@ -14,7 +14,7 @@ pub fn copies_to_survey(id: &ResourceId, resource: &Resource) -> Vec<String> {
     match resource.skip() {
         Some(Skip::MaybeInUse) => copies.chain([resource.current_name(id).into()]).collect(),
         // The copy under the declared name stays too: an untyped reference may need it.
-        Some(Skip::InSync) => copies
+        Some(Skip::InSync) if kinds::cascade(id).is_none() => copies
             .take(resource.superseded.len().saturating_sub(COPIES_KEPT))
             .filter(|name| *name != id.name)
             .collect(),
@@ -34,6 +34,9 @@ impl Case<'_> {
         }
         let seen = [withdrawal.seq, resource.live.as_ref()?.seq];
         let ours = resource.object().filter(|_| resource.is_ours());
+        if let Some(live) = resource.object().filter(|_| withdrawal.adopt && resource.owned.is_none() && resource.deletion_accepted.is_none()) {
+            return Some(Draft::about(self.id, Fact::Decided(Action::new(Verb::Claim, self.name(), Some(&live.uid)))).because(seen));
+        }
         let (verb, name, uid) = match (resource.superseded.first(), ours) {
             (Some(copy), _) => (Verb::Retire, copy.name.as_str(), &copy.uid),
             (None, Some(live))
@@ -89,11 +92,10 @@ impl Case<'_> {
     pub(super) fn retire_unused(&self) -> Option<Draft> {
         let (survey, unused) = self.resource.unused.as_ref()?;
         let copy = self.resource.superseded.iter().find(|copy| unused.contains(&copy.name))?;
-        let guarded = kinds::cascade(self.id).is_some();
         let backing_off = self.resource.failure.as_ref().is_some_and(|failure| failure.lifted_by.is_none());
         let action = Action::new(Verb::Retire, &copy.name, Some(&copy.uid));
         let renamed = self.resource.renamed.as_ref().map(|(seq, _)| *seq);
-        (!guarded && !backing_off)
+        (!backing_off)
             .then(|| Draft::about(self.id, Fact::Decided(action)).because([*survey]).because(renamed))
     }
 }

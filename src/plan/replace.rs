@@ -2,7 +2,8 @@
 
 use serde_json::Value;
 
-use super::converge::{Intent, Next, Write};
+use super::converge::{Next, Write};
+use super::intent::Intent;
 use super::equivalence::{self, Written};
 use super::{Case, Link};
 use crate::model::policy::OnChange;
@@ -43,9 +44,14 @@ impl<'a> Case<'a> {
             Some(policy) => policy == OnChange::Rename,
             None => {
                 (self.desired.immutable || kinds::is_cluster_api_template(self.id))
-                    && self.referrers().next().is_some()
+                    && (self.referrers().next().is_some() || self.has_former_referrer())
             }
         }
+    }
+
+    /// A live object goes on using this one until its own update lands.
+    fn has_former_referrer(&self) -> bool {
+        self.graph.dependents(self.id).any(|(_, link)| link == Link::Former)
     }
 
     pub(super) fn may_follow(&self) -> bool {
@@ -80,7 +86,7 @@ impl<'a> Case<'a> {
         })
     }
 
-    fn is_spoken_for(&self, id: &ResourceId) -> bool {
+    pub(super) fn is_spoken_for(&self, id: &ResourceId) -> bool {
         self.state.managed(id).is_some()
             || self.state.aliases.contains_key(id)
             || self.graph.dependents(id).next().is_some()
@@ -102,12 +108,16 @@ impl<'a> Case<'a> {
             return Some(self.rename(intent));
         }
         if !self.resource.is_ours() {
-            let claim = Action::new(Verb::Claim, self.name(), Some(&live.uid));
-            return Some(Next::Now(Draft::about(self.id, Fact::Decided(claim)).because(self.causes(intent))));
+            return Some(self.claim(intent, live));
         }
         let rehearsed = self.resource.rehearsed.is_some_and(|(_, rehearsed)| rehearsed == intent.digest);
         let verb = if rehearsed { Verb::Recreate } else { Verb::Rehearse };
-        Some(Next::Write(Write { verb, name: self.name().into(), uid: Some(live.uid.clone()), onto: None }))
+        Some(Next::Write(Write { uid: Some(live.uid.clone()), ..Write::new(verb, self.name()) }))
+    }
+
+    pub(super) fn claim(&self, intent: &Intent, live: &LiveObject) -> Next {
+        let claim = Action::new(Verb::Claim, self.name(), Some(&live.uid));
+        Next::Now(Draft::about(self.id, Fact::Decided(claim)).because(self.causes(intent)))
     }
 
     fn really_changed(&self, intent: &Intent, live: &LiveObject) -> bool {
@@ -118,7 +128,7 @@ impl<'a> Case<'a> {
             Written {
                 before: in_scope(&baseline.declared.value()),
                 now: in_scope(&self.desired.document.value()),
-                intact: intent.renames.is_empty()
+                intact: intent.upstream.is_empty()
                     && drift.iter().all(|change| change.path.starts_with_key("metadata")),
             }
         });
@@ -140,7 +150,7 @@ impl<'a> Case<'a> {
                 continue;
             }
             let Some((_, occupant)) = self.resource.taken.iter().find(|(taken, _)| *taken == name) else {
-                return Next::Write(Write { verb: Verb::Rename, name, uid: None, onto: None });
+                return Next::Write(Write::new(Verb::Rename, &name));
             };
             // An interrupted rename leaves an equal object behind, which is taken over instead of doubled.
             let (found, wanted) = (occupant.value(), intent.document.value());
@@ -149,7 +159,7 @@ impl<'a> Case<'a> {
                 && equivalence::stands_in_for(self.id, &wanted, &found)
             {
                 let uid = Some(object::uid(&found).into());
-                return Next::Write(Write { verb: Verb::Rename, name, uid, onto: Some(occupant.clone()) });
+                return Next::Write(Write { uid, onto: Some(occupant.clone()), ..Write::new(Verb::Rename, &name) });
             }
         }
     }

@@ -4,13 +4,14 @@ use jiff::SignedDuration;
 use serde_json::Value;
 
 use super::resource::{Live, LiveObject, Pending, Superseded, Withdrawal};
-use super::{Baseline, Desired, Failure, Resource, State, condition};
+use super::{Baseline, Desired, Failure, Resource, State, condition, operation};
+use crate::compose::eksctl;
 use crate::model::health::{self, Health};
 use crate::model::kinds::{self, KindInfo};
 use crate::model::policy::Policy;
 use crate::model::references::references;
 use crate::model::{
-    Action, Declaration, Document, Event, Fact, FieldPath, Outcome, ResourceId, Seq, Skip, Verb, object,
+    Action, Declaration, Document, Event, Fact, FieldPath, Location, Outcome, ResourceId, Seq, Skip, Verb, object,
     ownership,
 };
 
@@ -32,16 +33,20 @@ impl State {
         let step = Step { id, event, in_directory };
         match &event.fact {
             Fact::Declared(declaration) => {
-                self.sets.entry(declaration.set.clone()).or_insert_with(|| id.target.clone());
+                // Stacks go to their own regions, whatever their set's target is.
+                if !matches!(self.targets.get(&id.target), Some(Location::Aws { .. })) {
+                    self.sets.entry(declaration.set.clone()).or_insert_with(|| id.target.clone());
+                }
                 step.declare(resource, declaration);
             }
-            Fact::Withdrawn { allow_cascade } => {
-                resource.withdrawal = Some(Withdrawal { seq: event.seq, allow_cascade: *allow_cascade });
+            Fact::Withdrawn { allow_cascade, adopt } => {
+                resource.withdrawal = Some(Withdrawal { seq: event.seq, allow_cascade: *allow_cascade, adopt: *adopt });
                 (resource.skip, resource.failure, resource.unused) = (None, None, None);
             }
             // It stays in place, so its referrers must keep using its current name.
             Fact::Forgotten | Fact::Skipped(Skip::NotOurs) => {
-                *resource = Resource { renamed: resource.renamed.take(), ..history_only(resource) };
+                let forgotten = (event.fact == Fact::Forgotten).then_some(event.seq);
+                *resource = Resource { forgotten, renamed: resource.renamed.take(), ..history_only(resource) };
             }
             Fact::Skipped(Skip::Gone) => *resource = history_only(resource),
             Fact::Paused { .. } => resource.paused = Some(event.seq),
@@ -67,6 +72,9 @@ impl State {
             Fact::Target { .. } | Fact::Change { .. } | Fact::Pass { .. } => {}
         }
         condition::follow(resource, event);
+        if !in_directory && id.group == kinds::OUR_GROUP {
+            operation::follow(resource, event);
+        }
         if let Some((_, name)) = resource.renamed.as_ref().filter(|(_, name)| *name != id.name) {
             self.aliases.insert(id.named(name), id.clone());
         } else if was_renamed && resource.desired.is_none() {
@@ -140,6 +148,8 @@ impl Step<'_> {
         resource.desired = Some(Box::new(Desired {
             seq: self.event.seq,
             declaration: declaration.clone(),
+            mentions_outputs: !self.in_directory && String::from_utf8_lossy(document.bytes()).contains("${stack:"),
+            needs: eksctl::needs(self.id, &object),
             document,
             api_version: object::text(&object, "/apiVersion").into(),
             policy,
@@ -152,6 +162,7 @@ impl Step<'_> {
         }));
         (resource.withdrawal, resource.skip, resource.failure, resource.repairs) = (None, None, None, None);
         resource.taken.clear();
+        resource.forgotten = None;
     }
 
     fn live(&self, value: Option<&Value>) -> Live {
@@ -176,6 +187,14 @@ impl Step<'_> {
             after.as_ref().is_some_and(|after| self.in_directory || ownership::our_fields(after).is_some());
         if resource.unanswered_create.is_some() && bears_our_manager && !resource.is_ours() {
             resource.owned = resource.object().map(|object| object.uid.clone());
+            // What was known of the object that it replaced must not be taken to describe it.
+            (resource.deletion_accepted, resource.rehearsed) = (None, None);
+            let created = resource.unanswered_declared.take().zip(self.event.document.clone());
+            resource.baseline = created.map(|(declared, answer)| {
+                let refers_to =
+                    references(self.id, &declared.value()).into_iter().map(|found| found.to).collect();
+                Box::new(Baseline { seq, intent: None, declared, answer, refers_to, completed: false })
+            });
         }
         let completed =
             self.id.is("batch", "Job") && resource.is_ours() && resource.health() == Health::Healthy;
@@ -202,7 +221,10 @@ impl Step<'_> {
             _ => (true, true),
         };
         if changed {
-            lift_failure(resource, seq);
+            // A stack changes as it rolls back, which is no reason to send the same change again.
+            if resource.operation.is_none() || resource.failure.as_ref().is_some_and(|failure| failure.is_retried()) {
+                lift_failure(resource, seq);
+            }
             if resource.deletion_accepted.is_none() {
                 resource.last_change = Some(seq);
             }
@@ -256,7 +278,7 @@ impl Step<'_> {
             return condition::finish(resource, seq, outcome);
         }
         let earlier_failure = resource.failure.take();
-        let mut unanswered = false;
+        let (mut unanswered, declared) = (false, pending.declared.clone());
         match outcome {
             Outcome::Applied => self.applied(resource, *pending),
             Outcome::Deleted if verb == Verb::Retire => {
@@ -284,7 +306,7 @@ impl Step<'_> {
             }
         }
         if unanswered && verb == Verb::Create {
-            resource.unanswered_create = Some(seq);
+            (resource.unanswered_create, resource.unanswered_declared) = (Some(seq), declared);
         }
     }
 
@@ -294,7 +316,10 @@ impl Step<'_> {
         let before = resource.object().map(|object| object.document.value());
         let may_be_idle =
             pending.action.verb == Verb::Update && resource.baseline.is_some() && resource.drift.is_empty();
-        if !may_be_idle || before.is_none_or(|before| !object::changes(&before, &after).is_empty()) {
+        if !may_be_idle || before.is_none_or(|before| {
+            // A stack's token tells of a change to a secret parameter, which reads the same before and after.
+            !object::changes(&before, &after).is_empty() || (pending.action.token.is_some() && before["status"]["token"] != after["status"]["token"])
+        }) {
             (resource.last_change, resource.last_write) = (Some(seq), Some(seq));
         }
         if pending.action.verb == Verb::Rename {
@@ -326,6 +351,7 @@ impl Step<'_> {
         }
         resource.drift.clear();
         resource.taken.clear();
+        resource.unanswered_declared = None;
         (resource.resumed, resource.unanswered_create, resource.deletion_accepted) = (None, None, None);
         (resource.rehearsed, resource.unused, resource.unreadable) = (None, None, None);
     }

@@ -4,6 +4,7 @@ pub mod codec;
 mod condition;
 mod fold;
 mod index;
+mod operation;
 mod resource;
 mod state;
 mod store;

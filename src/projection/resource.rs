@@ -1,9 +1,12 @@
 //! Everything that is known of one resource.
 
+use std::collections::BTreeMap;
+
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use crate::compose::eksctl::Needs;
 use crate::model::diff::{FieldChange, diff};
 use crate::model::health::Health;
 use crate::model::policy::Policy;
@@ -20,6 +23,7 @@ pub struct Resource {
     /// Kept while a withdrawal is carried out. `None` for what is only observed, or no longer managed.
     pub desired: Option<Box<Desired>>,
     pub withdrawal: Option<Withdrawal>,
+    pub forgotten: Option<Seq>,
     pub paused: Option<Seq>,
     /// A `resume` that no action has followed yet.
     pub resumed: Option<Seq>,
@@ -41,6 +45,8 @@ pub struct Resource {
     pub failure: Option<Box<Failure>>,
     /// A create was sent and its answer lost, so an object with our manager on it is ours.
     pub unanswered_create: Option<Seq>,
+    /// The declared document that that create served.
+    pub unanswered_declared: Option<Document>,
     pub deletion_accepted: Option<Seq>,
     /// The intent that passed a rehearsal as a new object.
     pub rehearsed: Option<(Seq, Digest)>,
@@ -53,6 +59,11 @@ pub struct Resource {
     pub taken: Vec<(String, Document)>,
     /// The superseded copies that the last survey found unused.
     pub unused: Option<(Seq, Vec<String>)>,
+
+    /// The last action that was sent with a token.
+    pub operation: Option<Box<Operation>>,
+    /// A stack's outputs, each with the event in which it took its value.
+    pub outputs: BTreeMap<String, (Seq, String)>,
 
     /// What a composer holds against the object.
     pub problem: Option<(Seq, String)>,
@@ -76,6 +87,10 @@ pub struct Desired {
     pub refers_to: Vec<ResourceId>,
     /// The group and kind that it defines, if it is a CRD.
     pub defines: Option<(String, String)>,
+    /// It has `${stack:` in its text, and is not only written to a file.
+    pub mentions_outputs: bool,
+    /// What must be looked up, if it is a nodegroup.
+    pub needs: Option<Needs>,
     /// The latest declarations that no write has followed yet.
     pub unapplied: Vec<Seq>,
 }
@@ -84,6 +99,7 @@ pub struct Desired {
 pub struct Withdrawal {
     pub seq: Seq,
     pub allow_cascade: bool,
+    pub adopt: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -121,6 +137,15 @@ pub struct Pending {
     /// What was declared when it was decided.
     pub declared: Option<Document>,
     pub refers_to: Vec<ResourceId>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Operation {
+    pub decided: Seq,
+    pub action: Action,
+    pub request: Option<Document>,
+    /// The event that left its outcome unknown.
+    pub unanswered: Option<Seq>,
 }
 
 /// A condition that a source keeps on the object.
@@ -228,6 +253,10 @@ impl Resource {
         let ours = |object: &Value| {
             let in_scope = desired.policy.scope.select(&object::declarable(object));
             match ownership::our_fields(&answer) {
+                _ if answer["apiVersion"] == "wherefore.dev/v1" && !answer["status"].is_null() => {
+                    let spec = &in_scope["spec"];
+                    serde_json::json!({"spec": {"template": spec["template"], "parameters": spec["parameters"], "tags": spec["tags"]}})
+                }
                 Some(owned) => {
                     ownership::project(&in_scope, owned, ownership::our_fields(after)).unwrap_or_default()
                 }

@@ -69,7 +69,7 @@ pub fn log(View { store, state }: View, selection: &Selection, filter: &LogFilte
                 && matches!(event.fact, Fact::Observed { .. })
                 && had_document(store, &event)?;
             let summary =
-                if only_status { "observed a new status".into() } else { describe::summary(&event) };
+                if only_status { "observed a change of status or field ownership".into() } else { describe::summary(&event) };
             events.push(Entry { summary, changes, event, hash });
         }
     }

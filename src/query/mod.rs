@@ -5,6 +5,7 @@ mod describe;
 pub mod graph;
 pub mod log;
 mod moment;
+mod remote;
 mod selection;
 mod standing;
 pub mod status;

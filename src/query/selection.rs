@@ -32,6 +32,16 @@ impl Selection {
         })
     }
 
+    pub fn check_target(&self, state: &State) -> Result<()> {
+        match &self.target {
+            Some(target) if !state.targets.is_empty() && !state.targets.keys().any(|name| self.covers_target(state, name)) => {
+                let known = Vec::from_iter(state.targets.keys().map(String::as_str)).join(", ");
+                Err(Error::input(format!("nothing has been applied to {target}")).hint(format!("the targets are: {known}")))
+            }
+            _ => Ok(()),
+        }
+    }
+
     /// Whether the id is in the chosen namespace and target.
     pub fn covers(&self, state: &State, id: &ResourceId) -> bool {
         self.covers_target(state, &id.target)

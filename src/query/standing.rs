@@ -3,7 +3,7 @@
 use super::changes;
 use super::describe::{skip_words, verb_noun};
 use crate::model::diff::FieldChange;
-use crate::model::{Hold, ResourceId, Skip, Verb, kinds};
+use crate::model::{Hold, ResourceId, Skip, Verb, kinds, stack};
 use crate::projection::{Failure, Resource, State};
 
 pub struct Standing {
@@ -16,6 +16,14 @@ pub struct Standing {
 }
 
 impl Standing {
+    /// What CloudFormation's own drift detection found in a stack's resources.
+    pub fn detected_drift(id: &ResourceId, resource: &Resource) -> Option<String> {
+        let stack = resource.object().filter(|_| stack::is_stack(id))?.document.value();
+        let drifted = stack["status"]["drift"]["resources"].as_object()?.iter();
+        let drifted: Vec<_> = drifted.map(|(name, how)| format!("{name} ({})", how.as_str().unwrap_or_default().to_lowercase())).collect();
+        Some(format!("CloudFormation found drift in {}", drifted.join(", ")))
+    }
+
     /// What keeps a composer from using the object, or from setting its condition.
     pub fn composer_trouble(resource: &Resource) -> Option<String> {
         let unset = || {
@@ -61,6 +69,7 @@ impl Standing {
             (Skip::Held(Hold::Refused), Some(failure), _) => {
                 message = format!("refused: {}", failure.fault.message)
             }
+            (Skip::InSync, Some(failure), _) => message = format!("its superseded copy was not deleted: {}", failure.fault.message),
             (Skip::Unreadable, _, Some((_, cause))) => message = format!("cannot be read: {cause}"),
             (Skip::Held(Hold::NeedsCascade), ..) => {
                 message = format!("held: deleting it also deletes {}", kinds::cascade(id).unwrap_or("more"));
@@ -89,6 +98,9 @@ fn hint(state: &State, id: &ResourceId, resource: &Resource, skip: &Skip) -> Opt
     let argument = id.as_argument();
     Some(match skip {
         Skip::Paused => format!("wherefore resume {argument}"),
+        Skip::Retrying if resource.failure.as_ref()?.fault.message.starts_with("namespaces ") => {
+            format!("declare the Namespace {} too, or create it", id.namespace)
+        }
         Skip::Contested => {
             "leave the field to it with wherefore.dev/ignore-fields, or stop the other controller".into()
         }
@@ -102,7 +114,8 @@ fn hint(state: &State, id: &ResourceId, resource: &Resource, skip: &Skip) -> Opt
         }
         Skip::Held(Hold::InUse { by }) => format!("first change, delete or forget {}", by.as_argument()),
         Skip::Held(Hold::NeedsApply) => "apply its manifest again to replace it".into(),
-        Skip::Held(Hold::NoFreeName { .. }) => "declare it under another name".into(),
+        Skip::Held(Hold::Blocked { remedy, .. }) => remedy.clone(),
+        Skip::Held(Hold::NoFreeName { .. } | Hold::NameTaken) => "declare it under another name".into(),
         Skip::Held(Hold::Refused) => return refusal_hint(id, resource, resource.failure.as_ref()?),
         Skip::Waiting { on } => {
             let undeclared = on.iter().find(|wait| state.managed(&wait.resource).is_none())?;
@@ -117,6 +130,7 @@ fn refusal_hint(id: &ResourceId, resource: &Resource, failure: &Failure) -> Opti
     let in_place = matches!(failure.verb, Verb::Update | Verb::Adopt) && failure.fault.code == Some(422);
     Some(match failure.fault.code {
         None => return None,
+        _ if stack::is_stack(id) => "it is not sent again until you apply".into(),
         _ if in_place && !resource.drift.is_empty() => {
             "an outside edit is in the way; undo it, or delete the object".into()
         }

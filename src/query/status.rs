@@ -4,6 +4,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use super::remote::{RemoteOnly, remote_only};
 use super::{Selection, Standing, View, changes, condition_words};
 use crate::compose::source;
 use crate::error::{Error, Result};
@@ -18,6 +19,9 @@ pub struct Status {
     /// The last event that this reflects.
     pub seq: Seq,
     pub resources: Vec<ResourceStatus>,
+    /// The nodegroups of our clusters that nothing declares.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub remote_only: Vec<RemoteOnly>,
 }
 
 #[derive(Debug, Serialize, Deserialize, JsonSchema)]
@@ -43,7 +47,7 @@ pub struct ResourceStatus {
     /// Earlier copies that still exist, oldest first.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub superseded: Vec<String>,
-    /// What keeps a composer from using the object.
+    /// What keeps a composer from using the object, or what drift detection found in a stack.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub problem: Option<String>,
     /// The `UpdatesAvailable` condition that is kept on it, in words.
@@ -57,6 +61,7 @@ pub struct ResourceStatus {
 }
 
 pub fn status(View { state, .. }: View, selection: &Selection) -> Result<Status> {
+    selection.check_target(state)?;
     let resources = match selection.resource {
         Some(_) => {
             let (id, resource) = selection.resolve(state)?;
@@ -70,7 +75,8 @@ pub fn status(View { state, .. }: View, selection: &Selection) -> Result<Status>
             .map(|(id, resource)| of(state, id, resource))
             .collect(),
     };
-    Ok(Status { seq: state.seq, resources })
+    let remote_only = if selection.resource.is_none() { remote_only(state, selection) } else { Vec::new() };
+    Ok(Status { seq: state.seq, resources, remote_only })
 }
 
 fn of(state: &State, id: &ResourceId, resource: &Resource) -> ResourceStatus {
@@ -94,7 +100,7 @@ fn of(state: &State, id: &ResourceId, resource: &Resource) -> ResourceStatus {
         drift,
         added_by_others: Vec::new(),
         superseded: resource.superseded.iter().map(|copy| copy.name.clone()).collect(),
-        problem: Standing::composer_trouble(resource),
+        problem: Standing::composer_trouble(resource).or_else(|| Standing::detected_drift(id, resource)),
         condition: resource.condition.as_ref().map(|condition| condition_words(condition.wanted.as_ref())),
         updates: resource.condition.as_ref().map(|condition| condition.offered.clone()).unwrap_or_default(),
         last_change: resource.last_change,

@@ -8,7 +8,7 @@ use super::vault::TOKEN_PREFIX;
 use crate::error::Result;
 use crate::model::diff::FieldChange;
 use crate::model::object::LAST_APPLIED;
-use crate::model::{Document, FieldPath, ResourceId, Segment, ownership, policy};
+use crate::model::{Document, FieldPath, ResourceId, Segment, ownership, policy, stack};
 
 /// Annotations in which deployment tools keep a copy of the whole manifest.
 const COPIES: [&str; 3] = [LAST_APPLIED, "kapp.k14s.io/original", "objectset.rio.cattle.io/applied"];
@@ -28,6 +28,10 @@ pub fn sensitive_paths(id: &ResourceId, object: &Value, declared: &[FieldPath]) 
             let map = FieldPath(vec![Segment::Key(key.into())]);
             paths.push(if object[key].is_object() { map.join(Segment::Any) } else { map });
         }
+    }
+    if stack::is_stack(id) {
+        let parameters = FieldPath::literal("spec.parameters");
+        paths.extend(stack::secret_parameters(object).map(|name| parameters.join(Segment::Key(name.clone()))));
     }
     paths.extend(declared.iter().cloned().chain(policy::marked_sensitive(object)));
     paths
@@ -73,12 +77,11 @@ pub fn seal_desired(vault: &mut Vault, id: &ResourceId, object: &mut Value) -> R
     secrets.iter().try_for_each(|value| vault.seal(value).map(drop))
 }
 
-/// Puts the real values into a request, and returns them. `None` if one is no longer in the vault.
+/// Puts the real values into a request. `None` if one is no longer in the vault.
 ///
 /// A request can hold text copied from the live object, so only the tokens that `declared` has are opened.
-pub fn unseal(vault: &Vault, request: &mut Value, declared: &Document) -> Option<Vec<Value>> {
+pub fn unseal(vault: &Vault, request: &mut Value, declared: &Document) -> Option<()> {
     let declared = String::from_utf8_lossy(declared.bytes());
-    let mut revealed = Vec::new();
     let mut complete = true;
     each_string(request, &mut |value| {
         if is_token(value) {
@@ -87,24 +90,22 @@ pub fn unseal(vault: &Vault, request: &mut Value, declared: &Document) -> Option
                 .filter(|token| declared.contains(token))
                 .and_then(|token| vault.reveal(token))
             {
-                Some(secret) => {
-                    *value = secret.clone();
-                    revealed.push(secret);
-                }
+                Some(secret) => *value = secret,
                 None => complete = false,
             }
         }
     });
-    complete.then_some(revealed)
+    complete.then_some(())
 }
 
-pub fn mask_live(vault: &Vault, id: &ResourceId, object: &mut Value, declared: &[FieldPath]) {
+/// `sent` are the secrets that we gave it. A stack does not show them as parameters, but its outputs may.
+pub fn mask_live(vault: &Vault, id: &ResourceId, object: &mut Value, declared: &[FieldPath], sent: &[Value]) {
     let paths = sensitive_paths(id, object, declared);
-    let secrets = replace(object, &paths, &mut |value| vault.token(value).into());
-    let mut telltales = spellings(&secrets);
+    let mut telltales = spellings(&replace(object, &paths, &mut |value| vault.token(value).into()));
     telltales.retain(|spelling| spelling.len() >= TELLTALE_LENGTH);
+    telltales.extend(spellings(sent).into_iter().filter(|spelling| spelling.len() >= TELLTALE_LENGTH / 2));
     let mut mask_quote = |value: &mut Value| {
-        if value.as_str().is_some_and(|text| telltales.iter().any(|telltale| text.contains(telltale))) {
+        if sent.contains(value) || value.as_str().is_some_and(|text| telltales.iter().any(|telltale| text.contains(telltale))) {
             *value = vault.token(value).into();
         }
     };
@@ -117,10 +118,19 @@ pub fn mask_live(vault: &Vault, id: &ResourceId, object: &mut Value, declared: &
             mask_quote(value);
         }
     }
-    if !paths.is_empty() {
-        object.get_mut("status").into_iter().for_each(|status| each_string(status, &mut mask_quote));
+    if !paths.is_empty() || !sent.is_empty() {
+        // A stack's phase and token are AWS's words and ours, and must stay readable.
+        let status = object.get_mut("status").and_then(Value::as_object_mut).into_iter().flatten();
+        status.filter(|(key, _)| !matches!(key.as_str(), "phase" | "token")).for_each(|(_, value)| each_string(value, &mut mask_quote));
         ownership::drop_unmatched(object);
     }
+}
+
+/// The secrets of a declared document, as far as the vault has them.
+pub fn secrets_of(vault: &Vault, declared: &Document) -> Vec<Value> {
+    let mut found = Vec::new();
+    each_string(&mut declared.value(), &mut |value| found.extend(value.as_str().and_then(|token| vault.reveal(token))));
+    found
 }
 
 /// A field that has become secret, or has ceased to be, is not shown on the other side of the change either.
@@ -191,7 +201,7 @@ mod tests {
             &vault,
             &ResourceId::new("t", "g", "K", "", "n"),
             &mut object,
-            &[FieldPath::literal("spec.keys[*]")],
+            &[FieldPath::literal("spec.keys[*]")], &[],
         );
         let text = object.to_string();
         assert!(!text.contains("horse") && !text.contains("Y29y"), "{text}");

@@ -19,7 +19,7 @@ pub use preview::preview;
 use crate::error::Result;
 use crate::model::kinds::KindInfo;
 use crate::model::scope::Scope;
-use crate::model::{Action, Fault, Location, Outcome, ResourceId};
+use crate::model::{Action, Document, Fault, Location, Outcome, ResourceId};
 
 /// An object to report on, under the name that it has at the target.
 #[derive(Clone, Debug, PartialEq)]
@@ -27,6 +27,8 @@ pub struct Interest {
     pub object: ResourceId,
     /// `None` leaves it to the server.
     pub api_version: Option<String>,
+    /// What to ask, if it is a look-up.
+    pub query: Option<Document>,
 }
 
 #[derive(Clone, Debug)]
@@ -108,12 +110,25 @@ pub trait Target: Send + Sync {
 
 /// Opens targets, and shares one connection per cluster among them.
 #[derive(Clone, Default)]
-pub struct Connections(Arc<Mutex<Vec<Arc<kubernetes::Cluster>>>>);
+pub struct Connections {
+    clusters: Arc<Mutex<Vec<Arc<kubernetes::Cluster>>>>,
+    intervals: aws::Intervals,
+}
 
 impl Connections {
+    pub fn new(intervals: aws::Intervals) -> Self {
+        Self { clusters: Arc::default(), intervals }
+    }
+
+    /// The same connections, for a preview: it starts no drift detection.
+    pub fn for_preview(&self) -> Self {
+        Self { intervals: aws::Intervals::default(), ..self.clone() }
+    }
+
     /// To be called within the runtime.
     pub fn open(&self, location: &Location, sink: Sink) -> Arc<dyn Target> {
         match location {
+            Location::Aws { account, region } => Arc::new(aws::Aws::new(account, region, sink, self.intervals)),
             Location::Directory { path } => Arc::new(directory::Directory::new(path, sink)),
             Location::Kubernetes { .. } => {
                 Arc::new(kubernetes::Kubernetes::new(self.cluster(location), sink))
@@ -129,12 +144,13 @@ impl Connections {
     ) -> Result<Vec<KindInfo>> {
         match location {
             Location::Directory { .. } => Ok(Vec::new()),
+            Location::Aws { account, region } => aws::Account::connect(account, region).await.map(|_| Vec::new()),
             Location::Kubernetes { .. } => self.cluster(location).kinds(api_versions).await,
         }
     }
 
     fn cluster(&self, location: &Location) -> Arc<kubernetes::Cluster> {
-        let mut clusters = lock(&self.0);
+        let mut clusters = lock(&self.clusters);
         clusters.iter().find(|cluster| cluster.location() == location).cloned().unwrap_or_else(|| {
             let cluster = Arc::new(kubernetes::Cluster::new(location.clone()));
             clusters.push(cluster.clone());

@@ -50,8 +50,14 @@ pub fn outcome(page: &mut Page, report: &Report, without_daemon: bool) {
         },
     };
     lines(page, report, word);
+    if report.actions.is_empty() {
+        return page.plain("Nothing to do.");
+    }
     let recorded = report.change.map(|seq| format!(" Recorded as event {seq}.")).unwrap_or_default();
     page.plain(format!("{}.{recorded}", tally(report, word)));
+    if without_daemon && report.actions.iter().any(|action| action.action == "resume") {
+        page.plain("No daemon is running: the next `apply` acts on what was held.");
+    }
     if report.actions.iter().any(|action| action.result == Ending::Unfinished) {
         page.styled(WARN, "Timed out or stopped before all was settled. ").plain(match without_daemon {
             true => "The change stays recorded: run the command again, or start `wherefore daemon`.",

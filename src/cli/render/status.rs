@@ -10,9 +10,17 @@ const VALUE_COLUMN: usize = 13;
 
 pub fn status(page: &mut Page, status: &Status, one: bool, unwatched: bool) {
     match &status.resources[..] {
+        [] if status.seq > 0 => page.plain("No managed resource matches."),
         [] => return page.plain("Nothing is managed here. Start with: wherefore apply -f PATH"),
         [resource] if one => details(page, resource),
         resources => table(page, resources),
+    }
+    if !status.remote_only.is_empty() {
+        page.end();
+    }
+    for stray in &status.remote_only {
+        let stack = stray.stack.as_ref().map_or("no stack".into(), |stack| format!("stack {stack}"));
+        page.styled(WARN, "remote only: ").plain(format!("nodegroup {} of cluster {}, with {stack}", stray.name, stray.cluster));
     }
     if unwatched {
         page.end();
@@ -44,9 +52,7 @@ fn table(page: &mut Page, resources: &[ResourceStatus]) {
     for resource in resources {
         let health = resource.health.to_string();
         let (health, health_detail) = health.split_once(": ").unwrap_or((&health, ""));
-        let renamed = (resource.name != resource.id.name)
-            .then(|| format!("now named {}", resource.name))
-            .unwrap_or_default();
+        let renamed = if resource.name == resource.id.name { String::new() } else { format!("now named {}", resource.name) };
         let message = if matches!(resource.sync.as_str(), "in-sync" | "unmanaged" | "create-only") {
             ""
         } else {

@@ -9,7 +9,7 @@ const EVENT_COLUMN: usize = 92;
 
 pub fn why(page: &mut Page, why: &Why) {
     if let Some(holding) = &why.holding {
-        tree(page, holding, &format!("{}, since {}", holding.summary, age(holding.time)));
+        tree(page, holding, &holding.summary);
         page.end();
     }
     if let Some(condition) = &why.condition {

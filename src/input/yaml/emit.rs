@@ -91,7 +91,7 @@ fn one_line(text: &str) -> String {
 }
 
 fn needs_escape(character: char) -> bool {
-    character.is_control()
+    crate::text::acts_on_terminals(character)
         || matches!(character, '\u{2028}' | '\u{2029}' | '\u{feff}' | '\u{fffe}' | '\u{ffff}')
 }
 

@@ -106,7 +106,7 @@ impl<'a> Reader<'a> {
                 let size = Size { bytes: BYTES_PER_VALUE + text.len(), levels: 0 };
                 let place = if function.is_some() { Place::Verbatim } else { place };
                 let content = scalar(text.into_owned(), style, tag.as_deref(), line, place)?;
-                (Node { content, lines: Lines { first: line, items: Vec::new() }, size }, anchor)
+                (Node { content, lines: Lines { first: line, items: Vec::new(), fields: Vec::new() }, size }, anchor)
             }
             Event::SequenceStart(..) | Event::MappingStart(..) if depth >= MAX_NESTING => {
                 return Err(too_deep(line));
@@ -151,7 +151,7 @@ impl<'a> Reader<'a> {
         }
         Ok(Node {
             content: Content::Collection(template),
-            lines: Lines { first: line, items: Vec::new() },
+            lines: Lines { first: line, items: Vec::new(), fields: Vec::new() },
             size,
         })
     }
@@ -175,18 +175,20 @@ impl<'a> Reader<'a> {
 
     fn sequence(&mut self, first: u32, depth: usize, place: Place) -> Result<Node> {
         let (mut values, mut items, mut size) = (Vec::new(), Vec::new(), Size::EMPTY_COLLECTION);
+        let mut fields = Vec::new();
         while let Some(element) = self.child(depth, place.of_value(None))? {
             size.add_child(element.size);
             let (lines, value) = element.into_value()?;
+            add_field(&mut fields, &values.len().to_string(), lines.first, &lines);
             items.push(lines);
             values.push(value);
         }
-        Ok(Node { content: Content::Collection(values.into()), lines: Lines { first, items }, size })
+        Ok(Node { content: Content::Collection(values.into()), lines: Lines { first, items, fields }, size })
     }
 
     fn mapping(&mut self, start: u32, depth: usize, place: Place) -> Result<Node> {
         let (mut entries, mut items, mut size) = (Map::new(), Vec::new(), Size::EMPTY_COLLECTION);
-        let mut first_key_line = None;
+        let (mut first_key_line, mut fields) = (None, Vec::new());
         // These may be written again without being duplicates.
         let mut only_merged = HashSet::new();
         while let Some(key) = self.child(depth, place.of_keys())? {
@@ -221,12 +223,13 @@ impl<'a> Reader<'a> {
                 let message = format!("the key {key:?} appears twice");
                 return Err(SyntaxError::new(line, message, "remove one, or put `---` between two objects"));
             }
+            add_field(&mut fields, &key, line, &lines);
             if key == "items" {
                 items = lines.items;
             }
             entries.insert(key, value);
         }
-        let lines = Lines { first: first_key_line.unwrap_or(start), items };
+        let lines = Lines { first: first_key_line.unwrap_or(start), items, fields };
         Ok(Node { content: Content::Collection(entries.into()), lines, size })
     }
 
@@ -237,6 +240,15 @@ impl<'a> Reader<'a> {
             (event, line) => self.node(event, line, depth, place).map(Some),
         }
     }
+}
+
+/// Pointers repeat their parents' keys, so long ones are left out, and the nearest parent answers for them.
+fn add_field(fields: &mut Vec<(String, u32)>, key: &str, line: u32, below: &Lines) {
+    const LONGEST_POINTER: usize = 160;
+    let step = crate::model::manifest::pointer_step(key);
+    let short = below.fields.iter().filter(|(rest, _)| step.len() + rest.len() <= LONGEST_POINTER);
+    fields.extend(short.map(|(rest, line)| (format!("{step}{rest}"), *line)));
+    fields.push((step, line));
 }
 
 /// What a merge key brings in, ordered so that later entries win.

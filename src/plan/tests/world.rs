@@ -49,7 +49,7 @@ impl World {
 
     pub fn declare(&mut self, object: &Value, depends_on: &[&Value]) {
         let depends_on = depends_on.iter().map(|other| id(other)).collect();
-        let declaration = Declaration { set: "s".into(), source: None, depends_on, adopt: false };
+        let declaration = Declaration { set: "s".into(), depends_on, ..Declaration::default() };
         self.record(Draft::about(&id(object), Fact::Declared(declaration)).with(Some(Document::new(object))));
     }
 
@@ -60,7 +60,7 @@ impl World {
 
     pub fn withdraw(&mut self, objects: &[Value], allow_cascade: bool) -> Vec<String> {
         for object in objects {
-            self.record(Draft::about(&id(object), Fact::Withdrawn { allow_cascade }));
+            self.record(Draft::about(&id(object), Fact::Withdrawn { allow_cascade, adopt: false }));
         }
         self.settle()
     }

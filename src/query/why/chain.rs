@@ -8,7 +8,7 @@ use super::{Step, changes_about};
 use crate::error::Result;
 use crate::model::diff::diff;
 use crate::model::{
-    Action, Command, Event, Fact, FieldPath, Gap, Outcome, ResourceId, Seq, Skip, Source, Verb, object,
+    Action, Command, Declaration, Event, Fact, FieldPath, Gap, Outcome, ResourceId, Seq, Skip, Verb, object,
 };
 use crate::query::describe::{condition_words, summary, verb_noun, wait_words};
 use crate::query::{View, changes};
@@ -42,7 +42,7 @@ impl<'a> Chain<'a> {
             Fact::Decided(action) => return self.decision(&event, &id, action, step),
             Fact::Observed { gap } => return self.observation(&event, &id, *gap, step),
             Fact::Declared(declaration) => {
-                step.notes.extend(self.attribution(&event, declaration.source.as_ref())?);
+                step.notes.extend(self.attribution(&event, Some(declaration))?);
                 step.because = self.causes(event.causes.iter().copied())?;
                 match event.previous.map(|seq| self.view.store.event(seq)).transpose()? {
                     _ if declaration.composed.is_some() => format!("{id} was {}", summary(&event)),
@@ -120,7 +120,8 @@ impl<'a> Chain<'a> {
             Verb::Adopt => format!("{} was adopted", id.named(&action.name)),
             _ => format!("{} was updated", id.named(&action.name)),
         };
-        step.notes.extend(changes::impact(id, action.verb, &step.changes, result.document.as_ref()));
+        let before = result.previous.map(|seq| self.view.store.event(seq)).transpose()?.and_then(|before| before.document);
+        step.notes.extend(changes::impact(id, action.verb, &step.changes, before.as_ref(), result.document.as_ref()));
         step.because = self.causes(decision.causes.iter().copied())?;
         let causes: Vec<_> =
             decision.causes.iter().map(|seq| self.view.store.event(*seq)).collect::<Result<_>>()?;
@@ -131,8 +132,7 @@ impl<'a> Chain<'a> {
                 step.notes.push("it can't change in place".into());
             }
             Verb::Update | Verb::Create
-                if declared.is_none()
-                    && causes.iter().any(|cause| matches!(cause.fact, Fact::Observed { .. })) =>
+                if declared.is_none() && causes.iter().any(|cause| matches!(cause.fact, Fact::Observed { .. }) && cause.resource == result.resource) =>
             {
                 step.notes.insert(0, "this was a repair of drift".into());
             }
@@ -195,7 +195,8 @@ impl<'a> Chain<'a> {
             _ => format!("{id} was changed by field manager {}", Vec::from_iter(managers).join(", ")),
         };
         if let Some(Gap { since }) = gap {
-            let [since, until] = [since, event.time].map(|time| time.strftime("%F %T"));
+            let format = if since.as_second() == event.time.as_second() { "%F %T%.3f" } else { "%F %T" };
+            let [since, until] = [since, event.time].map(|time| time.strftime(format));
             step.notes.push(format!("between {since} and {until} UTC, while nothing was watching"));
         }
         step.because = self.causes(event.causes.iter().copied())?;
@@ -214,7 +215,7 @@ impl<'a> Chain<'a> {
     }
 
     /// Who asked, from which file and commit, and what they said.
-    fn attribution(&self, event: &Event, source: Option<&Source>) -> Result<Option<String>> {
+    fn attribution(&self, event: &Event, declaration: Option<&Declaration>) -> Result<Option<String>> {
         let change = event.causes.first().map(|seq| self.view.store.event(*seq)).transpose()?;
         let Some(Fact::Change { command, actor, message }) = change.map(|change| change.fact) else {
             return Ok(None);
@@ -224,8 +225,11 @@ impl<'a> Chain<'a> {
             (Command::Apply, _) => format!("applied by {actor}"),
             _ => format!("by {actor}"),
         };
-        if let Some(source) = source {
-            note += &format!(" from {source}");
+        if let Some((source, edited)) = declaration.and_then(|found| Some((found.source.as_ref()?, found.edited_line))) {
+            note += &match edited {
+                Some(line) => format!(" from {}:{line} (in the document at {source})", source.file),
+                None => format!(" from {source}"),
+            };
             if let Some(commit) = &source.commit {
                 note += &format!(", commit {:.7}{}", commit.id, if commit.dirty { " (dirty)" } else { "" });
             }

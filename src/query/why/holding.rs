@@ -23,6 +23,9 @@ pub fn explain(view: View, id: &ResourceId) -> Result<Option<Step>> {
         )?;
         return Ok(Some(Step::new(&event, format!("{id}: {trouble}"))));
     }
+    if let Some(forgotten) = resource.and_then(|resource| resource.forgotten) {
+        return Chain::new(view, None).explain(forgotten).map(Some);
+    }
     let is_held = view.state.managed(id).is_some_and(|resource| {
         let applied = resource
             .baseline

@@ -5,19 +5,23 @@ mod calls;
 mod change_set;
 mod drift;
 mod ec2;
-pub mod eks;
+mod eks;
 mod events;
-pub mod execute;
+mod execute;
 mod lookup;
 mod operation;
+mod remote;
 mod replacement;
 mod request;
 mod s3;
 mod signed;
-pub mod stacks;
+mod stacks;
+mod target;
 #[cfg(test)]
 mod tests;
-pub mod watch;
+mod watch;
 
 pub use account::{Account, account_id};
 pub use lookup::look_up;
+pub use remote::nodegroups as remote_nodegroups;
+pub use target::{Aws, Intervals};

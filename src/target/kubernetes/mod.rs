@@ -72,7 +72,7 @@ impl Target for Kubernetes {
     fn watch(&self, interests: Vec<Interest>) {
         let mut grown = BTreeMap::<KindName, BTreeSet<String>>::new();
         let mut kinds = lock(&self.kinds);
-        for Interest { object, api_version } in interests {
+        for Interest { object, api_version, .. } in interests {
             let kind = KindName::new(&object, api_version);
             if object.is_collection() {
                 let running = self.start(

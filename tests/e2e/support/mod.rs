@@ -1,12 +1,15 @@
 pub mod aws;
 pub mod cluster;
+pub mod manifests;
 mod project;
+mod sandbox;
 
 use std::time::{Duration, Instant};
 
 pub use aws::Aws;
 pub use cluster::Cluster;
-pub use project::{Daemon, Project, Run};
+pub use project::{Project, Run};
+pub use sandbox::Sandbox;
 
 /// Only bounds a test that has failed. Nothing is asserted about speed.
 const PATIENCE: Duration = Duration::from_secs(90);
@@ -19,4 +22,9 @@ pub fn eventually(what: &str, mut holds: impl FnMut() -> bool) {
         assert!(started.elapsed() < PATIENCE, "gave up waiting until {what}");
         std::thread::sleep(Duration::from_millis(50));
     }
+}
+
+/// Gives a daemon the chance to do what it must not. A slow machine makes the check weaker, never false.
+pub fn linger() {
+    std::thread::sleep(Duration::from_secs(2));
 }

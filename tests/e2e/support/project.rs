@@ -8,6 +8,7 @@ use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 use serde_json::Value;
 use tempfile::TempDir;
+use walkdir::{DirEntry, WalkDir};
 
 use super::cluster::User;
 use super::{Cluster, eventually};
@@ -92,16 +93,48 @@ impl Project {
         self.ok("log -o json").lines().map(|line| line.parse().unwrap()).collect()
     }
 
+    /// Writes the documents to `app.yaml`, and applies that.
+    pub fn apply(&self, documents: &[String], flags: &str) -> Run {
+        self.write("app.yaml", &documents.concat());
+        self.run(&format!("apply -f app.yaml {flags}"))
+    }
+
+    #[track_caller]
+    pub fn status(&self, resource: &str) -> Value {
+        self.json(&format!("status {resource}"))["resources"][0].take()
+    }
+
+    /// Waits until `status` gives the resource this sync word.
+    #[track_caller]
+    pub fn reaches(&self, resource: &str, sync: &str) {
+        eventually(&format!("{resource} is {sync}"), || self.status(resource)["sync"] == sync);
+    }
+
+    /// Every file below a folder, in order of name.
+    pub fn files(&self, folder: &str) -> Vec<PathBuf> {
+        let entries = WalkDir::new(self.path(folder)).sort_by_file_name().into_iter().map(Result::unwrap);
+        entries.filter(|entry| entry.file_type().is_file()).map(DirEntry::into_path).collect()
+    }
+
     /// Returns when it listens. Its log is in `daemon.log`.
     pub fn daemon(&self) -> Daemon {
         self.daemon_with("")
     }
 
     pub fn daemon_with(&self, arguments: &str) -> Daemon {
+        self.start_daemon(&mut self.command(&format!("daemon {arguments}")))
+    }
+
+    /// A daemon that logs all it can.
+    pub fn verbose_daemon(&self) -> Daemon {
+        self.start_daemon(self.command("daemon").env("WHEREFORE_LOG", "trace"))
+    }
+
+    fn start_daemon(&self, command: &mut Command) -> Daemon {
         let log = File::options().create(true).append(true).open(self.path("daemon.log")).unwrap();
         let starts = || self.read("daemon.log").matches("listening").count();
         let before = starts();
-        let daemon = Daemon(self.command(&format!("daemon {arguments}")).stderr(log).spawn().unwrap());
+        let daemon = Daemon(command.stderr(log).spawn().unwrap());
         eventually("the daemon listens", || starts() > before);
         daemon
     }
@@ -135,6 +168,13 @@ impl Run {
             self.stdout,
             self.stderr
         );
+        self
+    }
+
+    #[track_caller]
+    pub fn never_says(self, text: &str) -> Self {
+        let output = format!("{}{}", self.stdout, self.stderr);
+        assert!(!output.contains(text), "`{text}` is in:\n{output}");
         self
     }
 

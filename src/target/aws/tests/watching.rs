@@ -75,7 +75,7 @@ async fn a_refresh_is_always_reported_but_not_for_an_unwatched_stack() {
     watch.next().await;
     watch.poller.unwatch(&stack_named("a"));
     let asked = std::time::Instant::now();
-    ["a", "b"].iter().for_each(|name| watch.poller.refresh(&stack_named(name)));
+    ["a", "b"].iter().for_each(|name| watch.poller.watch(vec![stack_named(name)).clone()]);
     let sighting = watch.sightings.recv().await.unwrap();
     assert_eq!(sighting.object.name, "b");
     assert!(

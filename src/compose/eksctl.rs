@@ -1,0 +1,95 @@
+//! An eksctl `ClusterConfig` is declared as one Stack for each managed nodegroup. Such a Stack has `spec.nodegroup`
+//! in place of a template, which is composed when the look-ups are in.
+
+use serde_json::{Value, json};
+
+use super::nodegroup::{self, lookup::Lookups};
+use super::stack;
+use crate::error::{Error, Result};
+use crate::model::kinds::OUR_GROUP;
+use crate::model::stack::{LOOKUP, NODEGROUP_LISTING, is_stack};
+use crate::model::{Document, Manifest, ResourceId};
+
+pub fn is_cluster_config(manifest: &Manifest) -> bool {
+    manifest.group() == "eksctl.io" && manifest.kind() == "ClusterConfig"
+}
+
+pub fn split(config: &Manifest) -> Result<nodegroup::Split> {
+    nodegroup::split(&config.object).map_err(|problem| Error::input(problem).at(&config.source))
+}
+
+/// Checks an input and puts it in the form that is recorded. Doing so twice changes nothing.
+pub fn prepare(manifests: Vec<Manifest>) -> Result<Vec<Manifest>> {
+    let mut prepared = Vec::with_capacity(manifests.len());
+    for manifest in manifests {
+        if is_cluster_config(&manifest) { prepared.extend(stacks_of(&manifest)?) } else { prepared.push(manifest) }
+    }
+    for manifest in &mut prepared {
+        manifest.normalize()?;
+        let checked = match source_of(&manifest.object) {
+            _ if !manifest.is_stack() => Ok(()),
+            Some(source) => nodegroup::query(source).map(drop).map_err(Error::input),
+            None => stack::check(&mut manifest.object),
+        };
+        checked.map_err(|error| error.at(&manifest.source))?;
+    }
+    Ok(prepared)
+}
+
+fn stacks_of(config: &Manifest) -> Result<Vec<Manifest>> {
+    let nodegroup::Split { region, groups, unmanaged, ignored, .. } = split(config)?;
+    if !ignored.is_empty() {
+        let line = format!("{}: only managedNodeGroups are kept in line, not {}", config.source, ignored.join(", "));
+        tracing::warn!("{}", crate::text::printable(&line));
+    }
+    let ours = config.object["metadata"]["annotations"].as_object().into_iter().flatten();
+    let annotations: Value = ours.map(|(key, value)| (key.clone(), value.clone())).collect();
+    let stack = |(position, group): (usize, nodegroup::Group)| {
+        let within = format!("/managedNodeGroups/{position}");
+        let field_lines = config.field_lines.iter().filter_map(|(pointer, line)| {
+            let rest = pointer.strip_prefix(&within).filter(|rest| rest.is_empty() || rest.starts_with('/'))?;
+            Some((format!("/spec/nodegroup/nodeGroup{rest}"), *line))
+        });
+        let object = json!({
+            "apiVersion": "wherefore.dev/v1",
+            "kind": "Stack",
+            "metadata": {"name": group.stack_name, "annotations": annotations},
+            "spec": {"region": region, "nodegroup": group.source, "unmanaged": unmanaged},
+        });
+        Manifest { object, source: config.source.clone(), field_lines: field_lines.collect() }
+    };
+    Ok(groups.into_iter().enumerate().map(stack).collect())
+}
+
+pub fn source_of(stack: &Value) -> Option<&Value> {
+    stack["spec"].get("nodegroup").filter(|_| stack["kind"] == "Stack" && stack["apiVersion"] == "wherefore.dev/v1")
+}
+
+/// The name that `--include` and `--exclude` match: a nodegroup's own.
+pub fn filter_name(id: &ResourceId, object: &Value) -> String {
+    let composed = object["spec"]["tags"]["alpha.eksctl.io/nodegroup-name"].as_str().filter(|_| is_stack(id));
+    source_of(object).map_or_else(|| composed.unwrap_or(&id.name).into(), |source| nodegroup::names(source).1)
+}
+
+/// What must be observed for a nodegroup.
+#[derive(Clone, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
+pub struct Needs {
+    /// Named after the query, so that an answer is never taken for that of another.
+    pub lookup: ResourceId,
+    pub query: Document,
+    pub listing: ResourceId,
+}
+
+pub fn needs(id: &ResourceId, stack: &Value) -> Option<Needs> {
+    let query = nodegroup::query(source_of(stack)?).ok()?;
+    let named = |kind, name: &str| ResourceId::new(&id.target, OUR_GROUP, kind, "", name);
+    let (listing, document) = (named(NODEGROUP_LISTING, &query.cluster), Document::new(&json!(query)));
+    Some(Needs { lookup: named(LOOKUP, &format!("{}-{:.12}", query.cluster, document.digest().to_string())), query: document, listing })
+}
+
+/// The plain Stack that a nodegroup stands for, under this name.
+pub fn compose(stack: &Value, lookups: &Lookups, name: &str) -> std::result::Result<Value, String> {
+    let mut spec = nodegroup::compose(&stack["spec"]["nodegroup"], lookups, name)?;
+    spec["region"] = stack["spec"]["region"].clone();
+    Ok(json!({"apiVersion": stack["apiVersion"], "kind": stack["kind"], "metadata": {"name": name}, "spec": spec}))
+}

@@ -1,0 +1,166 @@
+//! The launch template: checked if the group supplies one, otherwise generated with what it refers to.
+
+use serde_json::{Value, json};
+
+use super::config::LaunchTemplate;
+use super::lookup::Image;
+use super::stack::Context;
+use super::template::{
+    EFA_EGRESS, EFA_GROUP, EFA_INGRESS, LAUNCH_TEMPLATE, PLACEMENT_GROUP, Resources, SSH_GROUP, add, name_tag,
+};
+use super::validate::is_from_1_33;
+use super::{refuse, user_data, volumes};
+
+const SECURITY_GROUP: &str = "AWS::EC2::SecurityGroup";
+
+/// The nodegroup's properties that depend on what its launch template holds.
+pub struct Launch<'a> {
+    pub template: Value,
+    pub ami_type: Option<String>,
+    pub instance_types: Vec<&'a str>,
+}
+
+pub fn supplied<'a>(context: &Context<'a>, template: &LaunchTemplate) -> Result<Launch<'a>, String> {
+    let (id, version) = (&template.id, template.version.as_deref());
+    let missing =
+        || format!("launchTemplate: version {} of {id} doesn't exist", version.unwrap_or("$Default"));
+    let found = context.lookups.launch_template.as_ref().ok_or_else(missing)?;
+    let instance_types = context.group.types();
+    let (has_type, has_image) = (found.instance_type.is_some(), found.image_id.is_some());
+    for (wrong, fault) in [
+        (has_type && !instance_types.is_empty(), "has an instance type, so instanceTypes can't be set"),
+        (!has_type && instance_types.is_empty(), "has no instance type, so instanceTypes is required"),
+        (has_image && !found.has_user_data, "has an image, so it needs user data that joins the cluster"),
+        (
+            has_image && context.group.release_version.is_some(),
+            "has an image, so releaseVersion can't be set",
+        ),
+        (found.has_instance_profile, "must not have an instance profile"),
+    ] {
+        refuse(wrong, format!("launchTemplate: {id} {fault}"))?;
+    }
+    let deciding = found.instance_type.as_deref().map_or(instance_types.clone(), |name| vec![name]);
+    let ami_type = (!has_image).then(|| context.family.ami_type(&deciding)).transpose()?;
+    Ok(Launch { template: json!({"Id": id, "Version": version}), ami_type, instance_types })
+}
+
+pub fn generated<'a>(context: &Context<'a>, resources: &mut Resources) -> Result<Launch<'a>, String> {
+    let group = context.group;
+    let mut instance_types = group.types();
+    let ami_type = group.ami.is_none().then(|| context.family.ami_type(&instance_types)).transpose()?;
+    let tokens_required = group.disable_imds_v1 != Some(false) || group.disable_pod_imds;
+    let mut data = json!({
+        "ImageId": group.ami,
+        "InstanceType": instance_types.pop_if(|_| group.is_capacity_block()),
+        "KeyName": group.ssh.public_key_name,
+        "UserData": user_data::encoded(context)?,
+        "BlockDeviceMappings": volumes::mappings(group, context.family, image(context)?)?,
+        "EbsOptimized": group.ebs_optimized,
+        "Monitoring": {"Enabled": group.enable_detailed_monitoring},
+        "Placement": group.placement,
+        "CapacityReservationSpecification": group.capacity_reservation,
+        "InstanceMarketOptions": group.instance_market_options,
+        "TagSpecifications": tag_specifications(context),
+        "MetadataOptions": {
+            "HttpTokens": if tokens_required { "required" } else { "optional" },
+            "HttpPutResponseHopLimit": if group.disable_pod_imds { 1 } else { 2 },
+        },
+    });
+    let mut security_groups = vec![context.network.security_group.clone()];
+    security_groups.extend(group.security_groups.attach_ids.iter().map(|id| json!(id)));
+    if group.ssh.is_on() {
+        security_groups.push(ssh_group(context, resources)?);
+    }
+    if group.efa_enabled {
+        if !is_from_1_33(context.version) {
+            security_groups.push(efa_group(context, resources));
+        }
+        data["NetworkInterfaces"] = efa_interfaces(context, &security_groups)?;
+        if group.placement.is_none() && group.capacity_reservation.is_none() {
+            let properties = json!({"Strategy": "cluster", "Tags": name_tag(PLACEMENT_GROUP)});
+            data["Placement"] =
+                json!({"GroupName": add(resources, PLACEMENT_GROUP, "AWS::EC2::PlacementGroup", properties)});
+        }
+    } else {
+        data["SecurityGroupIds"] = security_groups.into();
+    }
+    let properties =
+        json!({"LaunchTemplateName": {"Fn::Sub": "${AWS::StackName}"}, "LaunchTemplateData": data});
+    let id = add(resources, LAUNCH_TEMPLATE, "AWS::EC2::LaunchTemplate", properties);
+    Ok(Launch { template: json!({"Id": id}), ami_type, instance_types })
+}
+
+fn image<'a>(context: &Context<'a>) -> Result<Option<&'a Image>, String> {
+    let Some(ami) = &context.group.ami else { return Ok(None) };
+    let image = context.lookups.image.as_ref().ok_or_else(|| format!("ami: {ami} doesn't exist"))?;
+    refuse(image.root_device_type != "ebs", format!("ami: {ami} is not backed by EBS"))?;
+    Ok(Some(image))
+}
+
+fn tag_specifications(Context { source, group, name, tags, .. }: &Context) -> Value {
+    let prefix = group.instance_prefix.as_ref().map(|prefix| format!("{prefix}-")).unwrap_or_default();
+    let base = group.instance_name.clone().unwrap_or_else(|| format!("{}-{name}-Node", source.metadata.name));
+    // EC2 takes each key once. A `Name` tag replaces the made-up name, but not one that was asked for.
+    let asked_for = group.instance_name.is_some() || group.instance_prefix.is_some();
+    let instance_name = tags.get("Name").filter(|_| !asked_for).cloned().unwrap_or(prefix + &base);
+    let mut list = vec![json!({"Key": "Name", "Value": instance_name})];
+    list.extend(
+        tags.iter().filter(|(key, _)| *key != "Name").map(|(key, value)| json!({"Key": key, "Value": value})),
+    );
+    json!(["instance", "volume", "network-interface"].map(|kind| json!({"ResourceType": kind, "Tags": list})))
+}
+
+fn ssh_group(context: &Context, resources: &mut Resources) -> Result<Value, String> {
+    let Context { group, lookups, name, .. } = context;
+    let key = group.ssh.public_key_name.as_deref().unwrap_or_default();
+    refuse(lookups.key_pair.is_none(), format!("ssh.publicKeyName: the key pair {key} doesn't exist"))?;
+    let rule = |field: &str, from: &str, description: Option<&str>| json!({field: from, "IpProtocol": "tcp", "FromPort": 22, "ToPort": 22, "Description": description});
+    let description = format!("Allow SSH access to managed worker nodes in group {name}");
+    let rules = if !group.ssh.source_groups.is_empty() {
+        group.ssh.source_groups.iter().map(|id| rule("SourceSecurityGroupId", id, None)).collect()
+    } else if group.private_networking {
+        let cidr = lookups.vpc_cidr.as_ref().ok_or("ssh: the cluster's VPC doesn't exist")?;
+        vec![rule("CidrIp", cidr, Some(&format!("{description} (private, only inside VPC)")))]
+    } else {
+        vec![rule("CidrIp", "0.0.0.0/0", Some(&description)), rule("CidrIpv6", "::/0", Some(&description))]
+    };
+    let properties = json!({
+        "GroupName": {"Fn::Sub": "${AWS::StackName}-remoteAccess"},
+        "GroupDescription": "Allow SSH access",
+        "VpcId": context.network.vpc,
+        "SecurityGroupIngress": rules,
+        "Tags": name_tag(SSH_GROUP),
+    });
+    Ok(add(resources, SSH_GROUP, SECURITY_GROUP, properties))
+}
+
+fn efa_group(context: &Context, resources: &mut Resources) -> Value {
+    let properties = json!({"GroupDescription": "EFA-enabled security group", "VpcId": context.network.vpc, "Tags": name_tag(EFA_GROUP)});
+    let group = add(resources, EFA_GROUP, SECURITY_GROUP, properties);
+    let description = format!("EFA traffic among the nodes of {}", context.name);
+    for (id, kind, peer) in [
+        (EFA_INGRESS, "AWS::EC2::SecurityGroupIngress", "SourceSecurityGroupId"),
+        (EFA_EGRESS, "AWS::EC2::SecurityGroupEgress", "DestinationSecurityGroupId"),
+    ] {
+        add(
+            resources,
+            id,
+            kind,
+            json!({"GroupId": group, peer: group, "IpProtocol": "-1", "Description": description}),
+        );
+    }
+    group
+}
+
+/// One for each network card that every type of the group has.
+fn efa_interfaces(context: &Context, security_groups: &[Value]) -> Result<Value, String> {
+    let cards = context.group.types().into_iter().map(|name| {
+        let facts = context.lookups.instance_types.get(name).filter(|facts| facts.efa_supported);
+        facts
+            .map(|facts| facts.network_cards)
+            .ok_or_else(|| format!("efaEnabled: {name} doesn't support EFA"))
+    });
+    let cards = cards.collect::<Result<Vec<_>, _>>()?.into_iter().min().unwrap_or(1).max(1);
+    let interface = |card: i32| json!({"InterfaceType": "efa", "NetworkCardIndex": card, "DeviceIndex": card.min(1), "Groups": security_groups});
+    Ok((0..cards).map(interface).collect())
+}

@@ -1,0 +1,138 @@
+//! Cuts a `ClusterConfig` into one self-contained source for each managed nodegroup.
+
+use std::collections::BTreeSet;
+
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::config::Source;
+use super::template::compact;
+use super::{read, refuse, stack, with_source};
+
+/// The sections that describe what we don't manage. Any other is refused: it may be a misspelt
+/// `managedNodeGroups`, and reading that as "no groups" could prune them all.
+const CLUSTER_SECTIONS: &str = "accessConfig addons addonsConfig autoModeConfig availabilityZones capabilities \
+    cloudWatch controlPlaneScalingConfig deletionProtection fargateProfiles gitops iam iamIdentityMappings \
+    identityProviders karpenter kubeAPIServerConfig kubeControllerManagerConfig kubeSchedulerConfig \
+    kubernetesNetworkConfig localZones nodeGroups outpost privateCluster remoteNetworkConfig secretsEncryption \
+    upgradePolicy vpc zonalShiftConfig";
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Split {
+    pub region: String,
+    pub cluster: String,
+    pub groups: Vec<Group>,
+    /// The names under `nodeGroups`.
+    pub unmanaged: Vec<String>,
+    /// The sections that are outside our job, sorted.
+    pub ignored: Vec<String>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Group {
+    pub name: String,
+    pub stack_name: String,
+    /// `nodeGroup` as written, beside the parts of `metadata`, `iam` and `vpc` that it depends on.
+    pub source: Value,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+struct Outline {
+    api_version: String,
+    kind: String,
+    metadata: Names,
+    private_cluster: PrivateCluster,
+    node_groups: Vec<Names>,
+    managed_node_groups: Vec<Names>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Names {
+    name: String,
+    region: String,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct PrivateCluster {
+    enabled: bool,
+}
+
+/// Validates `config` as far as is possible without AWS.
+pub fn split(config: &Value) -> Result<Split, String> {
+    let sections = config.as_object().ok_or("a ClusterConfig must be a mapping")?;
+    let outline: Outline = read::typed(config)?;
+    refuse(outline.api_version != "eksctl.io/v1alpha5", "apiVersion must be eksctl.io/v1alpha5")?;
+    refuse(outline.kind != "ClusterConfig", "kind must be ClusterConfig")?;
+    let Names { name: cluster, region } = outline.metadata;
+    refuse(cluster.is_empty(), "metadata.name is required")?;
+    refuse(region.is_empty(), "metadata.region is required")?;
+    // The cluster's values are checked once here, so that their errors name no group.
+    read::typed::<Source>(
+        &json!({"metadata": config["metadata"], "iam": config["iam"], "vpc": config["vpc"]}),
+    )?;
+
+    let mut ignored = Vec::new();
+    for (section, value) in sections {
+        if !["apiVersion", "kind", "metadata", "managedNodeGroups"].contains(&section.as_str()) {
+            let known = CLUSTER_SECTIONS.split_whitespace().any(|known| known == section);
+            refuse(!known, format!("{section} is not a known section of a ClusterConfig"))?;
+            ignored.extend((!value.is_null()).then(|| section.clone()));
+        }
+    }
+    for field in config["metadata"].as_object().into_iter().flat_map(|fields| fields.keys()) {
+        match field.as_str() {
+            "name" | "region" | "version" | "tags" | "annotations" => {}
+            "forceUpdateVersion" | "rollbackConfig" => ignored.push(format!("metadata.{field}")),
+            _ => return Err(format!("metadata.{field} is not a known field")),
+        }
+    }
+    ignored.sort();
+
+    let mut seen = BTreeSet::new();
+    for (section, groups) in
+        [("nodeGroups", &outline.node_groups), ("managedNodeGroups", &outline.managed_node_groups)]
+    {
+        for (index, Names { name, .. }) in groups.iter().enumerate() {
+            refuse(name.is_empty(), format!("{section}[{index}].name is required"))?;
+            refuse(!seen.insert(name), format!("nodegroup {name}: name is used twice"))?;
+        }
+    }
+
+    let group = |written: &Value| {
+        let source = source_of(config, written);
+        let (name, stack_name) = with_source(&source, |Source { node_group: group, .. }| {
+            let exposed = outline.private_cluster.enabled && !group.private_networking;
+            refuse(exposed, "privateNetworking must be true, since privateCluster.enabled is")?;
+            let stack_name = format!("{}{}", stack::prefix(&cluster), group.name);
+            stack::group_name(&cluster, &stack_name)?;
+            Ok((group.name.clone(), stack_name))
+        })?;
+        Ok(Group { name, stack_name, source })
+    };
+    let groups = config["managedNodeGroups"]
+        .as_array()
+        .into_iter()
+        .flatten()
+        .map(group)
+        .collect::<Result<_, String>>()?;
+    let unmanaged = outline.node_groups.into_iter().map(|group| group.name).collect();
+    Ok(Split { region, cluster, groups, unmanaged, ignored })
+}
+
+/// Leaves out what the group doesn't read, so that editing it is no change to the group.
+fn source_of(config: &Value, group: &Value) -> Value {
+    let (metadata, vpc) = (&config["metadata"], &config["vpc"]);
+    let is_al2 =
+        group["amiFamily"].as_str().is_some_and(|family| family.eq_ignore_ascii_case("AmazonLinux2"));
+    let version = (is_al2 || group["efaEnabled"] == true).then_some(&metadata["version"]);
+    let mut source = compact(json!({
+        "metadata": {"name": metadata["name"], "version": version, "tags": metadata["tags"]},
+        "iam": {"withOIDC": (config["iam"]["withOIDC"] == true).then_some(true)},
+        "vpc": {"id": vpc["id"], "subnets": vpc["subnets"]},
+    }));
+    source["nodeGroup"] = group.clone();
+    source
+}

@@ -1,0 +1,131 @@
+//! `apply`: declarations for what is new in the input, and with `--prune` withdrawals for what it lacks.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::Admitted;
+use super::guards::{check_set, refuse_composed, refuse_cycle, refuse_other_set};
+use crate::compose::source::Source;
+use crate::compose::{Filter, Placed, Placement, eksctl};
+use crate::engine::request::{ApplyOptions, ApplyRequest};
+use crate::error::{Error, Result};
+use crate::model::kinds::KindInfo;
+use crate::model::{Declaration, Document, Draft, Fact, Location, ResourceId};
+use crate::projection::{Desired, Resource, State};
+use crate::secrets::{self, Vault};
+
+pub fn apply(state: &State, vault: &mut Vault, request: ApplyRequest, served: Vec<KindInfo>) -> Result<Admitted> {
+    let ApplyRequest { manifests, location, accounts, default_namespace, options, .. } = request;
+    let mut admitted = Admitted::default();
+    let target = location.as_ref().map(|location| admitted.target(state, location));
+    let mut regions = BTreeMap::new();
+    for location in &accounts {
+        if let Location::Aws { region, .. } = location {
+            regions.insert(region.clone(), admitted.target(state, location));
+        }
+    }
+    match &options.set {
+        Some(set) => check_set(state, set, target.as_ref(), &accounts)?,
+        None if options.prune => {
+            return Err(Error::input("--prune needs --set").hint("only a named set says which resources the input stands for"));
+        }
+        None => {}
+    }
+    if manifests.is_empty() {
+        let hint = if options.prune { "an empty input never prunes; use `wherefore delete`" } else { "check the paths" };
+        return Err(Error::input("the input has nothing to apply").hint(hint));
+    }
+    let deploys = !location.as_ref().is_some_and(Location::is_directory);
+    let (target, default_namespace) = (target.as_deref().unwrap_or_default(), &default_namespace);
+    let placed = Placement { state, target, regions, deploys, default_namespace, served }.place(manifests)?;
+
+    let filter = Filter::new(&options.include, &options.exclude)?;
+    let missing = missing_members(state, &options, &placed);
+    filter.check(placed.iter().map(Placed::filter_name).chain(missing.iter().map(|(.., name)| name.clone())))?;
+    let mut selected = Vec::new();
+    for one in placed {
+        match filter.excludes(&one.filter_name()) {
+            Some(why) => admitted.skip(&one.id, "filtered", format!("filtered: {why}")),
+            None if options.existing.contains(&one.id) => admitted.skip(&one.id, "filtered", "filtered: it exists, and --only-new was given"),
+            None => selected.push(check(state, &options, deploys, one)?),
+        }
+    }
+    refuse_cycle(state, &selected)?;
+
+    for Placed { id, mut manifest, depends_on, uses, .. } in selected {
+        secrets::seal_desired(vault, &id, &mut manifest.object)?;
+        let document = Document::new(&manifest.object);
+        let earlier = state.resources.get(&id).and_then(Resource::wanted).filter(|earlier| earlier.document != document);
+        let edited_line = earlier.and_then(|earlier| manifest.first_line_changed(&earlier.document.value()));
+        let source = Some(manifest.source);
+        let declaration = Declaration { set: set_of(&options, &id), source, edited_line, depends_on, uses, adopt: options.adopt, composed: None };
+        if is_news(state, &id, &document, &declaration) {
+            admitted.drafts.push(Draft::about(&id, Fact::Declared(declaration)).with(Some(document)));
+        }
+        admitted.awaited.push(id);
+    }
+    for (id, resource, name) in missing {
+        match filter.excludes(&name) {
+            Some(why) => admitted.skip(id, "filtered", format!("filtered: {why}")),
+            None if resource.wanted().is_some_and(|desired| desired.policy.never_prune) => {
+                admitted.skip(id, "kept", "kept: it is marked prune: never");
+            }
+            None => admitted.withdraw(id, resource, options.allow_cascade),
+        }
+    }
+    Ok(admitted)
+}
+
+fn set_of(options: &ApplyOptions, id: &ResourceId) -> String {
+    options.set.clone().unwrap_or_else(|| format!("default@{}", id.target))
+}
+
+/// What `--prune` would withdraw, each with the name that filters match.
+fn missing_members<'a>(state: &'a State, options: &ApplyOptions, placed: &[Placed]) -> Vec<(&'a ResourceId, &'a Resource, String)> {
+    let Some(set) = options.set.as_ref().filter(|_| options.prune) else { return Vec::new() };
+    let given: BTreeSet<_> = placed.iter().map(|one| &one.id).collect();
+    let is_member = |desired: &Desired| desired.declaration.set == *set && desired.declaration.composed.is_none();
+    (state.all_managed().filter(|(id, _, desired)| is_member(desired) && !given.contains(id)))
+        .map(|(id, resource, desired)| (id, resource, eksctl::filter_name(id, &desired.document.value())))
+        .collect()
+}
+
+fn check(state: &State, options: &ApplyOptions, deploys: bool, one: Placed) -> Result<Placed> {
+    let refuse = |error: Error| Err(error.at(&one.manifest.source));
+    refuse_composed(state, &one.id).or_else(refuse)?;
+    refuse_other_set(state, &one, &set_of(options, &one.id))?;
+    if one.id.target.is_empty() || one.depends_on.iter().any(|other| other.target.is_empty()) {
+        refuse(Error::input(format!("the request names no target for {}, or for what it depends on", one.id)))?;
+    }
+    if !deploys && (Source::of(&one.id).is_some() || eksctl::source_of(&one.manifest.object).is_some()) {
+        let error = Error::input(format!("{} is composed from what a cluster has, and a directory has nothing", one.id));
+        refuse(error.hint("apply it with --target kube"))?;
+    }
+    if !deploys && !options.reveal_secrets {
+        one.refuse_secrets()?;
+    }
+    Ok(one)
+}
+
+/// Applying the same again is recorded only where it can get something moving.
+fn is_news(state: &State, id: &ResourceId, document: &Document, declaration: &Declaration) -> bool {
+    let Some((resource, desired)) = state.managed(id).and_then(|found| Some((found, found.wanted()?))) else {
+        return true;
+    };
+    desired.document != *document
+        || desired.declaration.depends_on != declaration.depends_on
+        || desired.declaration.uses != declaration.uses
+        || (declaration.adopt && !desired.declaration.adopt && !resource.is_ours())
+        || resource.is_stuck()
+        || (Source::of(id).is_some() && has_stuck_outputs(state, id))
+}
+
+fn has_stuck_outputs(state: &State, source: &ResourceId) -> bool {
+    state.resources.values().any(|resource| {
+        (resource.composed().is_some_and(|composed| composed.by == *source) && resource.is_stuck())
+            || resource
+                .condition
+                .as_ref()
+                .is_some_and(|condition| condition.by == *source && condition.failure.is_some())
+    })
+}
+

@@ -1,0 +1,36 @@
+//! The fold of what is particular to a stack: its last operation, and its outputs.
+
+use super::Resource;
+use super::resource::Operation;
+use crate::model::{Event, Fact, Outcome, Verb};
+
+pub fn follow(resource: &mut Resource, event: &Event) {
+    match (&event.fact, &mut resource.operation) {
+        (Fact::Decided(action), _) if action.token.is_some() => {
+            let (decided, request) = (event.seq, event.document.clone());
+            resource.operation = Some(Box::new(Operation { decided, action: action.clone(), request, unanswered: None }));
+        }
+        (Fact::Finished(Outcome::Interrupted), Some(operation)) => operation.unanswered = Some(event.seq),
+        (Fact::Finished(Outcome::Failed(fault)), Some(operation)) if fault.is_inconclusive() => operation.unanswered = Some(event.seq),
+        _ => {}
+    }
+    if resource.live.as_ref().is_none_or(|live| live.seq != event.seq) {
+        return;
+    }
+    let Some((uid, stack)) = resource.object().map(|live| (live.uid.clone(), live.document.value())) else {
+        return resource.outputs.clear();
+    };
+    // Our token on its creation makes it ours, also if that failed or was never answered.
+    let is_our_creation = |operation: &Operation| {
+        operation.action.verb == Verb::Create && stack["status"]["token"].as_str() == operation.action.token.as_deref()
+    };
+    if resource.operation.as_deref().is_some_and(is_our_creation) {
+        resource.owned = Some(uid);
+    }
+    let mut earlier = std::mem::take(&mut resource.outputs);
+    for (name, value) in stack["status"]["outputs"].as_object().into_iter().flatten() {
+        let value = value.as_str().unwrap_or_default();
+        let unchanged = earlier.remove(name).filter(|(_, earlier)| earlier == value);
+        resource.outputs.insert(name.clone(), unchanged.unwrap_or_else(|| (event.seq, value.into())));
+    }
+}

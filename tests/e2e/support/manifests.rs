@@ -1,0 +1,68 @@
+//! Small YAML documents. Each starts with `---`, so that they can be joined.
+
+fn document(api_version: &str, kind: &str, name: &str, body: &str) -> String {
+    format!("---\napiVersion: {api_version}\nkind: {kind}\nmetadata:\n  name: {name}\n{body}")
+}
+
+/// Adds a `wherefore.dev/` annotation.
+pub fn annotated(document: String, name: &str, value: &str) -> String {
+    let annotation = format!("\nmetadata:\n  annotations:\n    wherefore.dev/{name}: '{value}'\n");
+    document.replacen("\nmetadata:\n", &annotation, 1)
+}
+
+pub fn in_namespace(document: String, namespace: &str) -> String {
+    document.replacen("\nmetadata:\n", &format!("\nmetadata:\n  namespace: {namespace}\n"), 1)
+}
+
+pub fn namespace(name: &str) -> String {
+    document("v1", "Namespace", name, "")
+}
+
+/// Seven lines long. The value is at `data.colour`.
+pub fn config_map(name: &str, colour: &str) -> String {
+    document("v1", "ConfigMap", name, &format!("data:\n  colour: {colour}\n"))
+}
+
+pub fn secret(name: &str, password: &str) -> String {
+    document("v1", "Secret", name, &format!("stringData:\n  password: {password}\n"))
+}
+
+/// Two replicas of `nginx:1`, which refer to the ConfigMap `settings` and the Secret `login`.
+pub fn deployment(name: &str) -> String {
+    let spec = "\
+spec:
+  replicas: 2
+  selector: {matchLabels: {app: web}}
+  template:
+    metadata: {labels: {app: web}}
+    spec:
+      containers:
+      - name: app
+        image: nginx:1
+        resources: {requests: {cpu: 0.5, memory: 1024Mi}}
+        envFrom: [{configMapRef: {name: settings}}, {secretRef: {name: login}}]
+";
+    document("apps/v1", "Deployment", name, spec)
+}
+
+/// Defines `Widget`. A definition is cluster-wide, so each test needs a group of its own.
+pub fn widget_definition(group: &str) -> String {
+    let spec = "\
+spec:
+  group: GROUP
+  scope: Namespaced
+  names: {kind: Widget, plural: widgets}
+  versions:
+  - name: v1
+    served: true
+    storage: true
+    schema:
+      openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}
+";
+    let name = format!("widgets.{group}");
+    document("apiextensions.k8s.io/v1", "CustomResourceDefinition", &name, &spec.replace("GROUP", group))
+}
+
+pub fn widget(group: &str, name: &str) -> String {
+    document(&format!("{group}/v1"), "Widget", name, "spec:\n  size: 3\n")
+}
