@@ -17,12 +17,19 @@ use crate::target::aws::{self, Account};
 
 async fn locate(region: &str) -> Result<(Location, Account)> {
     let account = aws::account_id(region).await?;
-    Ok((Location::Aws { account: account.clone(), region: region.into() }, Account::connect(&account, region).await?))
+    Ok((
+        Location::Aws { account: account.clone(), region: region.into() },
+        Account::connect(&account, region).await?,
+    ))
 }
 
 /// Where the input's stacks go. Without any, AWS is never contacted.
 pub async fn locations(manifests: &[Manifest]) -> Result<Vec<Location>> {
-    let regions: BTreeSet<_> = manifests.iter().filter(|manifest| manifest.is_stack()).map(|stack| text(&stack.object, "/spec/region")).collect();
+    let regions: BTreeSet<_> = manifests
+        .iter()
+        .filter(|manifest| manifest.is_stack())
+        .map(|stack| text(&stack.object, "/spec/region"))
+        .collect();
     let mut locations = Vec::new();
     for region in regions {
         locations.push(Location::Aws { account: aws::account_id(region).await?, region: region.into() });
@@ -37,7 +44,8 @@ pub async fn compose_now(manifest: &mut Manifest) -> Result<()> {
     let (_, account) = locate(text(&manifest.object, "/spec/region")).await?;
     let lookups = aws::look_up(&account, &nodegroup::query(source).map_err(refused)?).await;
     let lookups = lookups.map_err(|fault| Error::failed(format!("a look-up failed: {}", fault.message)))?;
-    manifest.object = eksctl::compose(&manifest.object, &lookups, text(&manifest.object, "/metadata/name")).map_err(refused)?;
+    manifest.object = eksctl::compose(&manifest.object, &lookups, text(&manifest.object, "/metadata/name"))
+        .map_err(refused)?;
     Ok(())
 }
 
@@ -51,49 +59,75 @@ impl Session {
         message: Option<String>,
         patience: Patience,
     ) -> Result<Exit> {
-        if !configs.iter().any(eksctl::is_cluster_config) || matches!(self.global.target, Some(TargetArg::Directory(_))) {
+        if !configs.iter().any(eksctl::is_cluster_config)
+            || matches!(self.global.target, Some(TargetArg::Directory(_)))
+        {
             return Err(Error::input("--only-missing works on the cluster of an eksctl ClusterConfig"));
         }
         let (mut strays, mut spared) = (Vec::new(), Vec::new());
         for stray in self.strays(configs).await? {
-            let skip = |reason, message: &str| ActionReport::new(&stray.id(&stray.location.to_string()), "skip", reason, message);
+            let skip = |reason, message: &str| {
+                ActionReport::new(&stray.id(&stray.location.to_string()), "skip", reason, message)
+            };
             match filter.excludes(&stray.name) {
                 Some(why) => spared.push(skip("filtered", &format!("filtered: {why}"))),
                 None if approved.contains(&stray.name) => strays.push(stray),
-                None => spared.push(skip("not-approved", &format!("only in the cluster; to delete it: --approve {}", stray.name))),
+                None => spared.push(skip(
+                    "not-approved",
+                    &format!("only in the cluster; to delete it: --approve {}", stray.name),
+                )),
             }
         }
         if let Some(name) = approved.iter().find(|name| strays.iter().all(|stray| stray.name != **name)) {
-            return Err(Error::input(format!("--approve names {name}, which is not among the missing nodegroups"))
-                .hint("run the command without --approve to list them"));
+            return Err(Error::input(format!(
+                "--approve names {name}, which is not among the missing nodegroups"
+            ))
+            .hint("run the command without --approve to list them"));
         }
         if strays.is_empty() {
             let report = Report { change: None, actions: spared };
             self.out.print(&report, |page| super::render::report::outcome(page, &report, false));
             return Ok(Exit::Done);
         }
-        let request = ResourcesRequest { resources: Vec::new(), strays, allow_cascade: true, message, patience };
+        let request =
+            ResourcesRequest { resources: Vec::new(), strays, allow_cascade: true, message, patience };
         self.submit("delete", &request, patience, spared).await
     }
 
     async fn strays(&self, configs: &[Manifest]) -> Result<Vec<Stray>> {
         let status: Status = self.client.get("status", &[serde_json::json!(Selection::default())]).await?;
-        let splits: Vec<_> = configs.iter().filter(|config| eksctl::is_cluster_config(config)).map(eksctl::split).collect::<Result<_>>()?;
+        let splits: Vec<_> = configs
+            .iter()
+            .filter(|config| eksctl::is_cluster_config(config))
+            .map(eksctl::split)
+            .collect::<Result<_>>()?;
         let clusters: BTreeSet<_> = splits.iter().map(|split| (&split.region, &split.cluster)).collect();
         let mut strays = Vec::new();
         for (region, cluster) in clusters {
             let (location, account) = locate(region).await?;
-            let remote = aws::remote_nodegroups(&account, cluster).await.map_err(|fault| Error::failed(fault.message))?;
-            let of_cluster = || splits.iter().filter(|split| split.region == *region && split.cluster == *cluster);
+            let remote = aws::remote_nodegroups(&account, cluster)
+                .await
+                .map_err(|fault| Error::failed(fault.message))?;
+            let of_cluster =
+                || splits.iter().filter(|split| split.region == *region && split.cluster == *cluster);
             let declared = of_cluster().flat_map(|split| &split.groups).map(|group| &group.stack_name);
             // A renamed group counts as local under every name that it has.
-            let renamed = status.resources.iter().filter(|one| declared.clone().any(|stack| *stack == one.id.name));
-            let local_stacks: BTreeSet<_> = renamed.flat_map(|one| one.superseded.iter().chain([&one.name])).collect();
-            let local: BTreeSet<_> = of_cluster().flat_map(|split| split.groups.iter().map(|group| &group.name).chain(&split.unmanaged)).collect();
+            let renamed =
+                status.resources.iter().filter(|one| declared.clone().any(|stack| *stack == one.id.name));
+            let local_stacks: BTreeSet<_> =
+                renamed.flat_map(|one| one.superseded.iter().chain([&one.name])).collect();
+            let local: BTreeSet<_> = of_cluster()
+                .flat_map(|split| split.groups.iter().map(|group| &group.name).chain(&split.unmanaged))
+                .collect();
             let missing = remote.nodegroups.into_iter().filter(|(name, stack)| {
                 !local.contains(name) && stack.as_ref().is_none_or(|stack| !local_stacks.contains(stack))
             });
-            strays.extend(missing.map(|(name, stack)| Stray { location: location.clone(), cluster: cluster.clone(), name, stack }));
+            strays.extend(missing.map(|(name, stack)| Stray {
+                location: location.clone(),
+                cluster: cluster.clone(),
+                name,
+                stack,
+            }));
         }
         Ok(strays)
     }
@@ -101,7 +135,9 @@ impl Session {
 
 /// Whether a document can only be placed with a cluster or folder at hand.
 pub fn needs_target(manifest: &Manifest) -> bool {
-    let depends_on = manifest.object["metadata"]["annotations"].get("wherefore.dev/depends-on").and_then(Value::as_str);
-    let on_stacks_only = |names: &str| names.split(',').all(|name| name.trim().to_lowercase().starts_with("stack"));
+    let depends_on =
+        manifest.object["metadata"]["annotations"].get("wherefore.dev/depends-on").and_then(Value::as_str);
+    let on_stacks_only =
+        |names: &str| names.split(',').all(|name| name.trim().to_lowercase().starts_with("stack"));
     !manifest.is_stack() || !depends_on.is_none_or(on_stacks_only)
 }

@@ -51,7 +51,8 @@ impl Session {
         let InputArgs { paths, filter: FilterArgs { include, exclude }, reveal_secrets } = input;
         // Bad documents are refused before any target is contacted.
         let mut manifests = eksctl::prepare(input::read(&paths)?)?;
-        let (location, default_namespace) = self.destination(set.as_deref(), manifests.iter().any(aws::needs_target)).await?;
+        let (location, default_namespace) =
+            self.destination(set.as_deref(), manifests.iter().any(aws::needs_target)).await?;
         let mut accounts = Vec::new();
         if location.as_ref().is_some_and(Location::is_directory) {
             for manifest in &mut manifests {
@@ -61,7 +62,17 @@ impl Session {
             accounts = aws::locations(&manifests).await?;
         }
         let existing = Default::default();
-        let options = ApplyOptions { set, prune, adopt, allow_cascade, reveal_secrets, include, exclude, only_new, existing };
+        let options = ApplyOptions {
+            set,
+            prune,
+            adopt,
+            allow_cascade,
+            reveal_secrets,
+            include,
+            exclude,
+            only_new,
+            existing,
+        };
         Ok(ApplyRequest { manifests, location, accounts, default_namespace, options, message, patience })
     }
 
@@ -90,7 +101,13 @@ impl Session {
 
     pub(super) async fn change(&self, command: Command, args: ResourcesArgs) -> Result<Exit> {
         let (resources, message) = (self.selections(args.resources)?, args.message);
-        let request = ResourcesRequest { resources, strays: Vec::new(), allow_cascade: false, message, patience: Patience::default() };
+        let request = ResourcesRequest {
+            resources,
+            strays: Vec::new(),
+            allow_cascade: false,
+            message,
+            patience: Patience::default(),
+        };
         self.submit(crate::query::command_word(command), &request, request.patience, Vec::new()).await
     }
 
@@ -99,13 +116,24 @@ impl Session {
     }
 
     pub(super) async fn delete(&self, args: DeleteArgs) -> Result<Exit> {
-        let DeleteArgs { resources, paths, filter, only_missing, approve, allow_cascade, message, patience } = args;
+        let DeleteArgs { resources, paths, filter, only_missing, approve, allow_cascade, message, patience } =
+            args;
         let (manifests, patience) = (input::read(&paths)?, Patience::from(&patience));
         if only_missing {
-            return self.delete_missing(&manifests, &Filter::new(&filter.include, &filter.exclude)?, &approve, message, patience).await;
+            return self
+                .delete_missing(
+                    &manifests,
+                    &Filter::new(&filter.include, &filter.exclude)?,
+                    &approve,
+                    message,
+                    patience,
+                )
+                .await;
         }
         let mut resources = self.selections(resources)?;
-        for Placed { id, .. } in if paths.is_empty() { Vec::new() } else { self.place_offline(manifests, &filter)? } {
+        for Placed { id, .. } in
+            if paths.is_empty() { Vec::new() } else { self.place_offline(manifests, &filter)? }
+        {
             let mut selection = self.selection(Some(format!("{}.{}/{}", id.kind, id.group, id.name)))?;
             selection.namespace = Some(id.namespace.clone());
             resources.push(selection);
@@ -115,7 +143,13 @@ impl Session {
     }
 
     /// `settled` is what the client has decided itself, and reports with the rest.
-    pub(super) async fn submit(&self, route: &str, request: &impl Serialize, patience: Patience, settled: Vec<ActionReport>) -> Result<Exit> {
+    pub(super) async fn submit(
+        &self,
+        route: &str,
+        request: &impl Serialize,
+        patience: Patience,
+        settled: Vec<ActionReport>,
+    ) -> Result<Exit> {
         let stop = stop_signal()?;
         let interrupted = async {
             stop.await;
@@ -159,11 +193,21 @@ impl Session {
 
     /// The documents that the filter takes, placed with neither a target nor the state folder.
     fn place_offline(&self, manifests: Vec<Manifest>, filter: &FilterArgs) -> Result<Vec<Placed>> {
-        let of_context = current_context().filter(|_| matches!(self.global.target, None | Some(TargetArg::Kube(None))));
+        let of_context =
+            current_context().filter(|_| matches!(self.global.target, None | Some(TargetArg::Kube(None))));
         let namespace = self.global.namespace.clone().or(of_context.map(|(_, namespace)| namespace));
-        let (state, default_namespace) = (&State::default(), namespace.as_deref().unwrap_or(DEFAULT_NAMESPACE));
-        let placement = Placement { state, target: "", regions: Default::default(), deploys: false, default_namespace, served: Vec::new() };
-        let (mut placed, filter) = (placement.place(eksctl::prepare(manifests)?)?, Filter::new(&filter.include, &filter.exclude)?);
+        let (state, default_namespace) =
+            (&State::default(), namespace.as_deref().unwrap_or(DEFAULT_NAMESPACE));
+        let placement = Placement {
+            state,
+            target: "",
+            regions: Default::default(),
+            deploys: false,
+            default_namespace,
+            served: Vec::new(),
+        };
+        let (mut placed, filter) =
+            (placement.place(eksctl::prepare(manifests)?)?, Filter::new(&filter.include, &filter.exclude)?);
         filter.check(placed.iter().map(Placed::filter_name))?;
         placed.retain(|one| filter.excludes(&one.filter_name()).is_none());
         Ok(placed)
@@ -173,7 +217,10 @@ impl Session {
         let mut objects = Vec::new();
         for mut one in self.place_offline(input::read(&input.paths)?, &input.filter)? {
             if Source::of(&one.id).is_some() {
-                tracing::warn!("{} composes from a cluster's objects; `wherefore plan` shows into what", one.id);
+                tracing::warn!(
+                    "{} composes from a cluster's objects; `wherefore plan` shows into what",
+                    one.id
+                );
                 continue;
             }
             if !input.reveal_secrets {

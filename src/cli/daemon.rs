@@ -27,7 +27,8 @@ impl Session {
         if poll.is_zero() {
             return Err(Error::input("--poll-interval must be above zero"));
         }
-        let intervals = Intervals { poll, drift_detection: Some(drift_detection).filter(|interval| !interval.is_zero()) };
+        let intervals =
+            Intervals { poll, drift_detection: Some(drift_detection).filter(|interval| !interval.is_zero()) };
         if self.global.target.is_some() || self.global.namespace.is_some() {
             return Err(Error::input("the daemon takes neither --target nor --namespace")
                 .hint("it serves every target that has been applied to; pass these to `apply`"));

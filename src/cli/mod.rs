@@ -100,7 +100,9 @@ impl Session {
             Command::Resume(resources) => {
                 return self.change(model::Command::Resume, resources).await;
             }
-            Command::Daemon { poll_interval, drift_interval } => self.daemon(poll_interval.unsigned_abs(), drift_interval.unsigned_abs()).await,
+            Command::Daemon { poll_interval, drift_interval } => {
+                self.daemon(poll_interval.unsigned_abs(), drift_interval.unsigned_abs()).await
+            }
             Command::Render { input } => self.render(&input).await,
             Command::Status { resource, at: moment } => self.status(resource, at(moment)).await,
             Command::Show { resource, desired, at: moment } => {

@@ -15,7 +15,11 @@ pub const DEFAULT_NAMESPACE: &str = "default";
 impl Session {
     /// The target and the default namespace. Without `--target`, a known set goes where it went before.
     /// A cluster is contacted only if one is `needed`.
-    pub(super) async fn destination(&self, set: Option<&str>, needed: bool) -> Result<(Option<Location>, String)> {
+    pub(super) async fn destination(
+        &self,
+        set: Option<&str>,
+        needed: bool,
+    ) -> Result<(Option<Location>, String)> {
         let remembered = match set.filter(|_| self.global.target.is_none()) {
             Some(set) => self.client.get::<Sets>("sets", &[]).await?.sets.remove(set),
             None => None,
@@ -30,7 +34,11 @@ impl Session {
         let (location, namespace) = match target {
             TargetArg::Kube(_) if !needed => return Ok((None, DEFAULT_NAMESPACE.into())),
             TargetArg::Kube(context) => locate_cluster(context.as_deref()).await?,
-            TargetArg::Aws(_) => return Err(Error::input("only stacks go to AWS, each to its own region").hint("leave out --target")),
+            TargetArg::Aws(_) => {
+                return Err(
+                    Error::input("only stacks go to AWS, each to its own region").hint("leave out --target")
+                );
+            }
             TargetArg::Directory(path) => {
                 (Location::Directory { path: resolve_folder(&path)? }, DEFAULT_NAMESPACE.into())
             }

@@ -22,7 +22,11 @@ pub fn split(config: &Manifest) -> Result<nodegroup::Split> {
 pub fn prepare(manifests: Vec<Manifest>) -> Result<Vec<Manifest>> {
     let mut prepared = Vec::with_capacity(manifests.len());
     for manifest in manifests {
-        if is_cluster_config(&manifest) { prepared.extend(stacks_of(&manifest)?) } else { prepared.push(manifest) }
+        if is_cluster_config(&manifest) {
+            prepared.extend(stacks_of(&manifest)?)
+        } else {
+            prepared.push(manifest)
+        }
     }
     for manifest in &mut prepared {
         manifest.normalize()?;
@@ -39,7 +43,8 @@ pub fn prepare(manifests: Vec<Manifest>) -> Result<Vec<Manifest>> {
 fn stacks_of(config: &Manifest) -> Result<Vec<Manifest>> {
     let nodegroup::Split { region, groups, unmanaged, ignored, .. } = split(config)?;
     if !ignored.is_empty() {
-        let line = format!("{}: only managedNodeGroups are kept in line, not {}", config.source, ignored.join(", "));
+        let line =
+            format!("{}: only managedNodeGroups are kept in line, not {}", config.source, ignored.join(", "));
         tracing::warn!("{}", crate::text::printable(&line));
     }
     let ours = config.object["metadata"]["annotations"].as_object().into_iter().flatten();
@@ -47,7 +52,8 @@ fn stacks_of(config: &Manifest) -> Result<Vec<Manifest>> {
     let stack = |(position, group): (usize, nodegroup::Group)| {
         let within = format!("/managedNodeGroups/{position}");
         let field_lines = config.field_lines.iter().filter_map(|(pointer, line)| {
-            let rest = pointer.strip_prefix(&within).filter(|rest| rest.is_empty() || rest.starts_with('/'))?;
+            let rest =
+                pointer.strip_prefix(&within).filter(|rest| rest.is_empty() || rest.starts_with('/'))?;
             Some((format!("/spec/nodegroup/nodeGroup{rest}"), *line))
         });
         let object = json!({
@@ -62,7 +68,9 @@ fn stacks_of(config: &Manifest) -> Result<Vec<Manifest>> {
 }
 
 pub fn source_of(stack: &Value) -> Option<&Value> {
-    stack["spec"].get("nodegroup").filter(|_| stack["kind"] == "Stack" && stack["apiVersion"] == "wherefore.dev/v1")
+    stack["spec"]
+        .get("nodegroup")
+        .filter(|_| stack["kind"] == "Stack" && stack["apiVersion"] == "wherefore.dev/v1")
 }
 
 /// The name that `--include` and `--exclude` match: a nodegroup's own.
@@ -84,12 +92,18 @@ pub fn needs(id: &ResourceId, stack: &Value) -> Option<Needs> {
     let query = nodegroup::query(source_of(stack)?).ok()?;
     let named = |kind, name: &str| ResourceId::new(&id.target, OUR_GROUP, kind, "", name);
     let (listing, document) = (named(NODEGROUP_LISTING, &query.cluster), Document::new(&json!(query)));
-    Some(Needs { lookup: named(LOOKUP, &format!("{}-{:.12}", query.cluster, document.digest().to_string())), query: document, listing })
+    Some(Needs {
+        lookup: named(LOOKUP, &format!("{}-{:.12}", query.cluster, document.digest().to_string())),
+        query: document,
+        listing,
+    })
 }
 
 /// The plain Stack that a nodegroup stands for, under this name.
 pub fn compose(stack: &Value, lookups: &Lookups, name: &str) -> std::result::Result<Value, String> {
     let mut spec = nodegroup::compose(&stack["spec"]["nodegroup"], lookups, name)?;
     spec["region"] = stack["spec"]["region"].clone();
-    Ok(json!({"apiVersion": stack["apiVersion"], "kind": stack["kind"], "metadata": {"name": name}, "spec": spec}))
+    Ok(
+        json!({"apiVersion": stack["apiVersion"], "kind": stack["kind"], "metadata": {"name": name}, "spec": spec}),
+    )
 }

@@ -46,7 +46,8 @@ impl Filter {
 
     /// An `--include` that selects nothing is a slip.
     pub fn check(&self, mut names: impl Iterator<Item = String>) -> Result<()> {
-        if !self.is_restricted() || names.any(|name| self.include.names(&name) || self.include.matches(&name)) {
+        if !self.is_restricted() || names.any(|name| self.include.names(&name) || self.include.matches(&name))
+        {
             return Ok(());
         }
         Err(Error::input("--include matches no name in the input")

@@ -19,9 +19,15 @@ pub struct Stacks {
 impl Stacks {
     pub fn of(state: &State, input: &[Placed]) -> Self {
         let deployed = state.targets.keys().filter(|target| !state.is_directory(target));
-        let recorded = deployed.flat_map(|target| state.of_kind(target, crate::model::kinds::OUR_GROUP, "Stack"));
-        let recorded = recorded.filter_map(|(id, found)| Some((id.clone(), (false, stack::exports(&found.wanted()?.document.value())))));
-        let given = input.iter().filter(|one| is_stack(&one.id)).map(|one| (one.id.clone(), (true, stack::exports(&one.manifest.object))));
+        let recorded =
+            deployed.flat_map(|target| state.of_kind(target, crate::model::kinds::OUR_GROUP, "Stack"));
+        let recorded = recorded.filter_map(|(id, found)| {
+            Some((id.clone(), (false, stack::exports(&found.wanted()?.document.value()))))
+        });
+        let given = input
+            .iter()
+            .filter(|one| is_stack(&one.id))
+            .map(|one| (one.id.clone(), (true, stack::exports(&one.manifest.object))));
         Self { known: recorded.chain(given).collect() }
     }
 
@@ -32,14 +38,17 @@ impl Stacks {
         }
         match found[..] {
             [(only, _)] => Ok(only.clone()),
-            [] => Err(Error::input(format!("no Stack named {name} is declared")).hint("apply it with this document, or before it")),
-            _ => Err(Error::input(format!("several regions or accounts have a Stack named {name}")).hint("apply the one that you mean with this document")),
+            [] => Err(Error::input(format!("no Stack named {name} is declared"))
+                .hint("apply it with this document, or before it")),
+            _ => Err(Error::input(format!("several regions or accounts have a Stack named {name}"))
+                .hint("apply the one that you mean with this document")),
         }
     }
 
     /// The stacks whose outputs or exports the document uses.
     pub fn used_by(&self, id: &ResourceId, object: &Value) -> Result<Vec<ResourceId>> {
-        let mentions = outputs::mentions(object).map_err(|problem| Error::input(problem).hint("write $${stack: for that text itself"))?;
+        let mentions = outputs::mentions(object)
+            .map_err(|problem| Error::input(problem).hint("write $${stack: for that text itself"))?;
         let mut used: Vec<_> = mentions.iter().map(|(name, _)| self.named(name)).collect::<Result<_>>()?;
         if used.contains(id) {
             return Err(Error::input("a Stack cannot use its own outputs"));

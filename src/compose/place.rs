@@ -10,8 +10,8 @@ use super::source::Source;
 use crate::error::{Error, Result};
 use crate::model::kinds::{self, KindInfo};
 use crate::model::policy::{NameRef, Policy};
-use crate::model::scope::Scope;
 use crate::model::references::repoint;
+use crate::model::scope::Scope;
 use crate::model::{Manifest, ResourceId, manifest};
 use crate::projection::State;
 use crate::secrets;
@@ -59,15 +59,16 @@ impl Placement<'_> {
         let stacks = Stacks::of(self.state, &placed);
         for one in &mut placed {
             let is_known = |id: &ResourceId| positions.contains_key(id) || self.state.managed(id).is_some();
-            let resolved =
-                one.policy.depends_on.iter().map(|name| match name.kind.as_str() {
+            let resolved = one.policy.depends_on.iter().map(|name| match name.kind.as_str() {
                 "stack" | "stacks" | "stack.wherefore.dev" if self.deploys => stacks.named(&name.name),
                 _ => self.resolve(&one.id, name, &kinds, is_known),
             });
             one.depends_on =
                 resolved.collect::<Result<_>>().map_err(|error| error.at(&one.manifest.source))?;
             if self.deploys {
-                one.uses = stacks.used_by(&one.id, &one.manifest.object).map_err(|error| error.at(&one.manifest.source))?;
+                one.uses = stacks
+                    .used_by(&one.id, &one.manifest.object)
+                    .map_err(|error| error.at(&one.manifest.source))?;
             }
         }
         Ok(placed)
@@ -177,7 +178,8 @@ fn check(id: &ResourceId, manifest: &Manifest) -> Result<Policy> {
     // A slip here would leave the field that was meant out of line, in silence.
     let managed = if let Scope::Only(paths) = &policy.scope { &paths[..] } else { &[] };
     if let Some(path) = managed.iter().find(|path| path.find(&manifest.object).is_empty()) {
-        return Err(Error::input(format!("manage-fields lists {path}, which this document does not have")).hint("correct the path, or remove it"));
+        return Err(Error::input(format!("manage-fields lists {path}, which this document does not have"))
+            .hint("correct the path, or remove it"));
     }
     if secrets::imitates_token(&manifest.object) {
         return Err(Error::input("a value is a <secret:…> placeholder, as wherefore prints them")
@@ -188,11 +190,19 @@ fn check(id: &ResourceId, manifest: &Manifest) -> Result<Policy> {
 
 /// A secret is sealed as it is given, so nothing can be filled into it later.
 fn refuse_outputs_in_secrets(id: &ResourceId, manifest: &Manifest) -> Result<()> {
-    for (path, value) in secrets::sensitive_paths(id, &manifest.object, &[]).iter().flat_map(|path| path.find(&manifest.object)) {
+    for (path, value) in secrets::sensitive_paths(id, &manifest.object, &[])
+        .iter()
+        .flat_map(|path| path.find(&manifest.object))
+    {
         let decoded = value.as_str().and_then(|text| BASE64_STANDARD.decode(text).ok()).unwrap_or_default();
-        if [value.to_string(), String::from_utf8_lossy(&decoded).into()].iter().any(|text| text.contains("${stack:")) {
-            return Err(Error::input(format!("{path} is secret, and ${{stack:…}} is not supported in a secret value"))
-                .hint("put the output in a ConfigMap"));
+        if [value.to_string(), String::from_utf8_lossy(&decoded).into()]
+            .iter()
+            .any(|text| text.contains("${stack:"))
+        {
+            return Err(Error::input(format!(
+                "{path} is secret, and ${{stack:…}} is not supported in a secret value"
+            ))
+            .hint("put the output in a ConfigMap"));
         }
     }
     Ok(())

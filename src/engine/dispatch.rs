@@ -179,10 +179,11 @@ impl Engine {
         if secrets::sensitive_paths(id, &job.request, &desired.policy.sensitive).is_empty() {
             return Ok((job, None));
         }
-            secrets::unseal(&self.vault, &mut job.request, &desired.document).ok_or_else(|| {
-                let message = "a secret value is missing from the state folder; apply the manifest again to supply it";
-                Outcome::Failed(Fault::new(Persistence::Lasting, message))
-            })?;
+        secrets::unseal(&self.vault, &mut job.request, &desired.document).ok_or_else(|| {
+            let message =
+                "a secret value is missing from the state folder; apply the manifest again to supply it";
+            Outcome::Failed(Fault::new(Persistence::Lasting, message))
+        })?;
         Ok((job, Some(self.secrets_of(id))))
     }
 

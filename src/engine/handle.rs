@@ -12,8 +12,10 @@ use super::last_seen::LastSeen;
 use super::observe::Tracking;
 use super::request::{ApplyRequest, Progress, Report, ResourcesRequest};
 use super::{Change, Engine, Message};
+use crate::compose::eksctl;
 use crate::error::{Context, Error, Result};
 use crate::files;
+use crate::model::health::Health;
 use crate::model::policy::Policy;
 use crate::model::{Actor, Command, Seq, object};
 use crate::plan::Planner;
@@ -22,8 +24,6 @@ use crate::query::View;
 use crate::secrets::Vault;
 use crate::target::Connections;
 use crate::target::aws::Intervals;
-use crate::compose::eksctl;
-use crate::model::health::Health;
 
 /// Whoever holds this is the state folder's one writer. It ends with the process at the latest.
 pub struct StateLock {
@@ -81,9 +81,9 @@ impl Handle {
             vault,
             folder,
             connections: Connections::new(match role {
-            Role::Daemon(intervals) => intervals,
-            Role::Command => Intervals::default(),
-        }),
+                Role::Daemon(intervals) => intervals,
+                Role::Command => Intervals::default(),
+            }),
         };
         Ok(Self::spawn(parts, role))
     }
@@ -180,7 +180,12 @@ impl Handle {
         for found in self.preview(request.clone(), actor.clone()).await?.actions {
             match found.health {
                 _ if found.action == "create" || found.reason == "filtered" => {}
-                Some(Health::Unknown) => return Err(Error::failed(format!("cannot tell whether {} exists: {}", found.resource, found.message))),
+                Some(Health::Unknown) => {
+                    return Err(Error::failed(format!(
+                        "cannot tell whether {} exists: {}",
+                        found.resource, found.message
+                    )));
+                }
                 Some(Health::Missing) if found.reason != "name-taken" => {}
                 _ => drop(request.options.existing.insert(found.id)),
             }

@@ -46,9 +46,9 @@ impl Tracking {
     /// Returns whether it is new.
     pub fn add_member(&mut self, id: &ResourceId) -> bool {
         let is_new = !self.tracked.contains_key(id);
-        self.tracked
-            .entry(id.clone())
-            .or_insert_with(|| Tracked::new(Interest { object: id.clone(), api_version: None, query: None }, true));
+        self.tracked.entry(id.clone()).or_insert_with(|| {
+            Tracked::new(Interest { object: id.clone(), api_version: None, query: None }, true)
+        });
         is_new
     }
 
@@ -273,7 +273,13 @@ impl Engine {
         object::trim_for_record(&mut object);
         let desired = self.state().resources.get(id).and_then(|resource| resource.desired.as_ref());
         let sent = if stack::is_stack(id) { self.secrets_of(id) } else { Vec::new() };
-        secrets::mask_live(&self.vault, id, &mut object, desired.map_or(&[], |desired| &desired.policy.sensitive), &sent);
+        secrets::mask_live(
+            &self.vault,
+            id,
+            &mut object,
+            desired.map_or(&[], |desired| &desired.policy.sensitive),
+            &sent,
+        );
         let is_read = source::readers(self.state(), id).next().is_some();
         match (is_read, self.planner.needs_watching(id)) {
             _ if desired.is_some() || id.is_collection() || id.group == kinds::OUR_GROUP => object,

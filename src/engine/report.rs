@@ -87,7 +87,9 @@ impl Engine {
         let action = failed.map_or("skip", |failure| action_word(failure.verb));
         let result = self.ending(id, waiter.patience.wait);
         let health = resource.health();
-        let unhealthy = result != Ending::Done && resource.failure.is_none() && matches!(resource.skip(), Some(Skip::InSync | Skip::CreateOnly));
+        let unhealthy = result != Ending::Done
+            && resource.failure.is_none()
+            && matches!(resource.skip(), Some(Skip::InSync | Skip::CreateOnly));
         let message = if unhealthy { format!("applied, but {health}") } else { standing.message };
         ActionReport {
             result,
@@ -126,7 +128,11 @@ impl Engine {
             Verb::Retire | Verb::SetCondition => return report,
             Verb::Delete => Vec::new(),
             // A nodegroup's config says in a line what its template says in many.
-            _ if desired.is_some_and(|desired| desired.needs.is_some() && before.declared.as_ref().is_some_and(|last| *last != desired.document)) => {
+            _ if desired.is_some_and(|desired| {
+                desired.needs.is_some()
+                    && before.declared.as_ref().is_some_and(|last| *last != desired.document)
+            }) =>
+            {
                 changes::between(before.declared.as_ref(), desired.map(|desired| &desired.document))
             }
             Verb::Recreate => changes::between(
@@ -135,7 +141,8 @@ impl Engine {
             ),
             _ => changes::of_our_write(before.live.as_ref(), after.as_ref()),
         };
-        report.impact = changes::impact(id, action.verb, &report.changes, before.live.as_ref(), after.as_ref());
+        report.impact =
+            changes::impact(id, action.verb, &report.changes, before.live.as_ref(), after.as_ref());
         let standing = self.report_standing(id, waiter);
         if standing.result != Ending::Done || standing.reason == "being-deleted" {
             (report.message, report.hint) = (standing.message, standing.hint);

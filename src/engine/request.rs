@@ -78,7 +78,13 @@ impl Stray {
     pub fn id(&self, target: &str) -> ResourceId {
         match &self.stack {
             Some(stack) => ResourceId::new(target, OUR_GROUP, "Stack", "", stack),
-            None => ResourceId::new(target, OUR_GROUP, BARE_NODEGROUP, "", &format!("{}.{}", self.cluster, self.name)),
+            None => ResourceId::new(
+                target,
+                OUR_GROUP,
+                BARE_NODEGROUP,
+                "",
+                &format!("{}.{}", self.cluster, self.name),
+            ),
         }
     }
 }

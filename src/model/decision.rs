@@ -110,7 +110,10 @@ pub enum Hold {
     /// The cluster has a nodegroup of this name that has no stack.
     NameTaken,
     /// It cannot be composed, or the object is in a state that needs a person.
-    Blocked { problem: String, remedy: String },
+    Blocked {
+        problem: String,
+        remedy: String,
+    },
     NoFreeName {
         problem: String,
     },

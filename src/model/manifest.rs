@@ -31,7 +31,12 @@ impl Manifest {
         // Each costs a search of the document's fields.
         const MOST_LOCATED: usize = 32;
         let changes = super::diff::diff(earlier, &self.object);
-        changes.iter().take(MOST_LOCATED).map(|change| self.line_of(&change.path)).min().filter(|line| *line != self.source.line)
+        changes
+            .iter()
+            .take(MOST_LOCATED)
+            .map(|change| self.line_of(&change.path))
+            .min()
+            .filter(|line| *line != self.source.line)
     }
 
     /// The line of the field, or of the nearest one around it that the file has.
@@ -65,7 +70,8 @@ impl Manifest {
 
     pub fn normalize(&mut self) -> Result<()> {
         // In a template, null can be a value.
-        let template = self.is_stack().then(|| object::remove(&mut self.object, "/spec", "template")).flatten();
+        let template =
+            self.is_stack().then(|| object::remove(&mut self.object, "/spec", "template")).flatten();
         drop_nulls(&mut self.object);
         if let Some(template) = template {
             self.object["spec"]["template"] = template;

@@ -8,8 +8,16 @@ use super::{FieldPath, ResourceId};
 use crate::error::{Error, Result};
 
 const PREFIX: &str = "wherefore.dev/";
-const NAMES: [&str; 8] =
-    ["depends-on", "on-change", "on-drift", "ignore-fields", "manage-fields", "sensitive-fields", "allow-replace", "prune"];
+const NAMES: [&str; 8] = [
+    "depends-on",
+    "on-change",
+    "on-drift",
+    "ignore-fields",
+    "manage-fields",
+    "sensitive-fields",
+    "allow-replace",
+    "prune",
+];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum OnChange {
@@ -82,7 +90,10 @@ impl Policy {
                 self.on_change = Some(choose(value, &choices)?);
             }
             "on-drift" => self.report_drift_only = choose(value, &[("repair", false), ("report", true)])?,
-            "allow-replace" => self.allow_replace = value.split([',', ' ', '\n']).filter(|id| !id.is_empty()).map(Into::into).collect(),
+            "allow-replace" => {
+                self.allow_replace =
+                    value.split([',', ' ', '\n']).filter(|id| !id.is_empty()).map(Into::into).collect()
+            }
             "prune" => self.never_prune = choose(value, &[("never", true)])?,
             "sensitive-fields" => self.sensitive = sensitive_paths(value)?,
             _ if self.scope != Scope::All => {
@@ -106,13 +117,17 @@ impl Policy {
             Some(OnChange::Rename) if !is_nodegroup => "on-change: rename",
             _ => return Ok(()),
         };
-        Err(Error::input(format!("a {} does not support {unsupported}", if is_nodegroup { "ClusterConfig" } else { "Stack" })))
+        Err(Error::input(format!(
+            "a {} does not support {unsupported}",
+            if is_nodegroup { "ClusterConfig" } else { "Stack" }
+        )))
     }
 
     /// Refuses a policy that would do harm on this kind.
     pub fn check_for(&self, id: &ResourceId) -> Result<()> {
         if !self.allow_replace.is_empty() && !super::stack::is_stack(id) {
-            return Err(Error::input("allow-replace applies only to a Stack").hint("use on-change: recreate or rename"));
+            return Err(Error::input("allow-replace applies only to a Stack")
+                .hint("use on-change: recreate or rename"));
         }
         let named_after_it = match (id.group.as_str(), id.kind.as_str()) {
             ("", "Namespace") => "its objects belong to",

@@ -6,8 +6,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::ResourceId;
-use super::kinds::OUR_GROUP;
 use super::health::Health;
+use super::kinds::OUR_GROUP;
 use super::object::text;
 
 /// The kinds of what is observed for a nodegroup: the answers to its query, and its cluster's nodegroups.
@@ -30,7 +30,8 @@ pub struct RemoteNodegroups {
 /// The parameters that the template marks `NoEcho`.
 pub fn secret_parameters(stack: &Value) -> impl Iterator<Item = &String> {
     let parameters = stack["spec"]["template"]["Parameters"].as_object().into_iter().flatten();
-    let is_secret = |flag: &Value| *flag == true || flag.as_str().is_some_and(|flag| flag.eq_ignore_ascii_case("true"));
+    let is_secret =
+        |flag: &Value| *flag == true || flag.as_str().is_some_and(|flag| flag.eq_ignore_ascii_case("true"));
     parameters.filter(move |(_, parameter)| is_secret(&parameter["NoEcho"])).map(|(name, _)| name)
 }
 

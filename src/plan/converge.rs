@@ -104,7 +104,9 @@ impl Case<'_> {
             return leave(Skip::InSync);
         }
         if self.desired.needs.is_some() {
-            return self.change_nodegroup(intent, live).unwrap_or_else(|hold| Next::Now(self.skip(Skip::Held(hold), self.causes(intent))));
+            return self
+                .change_nodegroup(intent, live)
+                .unwrap_or_else(|hold| Next::Now(self.skip(Skip::Held(hold), self.causes(intent))));
         }
         if !resource.is_ours()
             && !self.may_adopt()

@@ -104,7 +104,11 @@ impl Graph {
             }
             let collections = Source::of(id).into_iter().flat_map(|source| source.collections(&id.target));
             wanted.extend(collections.map(|collection| (collection, Link::Input)));
-            let observed = desired.needs.iter().filter(|_| resource.withdrawal.is_none()).flat_map(|needs| [&needs.lookup, &needs.listing]);
+            let observed = desired
+                .needs
+                .iter()
+                .filter(|_| resource.withdrawal.is_none())
+                .flat_map(|needs| [&needs.lookup, &needs.listing]);
             wanted.extend(observed.map(|other| (other.clone(), Link::Input)));
             for stack in &desired.declaration.uses {
                 wanted.entry(stack.clone()).or_insert(Link::Output);

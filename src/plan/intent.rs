@@ -23,14 +23,16 @@ pub(super) fn blocked(problem: impl Into<String>, remedy: impl Into<String>) -> 
 impl Case<'_> {
     pub(super) fn intent(&self) -> Result<Intent, Hold> {
         let renamed = |id: &_| self.state.resources.get(id).and_then(|resource| resource.renamed.as_ref());
-        let mut upstream: Vec<_> = self.desired.refers_to.iter().filter_map(renamed).map(|(seq, _)| *seq).collect();
+        let mut upstream: Vec<_> =
+            self.desired.refers_to.iter().filter_map(renamed).map(|(seq, _)| *seq).collect();
         let mut document = self.desired.document.clone();
         if !upstream.is_empty() || self.desired.mentions_outputs || self.desired.needs.is_some() {
             let mut object = document.value();
             references::repoint(self.id, &mut object, |id| renamed(id).map(|(_, name)| name.clone()));
             upstream.extend(self.fill_in_outputs(&mut object)?);
             if let Some(needs) = &self.desired.needs {
-                upstream.extend(self.state.resources.get(&needs.lookup).and_then(|lookup| lookup.last_change));
+                upstream
+                    .extend(self.state.resources.get(&needs.lookup).and_then(|lookup| lookup.last_change));
                 object = self.compose_nodegroup(&object, &self.id.name)?;
             }
             document = Document::new(&object);
@@ -50,21 +52,34 @@ impl Case<'_> {
         }
         let output = |stack: &str, name: &str| {
             let stack = self.desired.declaration.uses.iter().find(|used| used.name == stack)?;
-            self.state.managed(stack)?.outputs.get(name).filter(|(_, value)| !secrets::is_token(&value.as_str().into()))
+            self.state
+                .managed(stack)?
+                .outputs
+                .get(name)
+                .filter(|(_, value)| !secrets::is_token(&value.as_str().into()))
         };
         let mentions = outputs::mentions(object).unwrap_or_default();
-        outputs::substitute(object, |stack, name| output(stack, name).map(|(_, value)| value.clone())).map_err(|(stack, name)| {
-            blocked(format!("Stack {stack} has no output {name}, or it holds a secret"), format!("see: wherefore show stack/{stack}"))
-        })?;
+        outputs::substitute(object, |stack, name| output(stack, name).map(|(_, value)| value.clone()))
+            .map_err(|(stack, name)| {
+                blocked(
+                    format!("Stack {stack} has no output {name}, or it holds a secret"),
+                    format!("see: wherefore show stack/{stack}"),
+                )
+            })?;
         Ok(mentions.iter().filter_map(|(stack, name)| output(stack, name)).map(|(seq, _)| *seq).collect())
     }
 
     pub(super) fn compose_nodegroup(&self, declared: &Value, name: &str) -> Result<Value, Hold> {
         let lookup = self.desired.needs.as_ref().and_then(|needs| self.state.resources.get(&needs.lookup));
         if let Some((_, cause)) = lookup.and_then(|lookup| lookup.unreadable.as_ref()) {
-            return Err(blocked(format!("a look-up failed: {cause}"), "check the credentials' rights in EKS and EC2"));
+            return Err(blocked(
+                format!("a look-up failed: {cause}"),
+                "check the credentials' rights in EKS and EC2",
+            ));
         }
-        let answers = lookup.and_then(|lookup| serde_json::from_value(lookup.object()?.document.value()).ok());
-        eksctl::compose(declared, &answers.unwrap_or_default(), name).map_err(|problem| blocked(problem, "correct the config, and apply again"))
+        let answers =
+            lookup.and_then(|lookup| serde_json::from_value(lookup.object()?.document.value()).ok());
+        eksctl::compose(declared, &answers.unwrap_or_default(), name)
+            .map_err(|problem| blocked(problem, "correct the config, and apply again"))
     }
 }

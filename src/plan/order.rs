@@ -44,7 +44,9 @@ impl Case<'_> {
             }
             Link::Declared => (!wanted.is_none_or(is_applied) || !healthy()).then_some(Until::Healthy),
             Link::Definition => (!is_applied(wanted?) || !healthy()).then_some(Until::Established),
-            Link::Namespace | Link::Output | Link::Reference => (!is_applied(wanted?)).then_some(Until::Applied),
+            Link::Namespace | Link::Output | Link::Reference => {
+                (!is_applied(wanted?)).then_some(Until::Applied)
+            }
         }
     }
 

@@ -34,8 +34,14 @@ impl Case<'_> {
         }
         let seen = [withdrawal.seq, resource.live.as_ref()?.seq];
         let ours = resource.object().filter(|_| resource.is_ours());
-        if let Some(live) = resource.object().filter(|_| withdrawal.adopt && resource.owned.is_none() && resource.deletion_accepted.is_none()) {
-            return Some(Draft::about(self.id, Fact::Decided(Action::new(Verb::Claim, self.name(), Some(&live.uid)))).because(seen));
+        if let Some(live) = resource
+            .object()
+            .filter(|_| withdrawal.adopt && resource.owned.is_none() && resource.deletion_accepted.is_none())
+        {
+            return Some(
+                Draft::about(self.id, Fact::Decided(Action::new(Verb::Claim, self.name(), Some(&live.uid))))
+                    .because(seen),
+            );
         }
         let (verb, name, uid) = match (resource.superseded.first(), ours) {
             (Some(copy), _) => (Verb::Retire, copy.name.as_str(), &copy.uid),

@@ -3,8 +3,8 @@
 use serde_json::Value;
 
 use super::converge::{Next, Write};
-use super::intent::Intent;
 use super::equivalence::{self, Written};
+use super::intent::Intent;
 use super::{Case, Link};
 use crate::model::policy::OnChange;
 use crate::model::references::references;
@@ -159,7 +159,11 @@ impl<'a> Case<'a> {
                 && equivalence::stands_in_for(self.id, &wanted, &found)
             {
                 let uid = Some(object::uid(&found).into());
-                return Next::Write(Write { uid, onto: Some(occupant.clone()), ..Write::new(Verb::Rename, &name) });
+                return Next::Write(Write {
+                    uid,
+                    onto: Some(occupant.clone()),
+                    ..Write::new(Verb::Rename, &name)
+                });
             }
         }
     }

@@ -16,10 +16,13 @@ impl Case<'_> {
     /// The same request gets the same token until it is answered, so that AWS carries it out once.
     pub(super) fn token_for(&self, action: &Action) -> String {
         let last = self.resource.operation.as_deref();
-        let again = last.filter(|last| last.unanswered.is_some() && Action { token: None, ..last.action.clone() } == *action);
+        let again = last.filter(|last| {
+            last.unanswered.is_some() && Action { token: None, ..last.action.clone() } == *action
+        });
         again.and_then(|last| last.action.token.clone()).unwrap_or_else(|| {
             let seen = self.resource.live.as_ref().map(|live| live.time);
-            let unique = json!([self.id, self.desired.seq, seen, action, last.map(|last| &last.action.token)]);
+            let unique =
+                json!([self.id, self.desired.seq, seen, action, last.map(|last| &last.action.token)]);
             format!("wherefore-{:.32}", Document::new(&unique).digest().to_string())
         })
     }
@@ -31,15 +34,20 @@ impl Case<'_> {
         let action = Action { uid: Some(live.uid.clone()), ..last.action.clone() };
         let resumes = is_running && matches!(action.verb, Verb::Create | Verb::Update | Verb::Adopt);
         let causes = [last.unanswered.filter(|_| resumes)?, last.decided];
-        Some(self.unless_failed(Draft::about(self.id, Fact::Decided(action)).with(last.request.clone()).because(causes)))
+        Some(self.unless_failed(
+            Draft::about(self.id, Fact::Decided(action)).with(last.request.clone()).because(causes),
+        ))
     }
 
     /// EKS would refuse a second nodegroup of this name, after minutes.
     pub(super) fn name_held_without_stack(&self) -> Option<Hold> {
         let listing = self.state.resources.get(&self.desired.needs.as_ref()?.listing)?.object()?;
         let remote: RemoteNodegroups = serde_json::from_value(listing.document.value()).ok()?;
-        let name = self.name().strip_prefix(&format!("eksctl-{}-nodegroup-", self.desired.needs.as_ref()?.listing.name))?;
-        (remote.nodegroups.get(name) == Some(&None) && self.resource.last_write.is_none()).then_some(Hold::NameTaken)
+        let name = self
+            .name()
+            .strip_prefix(&format!("eksctl-{}-nodegroup-", self.desired.needs.as_ref()?.listing.name))?;
+        (remote.nodegroups.get(name) == Some(&None) && self.resource.last_write.is_none())
+            .then_some(Hold::NameTaken)
     }
 
     /// `None` if the stack's phase leaves the decision to the rules for every kind.
@@ -48,13 +56,18 @@ impl Case<'_> {
         let status = text(&object, "/status/phase");
         let skip = |skip| Some(Next::Now(self.skip(skip, self.resource.live.as_ref().map(|live| live.seq))));
         let failure = Some(text(&object, "/status/failure")).filter(|failure| !failure.is_empty());
-        let problem = format!("it is in {status}{}", failure.map(|failure| format!(": {failure}")).unwrap_or_default());
+        let problem =
+            format!("it is in {status}{}", failure.map(|failure| format!(": {failure}")).unwrap_or_default());
         match Phase::of(status) {
             Phase::Busy => skip(Skip::Busy),
             Phase::Stuck => skip(Skip::Held(blocked(problem, stack::remedy(status).unwrap_or_default()))),
-            Phase::NeverCreated if self.resource.is_ours() => Some(self.write_onto(Verb::Recreate, live, None)),
+            Phase::NeverCreated if self.resource.is_ours() => {
+                Some(self.write_onto(Verb::Recreate, live, None))
+            }
             Phase::NeverCreated if self.may_adopt() => Some(self.claim(intent, live)),
-            Phase::NeverCreated => skip(Skip::Held(blocked(problem, "apply with --adopt to delete it and create it again"))),
+            Phase::NeverCreated => {
+                skip(Skip::Held(blocked(problem, "apply with --adopt to delete it and create it again")))
+            }
             Phase::Settled | Phase::RolledBack | Phase::Empty | Phase::Deleting => None,
         }
     }
@@ -65,7 +78,10 @@ impl Case<'_> {
             // Reconciling has found nothing that needs a new nodegroup, and the rest is there to serve it.
             (Some(_), _) => {
                 let resources = request["spec"]["template"]["Resources"].as_object().into_iter().flatten();
-                resources.filter(|(_, resource)| resource["Type"] != "AWS::EKS::Nodegroup").map(|(id, _)| id.clone()).collect()
+                resources
+                    .filter(|(_, resource)| resource["Type"] != "AWS::EKS::Nodegroup")
+                    .map(|(id, _)| id.clone())
+                    .collect()
             }
             (None, false) => self.desired.policy.allow_replace.clone(),
             (None, true) => Vec::new(),
@@ -84,33 +100,63 @@ impl Case<'_> {
 
     pub(super) fn change_nodegroup(&self, intent: &Intent, live: &LiveObject) -> Result<Next, Hold> {
         let (mut request, deployed) = (self.nodegroup_named(self.name())?, live.document.value());
-        let capacity = |declared: &Document| nodegroup::desired_capacity(&declared.value()["spec"]["nodegroup"]);
+        let capacity =
+            |declared: &Document| nodegroup::desired_capacity(&declared.value()["spec"]["nodegroup"]);
         let wanted_capacity = capacity(&self.desired.document);
-        let resize = wanted_capacity.is_some() && self.resource.baseline.as_ref().is_some_and(|last| capacity(&last.declared) != wanted_capacity);
+        let resize = wanted_capacity.is_some()
+            && self
+                .resource
+                .baseline
+                .as_ref()
+                .is_some_and(|last| capacity(&last.declared) != wanted_capacity);
         let verb = if self.resource.is_ours() { Verb::Update } else { Verb::Adopt };
         let (spec, is_partial) = match nodegroup::reconcile(&request["spec"], &deployed["spec"], resize) {
-            Reconciled::Same if self.baseline_of(intent).is_some() && self.resource.is_ours() => return Ok(Next::Now(self.in_sync())),
+            Reconciled::Same if self.baseline_of(intent).is_some() && self.resource.is_ours() => {
+                return Ok(Next::Now(self.in_sync()));
+            }
             // Asking for what is there writes nothing, and records the baseline.
             Reconciled::Same => (deployed["spec"].clone(), false),
             Reconciled::Update { spec, more, .. } => (spec, more),
-            Reconciled::Replace { reasons } => return self.replace_nodegroup(intent, live, &reasons.join("; ")),
+            Reconciled::Replace { reasons } => {
+                return self.replace_nodegroup(intent, live, &reasons.join("; "));
+            }
         };
         request["spec"] = spec;
         request["spec"]["region"] = deployed["spec"]["region"].clone();
-        Ok(Next::Write(Write { uid: Some(live.uid.clone()), request: Some(request), is_partial, ..Write::new(verb, self.name()) }))
+        Ok(Next::Write(Write {
+            uid: Some(live.uid.clone()),
+            request: Some(request),
+            is_partial,
+            ..Write::new(verb, self.name())
+        }))
     }
 
     fn replace_nodegroup(&self, intent: &Intent, live: &LiveObject, reasons: &str) -> Result<Next, Hold> {
         let problem = format!("it takes a new nodegroup: {reasons}");
         if !self.renames() {
-            return Err(blocked(problem, "give it a new name, or set wherefore.dev/on-change: rename in the config's metadata.annotations"));
+            return Err(blocked(
+                problem,
+                "give it a new name, or set wherefore.dev/on-change: rename in the config's metadata.annotations",
+            ));
         }
         if self.desired.unapplied.is_empty() {
-            return Err(blocked(problem, "nobody has asked for that yet; apply the config again to replace it"));
+            return Err(blocked(
+                problem,
+                "nobody has asked for that yet; apply the config again to replace it",
+            ));
         }
-        let role_name = |stack: &Value| stack["spec"]["template"]["Resources"]["NodeInstanceRole"]["Properties"]["RoleName"].as_str().map(str::to_owned);
-        if role_name(&intent.document.value()).is_some_and(|name| Some(name) == role_name(&live.document.value())) {
-            return Err(blocked(problem, "both groups exist for a while, so give iam.instanceRoleName a new value too"));
+        let role_name = |stack: &Value| {
+            stack["spec"]["template"]["Resources"]["NodeInstanceRole"]["Properties"]["RoleName"]
+                .as_str()
+                .map(str::to_owned)
+        };
+        if role_name(&intent.document.value())
+            .is_some_and(|name| Some(name) == role_name(&live.document.value()))
+        {
+            return Err(blocked(
+                problem,
+                "both groups exist for a while, so give iam.instanceRoleName a new value too",
+            ));
         }
         if !self.resource.is_ours() {
             return Ok(self.claim(intent, live));
@@ -118,8 +164,13 @@ impl Case<'_> {
         let mut name = self.name().to_owned();
         loop {
             name = next_name(&name).map_err(|problem| Hold::NoFreeName { problem })?;
-            if !self.is_spoken_for(&self.id.named(&name)) && self.resource.taken.iter().all(|(taken, _)| *taken != name) {
-                return Ok(Next::Write(Write { request: Some(self.nodegroup_named(&name)?), ..Write::new(Verb::Rename, &name) }));
+            if !self.is_spoken_for(&self.id.named(&name))
+                && self.resource.taken.iter().all(|(taken, _)| *taken != name)
+            {
+                return Ok(Next::Write(Write {
+                    request: Some(self.nodegroup_named(&name)?),
+                    ..Write::new(Verb::Rename, &name)
+                }));
             }
         }
     }
@@ -129,7 +180,10 @@ impl Case<'_> {
         let old = self.resource.superseded.first().filter(|_| self.is_deployed_stack())?;
         let backing_off = self.resource.failure.as_ref().is_some_and(|failure| failure.lifted_by.is_none());
         let action = Action::new(Verb::Retire, &old.name, Some(&old.uid));
-        (!backing_off).then(|| Draft::about(self.id, Fact::Decided(action)).because(self.resource.renamed.as_ref().map(|(seq, _)| *seq)))
+        (!backing_off).then(|| {
+            Draft::about(self.id, Fact::Decided(action))
+                .because(self.resource.renamed.as_ref().map(|(seq, _)| *seq))
+        })
     }
 
     pub(super) fn is_deployed_stack(&self) -> bool {

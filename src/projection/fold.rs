@@ -11,8 +11,8 @@ use crate::model::kinds::{self, KindInfo};
 use crate::model::policy::Policy;
 use crate::model::references::references;
 use crate::model::{
-    Action, Declaration, Document, Event, Fact, FieldPath, Location, Outcome, ResourceId, Seq, Skip, Verb, object,
-    ownership,
+    Action, Declaration, Document, Event, Fact, FieldPath, Location, Outcome, ResourceId, Seq, Skip, Verb,
+    object, ownership,
 };
 
 /// Bounds the lists of causes, so that memory does not follow the length of history.
@@ -40,13 +40,15 @@ impl State {
                 step.declare(resource, declaration);
             }
             Fact::Withdrawn { allow_cascade, adopt } => {
-                resource.withdrawal = Some(Withdrawal { seq: event.seq, allow_cascade: *allow_cascade, adopt: *adopt });
+                resource.withdrawal =
+                    Some(Withdrawal { seq: event.seq, allow_cascade: *allow_cascade, adopt: *adopt });
                 (resource.skip, resource.failure, resource.unused) = (None, None, None);
             }
             // It stays in place, so its referrers must keep using its current name.
             Fact::Forgotten | Fact::Skipped(Skip::NotOurs) => {
                 let forgotten = (event.fact == Fact::Forgotten).then_some(event.seq);
-                *resource = Resource { forgotten, renamed: resource.renamed.take(), ..history_only(resource) };
+                *resource =
+                    Resource { forgotten, renamed: resource.renamed.take(), ..history_only(resource) };
             }
             Fact::Skipped(Skip::Gone) => *resource = history_only(resource),
             Fact::Paused { .. } => resource.paused = Some(event.seq),
@@ -148,7 +150,8 @@ impl Step<'_> {
         resource.desired = Some(Box::new(Desired {
             seq: self.event.seq,
             declaration: declaration.clone(),
-            mentions_outputs: !self.in_directory && String::from_utf8_lossy(document.bytes()).contains("${stack:"),
+            mentions_outputs: !self.in_directory
+                && String::from_utf8_lossy(document.bytes()).contains("${stack:"),
             needs: eksctl::needs(self.id, &object),
             document,
             api_version: object::text(&object, "/apiVersion").into(),
@@ -222,7 +225,9 @@ impl Step<'_> {
         };
         if changed {
             // A stack changes as it rolls back, which is no reason to send the same change again.
-            if resource.operation.is_none() || resource.failure.as_ref().is_some_and(|failure| failure.is_retried()) {
+            if resource.operation.is_none()
+                || resource.failure.as_ref().is_some_and(|failure| failure.is_retried())
+            {
                 lift_failure(resource, seq);
             }
             if resource.deletion_accepted.is_none() {
@@ -316,10 +321,14 @@ impl Step<'_> {
         let before = resource.object().map(|object| object.document.value());
         let may_be_idle =
             pending.action.verb == Verb::Update && resource.baseline.is_some() && resource.drift.is_empty();
-        if !may_be_idle || before.is_none_or(|before| {
-            // A stack's token tells of a change to a secret parameter, which reads the same before and after.
-            !object::changes(&before, &after).is_empty() || (pending.action.token.is_some() && before["status"]["token"] != after["status"]["token"])
-        }) {
+        if !may_be_idle
+            || before.is_none_or(|before| {
+                // A stack's token tells of a change to a secret parameter, which reads the same before and after.
+                !object::changes(&before, &after).is_empty()
+                    || (pending.action.token.is_some()
+                        && before["status"]["token"] != after["status"]["token"])
+            })
+        {
             (resource.last_change, resource.last_write) = (Some(seq), Some(seq));
         }
         if pending.action.verb == Verb::Rename {

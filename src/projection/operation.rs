@@ -8,10 +8,13 @@ pub fn follow(resource: &mut Resource, event: &Event) {
     match (&event.fact, &mut resource.operation) {
         (Fact::Decided(action), _) if action.token.is_some() => {
             let (decided, request) = (event.seq, event.document.clone());
-            resource.operation = Some(Box::new(Operation { decided, action: action.clone(), request, unanswered: None }));
+            resource.operation =
+                Some(Box::new(Operation { decided, action: action.clone(), request, unanswered: None }));
         }
         (Fact::Finished(Outcome::Interrupted), Some(operation)) => operation.unanswered = Some(event.seq),
-        (Fact::Finished(Outcome::Failed(fault)), Some(operation)) if fault.is_inconclusive() => operation.unanswered = Some(event.seq),
+        (Fact::Finished(Outcome::Failed(fault)), Some(operation)) if fault.is_inconclusive() => {
+            operation.unanswered = Some(event.seq)
+        }
         _ => {}
     }
     if resource.live.as_ref().is_none_or(|live| live.seq != event.seq) {
@@ -22,7 +25,8 @@ pub fn follow(resource: &mut Resource, event: &Event) {
     };
     // Our token on its creation makes it ours, also if that failed or was never answered.
     let is_our_creation = |operation: &Operation| {
-        operation.action.verb == Verb::Create && stack["status"]["token"].as_str() == operation.action.token.as_deref()
+        operation.action.verb == Verb::Create
+            && stack["status"]["token"].as_str() == operation.action.token.as_deref()
     };
     if resource.operation.as_deref().is_some_and(is_our_creation) {
         resource.owned = Some(uid);

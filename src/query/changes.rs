@@ -2,10 +2,10 @@
 
 use serde_json::Value;
 
+use crate::compose::nodegroup;
 use crate::model::diff::FieldChange;
 use crate::model::ownership::{MANAGER, manager_of};
 use crate::model::{Document, ResourceId, Verb, kinds, object, stack};
-use crate::compose::nodegroup;
 use crate::secrets;
 
 /// Nothing, unless both exist.
@@ -37,7 +37,9 @@ pub fn of_our_write(before: Option<&Document>, after: Option<&Document>) -> Vec<
 pub fn impact(
     id: &ResourceId,
     verb: Verb,
-    changes: &[FieldChange], before: Option<&Document>, after: Option<&Document>,
+    changes: &[FieldChange],
+    before: Option<&Document>,
+    after: Option<&Document>,
 ) -> Option<String> {
     let touches = |prefixes: &[&str]| {
         changes.iter().any(|change| prefixes.iter().any(|prefix| change.path.to_string().starts_with(prefix)))
@@ -49,7 +51,9 @@ pub fn impact(
             .any(|strategy| strategy["type"] == "OnDelete")
     };
     let rolls_nodes = || {
-        let specs = before.zip(after).map(|(before, after)| [before, after].map(|stack| stack.value()["spec"].take()));
+        let specs = before
+            .zip(after)
+            .map(|(before, after)| [before, after].map(|stack| stack.value()["spec"].take()));
         let is_nodegroup = |spec: &Value| spec["template"]["Resources"]["ManagedNodeGroup"].is_object();
         specs.is_some_and(|[before, after]| is_nodegroup(&before) && nodegroup::rolls_nodes(&before, &after))
     };
@@ -73,7 +77,9 @@ pub fn impact(
         {
             "this restarts its pods"
         }
-        _ if stack::is_stack(id) && (verb == Verb::Rename || rolls_nodes()) => "its nodes will roll: this replaces them",
+        _ if stack::is_stack(id) && (verb == Verb::Rename || rolls_nodes()) => {
+            "its nodes will roll: this replaces them"
+        }
         ("batch", "Job") if matches!(verb, Verb::Recreate | Verb::Rename) => "this runs the job again",
         _ => return None,
     };

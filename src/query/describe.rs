@@ -45,7 +45,9 @@ pub fn skip_words(skip: &Skip) -> (&'static str, String) {
         Skip::BeingDeleted => ("being-deleted", "being deleted"),
         Skip::Yielding { to } => return ("being-deleted", format!("left alone while {to} is being deleted")),
         Skip::Busy => ("waiting", "waiting for an operation that is under way"),
-        Skip::Held(Hold::NameTaken) => ("name-taken", "held: the cluster has a nodegroup of this name, without a stack"),
+        Skip::Held(Hold::NameTaken) => {
+            ("name-taken", "held: the cluster has a nodegroup of this name, without a stack")
+        }
         Skip::Held(Hold::Blocked { problem, .. }) => return ("held", format!("held: {problem}")),
         Skip::Paused => ("paused", "paused"),
         Skip::Unreadable => ("unreadable", "cannot be read"),

@@ -68,8 +68,11 @@ pub fn log(View { store, state }: View, selection: &Selection, filter: &LogFilte
             let only_status = changes.is_empty()
                 && matches!(event.fact, Fact::Observed { .. })
                 && had_document(store, &event)?;
-            let summary =
-                if only_status { "observed a change of status or field ownership".into() } else { describe::summary(&event) };
+            let summary = if only_status {
+                "observed a change of status or field ownership".into()
+            } else {
+                describe::summary(&event)
+            };
             events.push(Entry { summary, changes, event, hash });
         }
     }

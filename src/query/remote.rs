@@ -6,10 +6,10 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::Selection;
+use crate::model::ResourceId;
 use crate::model::kinds::OUR_GROUP;
 use crate::model::object::items;
 use crate::model::stack::{BARE_NODEGROUP, RemoteNodegroups};
-use crate::model::ResourceId;
 use crate::projection::State;
 
 #[derive(Debug, Serialize, Deserialize, JsonSchema)]
@@ -22,19 +22,38 @@ pub struct RemoteOnly {
 
 pub fn remote_only(state: &State, selection: &Selection) -> Vec<RemoteOnly> {
     let stacks = || state.targets.keys().flat_map(|target| state.of_kind(target, OUR_GROUP, "Stack"));
-    let groups = || stacks().filter_map(|(_, stack)| stack.desired.as_deref()).filter_map(|desired| Some((desired.needs.as_ref()?, desired)));
-    let listings: BTreeSet<_> = groups().map(|(needs, _)| &needs.listing).filter(|id| selection.covers(state, id)).collect();
+    let groups = || {
+        stacks()
+            .filter_map(|(_, stack)| stack.desired.as_deref())
+            .filter_map(|desired| Some((desired.needs.as_ref()?, desired)))
+    };
+    let listings: BTreeSet<_> =
+        groups().map(|(needs, _)| &needs.listing).filter(|id| selection.covers(state, id)).collect();
     let mut found = Vec::new();
     for id in listings {
         let Some(live) = state.resources.get(id).and_then(|listing| listing.live.as_ref()) else { continue };
-        let listed = live.object.as_ref().and_then(|listing| serde_json::from_value::<RemoteNodegroups>(listing.document.value()).ok());
-        let configs: Vec<_> = groups().filter(|(needs, _)| needs.listing == *id).map(|(_, desired)| desired.document.value()).collect();
+        let listed = live
+            .object
+            .as_ref()
+            .and_then(|listing| serde_json::from_value::<RemoteNodegroups>(listing.document.value()).ok());
+        let configs: Vec<_> = groups()
+            .filter(|(needs, _)| needs.listing == *id)
+            .map(|(_, desired)| desired.document.value())
+            .collect();
         for (name, stack) in listed.unwrap_or_default().nodegroups {
             let named = |kind, name: &str| ResourceId::new(&id.target, OUR_GROUP, kind, "", name);
-            let own = stack.as_ref().map_or_else(|| named(BARE_NODEGROUP, &format!("{}.{name}", id.name)), |stack| named("Stack", stack));
+            let own = stack.as_ref().map_or_else(
+                || named(BARE_NODEGROUP, &format!("{}.{name}", id.name)),
+                |stack| named("Stack", stack),
+            );
             // What we have deleted since the listing is not there either.
-            let is_ours = state.resources.get(state.identify(&own)).is_some_and(|known| known.desired.is_some() || known.last_write > Some(live.seq));
-            let is_unmanaged = configs.iter().any(|config| items(config, "/spec/unmanaged").iter().any(|other| *other == name));
+            let is_ours = state
+                .resources
+                .get(state.identify(&own))
+                .is_some_and(|known| known.desired.is_some() || known.last_write > Some(live.seq));
+            let is_unmanaged = configs
+                .iter()
+                .any(|config| items(config, "/spec/unmanaged").iter().any(|other| *other == name));
             if !is_ours && !is_unmanaged {
                 found.push(RemoteOnly { target: id.target.clone(), cluster: id.name.clone(), name, stack });
             }

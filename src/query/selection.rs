@@ -34,9 +34,13 @@ impl Selection {
 
     pub fn check_target(&self, state: &State) -> Result<()> {
         match &self.target {
-            Some(target) if !state.targets.is_empty() && !state.targets.keys().any(|name| self.covers_target(state, name)) => {
+            Some(target)
+                if !state.targets.is_empty()
+                    && !state.targets.keys().any(|name| self.covers_target(state, name)) =>
+            {
                 let known = Vec::from_iter(state.targets.keys().map(String::as_str)).join(", ");
-                Err(Error::input(format!("nothing has been applied to {target}")).hint(format!("the targets are: {known}")))
+                Err(Error::input(format!("nothing has been applied to {target}"))
+                    .hint(format!("the targets are: {known}")))
             }
             _ => Ok(()),
         }

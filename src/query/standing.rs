@@ -20,7 +20,9 @@ impl Standing {
     pub fn detected_drift(id: &ResourceId, resource: &Resource) -> Option<String> {
         let stack = resource.object().filter(|_| stack::is_stack(id))?.document.value();
         let drifted = stack["status"]["drift"]["resources"].as_object()?.iter();
-        let drifted: Vec<_> = drifted.map(|(name, how)| format!("{name} ({})", how.as_str().unwrap_or_default().to_lowercase())).collect();
+        let drifted: Vec<_> = drifted
+            .map(|(name, how)| format!("{name} ({})", how.as_str().unwrap_or_default().to_lowercase()))
+            .collect();
         Some(format!("CloudFormation found drift in {}", drifted.join(", ")))
     }
 
@@ -69,7 +71,9 @@ impl Standing {
             (Skip::Held(Hold::Refused), Some(failure), _) => {
                 message = format!("refused: {}", failure.fault.message)
             }
-            (Skip::InSync, Some(failure), _) => message = format!("its superseded copy was not deleted: {}", failure.fault.message),
+            (Skip::InSync, Some(failure), _) => {
+                message = format!("its superseded copy was not deleted: {}", failure.fault.message)
+            }
             (Skip::Unreadable, _, Some((_, cause))) => message = format!("cannot be read: {cause}"),
             (Skip::Held(Hold::NeedsCascade), ..) => {
                 message = format!("held: deleting it also deletes {}", kinds::cascade(id).unwrap_or("more"));

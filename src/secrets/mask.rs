@@ -31,7 +31,8 @@ pub fn sensitive_paths(id: &ResourceId, object: &Value, declared: &[FieldPath]) 
     }
     if stack::is_stack(id) {
         let parameters = FieldPath::literal("spec.parameters");
-        paths.extend(stack::secret_parameters(object).map(|name| parameters.join(Segment::Key(name.clone()))));
+        paths
+            .extend(stack::secret_parameters(object).map(|name| parameters.join(Segment::Key(name.clone()))));
     }
     paths.extend(declared.iter().cloned().chain(policy::marked_sensitive(object)));
     paths
@@ -105,7 +106,9 @@ pub fn mask_live(vault: &Vault, id: &ResourceId, object: &mut Value, declared: &
     telltales.retain(|spelling| spelling.len() >= TELLTALE_LENGTH);
     telltales.extend(spellings(sent).into_iter().filter(|spelling| spelling.len() >= TELLTALE_LENGTH / 2));
     let mut mask_quote = |value: &mut Value| {
-        if sent.contains(value) || value.as_str().is_some_and(|text| telltales.iter().any(|telltale| text.contains(telltale))) {
+        if sent.contains(value)
+            || value.as_str().is_some_and(|text| telltales.iter().any(|telltale| text.contains(telltale)))
+        {
             *value = vault.token(value).into();
         }
     };
@@ -121,7 +124,9 @@ pub fn mask_live(vault: &Vault, id: &ResourceId, object: &mut Value, declared: &
     if !paths.is_empty() || !sent.is_empty() {
         // A stack's phase and token are AWS's words and ours, and must stay readable.
         let status = object.get_mut("status").and_then(Value::as_object_mut).into_iter().flatten();
-        status.filter(|(key, _)| !matches!(key.as_str(), "phase" | "token")).for_each(|(_, value)| each_string(value, &mut mask_quote));
+        status
+            .filter(|(key, _)| !matches!(key.as_str(), "phase" | "token"))
+            .for_each(|(_, value)| each_string(value, &mut mask_quote));
         ownership::drop_unmatched(object);
     }
 }
@@ -129,7 +134,9 @@ pub fn mask_live(vault: &Vault, id: &ResourceId, object: &mut Value, declared: &
 /// The secrets of a declared document, as far as the vault has them.
 pub fn secrets_of(vault: &Vault, declared: &Document) -> Vec<Value> {
     let mut found = Vec::new();
-    each_string(&mut declared.value(), &mut |value| found.extend(value.as_str().and_then(|token| vault.reveal(token))));
+    each_string(&mut declared.value(), &mut |value| {
+        found.extend(value.as_str().and_then(|token| vault.reveal(token)))
+    });
     found
 }
 
@@ -201,7 +208,8 @@ mod tests {
             &vault,
             &ResourceId::new("t", "g", "K", "", "n"),
             &mut object,
-            &[FieldPath::literal("spec.keys[*]")], &[],
+            &[FieldPath::literal("spec.keys[*]")],
+            &[],
         );
         let text = object.to_string();
         assert!(!text.contains("horse") && !text.contains("Y29y"), "{text}");

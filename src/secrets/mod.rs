@@ -4,6 +4,8 @@ mod mask;
 mod scrub;
 mod vault;
 
-pub use mask::{conceal, imitates_token, is_token, mask_live, secrets_of, seal_desired, sensitive_paths, unseal};
+pub use mask::{
+    conceal, imitates_token, is_token, mask_live, seal_desired, secrets_of, sensitive_paths, unseal,
+};
 pub use scrub::scrub;
 pub use vault::Vault;

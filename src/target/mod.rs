@@ -128,7 +128,9 @@ impl Connections {
     /// To be called within the runtime.
     pub fn open(&self, location: &Location, sink: Sink) -> Arc<dyn Target> {
         match location {
-            Location::Aws { account, region } => Arc::new(aws::Aws::new(account, region, sink, self.intervals)),
+            Location::Aws { account, region } => {
+                Arc::new(aws::Aws::new(account, region, sink, self.intervals))
+            }
             Location::Directory { path } => Arc::new(directory::Directory::new(path, sink)),
             Location::Kubernetes { .. } => {
                 Arc::new(kubernetes::Kubernetes::new(self.cluster(location), sink))
@@ -144,7 +146,9 @@ impl Connections {
     ) -> Result<Vec<KindInfo>> {
         match location {
             Location::Directory { .. } => Ok(Vec::new()),
-            Location::Aws { account, region } => aws::Account::connect(account, region).await.map(|_| Vec::new()),
+            Location::Aws { account, region } => {
+                aws::Account::connect(account, region).await.map(|_| Vec::new())
+            }
             Location::Kubernetes { .. } => self.cluster(location).kinds(api_versions).await,
         }
     }

@@ -20,7 +20,8 @@ pub fn status(page: &mut Page, status: &Status, one: bool, unwatched: bool) {
     }
     for stray in &status.remote_only {
         let stack = stray.stack.as_ref().map_or("no stack".into(), |stack| format!("stack {stack}"));
-        page.styled(WARN, "remote only: ").plain(format!("nodegroup {} of cluster {}, with {stack}", stray.name, stray.cluster));
+        page.styled(WARN, "remote only: ")
+            .plain(format!("nodegroup {} of cluster {}, with {stack}", stray.name, stray.cluster));
     }
     if unwatched {
         page.end();
@@ -52,7 +53,11 @@ fn table(page: &mut Page, resources: &[ResourceStatus]) {
     for resource in resources {
         let health = resource.health.to_string();
         let (health, health_detail) = health.split_once(": ").unwrap_or((&health, ""));
-        let renamed = if resource.name == resource.id.name { String::new() } else { format!("now named {}", resource.name) };
+        let renamed = if resource.name == resource.id.name {
+            String::new()
+        } else {
+            format!("now named {}", resource.name)
+        };
         let message = if matches!(resource.sync.as_str(), "in-sync" | "unmanaged" | "create-only") {
             ""
         } else {

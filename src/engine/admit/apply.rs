@@ -13,7 +13,12 @@ use crate::model::{Declaration, Document, Draft, Fact, Location, ResourceId};
 use crate::projection::{Desired, Resource, State};
 use crate::secrets::{self, Vault};
 
-pub fn apply(state: &State, vault: &mut Vault, request: ApplyRequest, served: Vec<KindInfo>) -> Result<Admitted> {
+pub fn apply(
+    state: &State,
+    vault: &mut Vault,
+    request: ApplyRequest,
+    served: Vec<KindInfo>,
+) -> Result<Admitted> {
     let ApplyRequest { manifests, location, accounts, default_namespace, options, .. } = request;
     let mut admitted = Admitted::default();
     let target = location.as_ref().map(|location| admitted.target(state, location));
@@ -26,12 +31,17 @@ pub fn apply(state: &State, vault: &mut Vault, request: ApplyRequest, served: Ve
     match &options.set {
         Some(set) => check_set(state, set, target.as_ref(), &accounts)?,
         None if options.prune => {
-            return Err(Error::input("--prune needs --set").hint("only a named set says which resources the input stands for"));
+            return Err(Error::input("--prune needs --set")
+                .hint("only a named set says which resources the input stands for"));
         }
         None => {}
     }
     if manifests.is_empty() {
-        let hint = if options.prune { "an empty input never prunes; use `wherefore delete`" } else { "check the paths" };
+        let hint = if options.prune {
+            "an empty input never prunes; use `wherefore delete`"
+        } else {
+            "check the paths"
+        };
         return Err(Error::input("the input has nothing to apply").hint(hint));
     }
     let deploys = !location.as_ref().is_some_and(Location::is_directory);
@@ -40,12 +50,15 @@ pub fn apply(state: &State, vault: &mut Vault, request: ApplyRequest, served: Ve
 
     let filter = Filter::new(&options.include, &options.exclude)?;
     let missing = missing_members(state, &options, &placed);
-    filter.check(placed.iter().map(Placed::filter_name).chain(missing.iter().map(|(.., name)| name.clone())))?;
+    filter
+        .check(placed.iter().map(Placed::filter_name).chain(missing.iter().map(|(.., name)| name.clone())))?;
     let mut selected = Vec::new();
     for one in placed {
         match filter.excludes(&one.filter_name()) {
             Some(why) => admitted.skip(&one.id, "filtered", format!("filtered: {why}")),
-            None if options.existing.contains(&one.id) => admitted.skip(&one.id, "filtered", "filtered: it exists, and --only-new was given"),
+            None if options.existing.contains(&one.id) => {
+                admitted.skip(&one.id, "filtered", "filtered: it exists, and --only-new was given")
+            }
             None => selected.push(check(state, &options, deploys, one)?),
         }
     }
@@ -54,10 +67,22 @@ pub fn apply(state: &State, vault: &mut Vault, request: ApplyRequest, served: Ve
     for Placed { id, mut manifest, depends_on, uses, .. } in selected {
         secrets::seal_desired(vault, &id, &mut manifest.object)?;
         let document = Document::new(&manifest.object);
-        let earlier = state.resources.get(&id).and_then(Resource::wanted).filter(|earlier| earlier.document != document);
+        let earlier = state
+            .resources
+            .get(&id)
+            .and_then(Resource::wanted)
+            .filter(|earlier| earlier.document != document);
         let edited_line = earlier.and_then(|earlier| manifest.first_line_changed(&earlier.document.value()));
         let source = Some(manifest.source);
-        let declaration = Declaration { set: set_of(&options, &id), source, edited_line, depends_on, uses, adopt: options.adopt, composed: None };
+        let declaration = Declaration {
+            set: set_of(&options, &id),
+            source,
+            edited_line,
+            depends_on,
+            uses,
+            adopt: options.adopt,
+            composed: None,
+        };
         if is_news(state, &id, &document, &declaration) {
             admitted.drafts.push(Draft::about(&id, Fact::Declared(declaration)).with(Some(document)));
         }
@@ -80,10 +105,15 @@ fn set_of(options: &ApplyOptions, id: &ResourceId) -> String {
 }
 
 /// What `--prune` would withdraw, each with the name that filters match.
-fn missing_members<'a>(state: &'a State, options: &ApplyOptions, placed: &[Placed]) -> Vec<(&'a ResourceId, &'a Resource, String)> {
+fn missing_members<'a>(
+    state: &'a State,
+    options: &ApplyOptions,
+    placed: &[Placed],
+) -> Vec<(&'a ResourceId, &'a Resource, String)> {
     let Some(set) = options.set.as_ref().filter(|_| options.prune) else { return Vec::new() };
     let given: BTreeSet<_> = placed.iter().map(|one| &one.id).collect();
-    let is_member = |desired: &Desired| desired.declaration.set == *set && desired.declaration.composed.is_none();
+    let is_member =
+        |desired: &Desired| desired.declaration.set == *set && desired.declaration.composed.is_none();
     (state.all_managed().filter(|(id, _, desired)| is_member(desired) && !given.contains(id)))
         .map(|(id, resource, desired)| (id, resource, eksctl::filter_name(id, &desired.document.value())))
         .collect()
@@ -94,10 +124,16 @@ fn check(state: &State, options: &ApplyOptions, deploys: bool, one: Placed) -> R
     refuse_composed(state, &one.id).or_else(refuse)?;
     refuse_other_set(state, &one, &set_of(options, &one.id))?;
     if one.id.target.is_empty() || one.depends_on.iter().any(|other| other.target.is_empty()) {
-        refuse(Error::input(format!("the request names no target for {}, or for what it depends on", one.id)))?;
+        refuse(Error::input(format!(
+            "the request names no target for {}, or for what it depends on",
+            one.id
+        )))?;
     }
     if !deploys && (Source::of(&one.id).is_some() || eksctl::source_of(&one.manifest.object).is_some()) {
-        let error = Error::input(format!("{} is composed from what a cluster has, and a directory has nothing", one.id));
+        let error = Error::input(format!(
+            "{} is composed from what a cluster has, and a directory has nothing",
+            one.id
+        ));
         refuse(error.hint("apply it with --target kube"))?;
     }
     if !deploys && !options.reveal_secrets {
@@ -128,4 +164,3 @@ fn has_stuck_outputs(state: &State, source: &ResourceId) -> bool {
                 .is_some_and(|condition| condition.by == *source && condition.failure.is_some())
     })
 }
-

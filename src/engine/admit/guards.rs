@@ -21,12 +21,18 @@ pub fn refuse_composed(state: &State, id: &ResourceId) -> Result<()> {
 
 /// A named set stays with its cluster or folder, and with its AWS account.
 pub fn check_set(state: &State, set: &str, target: Option<&String>, accounts: &[Location]) -> Result<()> {
-    if set.is_empty() || set.len() > 63 || !set.chars().all(|c| c.is_ascii_alphanumeric() || matches!(c, '-' | '_' | '.')) {
-        return Err(Error::input(format!("`{set}` is not a valid set name")).hint("use up to 63 letters, digits, `-`, `_` and `.`"));
+    if set.is_empty()
+        || set.len() > 63
+        || !set.chars().all(|c| c.is_ascii_alphanumeric() || matches!(c, '-' | '_' | '.'))
+    {
+        return Err(Error::input(format!("`{set}` is not a valid set name"))
+            .hint("use up to 63 letters, digits, `-`, `_` and `.`"));
     }
     if let Some((own, target)) = state.sets.get(set).zip(target).filter(|(own, target)| own != target) {
-        return Err(Error::input(format!("set {set} belongs to {own}, and this is another target ({target})"))
-            .hint("a set never moves; use the context that leads to its cluster, or another set name"));
+        return Err(Error::input(format!(
+            "set {set} belongs to {own}, and this is another target ({target})"
+        ))
+        .hint("a set never moves; use the context that leads to its cluster, or another set name"));
     }
     let account_of = |location: &Location| match location {
         Location::Aws { account, .. } => Some(account.clone()),
@@ -34,9 +40,12 @@ pub fn check_set(state: &State, set: &str, target: Option<&String>, accounts: &[
     };
     let Some(given) = accounts.iter().find_map(account_of) else { return Ok(()) };
     let members = state.all_managed().filter(|(_, _, desired)| desired.declaration.set == set);
-    match members.filter_map(|(id, ..)| account_of(state.targets.get(&id.target)?)).find(|own| *own != given) {
-        Some(own) => Err(Error::input(format!("set {set} has stacks in AWS account {own}, and the credentials lead to {given}"))
-            .hint("a set never moves; use that account's profile, or another set name")),
+    match members.filter_map(|(id, ..)| account_of(state.targets.get(&id.target)?)).find(|own| *own != given)
+    {
+        Some(own) => Err(Error::input(format!(
+            "set {set} has stacks in AWS account {own}, and the credentials lead to {given}"
+        ))
+        .hint("a set never moves; use that account's profile, or another set name")),
         None => Ok(()),
     }
 }
@@ -71,4 +80,3 @@ pub fn refuse_cycle(state: &State, selected: &[Placed]) -> Result<()> {
         None => error,
     })
 }
-

@@ -25,7 +25,8 @@ impl Admitted {
     /// The target's name. A context can come to mean another cluster, which is then another target.
     fn target(&mut self, state: &State, location: &Location) -> String {
         let name = state.target_at(location).cloned().unwrap_or_else(|| {
-            let mut names = [location.to_string()].into_iter().chain((2..).map(|count| format!("{location}#{count}")));
+            let mut names =
+                [location.to_string()].into_iter().chain((2..).map(|count| format!("{location}#{count}")));
             names.find(|name| !state.targets.contains_key(name)).unwrap_or_default()
         });
         let draft = Draft::new(Fact::Target { name: name.clone(), location: location.clone() });

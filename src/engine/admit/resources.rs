@@ -52,13 +52,21 @@ impl Admitted {
     fn adopt_to_delete(&mut self, state: &State, stray: &Stray) -> Result<()> {
         let target = self.target(state, &stray.location);
         let id = stray.id(&target);
-        if state.managed(state.identify(&id)).is_some_and(|known| known.withdrawal.is_none_or(|withdrawal| !withdrawal.adopt)) {
+        if state
+            .managed(state.identify(&id))
+            .is_some_and(|known| known.withdrawal.is_none_or(|withdrawal| !withdrawal.adopt))
+        {
             let id = state.identify(&id);
-            return Err(Error::input(format!("nodegroup {} is declared, though not in this file", stray.name))
-                .hint(format!("to delete it: wherefore delete {} --allow-cascade", id.as_argument())));
+            return Err(Error::input(format!(
+                "nodegroup {} is declared, though not in this file",
+                stray.name
+            ))
+            .hint(format!("to delete it: wherefore delete {} --allow-cascade", id.as_argument())));
         }
-        let document = json!({"apiVersion": "wherefore.dev/v1", "kind": id.kind, "metadata": {"name": id.name}});
-        let declaration = Declaration { set: format!("default@{target}"), adopt: true, ..Declaration::default() };
+        let document =
+            json!({"apiVersion": "wherefore.dev/v1", "kind": id.kind, "metadata": {"name": id.name}});
+        let declaration =
+            Declaration { set: format!("default@{target}"), adopt: true, ..Declaration::default() };
         self.drafts.push(Draft::about(&id, Fact::Declared(declaration)).with(Some(Document::new(&document))));
         self.drafts.push(Draft::about(&id, Fact::Withdrawn { allow_cascade: true, adopt: true }));
         self.awaited.push(id);

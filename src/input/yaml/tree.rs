@@ -106,7 +106,14 @@ impl<'a> Reader<'a> {
                 let size = Size { bytes: BYTES_PER_VALUE + text.len(), levels: 0 };
                 let place = if function.is_some() { Place::Verbatim } else { place };
                 let content = scalar(text.into_owned(), style, tag.as_deref(), line, place)?;
-                (Node { content, lines: Lines { first: line, items: Vec::new(), fields: Vec::new() }, size }, anchor)
+                (
+                    Node {
+                        content,
+                        lines: Lines { first: line, items: Vec::new(), fields: Vec::new() },
+                        size,
+                    },
+                    anchor,
+                )
             }
             Event::SequenceStart(..) | Event::MappingStart(..) if depth >= MAX_NESTING => {
                 return Err(too_deep(line));

@@ -120,8 +120,18 @@ impl<'a> Chain<'a> {
             Verb::Adopt => format!("{} was adopted", id.named(&action.name)),
             _ => format!("{} was updated", id.named(&action.name)),
         };
-        let before = result.previous.map(|seq| self.view.store.event(seq)).transpose()?.and_then(|before| before.document);
-        step.notes.extend(changes::impact(id, action.verb, &step.changes, before.as_ref(), result.document.as_ref()));
+        let before = result
+            .previous
+            .map(|seq| self.view.store.event(seq))
+            .transpose()?
+            .and_then(|before| before.document);
+        step.notes.extend(changes::impact(
+            id,
+            action.verb,
+            &step.changes,
+            before.as_ref(),
+            result.document.as_ref(),
+        ));
         step.because = self.causes(decision.causes.iter().copied())?;
         let causes: Vec<_> =
             decision.causes.iter().map(|seq| self.view.store.event(*seq)).collect::<Result<_>>()?;
@@ -132,7 +142,10 @@ impl<'a> Chain<'a> {
                 step.notes.push("it can't change in place".into());
             }
             Verb::Update | Verb::Create
-                if declared.is_none() && causes.iter().any(|cause| matches!(cause.fact, Fact::Observed { .. }) && cause.resource == result.resource) =>
+                if declared.is_none()
+                    && causes.iter().any(|cause| {
+                        matches!(cause.fact, Fact::Observed { .. }) && cause.resource == result.resource
+                    }) =>
             {
                 step.notes.insert(0, "this was a repair of drift".into());
             }
@@ -225,7 +238,9 @@ impl<'a> Chain<'a> {
             (Command::Apply, _) => format!("applied by {actor}"),
             _ => format!("by {actor}"),
         };
-        if let Some((source, edited)) = declaration.and_then(|found| Some((found.source.as_ref()?, found.edited_line))) {
+        if let Some((source, edited)) =
+            declaration.and_then(|found| Some((found.source.as_ref()?, found.edited_line)))
+        {
             note += &match edited {
                 Some(line) => format!(" from {}:{line} (in the document at {source})", source.file),
                 None => format!(" from {source}"),

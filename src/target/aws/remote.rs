@@ -4,17 +4,25 @@ use super::{Account, eks, stacks};
 use crate::model::Fault;
 use crate::model::stack::RemoteNodegroups;
 
-const CLUSTER_TAGS: [&str; 2] = ["alpha.eksctl.io/cluster-name", "eksctl.cluster.k8s.io/v1alpha1/cluster-name"];
-const NODEGROUP_TAGS: [&str; 3] =
-    ["alpha.eksctl.io/nodegroup-name", "eksctl.io/v1alpha2/nodegroup-name", "eksctl.cluster.k8s.io/v1alpha1/nodegroup-id"];
+const CLUSTER_TAGS: [&str; 2] =
+    ["alpha.eksctl.io/cluster-name", "eksctl.cluster.k8s.io/v1alpha1/cluster-name"];
+const NODEGROUP_TAGS: [&str; 3] = [
+    "alpha.eksctl.io/nodegroup-name",
+    "eksctl.io/v1alpha2/nodegroup-name",
+    "eksctl.cluster.k8s.io/v1alpha1/nodegroup-id",
+];
 
 /// A stack counts only if its tags say that it is a nodegroup of this very cluster.
 pub async fn nodegroups(account: &Account, cluster: &str) -> Result<RemoteNodegroups, Fault> {
     let mut remote = RemoteNodegroups::default();
-    remote.nodegroups.extend(eks::list_nodegroups(account, cluster).await?.into_iter().map(|name| (name, None)));
+    remote
+        .nodegroups
+        .extend(eks::list_nodegroups(account, cluster).await?.into_iter().map(|name| (name, None)));
     for stack in stacks::list(account).await? {
-        let of_cluster = CLUSTER_TAGS.iter().any(|tag| stack.tags.get(*tag).is_some_and(|name| name == cluster));
-        if let Some(name) = NODEGROUP_TAGS.iter().find_map(|tag| stack.tags.get(*tag)).filter(|_| of_cluster) {
+        let of_cluster =
+            CLUSTER_TAGS.iter().any(|tag| stack.tags.get(*tag).is_some_and(|name| name == cluster));
+        if let Some(name) = NODEGROUP_TAGS.iter().find_map(|tag| stack.tags.get(*tag)).filter(|_| of_cluster)
+        {
             remote.nodegroups.insert(name.clone(), Some(stack.name));
         }
     }

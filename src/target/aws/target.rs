@@ -48,7 +48,9 @@ impl Connection {
 
     async fn or_fault(self) -> std::result::Result<Account, Fault> {
         // With a code, the fault says for certain that nothing was sent.
-        self.account().await.map_err(|error| Fault { code: Some(421), ..Fault::new(Persistence::Passing, error.message) })
+        self.account()
+            .await
+            .map_err(|error| Fault { code: Some(421), ..Fault::new(Persistence::Passing, error.message) })
     }
 }
 
@@ -64,18 +66,29 @@ impl Aws {
     pub fn new(account: &str, region: &str, sink: Sink, intervals: Intervals) -> Self {
         let connection = Connection { id: account.into(), region: region.into(), account: Arc::default() };
         let shared = connection.clone();
-        let stacks = Poller::new(move || shared.clone().account(), sink.clone(), intervals.drift_detection, intervals.poll);
+        let stacks = Poller::new(
+            move || shared.clone().account(),
+            sink.clone(),
+            intervals.drift_detection,
+            intervals.poll,
+        );
         Self { connection, sink, poll_interval: intervals.poll, stacks, lookups: Mutex::default() }
     }
 }
 
-async fn look(connection: Connection, Interest { object, query, .. }: &Interest) -> std::result::Result<Found, Fault> {
+async fn look(
+    connection: Connection,
+    Interest { object, query, .. }: &Interest,
+) -> std::result::Result<Found, Fault> {
     let account = connection.or_fault().await?;
     Ok(match object.kind.as_str() {
         NODEGROUP_LISTING => Found::Object(json!(remote::nodegroups(&account, &object.name).await?)),
         BARE_NODEGROUP => bare_nodegroup(&account, object).await?.map_or(Found::Absent, Found::Object),
         _ => {
-            let query = query.as_ref().and_then(|query| serde_json::from_value(query.value()).ok()).unwrap_or_default();
+            let query = query
+                .as_ref()
+                .and_then(|query| serde_json::from_value(query.value()).ok())
+                .unwrap_or_default();
             Found::Object(json!(lookup::look_up(&account, &query).await?))
         }
     })
@@ -115,18 +128,29 @@ async fn keep_looking(connection: Connection, interest: Interest, sink: Sink, in
                 (failures >= FAILURES_TO_REPORT).then_some(Found::Unreadable(fault.message))
             }
         };
-        sink(Vec::from_iter(found.map(|found| Sighting { object: interest.object.clone(), found, version: None, listing })));
+        sink(Vec::from_iter(found.map(|found| Sighting {
+            object: interest.object.clone(),
+            found,
+            version: None,
+            listing,
+        })));
         tokio::time::sleep(if failures == 0 { interval } else { backoff(failures, interval) }).await;
     }
 }
 
 impl Target for Aws {
     fn watch(&self, interests: Vec<Interest>) {
-        let (stacks, others): (Vec<_>, Vec<_>) = interests.into_iter().partition(|interest| stack::is_stack(&interest.object));
+        let (stacks, others): (Vec<_>, Vec<_>) =
+            interests.into_iter().partition(|interest| stack::is_stack(&interest.object));
         self.stacks.watch(stacks.into_iter().map(|interest| interest.object).collect());
         for interest in others {
             let rounds = if interest.query.is_some() { LOOKUP_ROUNDS_APART } else { 1 };
-            let task = keep_looking(self.connection.clone(), interest.clone(), self.sink.clone(), self.poll_interval * rounds);
+            let task = keep_looking(
+                self.connection.clone(),
+                interest.clone(),
+                self.sink.clone(),
+                self.poll_interval * rounds,
+            );
             lock(&self.lookups).insert(interest.object, Task(tokio::spawn(task)));
         }
     }
@@ -151,9 +175,11 @@ impl Target for Aws {
             if job.object.kind == BARE_NODEGROUP {
                 return delete_bare_nodegroup(&account, &job).await.unwrap_or_else(Answer::from);
             }
-            let (token, allow_replace) = (job.action.token.clone().unwrap_or_default(), job.action.allow_replace.clone());
+            let (token, allow_replace) =
+                (job.action.token.clone().unwrap_or_default(), job.action.allow_replace.clone());
             // The planner's guard has passed every deletion that gets here.
-            let mut answer = execute(&account, job, Terms { token, allow_replace, lift_protection: true }).await;
+            let mut answer =
+                execute(&account, job, Terms { token, allow_replace, lift_protection: true }).await;
             // A dry run answers with the request, whose settings no live stack shows.
             for setting in ["terminationProtection", "templateBucket"] {
                 answer.object.iter_mut().for_each(|stack| drop(object::remove(stack, "/spec", setting)));

@@ -67,7 +67,7 @@ async fn only_a_change_is_read_in_full_and_reported() {
 }
 
 #[tokio::test]
-async fn a_refresh_is_always_reported_but_not_for_an_unwatched_stack() {
+async fn watching_again_always_reports_but_never_an_unwatched_stack() {
     let aws = Script::new().await;
     aws.reply("DescribeStacks", [ABSENT]);
     let mut watch = Watch::start(Ok(aws.account.clone()), None, NEVER, &["a", "b"]);
@@ -75,7 +75,7 @@ async fn a_refresh_is_always_reported_but_not_for_an_unwatched_stack() {
     watch.next().await;
     watch.poller.unwatch(&stack_named("a"));
     let asked = std::time::Instant::now();
-    ["a", "b"].iter().for_each(|name| watch.poller.watch(vec![stack_named(name)).clone()]);
+    watch.poller.watch(vec![stack_named("a")]);
     let sighting = watch.sightings.recv().await.unwrap();
     assert_eq!(sighting.object.name, "b");
     assert!(
