@@ -75,7 +75,7 @@ async fn watching_again_always_reports_but_never_an_unwatched_stack() {
     watch.next().await;
     watch.poller.unwatch(&stack_named("a"));
     let asked = std::time::Instant::now();
-    watch.poller.watch(vec![stack_named("a")]);
+    watch.poller.watch(vec![stack_named("b")]);
     let sighting = watch.sightings.recv().await.unwrap();
     assert_eq!(sighting.object.name, "b");
     assert!(

@@ -94,14 +94,6 @@ impl Poller {
         lock(&self.shared.watched).remove(id);
     }
 
-    /// Reports a watched stack's state again, from a look that begins after this call.
-    pub fn refresh(&self, id: &ResourceId) {
-        if let Some(watched) = lock(&self.shared.watched).get_mut(id) {
-            watched.ask();
-            self.shared.asked.notify_one();
-        }
-    }
-
     /// Until when every change to a readable stack is known to have been reported.
     pub fn watched_until(&self) -> Option<Timestamp> {
         let watched = lock(&self.shared.watched);
