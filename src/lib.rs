@@ -3,6 +3,7 @@
 //! Its interfaces are the command line and the socket. `docs/architecture.md` is the map of this crate.
 
 mod api;
+mod audit;
 mod cli;
 mod compose;
 mod engine;

@@ -8,4 +8,4 @@ mod server;
 
 pub use client::Client;
 pub use routes::{Question, Sets};
-pub use server::Server;
+pub use server::{Server, actor};

@@ -75,6 +75,12 @@ pub fn all() -> Router<Handle> {
     let plan = |State(engine): State<Handle>, Extension(actor), body| async move {
         engine.plan(parse(body)?, actor).await.map(Json)
     };
+    let rollback = |State(engine): State<Handle>, Extension(actor), body| async move {
+        engine.rollback(parse(body)?, actor).await.map(Json)
+    };
+    let activate = |State(engine): State<Handle>, Extension(actor), body| async move {
+        engine.activate(parse(body)?, actor).await.map(Json)
+    };
     let change = |command| {
         post(move |State(engine): State<Handle>, Extension::<Actor>(actor), body| async move {
             engine.change(command, parse(body)?, actor).await.map(Json)
@@ -92,6 +98,8 @@ pub fn all() -> Router<Handle> {
         .route("/v1/forget", change(Command::Forget))
         .route("/v1/pause", change(Command::Pause))
         .route("/v1/resume", change(Command::Resume))
+        .route("/v1/rollback", post(rollback))
+        .route("/v1/activate", post(activate))
         .fallback(unknown)
         .layer(DefaultBodyLimit::max(LARGEST_BODY))
 }

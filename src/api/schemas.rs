@@ -4,8 +4,10 @@ use std::path::Path;
 
 use schemars::schema_for;
 
-use crate::engine::request::{ApplyRequest, Progress, Report, ResourcesRequest};
-use crate::query;
+use crate::engine::request::{
+    ActivateRequest, ApplyRequest, Progress, Report, ResourcesRequest, RollbackRequest,
+};
+use crate::{audit, query};
 
 #[test]
 fn the_committed_schemas_are_current() {
@@ -20,7 +22,12 @@ fn the_committed_schemas_are_current() {
         ("log", schema_for!(query::log::Page)),
         ("graph", schema_for!(query::graph::Dependencies)),
         ("sets", schema_for!(super::Sets)),
-        ("verify", schema_for!(query::verify::Verified)),
+        ("rollback-request", schema_for!(RollbackRequest)),
+        ("activate-request", schema_for!(ActivateRequest)),
+        ("export", schema_for!(audit::export::Line<crate::model::Event>)),
+        ("verify", schema_for!(audit::verify::Verified)),
+        ("replay", schema_for!(audit::replay::Replay)),
+        ("redact", schema_for!(audit::redact::Redaction)),
         ("error", schema_for!(crate::error::Error)),
     ];
     for (name, schema) in schemas {

@@ -38,7 +38,7 @@ pub fn with_socket_path<T>(folder: &Path, use_path: impl FnOnce(&Path) -> io::Re
     use_path(Path::new(&format!("/proc/self/fd/{}/{SOCKET}", folder.as_raw_fd())))
 }
 
-fn actor(uid: Uid) -> Actor {
+pub fn actor(uid: Uid) -> Actor {
     Actor { uid: uid.as_raw(), name: User::from_uid(uid).ok().flatten().map(|user| user.name) }
 }
 

@@ -77,14 +77,7 @@ impl FromStr for TargetArg {
 #[derive(Subcommand)]
 pub enum Command {
     /// Watch everything that is declared, and keep it in line. Runs in the foreground
-    Daemon {
-        /// How often to look for changes that others have made to stacks
-        #[arg(long, value_name = "DURATION", default_value = "30s", value_parser = duration)]
-        poll_interval: SignedDuration,
-        /// How often CloudFormation is to detect drift in each stack's resources; 0s for never
-        #[arg(long, value_name = "DURATION", default_value = "1h", value_parser = duration)]
-        drift_interval: SignedDuration,
-    },
+    Daemon(super::daemon::DaemonArgs),
     /// Record documents as one change, and return when each is applied, failed or held
     Apply {
         #[command(flatten)]
@@ -158,8 +151,35 @@ pub enum Command {
         #[command(flatten)]
         at: AtArg,
     },
+    /// Restore the desired state of an earlier moment, as a new change
+    Rollback(super::audit::RollbackArgs),
+    /// Derive every recorded decision again, and compare
+    Replay {
+        /// An export, in place of the state folder
+        file: Option<PathBuf>,
+    },
+    /// Write the whole history to standard output, as JSON Lines
+    Export,
+    /// Fill an empty state folder from an export. It acts on nothing until `activate`
+    Import { file: PathBuf },
+    /// Show what imported state would do, and when confirmed let it act
+    Activate {
+        /// Confirm without being asked
+        #[arg(long)]
+        yes: bool,
+        #[command(flatten)]
+        patience: PatienceArgs,
+    },
+    /// Erase the stored documents that hold the value given on standard input
+    Redact {
+        /// Why you are doing this
+        #[arg(short, long)]
+        message: Option<String>,
+    },
     /// Check the whole journal, and print its head
     Verify {
+        /// An export, in place of the state folder
+        file: Option<PathBuf>,
         /// Also check that the history leads through this hash, kept from an earlier run
         #[arg(long, value_name = "HASH")]
         head: Option<Digest>,
@@ -253,7 +273,7 @@ pub struct PatienceArgs {
     pub timeout: SignedDuration,
 }
 
-fn duration(text: &str) -> Result<SignedDuration, &'static str> {
+pub fn duration(text: &str) -> Result<SignedDuration, &'static str> {
     text.parse()
         .ok()
         .filter(|duration: &SignedDuration| !duration.is_negative())

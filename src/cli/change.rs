@@ -89,14 +89,18 @@ impl Session {
     pub(super) async fn plan(&self, args: ChangeArgs, check: bool) -> Result<Exit> {
         let report: Report =
             self.client.post("plan", &self.request(args, None, Patience::default()).await?).await?;
-        self.out.print(&report, |page| render::report::plan(page, &report));
+        Ok(self.show_plan(&report, check))
+    }
+
+    pub(super) fn show_plan(&self, report: &Report, check: bool) -> Exit {
+        self.out.print(report, |page| render::report::plan(page, report));
         let has = |ending| report.actions.iter().any(|action| action.result == ending);
         let changes = has(Ending::Unfinished) || report.actions.iter().any(|action| action.action != "skip");
-        Ok(match (has(Ending::Failed) || has(Ending::Held), check && changes) {
+        match (has(Ending::Failed) || has(Ending::Held), check && changes) {
             (true, _) => Exit::Failed,
             (false, true) => Exit::ChangesFound,
             (false, false) => Exit::Done,
-        })
+        }
     }
 
     pub(super) async fn change(&self, command: Command, args: ResourcesArgs) -> Result<Exit> {

@@ -2,13 +2,30 @@
 
 use std::time::Duration;
 
+use clap::Args;
+use jiff::SignedDuration;
+use nix::unistd::Uid;
 use tokio::signal::unix::{SignalKind, signal};
 
 use super::Session;
-use crate::api::Server;
+use super::args::{TargetArg, duration};
+use crate::api::{Server, actor};
 use crate::engine::{Role, StateLock};
 use crate::error::{Context, Error, Result};
 use crate::target::aws::Intervals;
+
+#[derive(Args)]
+pub struct DaemonArgs {
+    /// Also record these kinds (comma-separated), in --target and --namespace or all namespaces. They are never written to
+    #[arg(long, value_name = "KINDS", value_delimiter = ',')]
+    observe: Vec<String>,
+    /// How often to look for changes that others have made to stacks
+    #[arg(long, value_name = "DURATION", default_value = "30s", value_parser = duration)]
+    poll_interval: SignedDuration,
+    /// How often CloudFormation is to detect drift in each stack's resources; 0s for never
+    #[arg(long, value_name = "DURATION", default_value = "1h", value_parser = duration)]
+    drift_interval: SignedDuration,
+}
 
 /// Resolves on SIGTERM or SIGINT. The signals are caught from this call on.
 pub fn stop_signal() -> Result<impl Future<Output = ()>> {
@@ -23,19 +40,34 @@ pub fn stop_signal() -> Result<impl Future<Output = ()>> {
 }
 
 impl Session {
-    pub(super) async fn daemon(&self, poll: Duration, drift_detection: Duration) -> Result<()> {
+    pub(super) async fn daemon(&self, args: DaemonArgs) -> Result<()> {
+        let [poll, drift_detection] =
+            [args.poll_interval, args.drift_interval].map(SignedDuration::unsigned_abs);
         if poll.is_zero() {
             return Err(Error::input("--poll-interval must be above zero"));
         }
         let intervals =
             Intervals { poll, drift_detection: Some(drift_detection).filter(|interval| !interval.is_zero()) };
-        if self.global.target.is_some() || self.global.namespace.is_some() {
-            return Err(Error::input("the daemon takes neither --target nor --namespace")
-                .hint("it serves every target that has been applied to; pass these to `apply`"));
-        }
+        let observed = match (args.observe.is_empty(), &self.global.target, &self.global.namespace) {
+            (true, None, None) => None,
+            (false, None | Some(TargetArg::Kube(_)), _) => self.destination(None, true).await?.0,
+            _ => {
+                return Err(Error::input("for the daemon, --target and --namespace only say which cluster and namespace to --observe")
+                    .hint("it serves every target that has been applied to; pass these to `apply`"));
+            }
+        };
         let lock = self.wait_for_lock().await?;
         let stop = stop_signal()?;
         let server = Server::start(&self.folder, lock, Role::Daemon(intervals))?;
+        if let Some(location) = observed {
+            let observing = server
+                .engine()
+                .observe(location, &args.observe, self.global.namespace.clone(), actor(Uid::effective()))
+                .await;
+            if let Err(error) = observing {
+                return server.stop().await.and(Err(error));
+            }
+        }
         tracing::info!("listening in {}", self.folder.display());
         tokio::select! {
             () = stop => {}

@@ -1,6 +1,7 @@
 //! The command line: arguments in, rendered answers and an exit code out.
 
 mod args;
+mod audit;
 mod aws;
 mod change;
 mod daemon;
@@ -27,6 +28,7 @@ enum Exit {
     Failed = 1,
     BadInput = 2,
     ChangesFound = 3,
+    DecidesOtherwise = 4,
 }
 
 /// What every command needs.
@@ -39,7 +41,7 @@ struct Session {
 
 pub fn run() -> ExitCode {
     let Cli { command, global } = Cli::parse();
-    start_logging(matches!(command, Command::Daemon { .. }));
+    start_logging(matches!(command, Command::Daemon(_)));
     let json = global.output == Format::Json;
     let outcome = tokio::runtime::Runtime::new().cannot("start").and_then(|runtime| {
         let outcome = runtime.block_on(execute(command, global));
@@ -100,9 +102,13 @@ impl Session {
             Command::Resume(resources) => {
                 return self.change(model::Command::Resume, resources).await;
             }
-            Command::Daemon { poll_interval, drift_interval } => {
-                self.daemon(poll_interval.unsigned_abs(), drift_interval.unsigned_abs()).await
-            }
+            Command::Rollback(args) => return self.rollback(args).await,
+            Command::Activate { yes, patience } => return self.activate(yes, &patience).await,
+            Command::Replay { file } => return self.replay(file),
+            Command::Redact { message } => return self.redact(message),
+            Command::Export => self.export(),
+            Command::Import { file } => self.import(&file),
+            Command::Daemon(args) => self.daemon(args).await,
             Command::Render { input } => self.render(&input).await,
             Command::Status { resource, at: moment } => self.status(resource, at(moment)).await,
             Command::Show { resource, desired, at: moment } => {
@@ -115,7 +121,7 @@ impl Session {
                 self.log(resource, at(moment), since, follow).await
             }
             Command::Graph { resource, at: moment } => self.graph(resource, at(moment)).await,
-            Command::Verify { head } => self.verify(head),
+            Command::Verify { file, head } => self.verify(file, head),
         }
         .map(|()| Exit::Done)
     }

@@ -9,9 +9,8 @@ use super::args::Format;
 use super::{Session, render};
 use crate::api::Question;
 use crate::error::Result;
-use crate::model::Digest;
+use crate::query::Moment;
 use crate::query::log::{LogFilter, Page};
-use crate::query::{self, Moment};
 
 /// How often `log --follow` looks when no daemon can tell it.
 const POLL_INTERVAL: Duration = Duration::from_millis(500);
@@ -78,18 +77,6 @@ impl Session {
                 tokio::time::sleep(POLL_INTERVAL).await;
             }
         }
-        Ok(())
-    }
-
-    pub(super) fn verify(&self, head: Option<Digest>) -> Result<()> {
-        let verified = query::verify::verify(&self.folder, head)?;
-        self.out.print(&verified, |page| {
-            page.plain(format!("The journal is intact: {} events.", verified.head.seq));
-            page.plain(format!("head {}", verified.head.hash));
-            if let Some(seq) = verified.witnessed {
-                page.plain(format!("The given hash is that of event {seq}."));
-            }
-        });
         Ok(())
     }
 }

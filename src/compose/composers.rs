@@ -63,6 +63,27 @@ impl Composers {
         }
     }
 
+    /// The composition that this event would be part of, done again. `None` if no composer records such an event.
+    pub fn derive(&self, state: &State, event: &Event) -> Option<Vec<Draft>> {
+        let id = event.resource.as_ref()?;
+        let updater = self.updaters.get(&id.target);
+        let config = match &event.fact {
+            Fact::Declared(declaration) => &declaration.composed.as_ref()?.from,
+            Fact::Forgotten => &state.managed(id)?.composed()?.from,
+            Fact::Flagged { .. } if source::is(id, source::AZURE_CONFIG) => id,
+            Fact::Flagged { .. } => {
+                return Some(
+                    updater.map(|updater| updater.flag_releases(state, &id.target)).unwrap_or_default(),
+                );
+            }
+            Fact::Evaluated { .. } => {
+                return Some(Vec::from_iter(updater.and_then(|updater| updater.reconsider(state, id))));
+            }
+            _ => return None,
+        };
+        Some(Mapper::of(state, &id.target).map_config(state, config.clone()))
+    }
+
     pub fn is_stale(&self, id: &ResourceId, source: Source) -> bool {
         match source {
             Source::AzureConfigMapping => self.mappers.get(&id.target).is_some_and(Mapper::is_stale),

@@ -10,14 +10,15 @@ use uuid::Uuid;
 
 use super::last_seen::LastSeen;
 use super::observe::Tracking;
-use super::request::{ApplyRequest, Progress, Report, ResourcesRequest};
+use super::request::{ActivateRequest, ApplyRequest, Progress, Report, ResourcesRequest, RollbackRequest};
 use super::{Change, Engine, Message};
+use crate::audit::import::inert_marker;
 use crate::compose::eksctl;
 use crate::error::{Context, Error, Result};
 use crate::files;
 use crate::model::health::Health;
 use crate::model::policy::Policy;
-use crate::model::{Actor, Command, Seq, object};
+use crate::model::{Actor, Command, Location, Seq, object};
 use crate::plan::Planner;
 use crate::projection::Store;
 use crate::query::View;
@@ -92,10 +93,13 @@ impl Handle {
         let (inbox, messages) = mpsc::channel();
         let (committed, committed_receiver) = watch::channel(planner.state().seq);
         let (ended, ended_receiver) = watch::channel(None);
+        let store_is_inert = store.is_some() && inert_marker(&folder).exists();
         let engine = Engine {
             planner,
             store,
             vault,
+            is_inert: store_is_inert,
+            bystander: Default::default(),
             tracking: Tracking::new(LastSeen::load(&folder)),
             folder,
             connections: connections.clone(),
@@ -218,20 +222,56 @@ impl Handle {
         self.preview(self.find_existing(request, &actor).await?, actor).await
     }
 
-    /// Runs the apply on a fork of the state, against targets that only pretend, and throws the fork away.
     async fn preview(&self, request: ApplyRequest, actor: Actor) -> Result<Report> {
-        let parts = self.inspect(|engine| {
-            let (planner, vault) = (engine.planner.clone(), engine.vault.clone());
-            Ok(Parts {
-                planner,
-                store: None,
-                vault,
-                folder: engine.folder.clone(),
-                connections: engine.connections.for_preview(),
+        self.fork().await?.0.submit(request, actor).await
+    }
+
+    pub async fn rollback(&self, request: RollbackRequest, actor: Actor) -> Result<Report> {
+        let (to, dry_run) = (request.to, request.dry_run);
+        let then = self.read(move |view| view.at(Some(to), |then| Ok(Box::new(then.state.clone())))).await?;
+        self.send_or_preview(Change::Rollback(request, then), actor, dry_run).await
+    }
+
+    pub async fn activate(&self, request: ActivateRequest, actor: Actor) -> Result<Report> {
+        self.send_or_preview(Change::Activate(request.patience), actor, request.dry_run).await
+    }
+
+    /// Starts to record these kinds, spelled as for kubectl.
+    pub async fn observe(
+        &self,
+        location: Location,
+        words: &[String],
+        namespace: Option<String>,
+        actor: Actor,
+    ) -> Result<()> {
+        let served = self.connections.kinds(&location, None).await?;
+        let find = |word: &String| {
+            // As in kubectl, the core group comes before others.
+            let meant = served
+                .iter()
+                .filter(|kind| kind.answers_to(&word.to_lowercase()))
+                .min_by_key(|kind| !kind.group.is_empty());
+            meant.cloned().ok_or_else(|| {
+                Error::input(format!("{location} has no kind `{word}`")).hint("see: kubectl api-resources")
             })
+        };
+        let kinds = words.iter().map(find).collect::<Result<_>>()?;
+        self.send_or_preview(Change::Observe { location, kinds, namespace }, actor, false).await.map(drop)
+    }
+
+    async fn send_or_preview(&self, change: Change, actor: Actor, preview: bool) -> Result<Report> {
+        let fork = if preview { Some(self.fork().await?) } else { None };
+        fork.as_ref().map_or(self, |fork| &fork.0).ask(|reply| Message::Change(change, actor, reply)).await
+    }
+
+    /// An engine on a copy of the state, with targets that only pretend. It is thrown away after one change.
+    async fn fork(&self) -> Result<StopOnDrop> {
+        let parts = self.inspect(|engine| {
+            let (planner, vault, folder) =
+                (engine.planner.clone(), engine.vault.clone(), engine.folder.clone());
+            Ok(Parts { planner, store: None, vault, folder, connections: engine.connections.for_preview() })
         });
-        let fork = StopOnDrop(Self::spawn(parts.await?, Role::Command));
-        fork.0.submit(request, actor).await
+        Ok(StopOnDrop(Self::spawn(parts.await?, Role::Command)))
     }
 }
 

@@ -8,6 +8,7 @@ use std::time::{Duration, Instant};
 use jiff::Timestamp;
 
 use super::{Engine, Message};
+use crate::model::ResourceId;
 
 pub const INTERVAL: Duration = Duration::from_secs(300);
 const FILE: &str = "last-seen.json";
@@ -16,6 +17,11 @@ const FILE: &str = "last-seen.json";
 pub struct LastSeen {
     by_target: BTreeMap<String, Timestamp>,
     saved: Option<Instant>,
+}
+
+/// An observed collection has its own entry, since the next daemon may observe other kinds.
+pub fn collection_key(id: &ResourceId) -> String {
+    format!("{} {}/{} {}", id.target, id.group, id.kind, id.namespace)
 }
 
 impl LastSeen {
@@ -51,6 +57,10 @@ impl Engine {
         by_target.extend(
             self.targets.iter().filter_map(|(name, target)| Some((name.clone(), target.watched_until()?))),
         );
+        for collection in &self.bystander.collections {
+            let until = self.targets.get(&collection.target).and_then(|target| target.watched_until());
+            by_target.extend(until.map(|until| (collection_key(collection), until)));
+        }
         let json = serde_json::json!(by_target).to_string();
         if let Err(cause) = crate::files::write_durably(&self.folder.join(FILE), json.as_bytes()) {
             tracing::warn!("cannot write {FILE}: {cause}");

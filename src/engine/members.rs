@@ -1,4 +1,4 @@
-//! Collections: whole kinds that are watched because a source reads them.
+//! Collections: whole kinds that are watched because a source reads them, or the daemon observes them.
 
 use std::collections::BTreeSet;
 
@@ -24,7 +24,7 @@ impl Engine {
             let listed: BTreeSet<_> = members.iter().map(|member| member.object.clone()).collect();
             let known = self.state().of_kind(&id.target, &id.group, &id.kind);
             let gone = known.filter(|(other, resource)| {
-                *other != id && resource.object().is_some() && !listed.contains(other)
+                id.covers(other) && resource.object().is_some() && !listed.contains(other)
             });
             members.extend(gone.map(|(gone, _)| Sighting {
                 object: gone.clone(),
@@ -33,7 +33,7 @@ impl Engine {
                 listing,
             }));
         }
-        if source::readers(self.state(), id).next().is_some() {
+        if self.bystander.collections.contains(id) || source::readers(self.state(), id).next().is_some() {
             members.into_iter().for_each(|member| self.member_sighted(member));
         }
         listing.is_some().then_some(Sighting { found, ..collection })
@@ -48,14 +48,19 @@ impl Engine {
         if self.tracking.add_member(&id) {
             self.resume_schedule(&id);
         }
-        self.route(&id, member);
+        if let Some(member) = self.delay_if_owned(member) {
+            self.route(&id, member);
+        }
     }
 
-    /// Lists the collection of this kind again, if it is watched.
+    /// Lists the collections of this kind again, if any is watched.
     pub(super) fn list_again(&mut self, target: &str, group: &str, kind: &str) {
-        let collection = ResourceId::collection(target, group, kind);
-        if self.tracking.is_current(&collection) {
-            self.track(&collection, true);
+        let whole = ResourceId::collection(target, group, kind);
+        let observed = self.bystander.collections.iter().filter(|part| part.within("") == whole).cloned();
+        for collection in observed.chain([whole.clone()]).collect::<Vec<_>>() {
+            if self.tracking.is_current(&collection) {
+                self.track(&collection, true);
+            }
         }
     }
 }

@@ -1,6 +1,8 @@
 //! The one writer. Each step takes what has arrived, decides, commits all of it with one sync, and only then acts.
 
 mod admit;
+mod bystander;
+mod change;
 mod dispatch;
 mod handle;
 mod last_seen;
@@ -21,14 +23,14 @@ use tokio::sync::{oneshot, watch};
 
 pub use handle::{Handle, Role, StateLock};
 
-use self::admit::Admitted;
+use self::bystander::Bystander;
+use self::change::Change;
 use self::dispatch::Dispatch;
 use self::observe::Tracking;
-use self::request::{ApplyRequest, Report, ResourcesRequest};
+use self::request::Report;
 use self::waiter::Waiter;
-use crate::error::{Class, Error, Result};
-use crate::model::kinds::KindInfo;
-use crate::model::{Actor, Command, Draft, Event, Fact, ResourceId, Seq};
+use crate::error::Result;
+use crate::model::{Actor, Draft, Event, Fact, ResourceId, Seq};
 use crate::plan::Planner;
 use crate::projection::{State, Store};
 use crate::secrets::Vault;
@@ -38,11 +40,6 @@ use crate::target::{self, Answer, Connections, Sighting, Sink, Target};
 const MESSAGES_PER_STEP: usize = 1_000;
 /// How long a stop waits for the answers to requests that are under way.
 const STOP_GRACE: Duration = Duration::from_secs(5);
-
-enum Change {
-    Apply(Box<ApplyRequest>, Vec<KindInfo>),
-    Resources(Command, ResourcesRequest),
-}
 
 type Read = Box<dyn FnOnce(&Engine) + Send>;
 
@@ -71,6 +68,9 @@ struct Engine {
     targets: HashMap<String, Arc<dyn Target>>,
     /// What may be acted on. `None` in the daemon, which acts on everything.
     focus: Option<BTreeSet<ResourceId>>,
+    /// The state was imported, and has not been activated.
+    is_inert: bool,
+    bystander: Bystander,
     tracking: Tracking,
     dispatch: Dispatch,
     waiters: Vec<Waiter>,
@@ -95,7 +95,9 @@ impl Engine {
 
     fn run(mut self, messages: &mpsc::Receiver<Message>) -> Result<()> {
         if self.focus.is_none() {
-            self.take_up(self.state().all_managed().map(|(id, ..)| id.clone()).collect());
+            self.take_up(
+                self.state().all_managed().filter(|_| !self.is_inert).map(|(id, ..)| id.clone()).collect(),
+            );
             self.send_after(last_seen::INTERVAL, Message::Tick);
         }
         let mut batch = Vec::new();
@@ -138,6 +140,7 @@ impl Engine {
                 Message::Stop => self.stop(),
             }
         }
+        self.release_delayed();
         self.start_watches();
         self.decide();
         self.start_watches();
@@ -162,7 +165,7 @@ impl Engine {
     }
 
     fn decide(&mut self) {
-        if self.stop_by.is_some() {
+        if self.stop_by.is_some() || self.is_inert {
             return;
         }
         if self.planner.has_stale_compositions() && self.tracking.all_current() {
@@ -207,43 +210,6 @@ impl Engine {
             self.schedule_after(id, &event);
         }
         self.uncommitted.push(event);
-    }
-
-    fn change(&mut self, change: Change, actor: Actor, reply: oneshot::Sender<Result<Report>>) {
-        let (command, message, patience) = match &change {
-            Change::Apply(request, _) => (Command::Apply, request.message.clone(), request.patience),
-            Change::Resources(command, request) => (*command, request.message.clone(), request.patience),
-        };
-        let admitted = match change {
-            _ if self.stop_by.is_some() => Err(Error::new(Class::Busy, "wherefore is stopping")),
-            Change::Apply(request, served) => {
-                admit::apply(self.planner.state(), &mut self.vault, *request, served)
-            }
-            Change::Resources(command, request) => admit::for_resources(self.state(), command, &request),
-        };
-        let Admitted { drafts, awaited, reports } = match admitted {
-            Ok(admitted) => admitted,
-            Err(error) => return drop(reply.send(Err(error))),
-        };
-        let change =
-            (!drafts.is_empty()).then(|| self.record(Draft::new(Fact::Change { command, actor, message })));
-        for draft in drafts {
-            self.record(draft.because(change));
-        }
-        let affected = self.planner.affected_by(&awaited);
-        if let Some(focus) = &mut self.focus {
-            focus.extend(affected.iter().cloned());
-            self.take_up(affected.iter().cloned().collect());
-        }
-        let timeout = Duration::from_millis(patience.timeout_ms);
-        self.waiters.push(Waiter::new(
-            Report { change, actions: reports },
-            awaited,
-            affected,
-            patience,
-            reply,
-        ));
-        self.send_after(timeout, Message::Tick);
     }
 
     /// Starts to keep these resources in line, from wherever an earlier run left them.

@@ -6,7 +6,7 @@ use std::time::Instant;
 use serde_json::{Value, json};
 
 use super::Engine;
-use super::last_seen::LastSeen;
+use super::last_seen::{LastSeen, collection_key};
 use crate::compose::source;
 use crate::model::health::Health;
 use crate::model::{Document, Draft, Fact, Gap, Outcome, ResourceId, Skip, kinds, object, stack};
@@ -89,6 +89,10 @@ impl Engine {
         }
     }
 
+    fn needs_watching(&self, id: &ResourceId) -> bool {
+        self.planner.needs_watching(id) || self.bystander.collections.contains(id)
+    }
+
     pub(super) fn track_with_inputs(&mut self, id: &ResourceId) {
         self.planner.inputs(id).iter().for_each(|input| self.track(input, false));
     }
@@ -96,7 +100,7 @@ impl Engine {
     /// Watches the object that the resource now stands for, or none if it no longer matters.
     pub(super) fn track(&mut self, id: &ResourceId, afresh: bool) {
         let resource = self.state().resources.get(id);
-        let interest = self.planner.needs_watching(id).then(|| Interest {
+        let interest = self.needs_watching(id).then(|| Interest {
             object: id.named(resource.map_or(&id.name, |resource| resource.current_name(id))),
             query: self.planner.query_of(id),
             api_version: resource.and_then(|resource| Some(resource.desired.as_ref()?.api_version.clone())),
@@ -173,7 +177,7 @@ impl Engine {
 
     pub(super) fn sighted(&mut self, sighting: Sighting) {
         let id = self.state().identify(&sighting.object).clone();
-        if !self.planner.needs_watching(&id) {
+        if !self.needs_watching(&id) {
             return self.track(&id, false);
         }
         if let Some(sighting) = if id.is_collection() { self.take_members(sighting) } else { Some(sighting) }
@@ -248,22 +252,31 @@ impl Engine {
         }
         let gap = sighting.listing.and_then(|listing| self.gap(id, resource, listing, was_current));
         let going = found.as_ref().is_none_or(object::is_terminating) && resource.is_ours();
+        let seen_live = found
+            .as_ref()
+            .filter(|_| sighting.listing.is_none() && self.bystander.collection_of(id).is_some());
+        let owner = seen_live.and_then(|found| self.owner_cause(id, resource, found));
         Some(
             Draft::about(id, Fact::Observed { gap })
                 .with(document)
-                .because(resource.deletion_accepted.filter(|_| going)),
+                .because(resource.deletion_accepted.filter(|_| going))
+                .because(owner),
         )
     }
 
     fn gap(&self, id: &ResourceId, resource: &Resource, listing: Listing, was_current: bool) -> Option<Gap> {
-        let recorded = resource.live.as_ref()?.time;
-        let watched_until = match was_current {
-            true => listing.watched_until,
-            false => self
-                .tracking
-                .last_seen
-                .get(&id.target)
-                .filter(|_| resource.desired.is_some() && resource.unreadable.is_none()),
+        // An object that is new to us was not in the last listing of its collection.
+        let collection = self.bystander.collection_of(id).filter(|_| resource.desired.is_none());
+        let listed = collection.and_then(|collection| self.state().resources.get(collection));
+        let known = if resource.live.is_some() { resource } else { listed? };
+        let recorded = known.live.as_ref()?.time;
+        let watched_until = match collection {
+            _ if was_current => listing.watched_until,
+            _ if listed.unwrap_or(resource).unreadable.is_some() => None,
+            Some(collection) => {
+                listing.watched_until.or(self.tracking.last_seen.get(&collection_key(collection)))
+            }
+            None => self.tracking.last_seen.get(&id.target).filter(|_| resource.desired.is_some()),
         };
         Some(Gap { since: watched_until.map_or(recorded, |until| until.max(recorded)) })
     }
@@ -283,6 +296,7 @@ impl Engine {
         let is_read = source::readers(self.state(), id).next().is_some();
         match (is_read, self.planner.needs_watching(id)) {
             _ if desired.is_some() || id.is_collection() || id.group == kinds::OUR_GROUP => object,
+            _ if self.bystander.collection_of(id).is_some() => object,
             (true, true) => object,
             (true, false) => source::needed(id, &object),
             (false, _) => health_fields(&object),

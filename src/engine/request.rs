@@ -11,7 +11,7 @@ use crate::model::health::Health;
 use crate::model::kinds::OUR_GROUP;
 use crate::model::stack::BARE_NODEGROUP;
 use crate::model::{Location, Manifest, ResourceId, Seq, Source};
-use crate::query::Selection;
+use crate::query::{Moment, Selection};
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -61,6 +61,34 @@ pub struct ResourcesRequest {
     pub allow_cascade: bool,
     #[serde(default)]
     pub message: Option<String>,
+    #[serde(default)]
+    pub patience: Patience,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct RollbackRequest {
+    /// An event number, an RFC 3339 time, or an age such as `2h`.
+    #[schemars(with = "String")]
+    pub to: Moment,
+    #[serde(default)]
+    pub set: Option<String>,
+    #[serde(default)]
+    pub prune: bool,
+    #[serde(default)]
+    pub allow_cascade: bool,
+    #[serde(default)]
+    pub dry_run: bool,
+    #[serde(default)]
+    pub message: Option<String>,
+    #[serde(default)]
+    pub patience: Patience,
+}
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct ActivateRequest {
+    pub dry_run: bool,
     #[serde(default)]
     pub patience: Patience,
 }

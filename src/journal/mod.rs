@@ -4,6 +4,7 @@
 mod block;
 mod head;
 mod reader;
+mod rewrite;
 mod segment;
 #[cfg(test)]
 mod tests;
@@ -17,6 +18,7 @@ use std::path::{Path, PathBuf};
 pub use block::Record;
 pub use head::Head;
 use reader::Reader;
+pub use rewrite::replace_attachments;
 use segment::{Segment, VERSION_LINE};
 pub use verify::verify;
 
@@ -28,6 +30,8 @@ use crate::model::{Digest, Seq};
 const BLOCK_BYTES: usize = 256 << 10;
 /// Opening reads the last segment whole, so this bounds start-up.
 const SEGMENT_BYTES: u64 = 4 << 20;
+
+const TORN_PREFIX: &str = "torn-after-";
 
 pub struct Journal {
     folder: PathBuf,
@@ -73,7 +77,7 @@ impl Journal {
 
         let tail = OpenOptions::new().append(true).open(&last.path).cannot(&task)?;
         if tail_bytes < bytes.len() {
-            let kept = folder.join(format!("torn-after-{last_seq}"));
+            let kept = folder.join(format!("{TORN_PREFIX}{last_seq}"));
             files::write_durably(&kept, &bytes[tail_bytes..]).cannot(&task)?;
             tail.set_len(tail_bytes as u64).and_then(|()| tail.sync_all()).cannot(&task)?;
             reader.forget_tail();

@@ -33,6 +33,9 @@ pub struct Event {
     pub fact: Fact,
     #[serde(skip)]
     pub document: Option<Document>,
+    /// The document stands in for the one with that digest, which was erased.
+    #[serde(skip)]
+    pub is_redacted: bool,
 }
 
 /// An event that has no number or time yet.
@@ -132,6 +135,17 @@ pub enum Fact {
     Finished(Outcome),
     /// A backoff ran out.
     RetryDue,
+    /// The documents of these events were erased.
+    Redacted {
+        events: Vec<Erased>,
+    },
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Erased {
+    pub seq: Seq,
+    /// The digest of the document that took its place.
+    pub stand_in: Digest,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -182,6 +196,11 @@ pub enum Command {
     Forget,
     Pause,
     Resume,
+    Rollback,
+    Activate,
+    Redact,
+    /// `daemon --observe` met a new target.
+    Observe,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]

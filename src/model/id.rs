@@ -44,6 +44,19 @@ impl ResourceId {
         self.name == COLLECTION
     }
 
+    pub fn within(&self, namespace: &str) -> Self {
+        Self::new(&self.target, &self.group, &self.kind, namespace, &self.name)
+    }
+
+    /// Whether this collection has that object. Without a namespace, it spans all.
+    pub fn covers(&self, other: &Self) -> bool {
+        let in_namespace = self.namespace.is_empty() || self.namespace == other.namespace;
+        self.target == other.target
+            && other.is(&self.group, &self.kind)
+            && in_namespace
+            && !other.is_collection()
+    }
+
     pub fn named(&self, name: &str) -> Self {
         if name == self.name {
             return self.clone();
@@ -77,6 +90,7 @@ impl Display for ResourceId {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self.namespace.as_str() {
             "" if self.is_collection() => write!(f, "the kind {}", self.kind),
+            namespace if self.is_collection() => write!(f, "the kind {} in {namespace}", self.kind),
             "" => write!(f, "{} {}", self.kind, self.name),
             namespace => write!(f, "{} {namespace}/{}", self.kind, self.name),
         }

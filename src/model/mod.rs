@@ -21,8 +21,8 @@ pub mod stack;
 pub use decision::{Action, Fault, Hold, Outcome, Persistence, Skip, Until, Verb, Wait};
 pub use document::{Digest, Document};
 pub use event::{
-    Actor, ClusterIdentity, Command, Commit, Composed, Declaration, Draft, Event, Fact, Gap, Location, Seq,
-    Source,
+    Actor, ClusterIdentity, Command, Commit, Composed, Declaration, Draft, Erased, Event, Fact, Gap,
+    Location, Seq, Source,
 };
 pub use id::ResourceId;
 pub use manifest::Manifest;

@@ -11,7 +11,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::compose::source::Source;
-use crate::model::{Event, Fact, Outcome, ResourceId, Skip};
+use crate::model::{Action, Event, Fact, Outcome, ResourceId, Skip, Verb};
 use crate::projection::State;
 
 /// Why one resource needs another. Of several reasons, the last counts.
@@ -67,6 +67,7 @@ impl Graph {
             Fact::Declared(_)
                 | Fact::Withdrawn { .. }
                 | Fact::Forgotten
+                | Fact::Decided(Action { verb: Verb::Claim, .. })
                 | Fact::Finished(Outcome::Applied)
                 | Fact::Skipped(Skip::Gone | Skip::NotOurs)
         );

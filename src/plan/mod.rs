@@ -74,14 +74,39 @@ impl Planner {
             draft.resource.as_ref().and_then(|id| self.state.resources.get(id)?.condition.as_ref());
         self.dirty.extend(conditioned.map(|condition| condition.by.clone()));
         let event = self.state.record(draft, now);
-        self.composers.follow(&self.state, &event);
+        self.note(&event);
+        event
+    }
+
+    /// Folds in an event that was recorded earlier.
+    pub fn follow(&mut self, event: &Event) {
+        self.state.apply(event);
+        self.note(event);
+    }
+
+    /// What the planner would say in this event's place. `None` if it is no event of the planner's.
+    pub fn derive(&self, event: &Event) -> Option<Option<Draft>> {
+        let id = event.resource.as_ref()?;
+        match &event.fact {
+            Fact::Decided(action) if action.verb == Verb::SetCondition => Some(self.decide_condition(id)),
+            Fact::Decided(_) | Fact::Skipped(_) => Some(self.case(id).and_then(|case| case.decide())),
+            _ => Some(
+                self.composers
+                    .derive(&self.state, event)?
+                    .into_iter()
+                    .find(|draft| draft.resource == event.resource),
+            ),
+        }
+    }
+
+    fn note(&mut self, event: &Event) {
+        self.composers.follow(&self.state, event);
         if let Some(id) = &event.resource {
             self.touch(id);
-            if self.graph.follow(&self.state, &event) {
+            if self.graph.follow(&self.state, event) {
                 self.touch(id);
             }
         }
-        event
     }
 
     /// Has a resource and its neighbours looked at in the next pass.

@@ -4,10 +4,20 @@ use crate::error::{Error, Result};
 use crate::journal::Record;
 use crate::model::{Document, Event, Seq};
 
+/// No JSON starts with this.
+const STAND_IN: &[u8] = b"R";
+
+pub fn attachment(document: &Document, is_stand_in: bool) -> Vec<u8> {
+    [if is_stand_in { STAND_IN } else { b"" }, document.bytes()].concat()
+}
+
 /// The body is the canonical form: compact JSON with sorted keys, and a digest in place of the document.
 pub fn encode(event: &Event) -> (Vec<u8>, Option<Vec<u8>>) {
     let sorted = serde_json::to_value(event).expect("an event serializes");
-    (sorted.to_string().into_bytes(), event.document.as_ref().map(|document| document.bytes().into()))
+    (
+        sorted.to_string().into_bytes(),
+        event.document.as_ref().map(|document| attachment(document, event.is_redacted)),
+    )
 }
 
 pub fn decode(seq: Seq, record: &Record) -> Result<Event> {
@@ -16,11 +26,16 @@ pub fn decode(seq: Seq, record: &Record) -> Result<Event> {
             .hint("if a newer wherefore wrote it, use that version")
     };
     let mut event: Event = serde_json::from_slice(&record.body).map_err(unreadable)?;
-    event.document =
-        record.attachment.as_deref().map(Document::from_bytes).transpose().map_err(unreadable)?;
+    let stand_in = record.attachment.as_deref().and_then(|bytes| bytes.strip_prefix(STAND_IN));
+    event.is_redacted = stand_in.is_some();
+    event.document = stand_in
+        .or(record.attachment.as_deref())
+        .map(Document::from_bytes)
+        .transpose()
+        .map_err(unreadable)?;
     let problem = match &event {
         event if event.seq != seq => "it carries another number",
-        event if event.digest != event.document.as_ref().map(Document::digest) => {
+        event if !event.is_redacted && event.digest != event.document.as_ref().map(Document::digest) => {
             "its document does not match its digest"
         }
         event if event.causes.iter().chain(&event.previous).any(|cause| *cause >= seq) => {
@@ -28,5 +43,5 @@ pub fn decode(seq: Seq, record: &Record) -> Result<Event> {
         }
         _ => return Ok(event),
     };
-    Err(Error::failed(format!("the journal is damaged at event {seq}: {problem}")))
+    Err(Error::failed(format!("the history is damaged at event {seq}: {problem}")))
 }

@@ -71,7 +71,7 @@ impl State {
                 resource.repairs = None;
                 lift_failure(resource, event.seq);
             }
-            Fact::Target { .. } | Fact::Change { .. } | Fact::Pass { .. } => {}
+            Fact::Target { .. } | Fact::Change { .. } | Fact::Pass { .. } | Fact::Redacted { .. } => {}
         }
         condition::follow(resource, event);
         if !in_directory && id.group == kinds::OUR_GROUP {

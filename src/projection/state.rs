@@ -42,6 +42,7 @@ impl State {
             digest: draft.document.as_ref().map(Document::digest),
             fact: draft.fact,
             document: draft.document,
+            is_redacted: false,
         };
         self.apply(&event);
         event

@@ -89,6 +89,10 @@ pub fn command_word(command: Command) -> &'static str {
         Command::Forget => "forget",
         Command::Pause => "pause",
         Command::Resume => "resume",
+        Command::Rollback => "rollback",
+        Command::Activate => "activate",
+        Command::Redact => "redact",
+        Command::Observe => "observe",
     }
 }
 
@@ -135,6 +139,7 @@ pub fn summary(event: &Event) -> String {
         Fact::Finished(Outcome::Failed(fault)) => format!("failed: {}", fault.message),
         Fact::Finished(Outcome::Interrupted) => "interrupted, with an unknown outcome".into(),
         Fact::Finished(Outcome::Cancelled) => "cancelled before it was sent".into(),
+        Fact::Redacted { events } => format!("the documents of {} events were erased", events.len()),
         Fact::RetryDue => "the backoff is over".into(),
     }
 }

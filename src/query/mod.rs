@@ -9,12 +9,11 @@ mod remote;
 mod selection;
 mod standing;
 pub mod status;
-pub mod verify;
 pub mod why;
 
 use std::borrow::Cow;
 
-pub use describe::{command_word, condition_words, trace};
+pub use describe::{command_word, condition_words, summary, trace};
 pub use moment::Moment;
 pub use selection::Selection;
 pub use standing::Standing;

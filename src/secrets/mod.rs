@@ -7,5 +7,5 @@ mod vault;
 pub use mask::{
     conceal, imitates_token, is_token, mask_live, seal_desired, secrets_of, sensitive_paths, unseal,
 };
-pub use scrub::scrub;
+pub use scrub::{scrub, spellings};
 pub use vault::Vault;

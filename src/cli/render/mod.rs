@@ -1,5 +1,6 @@
 //! Text for people and JSON for programs. All text passes through `Page`, which makes it safe for a terminal.
 
+pub mod audit;
 pub mod graph;
 pub mod log;
 mod page;

@@ -50,11 +50,14 @@ impl Mapper {
     }
 
     pub fn next(&mut self, state: &State) -> Option<Vec<Draft>> {
-        let id = self.stale.pop_first()?;
+        self.stale.pop_first().map(|id| self.map_config(state, id))
+    }
+
+    pub fn map_config(&mut self, state: &State, id: ResourceId) -> Vec<Draft> {
         let Some((config, seen)) =
             state.resources.get(&id).and_then(|config| Some((config, config.live.as_ref()?.seq)))
         else {
-            return Some(Vec::new());
+            return Vec::new();
         };
         let object =
             config.object().map(|live| live.document.value()).filter(|object| !is_terminating(object));
@@ -63,7 +66,7 @@ impl Mapper {
         let mut drafts =
             Vec::from_iter(config.flag(&id, wanted.as_ref().err()).map(|flag| flag.because([seen])));
         // A config that has gone bad keeps its last outputs.
-        let Ok(wanted) = wanted else { return Some(drafts) };
+        let Ok(wanted) = wanted else { return drafts };
 
         for old in earlier.iter().filter(|old| wanted.iter().all(|(new, ..)| new != *old)) {
             let desired = state.resources.get(old).and_then(|output| output.desired.as_deref());
@@ -91,7 +94,7 @@ impl Mapper {
                 );
             }
         }
-        Some(drafts)
+        drafts
     }
 }
 

@@ -61,24 +61,26 @@ impl Updater {
 
     pub fn next(&mut self, state: &State, target: &str) -> Option<Vec<Draft>> {
         if std::mem::take(&mut self.releases_changed) {
-            let in_use = Source::UpdatesAvailable
-                .all(state, target)
-                .any(|(id, _)| state.resources[id].withdrawal.is_none());
-            let problems = if in_use { self.catalog.problems() } else { BTreeMap::new() };
-            let flag = |(id, release): (&ResourceId, &Resource)| {
-                Some(
-                    release
-                        .flag(id, problems.get(&id.name))?
-                        .because(release.live.as_ref().map(|live| live.seq)),
-                )
-            };
-            return Some(state.of_kind(target, RELEASE.0, RELEASE.1).filter_map(flag).collect());
+            return Some(self.flag_releases(state, target));
         }
         let id = self.stale.pop_first()?;
         Some(Vec::from_iter(self.reconsider(state, &id)))
     }
 
-    fn reconsider(&self, state: &State, id: &ResourceId) -> Option<Draft> {
+    pub fn flag_releases(&self, state: &State, target: &str) -> Vec<Draft> {
+        let in_use = Source::UpdatesAvailable
+            .all(state, target)
+            .any(|(id, _)| state.resources[id].withdrawal.is_none());
+        let problems = if in_use { self.catalog.problems() } else { BTreeMap::new() };
+        let flag = |(id, release): (&ResourceId, &Resource)| {
+            Some(
+                release.flag(id, problems.get(&id.name))?.because(release.live.as_ref().map(|live| live.seq)),
+            )
+        };
+        state.of_kind(target, RELEASE.0, RELEASE.1).filter_map(flag).collect()
+    }
+
+    pub fn reconsider(&self, state: &State, id: &ResourceId) -> Option<Draft> {
         let cluster = state.resources.get(id)?;
         let (object, earlier) = (cluster.object()?.document.value(), cluster.condition.as_deref());
         let source = Source::UpdatesAvailable.all(state, &id.target).find(|(source, desired)| {

@@ -64,19 +64,30 @@ pub fn refuse_cycle(state: &State, selected: &[Placed]) -> Result<()> {
     if selected.iter().all(|one| one.depends_on.is_empty()) {
         return Ok(());
     }
+    refuse_cycle_among(state, selected.iter().map(|one| (&one.id, &one.depends_on))).map_err(
+        |(error, cycle)| match selected.iter().find(|one| cycle.contains(&one.id)) {
+            Some(one) => error.at(&one.manifest.source),
+            None => error,
+        },
+    )
+}
+
+/// `new` replaces what is recorded of those resources. The error comes with the cycle.
+pub fn refuse_cycle_among<'a>(
+    state: &'a State,
+    new: impl Iterator<Item = (&'a ResourceId, &'a Vec<ResourceId>)>,
+) -> std::result::Result<(), (Error, Vec<ResourceId>)> {
     let recorded = state.all_managed().map(|(id, _, desired)| (id, &desired.declaration.depends_on));
-    let edges: BTreeMap<_, _> =
-        recorded.chain(selected.iter().map(|one| (&one.id, &one.depends_on))).collect();
+    let edges: BTreeMap<_, _> = recorded.chain(new).collect();
     let Some(cycle) =
         declared_cycle(edges.into_iter().flat_map(|(from, all)| all.iter().map(move |to| (from, to))))
     else {
         return Ok(());
     };
     let path: Vec<_> = cycle.iter().map(ToString::to_string).collect();
-    let error = Error::input(format!("depends-on makes a cycle: {}", path.join(" → ")))
-        .hint("remove one of these dependencies");
-    Err(match selected.iter().find(|one| cycle.contains(&one.id)) {
-        Some(one) => error.at(&one.manifest.source),
-        None => error,
-    })
+    Err((
+        Error::input(format!("depends-on makes a cycle: {}", path.join(" → ")))
+            .hint("remove one of these dependencies"),
+        cycle,
+    ))
 }

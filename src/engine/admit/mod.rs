@@ -3,9 +3,11 @@
 mod apply;
 mod guards;
 mod resources;
+mod rollback;
 
 pub use apply::apply;
 pub use resources::for_resources;
+pub use rollback::rollback;
 
 use super::request::ActionReport;
 use crate::model::{Draft, Fact, Location, ResourceId};
@@ -23,7 +25,7 @@ pub struct Admitted {
 
 impl Admitted {
     /// The target's name. A context can come to mean another cluster, which is then another target.
-    fn target(&mut self, state: &State, location: &Location) -> String {
+    pub fn target(&mut self, state: &State, location: &Location) -> String {
         let name = state.target_at(location).cloned().unwrap_or_else(|| {
             let mut names =
                 [location.to_string()].into_iter().chain((2..).map(|count| format!("{location}#{count}")));

@@ -26,7 +26,7 @@ pub fn for_resources(state: &State, command: Command, request: &ResourcesRequest
             refuse_composed(state, id)?;
         }
         let (fact, action, message) = match command {
-            Command::Delete | Command::Apply => {
+            Command::Delete => {
                 selection.refuse_elsewhere(state, id)?;
                 admitted.withdraw(id, resource, request.allow_cascade);
                 continue;
@@ -39,7 +39,7 @@ pub fn for_resources(state: &State, command: Command, request: &ResourcesRequest
                 admitted.skip(id, "not-paused", "it is not paused");
                 continue;
             }
-            Command::Resume => (Fact::Resumed, "resume", "resumed"),
+            _ => (Fact::Resumed, "resume", "resumed"),
         };
         admitted.drafts.push(Draft::about(id, fact));
         admitted.reports.push(ActionReport::new(id, action, "requested", message));

@@ -77,7 +77,7 @@ impl Target for Kubernetes {
             if object.is_collection() {
                 let running = self.start(
                     &kind,
-                    Some(String::new()),
+                    Some(object.namespace.clone()),
                     BTreeSet::from([object.clone()]),
                     Progress::default(),
                 );

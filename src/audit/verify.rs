@@ -1,14 +1,12 @@
-//! `verify`: every byte, hash, digest and cause of the journal.
-
-use std::path::Path;
+//! `verify`: every byte, hash, digest and cause of a history.
 
 use schemars::JsonSchema;
 use serde::Serialize;
 
+use super::History;
 use crate::error::{Error, Result};
-use crate::journal::{self, Head};
+use crate::journal::Head;
 use crate::model::{Digest, Seq};
-use crate::projection::codec;
 
 #[derive(Serialize, JsonSchema)]
 pub struct Verified {
@@ -18,17 +16,11 @@ pub struct Verified {
     pub witnessed: Option<Seq>,
 }
 
-pub fn verify(state_folder: &Path, witness: Option<Digest>) -> Result<Verified> {
-    let folder = state_folder.join("journal");
-    if !folder.exists() {
-        return Err(
-            Error::failed(format!("there is no journal in {}", state_folder.display())).hint("check --state")
-        );
-    }
+pub fn verify(history: History, witness: Option<Digest>) -> Result<Verified> {
     let mut witnessed = None;
-    let head = journal::verify(&folder, |seq, record| {
-        witnessed = witnessed.or((witness == Some(Digest(record.hash))).then_some(seq));
-        codec::decode(seq, record).map(drop)
+    let head = history.read(|event, record| {
+        witnessed = witnessed.or((witness == Some(Digest(record.hash))).then_some(event.seq));
+        Ok(())
     })?;
     match witness {
         Some(hash) if witnessed.is_none() => Err(Error::failed(format!("no event has the hash {hash}"))

@@ -1,0 +1,100 @@
+//! The export format: JSON Lines with the journal's own hash chain. See `schema/journal.md`.
+
+use std::fs::File;
+use std::io::{BufRead, BufReader, Read};
+use std::path::Path;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+
+use super::History;
+use crate::error::{Error, Result};
+use crate::journal::{Head, Record};
+use crate::model::{Digest, Document, Seq};
+use crate::projection::codec;
+
+const FORMAT: u32 = 1;
+/// An event has one document, and no target takes one of more than 16 MiB.
+const LONGEST_LINE: u64 = 64 << 20;
+
+/// An event's own members, with those that are outside its hash.
+#[derive(Serialize, Deserialize, JsonSchema)]
+pub struct Line<Event = Map<String, Value>> {
+    #[serde(flatten)]
+    event: Event,
+    hash: Digest,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    document: Option<Value>,
+    /// The document stands in for one that was erased.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    redacted: bool,
+    /// On the last line only: the format's version. An export without it was cut short.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    end_of_export: Option<u32>,
+}
+
+/// Stops early, and quietly, once `emit` says that nobody is reading.
+pub fn write(folder: &Path, mut emit: impl FnMut(&Line) -> bool) -> Result<()> {
+    let (mut last, mut is_read) = (None, true);
+    History::Journal(folder).read(|event, record| {
+        let line = is_read.then(|| Line {
+            event: serde_json::from_slice(&record.body).unwrap_or_default(),
+            hash: Digest(record.hash),
+            document: event.document.as_ref().map(Document::value),
+            redacted: event.is_redacted,
+            end_of_export: None,
+        });
+        is_read = std::mem::replace(&mut last, line).map_or(is_read, |line| emit(&line));
+        Ok(())
+    })?;
+    if let Some(line) = last {
+        emit(&Line { end_of_export: Some(FORMAT), ..line });
+    }
+    Ok(())
+}
+
+pub(super) fn read(path: &Path, mut inspect: impl FnMut(Seq, &Record) -> Result<()>) -> Result<Head> {
+    let unreadable = |cause: std::io::Error| Error::input(format!("cannot read {}: {cause}", path.display()));
+    let mut file = BufReader::new(File::open(path).map_err(unreadable)?);
+    let (mut head, mut has_ended, mut text) = (Head::default(), false, String::new());
+    for number in 1.. {
+        text.clear();
+        if file.by_ref().take(LONGEST_LINE).read_line(&mut text).map_err(unreadable)? == 0 {
+            break;
+        }
+        let (place, seq) = (format!("{}:{number}", path.display()), head.seq + 1);
+        let altered = |problem: String| {
+            Error::failed(format!("the export is damaged at event {seq}: {problem}")).at(&place)
+        };
+        let text = text.trim_start_matches('\u{feff}').trim();
+        if text.is_empty() {
+            continue;
+        }
+        let line: Line = serde_json::from_str(text)
+            .map_err(|cause| altered(format!("the line is not an event: {cause}")))?;
+        let found = line.event.get("seq").cloned().unwrap_or_default();
+        let attachment =
+            line.document.map(|document| codec::attachment(&Document::new(&document), line.redacted));
+        let record = Record::chain(head.hash, Value::Object(line.event).to_string().into_bytes(), attachment);
+        match line.end_of_export {
+            Some(format) if format != FORMAT => {
+                return Err(Error::failed(format!("the export has format {format}; use a newer wherefore")));
+            }
+            _ if found != seq => return Err(altered(format!("event {found} stands in its place"))),
+            _ if has_ended => return Err(altered("it comes after the end of the export".into())),
+            _ if line.hash.0 != record.hash => return Err(altered("it does not match its hash".into())),
+            end => has_ended = end.is_some(),
+        }
+        inspect(seq, &record).map_err(|error| error.at(&place))?;
+        head = Head { seq, hash: line.hash };
+    }
+    if !has_ended {
+        return Err(Error::failed(format!(
+            "the export is damaged at event {}: it is cut short there",
+            head.seq + 1
+        ))
+        .at(path.display()));
+    }
+    Ok(head)
+}

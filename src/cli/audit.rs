@@ -1,0 +1,154 @@
+//! The commands that work on a whole history, or take the state back to a part of it.
+
+use std::io::{IsTerminal, Read};
+use std::path::{Path, PathBuf};
+
+use clap::Args;
+use nix::unistd::Uid;
+use serde_json::json;
+
+use super::args::PatienceArgs;
+use super::{Exit, Session, render};
+use crate::audit::{self, History};
+use crate::engine::StateLock;
+use crate::engine::request::{ActivateRequest, Patience, Report, RollbackRequest};
+use crate::error::{Context, Error, Result};
+use crate::model::Digest;
+use crate::query::Moment;
+
+const LONGEST_VALUE: u64 = 1 << 20;
+
+#[derive(Args)]
+pub struct RollbackArgs {
+    /// An event number, a time or an age such as 2h
+    #[arg(long, value_name = "T")]
+    to: Moment,
+    /// Only this set
+    #[arg(long, value_name = "NAME")]
+    set: Option<String>,
+    /// Also delete what has been added since
+    #[arg(long)]
+    prune: bool,
+    /// Allow pruning a Namespace, CRD, claim, volume, Cluster or Stack, with all that goes with it
+    #[arg(long, requires = "prune")]
+    allow_cascade: bool,
+    /// Only show the plan
+    #[arg(long)]
+    dry_run: bool,
+    /// Why you are rolling back
+    #[arg(short, long)]
+    message: Option<String>,
+    #[command(flatten)]
+    patience: PatienceArgs,
+}
+
+impl Session {
+    fn history<'a>(&'a self, export: Option<&'a PathBuf>) -> History<'a> {
+        export.map_or(History::Journal(&self.folder), |file| History::Export(file))
+    }
+
+    pub(super) fn verify(&self, export: Option<PathBuf>, head: Option<Digest>) -> Result<()> {
+        let verified = audit::verify::verify(self.history(export.as_ref()), head)?;
+        self.out.print(&verified, |page| render::audit::verified(page, &verified, export.is_some()));
+        Ok(())
+    }
+
+    pub(super) fn replay(&self, export: Option<PathBuf>) -> Result<Exit> {
+        let replay = audit::replay::replay(self.history(export.as_ref()))?;
+        self.out.print(&replay, |page| render::audit::replay(page, &replay));
+        Ok(match (&replay.difference, &replay.revised) {
+            (Some(_), _) => Exit::Failed,
+            (None, Some(_)) => Exit::DecidesOtherwise,
+            (None, None) => Exit::Done,
+        })
+    }
+
+    pub(super) fn export(&self) -> Result<()> {
+        let out = render::Output::new(true);
+        audit::export::write(&self.folder, |line| {
+            out.print_lines(&[line], |_| {});
+            out.is_open()
+        })?;
+        out.finish()
+    }
+
+    fn lock_alone(&self) -> Result<StateLock> {
+        StateLock::try_take(&self.folder)?.ok_or_else(|| {
+            Error::failed(format!("{} is in use", self.folder.display())).hint("stop the daemon first")
+        })
+    }
+
+    pub(super) fn import(&self, export: &Path) -> Result<()> {
+        let _lock = self.lock_alone()?;
+        let head = audit::import::import(export, &self.folder)?;
+        self.out.print(&json!({"head": head}), |page| {
+            page.plain(format!(
+                "Imported {} events. Queries work now; nothing is acted on until `wherefore activate`.",
+                head.seq
+            ));
+        });
+        Ok(())
+    }
+
+    /// The value comes on standard input, so that it stays out of the shell's history and the list of processes.
+    pub(super) fn redact(&self, message: Option<String>) -> Result<Exit> {
+        let _lock = self.lock_alone()?;
+        if std::io::stdin().is_terminal() {
+            tracing::warn!("type the value, then Enter and Ctrl-D");
+        }
+        let value = std::io::read_to_string(std::io::stdin().take(LONGEST_VALUE)).cannot("read the value")?;
+        let redaction = audit::redact::redact(
+            &self.folder,
+            value.trim_end_matches(['\r', '\n']),
+            crate::api::actor(Uid::effective()),
+            message,
+        )?;
+        self.out.print(&redaction, |page| render::audit::redaction(page, &redaction));
+        Ok(if redaction.remaining.is_empty() { Exit::Done } else { Exit::Failed })
+    }
+
+    pub(super) async fn rollback(&self, args: RollbackArgs) -> Result<Exit> {
+        let RollbackArgs { to, set, prune, allow_cascade, dry_run, message, patience } = args;
+        if self.global.target.is_some() || self.global.namespace.is_some() {
+            return Err(
+                Error::input("rollback takes neither --target nor --namespace").hint("narrow it with --set")
+            );
+        }
+        let request = RollbackRequest {
+            to,
+            set,
+            prune,
+            allow_cascade,
+            dry_run,
+            message,
+            patience: Patience::from(&patience),
+        };
+        match dry_run {
+            true => Ok(self.show_plan(&self.client.post("rollback", &request).await?, false)),
+            false => self.submit("rollback", &request, request.patience, Vec::new()).await,
+        }
+    }
+
+    pub(super) async fn activate(&self, confirmed: bool, patience: &PatienceArgs) -> Result<Exit> {
+        let request = ActivateRequest { dry_run: true, patience: patience.into() };
+        let plan: Report = self.client.post("activate", &request).await?;
+        // With JSON there is one answer: the plan, or else the outcome.
+        if !confirmed || self.global.output != super::args::Format::Json {
+            self.show_plan(&plan, false);
+        }
+        if !confirmed && !is_confirmed_at_terminal() {
+            tracing::warn!("the state is still inert; pass --yes to carry this plan out");
+            return Ok(Exit::Failed);
+        }
+        self.submit("activate", &ActivateRequest { dry_run: false, ..request }, request.patience, Vec::new())
+            .await
+    }
+}
+
+fn is_confirmed_at_terminal() -> bool {
+    let mut answer = String::new();
+    std::io::stdin().is_terminal() && {
+        anstream::eprint!("Carry this out, and keep it in line from now on? Type yes: ");
+        std::io::stdin().read_line(&mut answer).is_ok() && answer.trim() == "yes"
+    }
+}
