@@ -93,6 +93,7 @@ fn recorded() -> (Project, PathBuf, Vec<u8>) {
     for colour in ["red", "blue"] {
         project.apply(&[config_map("a", colour)], "--target dir:out").exits(0);
     }
+    project.write("damaged", "");
     let segment = project.files("state/journal").remove(0);
     let bytes = fs::read(&segment).unwrap();
     (project, segment, bytes)

@@ -1,6 +1,7 @@
 //! Drives the built program, against a real API server where a test needs one.
 
 mod adoption;
+mod audit;
 mod bad_input;
 mod cluster_api;
 mod cluster_api_crds;
@@ -14,11 +15,13 @@ mod drift;
 mod durability;
 mod fields;
 mod history;
+mod observing;
 mod ordering;
 mod output;
 mod plan;
 mod rename;
 mod rename_site;
+mod rollback;
 mod schemas;
 mod secrets;
 mod socket;

@@ -34,6 +34,8 @@ fn every_answer_conforms_to_its_schema() {
     conforms("report", &changes.map(|command| sandbox.json(command)));
     conforms("graph", [&sandbox.json("graph")]);
     conforms("verify", [&sandbox.json("verify")]);
+    conforms("replay", [&sandbox.json("replay")]);
+    conforms("export", &sandbox.ok("export").lines().map(|line| line.parse().unwrap()).collect::<Vec<_>>());
     conforms("event", &sandbox.events());
     conforms("error", [&sandbox.run("why cm/typo -o json").exits(2).json()["error"]]);
     for route in ["log", "sets", "progress"] {

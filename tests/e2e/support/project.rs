@@ -140,6 +140,17 @@ impl Project {
     }
 }
 
+/// Every test ends by replaying the history that it made.
+impl Drop for Project {
+    fn drop(&mut self) {
+        // A test that damages its journal says so by leaving this file.
+        if !std::thread::panicking() && self.path("state/journal").exists() && !self.path("damaged").exists()
+        {
+            self.run("replay").exits(0).says("with no difference");
+        }
+    }
+}
+
 pub struct Run {
     pub code: Option<i32>,
     pub stdout: String,
