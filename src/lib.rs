@@ -1,4 +1,4 @@
-//! wherefore keeps Kubernetes objects as declared, and can say why anything changed.
+//! wherefore keeps Kubernetes objects and CloudFormation stacks as declared, and can say why anything changed.
 //!
 //! Its interfaces are the command line and the socket. `docs/architecture.md` is the map of this crate.
 
