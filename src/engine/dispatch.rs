@@ -320,9 +320,7 @@ fn running_backoff(resource: &Resource) -> Option<(Seq, Duration)> {
 }
 
 fn is_still_wanted(resource: &Resource, decision: Seq) -> bool {
-    let declared = resource.desired.as_ref().map(|desired| desired.seq);
-    let asked = [declared, resource.withdrawal.map(|withdrawal| withdrawal.seq), resource.paused];
-    asked.into_iter().flatten().all(|seq| seq < decision)
+    resource.asked_at().max(resource.paused) < Some(decision)
 }
 
 fn scrubbed(mut answer: Answer, secrets: Option<Vec<Value>>) -> Answer {

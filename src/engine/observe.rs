@@ -251,13 +251,25 @@ impl Engine {
             return resource.unreadable.is_some().then(|| Draft::about(id, Fact::Readable));
         }
         let gap = sighting.listing.and_then(|listing| self.gap(id, resource, listing, was_current));
+        let is_member = self.tracking.tracked.get(id).is_some_and(|tracked| tracked.is_member);
+        let listed_before = || {
+            let whole = ResourceId::collection(&id.target, &id.group, &id.kind);
+            let collection = self.state().resources.get(self.bystander.collection_of(id).unwrap_or(&whole));
+            sighting.listing.is_none() || collection.is_some_and(|collection| collection.live.is_some())
+        };
+        // One that has been managed is known from then, however little is left of that.
+        let appeared = is_member
+            && resource.live.is_none()
+            && resource.last_write.is_none()
+            && found.is_some()
+            && listed_before();
         let going = found.as_ref().is_none_or(object::is_terminating) && resource.is_ours();
         let seen_live = found
             .as_ref()
             .filter(|_| sighting.listing.is_none() && self.bystander.collection_of(id).is_some());
         let owner = seen_live.and_then(|found| self.owner_cause(id, resource, found));
         Some(
-            Draft::about(id, Fact::Observed { gap })
+            Draft::about(id, Fact::Observed { gap, appeared })
                 .with(document)
                 .because(resource.deletion_accepted.filter(|_| going))
                 .because(owner),

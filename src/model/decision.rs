@@ -44,6 +44,9 @@ pub struct Action {
     /// First bring field ownership in line with the policy.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub hand_over: bool,
+    /// That includes taking over what others have added, so that it is removed.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub strict: bool,
     /// Marks the request at a target that can recognize it again.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub token: Option<String>,
@@ -54,8 +57,17 @@ pub struct Action {
 
 impl Action {
     pub fn new(verb: Verb, name: &str, uid: Option<&str>) -> Self {
-        let (intent, hand_over, token, allow_replace) = Default::default();
-        Self { verb, name: name.into(), uid: uid.map(Into::into), intent, hand_over, token, allow_replace }
+        let (intent, hand_over, strict, token, allow_replace) = Default::default();
+        Self {
+            verb,
+            name: name.into(),
+            uid: uid.map(Into::into),
+            intent,
+            hand_over,
+            strict,
+            token,
+            allow_replace,
+        }
     }
 }
 

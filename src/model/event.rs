@@ -103,6 +103,9 @@ pub enum Fact {
     Observed {
         #[serde(default, skip_serializing_if = "Option::is_none")]
         gap: Option<Gap>,
+        /// It is new to us, and an earlier listing of its whole kind did not have it.
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        appeared: bool,
     },
     /// The target would not say whether the object exists.
     Unreadable {

@@ -27,11 +27,20 @@ pub enum OnChange {
     Never,
 }
 
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub enum OnDrift {
+    #[default]
+    Repair,
+    Report,
+    /// Repair, and also remove what others have added.
+    Strict,
+}
+
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Policy {
     /// `None` leaves it to the kind.
     pub on_change: Option<OnChange>,
-    pub report_drift_only: bool,
+    pub on_drift: OnDrift,
     pub scope: Scope,
     pub sensitive: Vec<FieldPath>,
     pub never_prune: bool,
@@ -89,7 +98,12 @@ impl Policy {
                     [("update", Update), ("rename", Rename), ("recreate", Recreate), ("never", Never)];
                 self.on_change = Some(choose(value, &choices)?);
             }
-            "on-drift" => self.report_drift_only = choose(value, &[("repair", false), ("report", true)])?,
+            "on-drift" => {
+                self.on_drift = choose(
+                    value,
+                    &[("repair", OnDrift::Repair), ("report", OnDrift::Report), ("strict", OnDrift::Strict)],
+                )?
+            }
             "allow-replace" => {
                 self.allow_replace =
                     value.split([',', ' ', '\n']).filter(|id| !id.is_empty()).map(Into::into).collect()
@@ -226,7 +240,7 @@ mod tests {
     fn bad_values_name_the_annotation_and_the_choices() {
         assert_eq!(
             problem("wherefore.dev/on-drift", "fix"),
-            "wherefore.dev/on-drift: `fix` is not supported; use repair or report"
+            "wherefore.dev/on-drift: `fix` is not supported; use repair or report or strict"
         );
         assert!(problem("wherefore.dev/sensitive-fields", "metadata").contains("identify the resource"));
         assert!(problem("wherefore.dev/depends-on", "web").contains("does not name a resource"));

@@ -6,9 +6,6 @@ use serde_json::{Map, Value};
 use super::ownership::{self, is_leaf};
 use super::{FieldPath, Segment, object};
 
-/// The manager that `kubectl apply` used before server-side apply. Fields that it owns outlive our applies.
-const CLIENT_SIDE_APPLY: &str = "kubectl-client-side-apply";
-
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub enum Scope {
     #[default]
@@ -90,27 +87,9 @@ impl Scope {
         blend(Some(written), Some(live), &self.cursor()).unwrap_or_default()
     }
 
-    /// New `managedFields` for `live`, if the next apply needs them.
-    ///
-    /// We give up what is out of scope, because a narrower apply erases what we alone own. On adoption we take
-    /// over from client-side apply, because a field that it still owns can never be dropped.
-    pub fn hand_over(&self, live: &Value, adopting: bool) -> Option<Vec<Value>> {
-        let before = ownership::entries(live);
-        let inherited = |entry: &Value| adopting && entry["manager"] == CLIENT_SIDE_APPLY;
-        let (mine, mut after): (Vec<_>, Vec<_>) =
-            before.iter().cloned().partition(|entry| ownership::is_ours(entry) || inherited(entry));
-        let mut ours = mine.first()?.clone();
-        for entry in &mine[1..] {
-            ownership::merge(&mut ours["fieldsV1"], &entry["fieldsV1"]);
-        }
-        release(&mut ours["fieldsV1"], live, &self.cursor());
-        ours["manager"] = ownership::MANAGER.into();
-        ours["operation"] = "Apply".into();
-        if mine == [ours.clone()] {
-            return None;
-        }
-        after.push(ours);
-        Some(after)
+    /// Removes what is out of scope from an ownership tree of `live`.
+    pub fn restrict(&self, fields: &mut Value, live: &Value) {
+        release(fields, live, &self.cursor());
     }
 }
 
@@ -221,6 +200,7 @@ mod tests {
     use serde_json::json;
 
     use super::*;
+    use crate::model::hand_over::HandOver;
 
     fn paths(text: &str) -> Vec<FieldPath> {
         FieldPath::parse_list(text).unwrap()
@@ -275,9 +255,9 @@ mod tests {
     fn fields_out_of_scope_are_released_once() {
         let scope = Scope::Only(paths("spec.replicas"));
         let mut live = live();
-        let entries = scope.hand_over(&live, false).unwrap();
+        let entries = HandOver { scope: &scope, adopting: false, strict: false }.entries(&live).unwrap();
         assert_eq!(entries[0]["fieldsV1"], json!({"f:spec": {"f:replicas": {}}}));
         live["metadata"]["managedFields"] = entries.into();
-        assert_eq!(scope.hand_over(&live, false), None);
+        assert_eq!(HandOver { scope: &scope, adopting: false, strict: false }.entries(&live), None);
     }
 }

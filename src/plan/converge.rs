@@ -4,8 +4,9 @@ use serde_json::Value;
 
 use super::Case;
 use super::intent::Intent;
+use crate::model::hand_over::HandOver;
 use crate::model::health::Health;
-use crate::model::policy::OnChange;
+use crate::model::policy::{OnChange, OnDrift};
 use crate::model::{Action, Document, Draft, Fact, Hold, Seq, Skip, Verb, object};
 use crate::projection::Baseline;
 
@@ -75,7 +76,7 @@ impl Case<'_> {
         let Some(live) = resource.object() else {
             return match unchanged.filter(|_| resource.deletion_accepted.is_none()) {
                 Some(baseline) if self.has_run(baseline) => leave(Skip::Completed),
-                Some(_) if policy.report_drift_only => report(),
+                Some(_) if policy.on_drift == OnDrift::Report => report(),
                 _ => self.create().unwrap_or_else(|hold| leave(Skip::Held(hold))),
             };
         };
@@ -89,10 +90,14 @@ impl Case<'_> {
         if policy.on_change == Some(OnChange::Never) {
             return leave(Skip::CreateOnly);
         }
-        if unchanged.is_some() && resource.is_ours() && resource.drift.is_empty() {
+        if unchanged.is_some()
+            && resource.is_ours()
+            && resource.drift.is_empty()
+            && !self.has_unwanted_additions()
+        {
             return Next::Now(self.in_sync());
         }
-        if unchanged.is_some() && policy.report_drift_only {
+        if unchanged.is_some() && policy.on_drift == OnDrift::Report {
             return report();
         }
         // What a composer declares is never deleted, so it need not be ours until there is something to change.
@@ -147,6 +152,13 @@ impl Case<'_> {
             || (self.id.is("batch", "Job") && !self.state.is_directory(&self.id.target) && cleans_up())
     }
 
+    fn has_unwanted_additions(&self) -> bool {
+        let policy = &self.desired.policy;
+        let strict = HandOver { scope: &policy.scope, adopting: false, strict: true };
+        let live = self.resource.object().filter(|_| policy.on_drift == OnDrift::Strict);
+        live.is_some_and(|live| strict.additions(&live.document.value()).is_some())
+    }
+
     fn is_contested(&self, intent: &Intent) -> bool {
         self.baseline_of(intent).is_some()
             && self.resource.repairs.is_some_and(|(count, _)| count >= FIGHT_REPAIRS)
@@ -157,6 +169,11 @@ impl Case<'_> {
         let resource = self.resource;
         let mut causes = [&self.desired.unapplied[..], &intent.upstream, &resource.drift].concat();
         causes.extend(resource.unanswered_create.into_iter().chain(resource.deletion_accepted));
+        causes.extend(
+            resource
+                .last_change
+                .filter(|changed| Some(*changed) > resource.last_write && self.has_unwanted_additions()),
+        );
         if causes.is_empty() {
             causes.extend(
                 resource
@@ -183,7 +200,8 @@ impl Case<'_> {
         if let Some(live) = write.onto.map(|document| document.value()) {
             self.keep_template_content(&mut request, &live);
             request = scope.request(&request, &live);
-            action.hand_over = scope.hand_over(&live, write.verb == Verb::Adopt).is_some();
+            action.strict = self.has_unwanted_additions();
+            action.hand_over = HandOver::of(&action, scope).entries(&live).is_some();
         }
         let request = Some(Document::new(&request)).filter(|request| *request != self.desired.document);
         let rehearsal = self.resource.rehearsed.filter(|_| write.verb == Verb::Recreate).map(|(seq, _)| seq);

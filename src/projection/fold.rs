@@ -205,6 +205,9 @@ impl Step<'_> {
             baseline.completed = true;
         }
 
+        if matches!(self.event.fact, Fact::Observed { appeared: true, .. }) {
+            resource.last_change = Some(seq);
+        }
         let Some(earlier) = earlier else { return };
         let before = earlier.object.map(|object| object.document.value());
         let (changed, drifted) = match (&before, &after) {
@@ -298,8 +301,12 @@ impl Step<'_> {
                 resource.taken.extend(self.event.document.clone().map(|found| (pending.action.name, found)));
             }
             Outcome::Failed(fault) => {
-                resource.failure =
-                    Some(Box::new(Failure::after(earlier_failure.as_deref(), seq, verb, fault)));
+                // What was asked for while the request was under way has not been tried.
+                let lifted_by = resource.asked_at().filter(|asked| *asked > pending.seq);
+                resource.failure = Some(Box::new(Failure {
+                    lifted_by,
+                    ..Failure::after(earlier_failure.as_deref(), seq, verb, fault)
+                }));
                 resource.taken.clear();
                 resource.unused = None;
                 unanswered = fault.is_inconclusive();

@@ -203,6 +203,11 @@ impl Resource {
         self.desired.as_deref().filter(|_| self.withdrawal.is_none())
     }
 
+    /// Its latest declaration or withdrawal.
+    pub fn asked_at(&self) -> Option<Seq> {
+        self.withdrawal.map(|withdrawal| withdrawal.seq).or(self.desired.as_ref().map(|desired| desired.seq))
+    }
+
     pub fn composed(&self) -> Option<&Composed> {
         self.desired.as_ref()?.declaration.composed.as_ref()
     }

@@ -1,9 +1,11 @@
 //! Where a managed resource stands now, in words, and what can be done about it.
 
+use serde_json::{Value, json};
+
 use super::changes;
 use super::describe::{skip_words, verb_noun};
 use crate::model::diff::FieldChange;
-use crate::model::{Hold, ResourceId, Skip, Verb, kinds, stack};
+use crate::model::{FieldPath, Hold, ResourceId, Segment, Skip, Verb, kinds, stack};
 use crate::projection::{Failure, Resource, State};
 
 pub struct Standing {
@@ -135,8 +137,12 @@ fn refusal_hint(id: &ResourceId, resource: &Resource, failure: &Failure) -> Opti
     Some(match failure.fault.code {
         None => return None,
         _ if stack::is_stack(id) => "it is not sent again until you apply".into(),
+        _ if in_place && let Some(command) = stale_default_command(id, resource, &failure.fault.message) => {
+            format!("a value that the server filled in is in the way; run this, and apply again: {command}")
+        }
         _ if in_place && !resource.drift.is_empty() => {
-            "an outside edit is in the way; undo it, or delete the object".into()
+            "an outside edit is in the way; undo it, or have it removed with wherefore.dev/on-drift: strict"
+                .into()
         }
         _ if in_place && id.is("apps", "StatefulSet") => {
             "correct the manifest; if the field can't change in place, run `kubectl delete \
@@ -150,4 +156,24 @@ fn refusal_hint(id: &ResourceId, resource: &Resource, failure: &Failure) -> Opti
         }
         _ => "correct the manifest, and apply again".into(),
     })
+}
+
+/// Nobody owns a default, so no apply removes it, even when a new value of its sibling forbids it.
+fn stale_default_command(id: &ResourceId, resource: &Resource, message: &str) -> Option<String> {
+    let field: FieldPath = message.split_once(": Forbidden")?.0.rsplit([' ', '[']).next()?.parse().ok()?;
+    let (desired, live) = (resource.wanted()?.document.value(), resource.object()?.document.value());
+    let (Segment::Key(name), parents) = field.0.split_last()? else { return None };
+    field.get(&live).filter(|_| field.get(&desired).is_none())?;
+    let mut patch = FieldPath(parents.into()).get(&desired).filter(|parent| parent.is_object())?.clone();
+    patch[name] = Value::Null;
+    for parent in parents.iter().rev() {
+        let Segment::Key(key) = parent else { return None };
+        patch = json!({key: patch});
+    }
+    // It is shown for pasting into a shell, so it must stay within its quotes.
+    let patch = Some(patch.to_string()).filter(|patch| !patch.contains(['\'', '<']))?;
+    Some(format!(
+        "kubectl patch {} --type=merge -p '{patch}'",
+        id.named(resource.current_name(id)).as_argument()
+    ))
 }

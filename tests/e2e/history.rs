@@ -13,7 +13,8 @@ fn why_shows_the_file_line_and_message_of_an_edit() {
     sandbox.edit("app.yaml", "nginx:1", "nginx:2");
     sandbox.ok("apply -f app.yaml -m upgrade");
     let why = sandbox.run("why deploy/web").says("containers[name=app].image: nginx:1 → nginx:2");
-    why.says("from app.yaml:9: \"upgrade\"").says(&format!("uid {}", nix::unistd::getuid()));
+    why.says("from app.yaml:21 (in the document at app.yaml:9): \"upgrade\"")
+        .says(&format!("uid {}", nix::unistd::getuid()));
     sandbox.run("why deploy/web spec.replicas").says("launch").never_says("upgrade");
 }
 

@@ -1,5 +1,6 @@
 //! Drives the built program, against a real API server where a test needs one.
 
+mod additions;
 mod adoption;
 mod audit;
 mod bad_input;

@@ -172,7 +172,8 @@ mod tests {
     ) -> ResourceId {
         let id = ResourceId::new("t", group, kind, namespace, name);
         state.record(
-            Draft::about(&id, Fact::Observed { gap: None }).with(Some(Document::new(&object))),
+            Draft::about(&id, Fact::Observed { gap: None, appeared: false })
+                .with(Some(Document::new(&object))),
             Default::default(),
         );
         id

@@ -144,7 +144,7 @@ impl World {
         let found = self.target.objects.get(&id.named(name)).map(Document::new);
         let is_news =
             resource.live.is_none() || resource.object().map(|live| &live.document) != found.as_ref();
-        is_news.then(|| Draft::about(id, Fact::Observed { gap: None }).with(found))
+        is_news.then(|| Draft::about(id, Fact::Observed { gap: None, appeared: false }).with(found))
     }
 
     fn observe(&mut self, id: &ResourceId) {

@@ -40,7 +40,7 @@ impl<'a> Chain<'a> {
         step.summary = match &event.fact {
             Fact::Finished(Outcome::Applied | Outcome::Deleted) => return self.write(&event, &id, step),
             Fact::Decided(action) => return self.decision(&event, &id, action, step),
-            Fact::Observed { gap } => return self.observation(&event, &id, *gap, step),
+            Fact::Observed { gap, .. } => return self.observation(&event, &id, *gap, step),
             Fact::Declared(declaration) => {
                 step.notes.extend(self.attribution(&event, Some(declaration))?);
                 step.because = self.causes(event.causes.iter().copied())?;

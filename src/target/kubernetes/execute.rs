@@ -10,9 +10,10 @@ use super::discovery::{KindName, Served};
 use super::http::{Api, Reply, passing};
 use super::watch::version_of;
 use crate::model::conditions::with_condition;
-use crate::model::object::{LAST_APPLIED, items, text};
+use crate::model::hand_over::HandOver;
+use crate::model::object::{items, text};
 use crate::model::ownership::MANAGER;
-use crate::model::{Fault, Outcome, Persistence, Segment, Verb};
+use crate::model::{Fault, Outcome, Persistence, Verb};
 use crate::target::{Answer, Job};
 
 const JSON: &str = "application/json";
@@ -73,7 +74,7 @@ impl Call<'_> {
         match self.api.call(Method::PATCH, &url, Some((APPLY, &request))).await {
             Ok(mut object) => {
                 if let Some(live) = live.filter(|_| self.job.dry_run) {
-                    object = self.as_if_handed_over(object, &live);
+                    object = HandOver::of(action, &self.job.scope).correct(object, &live, &self.job.request);
                 }
                 Ok(Answer { outcome: Outcome::Applied, version: version_of(&object), object: Some(object) })
             }
@@ -87,7 +88,7 @@ impl Call<'_> {
     /// Returns the object as it was before.
     async fn hand_over(&self) -> Reply {
         let live = self.api.get(&self.path).await?;
-        let entries = self.job.scope.hand_over(&live, self.job.action.verb == Verb::Adopt);
+        let entries = HandOver::of(&self.job.action, &self.job.scope).entries(&live);
         if let Some(entries) = entries.filter(|_| !self.job.dry_run) {
             let version = &live["metadata"]["resourceVersion"];
             let patch = json!({"metadata": {"uid": self.job.action.uid, "resourceVersion": version, "managedFields": entries}});
@@ -96,16 +97,6 @@ impl Call<'_> {
                 .await?;
         }
         Ok(live)
-    }
-
-    /// A dry run cannot chain the hand-over and the apply, so its answer is corrected for the first.
-    fn as_if_handed_over(&self, mut answer: Value, live: &Value) -> Value {
-        let last_applied =
-            live["metadata"]["annotations"][LAST_APPLIED].as_str().and_then(|text| text.parse().ok());
-        if let Some(last_applied) = last_applied.filter(|_| self.job.action.verb == Verb::Adopt) {
-            drop_leftovers(&mut answer, &last_applied, &self.job.request);
-        }
-        self.job.scope.overlay(&answer, live)
     }
 
     async fn rehearse(&self, served: &Served) -> Reply<Answer> {
@@ -164,30 +155,5 @@ impl Call<'_> {
             Err(fault) if fault.code != Some(404) => Err(fault),
             _ => Ok(Outcome::Deleted.into()),
         }
-    }
-}
-
-/// Removes from `object` what client-side apply had declared and `request` does not.
-fn drop_leftovers(object: &mut Value, before: &Value, request: &Value) {
-    match object {
-        Value::Object(members) => members.retain(|key, member| {
-            if member.is_object() || !request[key].is_null() {
-                drop_leftovers(member, &before[key], &request[key]);
-                return true;
-            }
-            before[key].is_null()
-        }),
-        Value::Array(items) => items.retain_mut(|item| {
-            let Some(name) = item["name"].as_str().map(|name| Segment::Where("name".into(), name.into()))
-            else {
-                return true;
-            };
-            match (name.child(before), name.child(request)) {
-                (Some(before), Some(request)) => drop_leftovers(item, before, request),
-                (before, _) => return before.is_none(),
-            }
-            true
-        }),
-        _ => {}
     }
 }
