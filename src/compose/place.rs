@@ -12,7 +12,7 @@ use crate::model::kinds::{self, KindInfo};
 use crate::model::policy::{NameRef, Policy};
 use crate::model::references::repoint;
 use crate::model::scope::Scope;
-use crate::model::{Manifest, ResourceId, manifest};
+use crate::model::{Manifest, ResourceId, manifest, object};
 use crate::projection::State;
 use crate::secrets;
 
@@ -22,6 +22,8 @@ pub struct Placed {
     pub policy: Policy,
     pub depends_on: Vec<ResourceId>,
     pub uses: Vec<ResourceId>,
+    /// Its document names no namespace, and it needs one.
+    pub has_default_namespace: bool,
 }
 
 pub struct Placement<'a> {
@@ -43,7 +45,9 @@ impl Placement<'_> {
         let mut placed = Vec::with_capacity(manifests.len());
         let mut positions = HashMap::new();
         for mut manifest in manifests {
-            let id = self.identify(&mut manifest, &mut kinds);
+            let names_namespace = !object::text(&manifest.object, "/metadata/namespace").is_empty();
+            let id = self.identify(&mut manifest, &mut kinds).map_err(|error| error.at(&manifest.source))?;
+            let has_default_namespace = !names_namespace && !id.namespace.is_empty();
             let policy = check(&id, &manifest).map_err(|error| error.at(&manifest.source))?;
             if let Some(first) = positions.insert(id.clone(), placed.len()) {
                 let first: &Placed = &placed[first];
@@ -54,7 +58,14 @@ impl Placement<'_> {
                 .hint("remove one, or give it another name")
                 .at(&manifest.source));
             }
-            placed.push(Placed { id, manifest, policy, depends_on: Vec::new(), uses: Vec::new() });
+            placed.push(Placed {
+                id,
+                manifest,
+                policy,
+                depends_on: Vec::new(),
+                uses: Vec::new(),
+                has_default_namespace,
+            });
         }
         let stacks = Stacks::of(self.state, &placed);
         for one in &mut placed {
@@ -94,10 +105,18 @@ impl Placement<'_> {
         known
     }
 
-    fn identify(&self, manifest: &mut Manifest, kinds: &mut Vec<KindInfo>) -> ResourceId {
+    fn identify(&self, manifest: &mut Manifest, kinds: &mut Vec<KindInfo>) -> Result<ResourceId> {
         let known =
             kinds.iter().find(|known| known.kind == manifest.kind() && known.group == manifest.group());
         let scope = known.map(|known| known.namespaced);
+        // Two spellings would be two resources, and in a directory one file.
+        let is_lookalike = |known: &&KindInfo| {
+            known.group == manifest.group() && known.kind.eq_ignore_ascii_case(manifest.kind())
+        };
+        if let Some(meant) = kinds.iter().filter(|_| scope.is_none()).find(is_lookalike) {
+            return Err(Error::input(format!("the kind {} is known as {}", manifest.kind(), meant.kind))
+                .hint("spell it the same everywhere"));
+        }
         let region = manifest.object["spec"]["region"].as_str().filter(|_| manifest.is_stack());
         let target = region.and_then(|region| self.regions.get(region)).map_or(self.target, String::as_str);
         let named = manifest.place(target, scope.unwrap_or(true), self.default_namespace);
@@ -112,7 +131,7 @@ impl Placement<'_> {
                 self.state.aliases.get(to).map(|identity| identity.name.clone())
             });
         }
-        id
+        Ok(id)
     }
 
     fn resolve(

@@ -81,7 +81,7 @@ impl Engine {
             _ if self.is_inert => Err(Error::failed("this state was imported, and acts on nothing yet")
                 .hint("`wherefore activate` shows what it would do; first stop any other wherefore that has the same history")),
             Change::Apply(request, served) => admit::apply(self.planner.state(), &mut self.vault, *request, served),
-            Change::Resources(command, request) => admit::for_resources(self.state(), command, &request),
+            Change::Resources(command, request) => admit::for_resources(&self.planner, command, &request),
             Change::Rollback(request, then) => admit::rollback(self.state(), &then, &request),
             Change::Observe { location, kinds, namespace } => {
                 let mut admitted = Admitted::default();

@@ -172,19 +172,16 @@ impl Engine {
             scope: desired.policy.scope.clone(),
             dry_run: false,
         };
-        if matches!(order.action.verb, Verb::Delete | Verb::Retire) {
-            return Ok((job, None));
+        let has_secrets = resource.is_some_and(|resource| is_or_was_sensitive(id, resource));
+        if !matches!(order.action.verb, Verb::Delete | Verb::Retire) {
+            job.request = order.request.as_ref().unwrap_or(&desired.document).value();
+            if has_secrets && secrets::unseal(&self.vault, &mut job.request, &desired.document).is_none() {
+                let message =
+                    "a secret value is missing from the state folder; apply the manifest again to supply it";
+                return Err(Outcome::Failed(Fault::new(Persistence::Lasting, message)));
+            }
         }
-        job.request = order.request.as_ref().unwrap_or(&desired.document).value();
-        if secrets::sensitive_paths(id, &job.request, &desired.policy.sensitive).is_empty() {
-            return Ok((job, None));
-        }
-        secrets::unseal(&self.vault, &mut job.request, &desired.document).ok_or_else(|| {
-            let message =
-                "a secret value is missing from the state folder; apply the manifest again to supply it";
-            Outcome::Failed(Fault::new(Persistence::Lasting, message))
-        })?;
-        Ok((job, Some(self.secrets_of(id))))
+        Ok((job, has_secrets.then(|| self.secrets_of(id))))
     }
 
     /// Those that are declared, and those that were last written.
@@ -317,6 +314,17 @@ fn running_backoff(resource: &Resource) -> Option<(Seq, Duration)> {
         }
         _ => None,
     }
+}
+
+/// An error can quote the live object, whose secrets the new manifest may no longer mention.
+fn is_or_was_sensitive(id: &ResourceId, resource: &Resource) -> bool {
+    let declared = resource.desired.iter().map(|desired| &desired.document);
+    let mut documents = declared.chain(resource.object().map(|live| &live.document));
+    documents.any(|document| {
+        let text = String::from_utf8_lossy(document.bytes());
+        (id.is("", "Secret") || text.contains("sensitive-fields") || text.contains("NoEcho"))
+            && !secrets::sensitive_paths(id, &document.value(), &[]).is_empty()
+    })
 }
 
 fn is_still_wanted(resource: &Resource, decision: Seq) -> bool {

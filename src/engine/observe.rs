@@ -305,6 +305,9 @@ impl Engine {
             desired.map_or(&[], |desired| &desired.policy.sensitive),
             &sent,
         );
+        if desired.is_none() {
+            secrets::mask_copies(&self.vault, &mut object);
+        }
         let is_read = source::readers(self.state(), id).next().is_some();
         match (is_read, self.planner.needs_watching(id)) {
             _ if desired.is_some() || id.is_collection() || id.group == kinds::OUR_GROUP => object,

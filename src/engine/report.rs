@@ -6,6 +6,7 @@ use super::Engine;
 use super::request::{ActionReport, Ending, Report};
 use super::waiter::Waiter;
 use crate::compose::source::Source;
+use crate::model::health::Health;
 use crate::model::{Action, Document, ResourceId, Skip, Verb};
 use crate::query::{Standing, changes, condition_words};
 
@@ -108,6 +109,9 @@ impl Engine {
             Verb::Create => ("absent", String::new()),
             Verb::Update if before.is_repair => ("drift", "it had drifted".into()),
             Verb::Adopt => ("unmanaged", "it existed already".into()),
+            Verb::Rename if action.uid.is_some() => {
+                ("changed", format!("to {}, which existed with the same content", action.name))
+            }
             Verb::Rename => ("changed", format!("to {}, since it can't change in place", action.name)),
             Verb::SetCondition => {
                 let condition = self
@@ -145,7 +149,13 @@ impl Engine {
             changes::impact(id, action.verb, &report.changes, before.live.as_ref(), after.as_ref());
         let standing = self.report_standing(id, waiter);
         if standing.result != Ending::Done || standing.reason == "being-deleted" {
-            (report.message, report.hint) = (standing.message, standing.hint);
+            let is_gone = action.verb == Verb::Recreate && standing.health == Some(Health::Missing);
+            report.message = if is_gone {
+                format!("deleted, and not created again: {}", standing.message)
+            } else {
+                standing.message
+            };
+            report.hint = standing.hint;
         }
         ActionReport { result: standing.result, health: standing.health, source: standing.source, ..report }
     }

@@ -59,6 +59,7 @@ impl Engine {
         let Some(skip) = resource.skip().filter(|_| self.is_decided(id)) else { return Ending::Unfinished };
         let health = resource.health();
         match skip {
+            Skip::Completed if thorough && health != Health::Healthy => Ending::Held,
             Skip::InSync if resource.failure.is_some() => self.after_failure(resource.failure.as_deref()),
             Skip::InSync | Skip::CreateOnly if thorough => match health {
                 Health::Healthy => Ending::Done,
@@ -94,7 +95,10 @@ impl Engine {
                 && resource.wanted().is_none_or(|desired| desired.unapplied.is_empty());
             let blocked = match (resource.skip(), self.own_ending(id, false)) {
                 _ if resource.desired.is_none() => {
-                    resource.unreadable.is_some() || matches!(resource.health(), Health::Failed(_))
+                    let was_ours = resource.health() == Health::Missing && resource.last_write.is_some();
+                    was_ours
+                        || resource.unreadable.is_some()
+                        || matches!(resource.health(), Health::Failed(_))
                 }
                 _ if !self.acts_on(id) => {
                     !only_health_is_missing || matches!(resource.health(), Health::Failed(_))

@@ -159,6 +159,9 @@ pub struct Declaration {
     /// The first line that differs from the declaration before.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub edited_line: Option<u32>,
+    /// An earlier document that differs from this one only in metadata and in which values are sealed.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub reseals: Option<Digest>,
     /// The `depends-on` annotation, resolved.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub depends_on: Vec<ResourceId>,

@@ -6,6 +6,9 @@ use super::diff::{FieldChange, diff};
 
 pub const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
 
+/// Annotations in which deployment tools keep a copy of the whole manifest, secrets included.
+pub const COPIES: [&str; 3] = [LAST_APPLIED, "kapp.k14s.io/original", "objectset.rio.cattle.io/applied"];
+
 /// Metadata that the server keeps, and that no manifest can set.
 const SERVER_METADATA: [&str; 8] = [
     "uid",
@@ -70,8 +73,8 @@ pub fn strip_to_declarable(object: &mut Value) {
     for key in SERVER_METADATA {
         remove(object, "/metadata", key);
     }
-    let had_last_applied = remove(object, "/metadata/annotations", LAST_APPLIED).is_some();
-    if had_last_applied && object["metadata"]["annotations"].as_object().is_some_and(|rest| rest.is_empty()) {
+    let copies = COPIES.iter().filter_map(|key| remove(object, "/metadata/annotations", key)).count();
+    if copies > 0 && object["metadata"]["annotations"].as_object().is_some_and(|rest| rest.is_empty()) {
         remove(object, "/metadata", "annotations");
     }
 }
@@ -140,6 +143,9 @@ pub fn managing_tool(live: &Value, desired: &Value) -> Option<String> {
     };
     // `helm template` writes this label too, so it counts only where the manifest lacks it.
     let says_helm = |object: &Value| object["metadata"]["labels"]["app.kubernetes.io/managed-by"] == "Helm";
+    if live["metadata"].is_null() {
+        return Some("something else: its file does not hold one manifest".into());
+    }
     by_mark.or_else(by_manager).or_else(|| (says_helm(live) && !says_helm(desired)).then(|| "Helm".into()))
 }
 

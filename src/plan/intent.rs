@@ -39,7 +39,11 @@ impl Case<'_> {
         }
         let digest = match &self.desired.policy.scope {
             Scope::All => document.digest(),
-            scope => Document::new(&json!([scope, scope.select(&document.value())])).digest(),
+            // With another version or other secrets, the last answer is no baseline any more.
+            scope => {
+                let reading = json!([scope, self.desired.api_version, self.desired.policy.sensitive]);
+                Document::new(&json!([reading, scope.select(&document.value())])).digest()
+            }
         };
         upstream.retain(|seq| self.resource.baseline.as_ref().is_none_or(|baseline| *seq > baseline.seq));
         Ok(Intent { document, digest, upstream })

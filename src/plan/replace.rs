@@ -8,7 +8,9 @@ use super::intent::Intent;
 use super::{Case, Link};
 use crate::model::policy::OnChange;
 use crate::model::references::references;
-use crate::model::{Action, Draft, Fact, Hold, ResourceId, Skip, Until, Verb, Wait, kinds, object};
+use crate::model::{
+    Action, Draft, Fact, Hold, ResourceId, Skip, Until, Verb, Wait, kinds, object, ownership,
+};
 use crate::projection::{LiveObject, Resource};
 
 const MAX_NAME_LENGTH: usize = 253;
@@ -121,6 +123,9 @@ impl<'a> Case<'a> {
     }
 
     fn really_changed(&self, intent: &Intent, live: &LiveObject) -> bool {
+        if self.is_only_resealed() && intent.upstream.is_empty() {
+            return false;
+        }
         let in_scope = |value: &Value| self.desired.policy.scope.select(value);
         let current = live.document.value();
         let written = self.resource.baseline.as_ref().filter(|_| self.resource.is_ours()).map(|baseline| {
@@ -133,6 +138,11 @@ impl<'a> Case<'a> {
             }
         });
         equivalence::differs(self.id, &in_scope(&intent.document.value()), &in_scope(&current), written)
+    }
+
+    fn is_only_resealed(&self) -> bool {
+        let written = self.resource.baseline.as_ref().filter(|_| self.resource.is_ours());
+        written.is_some_and(|written| self.desired.declaration.reseals == Some(written.declared.digest()))
     }
 
     fn rename(&self, intent: &Intent) -> Next {
@@ -154,7 +164,12 @@ impl<'a> Case<'a> {
             };
             // An interrupted rename leaves an equal object behind, which is taken over instead of doubled.
             let (found, wanted) = (occupant.value(), intent.document.value());
-            if !object::is_terminating(&found)
+            // A template is taken over from anyone, since none is deleted while it is used.
+            let may_take = ownership::our_fields(&found).is_some()
+                || self.state.is_directory(&self.id.target)
+                || kinds::is_cluster_api_template(self.id);
+            if may_take
+                && !object::is_terminating(&found)
                 && object::managing_tool(&found, &wanted).is_none()
                 && equivalence::stands_in_for(self.id, &wanted, &found)
             {
@@ -170,7 +185,11 @@ impl<'a> Case<'a> {
 
     /// A template's spec is sent back as it stands, since even an equivalent one would be an edit in place.
     pub(super) fn keep_template_content(&self, request: &mut Value, live: &Value) {
-        if kinds::is_cluster_api_template(self.id) && self.renames() && live["spec"].is_object() {
+        if kinds::is_cluster_api_template(self.id)
+            && self.renames()
+            && live["spec"].is_object()
+            && !self.is_only_resealed()
+        {
             request["spec"] = live["spec"].clone();
         }
     }

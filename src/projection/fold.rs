@@ -137,8 +137,11 @@ impl Step<'_> {
             let _ = policy.set(name, value);
         }
         let earlier = resource.desired.take();
-        // What was recorded of the object was cut down or masked by other rules, so it must be read again.
-        if earlier.as_ref().is_none_or(|earlier| earlier.policy.sensitive != policy.sensitive) {
+        // What was recorded of the object was cut down, masked otherwise or in another version, so it must be read again.
+        let is_read_alike = |earlier: &Desired| {
+            earlier.policy.sensitive == policy.sensitive && object["apiVersion"] == earlier.api_version
+        };
+        if !earlier.as_deref().is_some_and(is_read_alike) {
             (resource.live, resource.unreadable) = (None, None);
         }
         let mut unapplied = earlier.map(|earlier| earlier.unapplied).unwrap_or_default();

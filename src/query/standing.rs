@@ -5,6 +5,7 @@ use serde_json::{Value, json};
 use super::changes;
 use super::describe::{skip_words, verb_noun};
 use crate::model::diff::FieldChange;
+use crate::model::health::Health;
 use crate::model::{FieldPath, Hold, ResourceId, Segment, Skip, Verb, kinds, stack};
 use crate::projection::{Failure, Resource, State};
 
@@ -86,6 +87,9 @@ impl Standing {
                     message = format!("contested: {manager} keeps changing {path}, so repairs are slowed");
                 }
             }
+            (Skip::Completed, ..) if resource.health() != Health::Healthy => {
+                message = "it is gone, and was not seen to complete; it runs again only if it changes".into();
+            }
             (Skip::DriftReported, ..) if resource.object().is_none() => message += "; it was deleted",
             _ => {}
         }
@@ -118,7 +122,10 @@ fn hint(state: &State, id: &ResourceId, resource: &Resource, skip: &Skip) -> Opt
                 "to go ahead: wherefore delete {argument} --allow-cascade; to keep it, apply it again or forget it"
             )
         }
-        Skip::Held(Hold::InUse { by }) => format!("first change, delete or forget {}", by.as_argument()),
+        Skip::Held(Hold::InUse { by }) => format!(
+            "it goes ahead once you change or delete {}; to call it off, apply this again or forget it",
+            by.as_argument()
+        ),
         Skip::Held(Hold::NeedsApply) => "apply its manifest again to replace it".into(),
         Skip::Held(Hold::Blocked { remedy, .. }) => remedy.clone(),
         Skip::Held(Hold::NoFreeName { .. } | Hold::NameTaken) => "declare it under another name".into(),

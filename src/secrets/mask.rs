@@ -7,11 +7,8 @@ use super::scrub::spellings;
 use super::vault::TOKEN_PREFIX;
 use crate::error::Result;
 use crate::model::diff::FieldChange;
-use crate::model::object::LAST_APPLIED;
+use crate::model::object::COPIES;
 use crate::model::{Document, FieldPath, ResourceId, Segment, ownership, policy, stack};
-
-/// Annotations in which deployment tools keep a copy of the whole manifest.
-const COPIES: [&str; 3] = [LAST_APPLIED, "kapp.k14s.io/original", "objectset.rio.cattle.io/applied"];
 
 /// A shorter secret turns up in other text by chance.
 const TELLTALE_LENGTH: usize = 8;
@@ -131,6 +128,17 @@ pub fn mask_live(vault: &Vault, id: &ResourceId, object: &mut Value, declared: &
     }
 }
 
+/// Masks each value that is sealed for some resource. A controller copies a template's values into its pods.
+pub fn mask_copies(vault: &Vault, object: &mut Value) {
+    each_string(object.get_mut("spec").unwrap_or(&mut Value::Null), &mut |value| {
+        let token =
+            value.as_str().filter(|text| text.len() >= TELLTALE_LENGTH / 2).map(|_| vault.token(value));
+        if let Some(token) = token.filter(|token| vault.has(token)) {
+            *value = token.into();
+        }
+    });
+}
+
 /// The secrets of a declared document, as far as the vault has them.
 pub fn secrets_of(vault: &Vault, declared: &Document) -> Vec<Value> {
     let mut found = Vec::new();
@@ -172,6 +180,7 @@ mod tests {
     use serde_json::json;
 
     use super::*;
+    use crate::model::object::LAST_APPLIED;
 
     fn vault() -> (tempfile::TempDir, Vault) {
         let folder = tempfile::tempdir().unwrap();

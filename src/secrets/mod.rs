@@ -5,7 +5,8 @@ mod scrub;
 mod vault;
 
 pub use mask::{
-    conceal, imitates_token, is_token, mask_live, seal_desired, secrets_of, sensitive_paths, unseal,
+    conceal, imitates_token, is_token, mask_copies, mask_live, seal_desired, secrets_of, sensitive_paths,
+    unseal,
 };
 pub use scrub::{scrub, spellings};
 pub use vault::Vault;

@@ -75,6 +75,10 @@ impl Vault {
         Ok(token)
     }
 
+    pub fn has(&self, token: &str) -> bool {
+        self.sealed.contains_key(token)
+    }
+
     pub fn reveal(&self, token: &str) -> Option<Value> {
         let sealed = BASE64_STANDARD.decode(self.sealed.get(token)?).ok()?;
         let (nonce, ciphertext) = sealed.split_first_chunk::<NONCE_BYTES>()?;

@@ -16,6 +16,7 @@ mod drift;
 mod durability;
 mod fields;
 mod history;
+mod mishaps;
 mod observing;
 mod ordering;
 mod output;

@@ -2,6 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use serde_json::Value;
+
 use super::Admitted;
 use super::guards::{check_set, refuse_composed, refuse_cycle, refuse_other_set};
 use crate::compose::source::Source;
@@ -9,7 +11,8 @@ use crate::compose::{Filter, Placed, Placement, eksctl};
 use crate::engine::request::{ApplyOptions, ApplyRequest};
 use crate::error::{Error, Result};
 use crate::model::kinds::KindInfo;
-use crate::model::{Declaration, Document, Draft, Fact, Location, ResourceId};
+use crate::model::policy::marked_sensitive;
+use crate::model::{Declaration, Digest, Document, Draft, Fact, Location, ResourceId};
 use crate::projection::{Desired, Resource, State};
 use crate::secrets::{self, Vault};
 
@@ -52,6 +55,7 @@ pub fn apply(
     let missing = missing_members(state, &options, &placed);
     filter
         .check(placed.iter().map(Placed::filter_name).chain(missing.iter().map(|(.., name)| name.clone())))?;
+    refuse_moving_prune(state, &placed, &missing)?;
     let mut selected = Vec::new();
     for one in placed {
         match filter.excludes(&one.filter_name()) {
@@ -65,6 +69,7 @@ pub fn apply(
     refuse_cycle(state, &selected)?;
 
     for Placed { id, mut manifest, depends_on, uses, .. } in selected {
+        let reseals = resealed(state, vault, &id, &manifest.object);
         secrets::seal_desired(vault, &id, &mut manifest.object)?;
         let document = Document::new(&manifest.object);
         let earlier = state
@@ -78,6 +83,7 @@ pub fn apply(
             set: set_of(&options, &id),
             source,
             edited_line,
+            reseals,
             depends_on,
             uses,
             adopt: options.adopt,
@@ -98,6 +104,36 @@ pub fn apply(
         }
     }
     Ok(admitted)
+}
+
+/// Only here are both forms of a value at hand, so the planner is told that marking it secret changed nothing.
+fn resealed(state: &State, vault: &Vault, id: &ResourceId, plain: &Value) -> Option<Digest> {
+    let written = &state.managed(id)?.baseline.as_ref()?.declared;
+    let is_marked = String::from_utf8_lossy(written.bytes()).contains("wherefore.dev/sensitive-fields");
+    let mut earlier = (is_marked || !marked_sensitive(plain).is_empty()).then(|| written.value())?;
+    secrets::unseal(vault, &mut earlier, written)?;
+    let has_other_marks = marked_sensitive(&earlier) != marked_sensitive(plain);
+    earlier["metadata"] = plain["metadata"].clone();
+    (has_other_marks && earlier == *plain).then(|| written.digest())
+}
+
+/// Leaving out `-n` moves every document that has no namespace, and a prune would then delete the originals.
+fn refuse_moving_prune(
+    state: &State,
+    placed: &[Placed],
+    missing: &[(&ResourceId, &Resource, String)],
+) -> Result<()> {
+    let elsewhere: BTreeMap<_, _> = missing.iter().map(|(id, ..)| (id.within(""), id)).collect();
+    let mut new = placed.iter().filter(|one| one.has_default_namespace && state.managed(&one.id).is_none());
+    match new.find_map(|one| Some((one, elsewhere.get(&one.id.within(""))?))) {
+        Some((one, old)) => Err(Error::input(format!("this would create {} and prune {old}", one.id))
+            .hint(format!(
+                "pass -n {}; or to really move it, write the namespace in the manifest",
+                old.namespace
+            ))
+            .at(&one.manifest.source)),
+        None => Ok(()),
+    }
 }
 
 fn set_of(options: &ApplyOptions, id: &ResourceId) -> String {

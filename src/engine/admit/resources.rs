@@ -8,10 +8,12 @@ use super::Admitted;
 use super::guards::refuse_composed;
 use crate::engine::request::{ActionReport, ResourcesRequest, Stray};
 use crate::error::{Error, Result};
-use crate::model::{Command, Declaration, Document, Draft, Fact};
+use crate::model::{Command, Declaration, Document, Draft, Fact, ResourceId, kinds};
+use crate::plan::Planner;
 use crate::projection::State;
 
-pub fn for_resources(state: &State, command: Command, request: &ResourcesRequest) -> Result<Admitted> {
+pub fn for_resources(planner: &Planner, command: Command, request: &ResourcesRequest) -> Result<Admitted> {
+    let state = planner.state();
     let mut admitted = Admitted::default();
     for stray in request.strays.iter().filter(|_| command == Command::Delete) {
         admitted.adopt_to_delete(state, stray)?;
@@ -44,7 +46,27 @@ pub fn for_resources(state: &State, command: Command, request: &ResourcesRequest
         admitted.drafts.push(Draft::about(id, fact));
         admitted.reports.push(ActionReport::new(id, action, "requested", message));
     }
+    if command == Command::Forget {
+        refuse_releasing_a_cascade(planner, &seen)?;
+    }
     Ok(admitted)
+}
+
+/// A held deletion would go ahead, and take with it what is to be left in place.
+fn refuse_releasing_a_cascade(planner: &Planner, forgotten: &BTreeSet<&ResourceId>) -> Result<()> {
+    for id in forgotten {
+        let is_doomed = |other: &&ResourceId| {
+            planner.state().managed(other).is_some_and(|other| other.withdrawal.is_some())
+        };
+        let mut needed = planner.graph().dependencies(id).map(|(other, _)| other);
+        if let Some(other) = needed
+            .find(|other| kinds::cascade(other).is_some() && is_doomed(other) && !forgotten.contains(other))
+        {
+            return Err(Error::input(format!("{id} would not stay in place: {other} is to be deleted"))
+                .hint(format!("first call that off: wherefore forget {}", other.as_argument())));
+        }
+    }
+    Ok(())
 }
 
 impl Admitted {

@@ -31,6 +31,13 @@ pub fn rollback(state: &State, then: &State, request: &RollbackRequest) -> Resul
     let mut admitted = Admitted::default();
     for (id, old) in restored {
         refuse_composed(state, id)?;
+        if state.identify(id) != id {
+            return Err(Error::input(format!(
+                "the name of {id} has since gone to {}, by a rename",
+                state.identify(id)
+            ))
+            .hint("choose a later moment"));
+        }
         let current = state.resources.get(id).and_then(|resource| Some((resource, resource.wanted()?)));
         if let Some((_, now)) = current.filter(|(_, now)| !is_covered(now)) {
             return Err(Error::input(format!("{id} has moved to set {}", now.declaration.set))
@@ -46,7 +53,8 @@ pub fn rollback(state: &State, then: &State, request: &RollbackRequest) -> Resul
             now.document == old.document && now.declaration.set == old.declaration.set && !resource.is_stuck()
         };
         if !current.is_some_and(is_restored) {
-            let declaration = Declaration { edited_line: None, adopt: false, ..old.declaration.clone() };
+            let declaration =
+                Declaration { edited_line: None, reseals: None, adopt: false, ..old.declaration.clone() };
             admitted
                 .drafts
                 .push(Draft::about(id, Fact::Declared(declaration)).with(Some(old.document.clone())));

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use http::Method;
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::Cluster;
 use super::discovery::{KindName, Served};
@@ -100,6 +100,14 @@ impl Call<'_> {
     }
 
     async fn rehearse(&self, served: &Served) -> Reply<Answer> {
+        // The create will be an apply, which is stricter about a request's shape. That the present object
+        // cannot become the new one is the very reason to recreate it.
+        let as_apply = format!("{}?fieldManager={MANAGER}&force=true&dryRun=All", self.path);
+        if let Err(fault) = self.api.call(Method::PATCH, &as_apply, Some((APPLY, &self.job.request))).await
+            && fault.code.is_none_or(|code| code >= 500)
+        {
+            return Err(fault);
+        }
         let url =
             format!("{}?dryRun=All&fieldValidation=Strict", served.collection(&self.job.object.namespace));
         match self.api.call(Method::POST, &url, Some((JSON, &self.job.request))).await {
