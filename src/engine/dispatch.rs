@@ -203,7 +203,10 @@ impl Engine {
     pub(super) fn answered(&mut self, id: &ResourceId, answer: Answer) {
         let Some(order) = self.dispatch.under_way.get(id) else { return };
         let (decision, action) = (order.decision, order.action.clone());
-        let mut answer = self.excuse_in_preview(id, order.request.as_ref(), answer);
+        let mut answer = match action.verb {
+            Verb::SetCondition => self.pretend_condition(id).unwrap_or(answer),
+            _ => self.excuse_in_preview(id, order.request.as_ref(), answer),
+        };
         let (earlier, mut later) = self.take_held(id, answer.version);
         // The object is not ours, so what came back is a sighting like any other.
         if let Some(object) = answer.object.take_if(|_| action.verb == Verb::SetCondition) {
@@ -245,6 +248,15 @@ impl Engine {
             self.look_again_after_operation(id);
         }
         later.into_iter().for_each(|sighting| self.consider(id, sighting));
+    }
+
+    /// The server knows nothing of what a preview pretends to have written, so its answer would undo that.
+    fn pretend_condition(&self, id: &ResourceId) -> Option<Answer> {
+        let resource = self.state().resources.get(id).filter(|_| self.planner.is_assumed(id))?;
+        let mut object = resource.object()?.document.value();
+        let wanted = resource.condition.as_ref()?.wanted.as_ref().map(Document::value);
+        overwrite(&mut object, serde_json::json!({"status": {"conditions": Vec::from_iter(wanted)}}));
+        Some(Answer { outcome: Outcome::Accepted, object: Some(object), version: None })
     }
 
     /// A dry run fails for want of a namespace, kind or right that the same plan would have made by then.
