@@ -48,8 +48,11 @@ impl Engine {
 
     /// Writes come first, in the order in which they were made.
     pub(super) fn report(&self, waiter: &Waiter) -> Report {
-        let mut actions: Vec<_> =
-            waiter.written.iter().map(|written| self.report_write(written, waiter)).collect();
+        // A condition may be set again as the same apply fills the catalog. Its line gives the last value.
+        let mut conditioned = BTreeSet::new();
+        let written = (waiter.written.iter())
+            .filter(|written| written.action.verb != Verb::SetCondition || conditioned.insert(&written.id));
+        let mut actions: Vec<_> = written.map(|written| self.report_write(written, waiter)).collect();
         let named: BTreeSet<_> = waiter.named.iter().collect();
         // A dependent is worth a line only if this command got it into trouble.
         let troubled = waiter.affected.iter().filter(|id| {
