@@ -131,6 +131,12 @@ fn hint(state: &State, id: &ResourceId, resource: &Resource, skip: &Skip) -> Opt
 
 /// The server's wording is not trusted to say which it is, so the hint gives each way out.
 fn refusal_hint(id: &ResourceId, resource: &Resource, failure: &Failure) -> Option<String> {
+    if let Some(composed) =
+        resource.desired.as_ref().and_then(|desired| desired.declaration.composed.as_ref())
+        && !stack::is_stack(id)
+    {
+        return Some(format!("it is mapped from {} by {}; correct one of them", composed.from, composed.by));
+    }
     let in_place = matches!(failure.verb, Verb::Update | Verb::Adopt) && failure.fault.code == Some(422);
     Some(match failure.fault.code {
         None => return None,
