@@ -5,7 +5,7 @@ metadata:
   name: k7x2p
   labels:
     giantswarm.io/cluster: k7x2p
-    giantswarm.io/organization: Example Corp
+    giantswarm.io/organization: Example_Corp
 spec:
   azure:
     availabilityZones: [2]

@@ -54,12 +54,39 @@ pub fn cluster_with_stand_ins() -> &'static Cluster {
     })
 }
 
+/// Stand-ins for all that the composers read and write, as one manifest.
+pub fn fleet_stand_ins() -> String {
+    let kinds = [
+        ("provider.giantswarm.io", "v1alpha1", "AzureConfig", "Namespaced"),
+        ("infrastructure.cluster.x-k8s.io", "v1beta1", "AzureCluster", "Namespaced"),
+        ("infrastructure.cluster.x-k8s.io", "v1beta1", "AzureMachine", "Namespaced"),
+        ("cluster.x-k8s.io", "v1beta1", "Cluster", "Namespaced"),
+        ("cluster.x-k8s.io", "v1beta1", "ClusterClass", "Namespaced"),
+        ("run.tanzu.vmware.com", "v1alpha3", "TanzuKubernetesRelease", "Cluster"),
+        ("run.tanzu.vmware.com", "v1alpha3", "OSImage", "Cluster"),
+    ];
+    // It stands for the Azure provider's webhook.
+    let rule = json!({"rule": "self == oldSelf", "message": "field is immutable"});
+    let location = json!({"type": "string", "x-kubernetes-validations": [rule]});
+    let items = kinds.map(|(group, version, kind, scope)| {
+        let schema = open_schema(json!({"spec": open_schema(json!({"location": location}))}));
+        let mut definition = stand_in(group, kind, json!(null));
+        definition["spec"]["scope"] = scope.into();
+        definition["spec"]["versions"] = json!([{
+            "name": version, "served": true, "storage": true,
+            "subresources": {"status": {}}, "schema": {"openAPIV3Schema": schema},
+        }]);
+        definition
+    });
+    json!({"apiVersion": "v1", "kind": "List", "items": items}).to_string()
+}
+
 fn open_schema(properties: Value) -> Value {
     json!({"type": "object", "x-kubernetes-preserve-unknown-fields": true, "properties": properties})
 }
 
 fn stand_in(group: &str, kind: &str, schema: Value) -> Value {
-    let plural = format!("{}s", kind.to_lowercase());
+    let plural = format!("{}{}", kind.to_lowercase(), if kind.ends_with('s') { "es" } else { "s" });
     let versions = ["v1beta1", "v1beta2"].map(|name| {
         json!({"name": name, "served": true, "storage": name == "v1beta1", "schema": {"openAPIV3Schema": schema}})
     });
@@ -71,7 +98,7 @@ fn stand_in(group: &str, kind: &str, schema: Value) -> Value {
     })
 }
 
-fn wait_until_established(cluster: &Cluster) {
+pub fn wait_until_established(cluster: &Cluster) {
     // `kubectl wait` fails outright on a definition that has no conditions yet.
     crate::support::eventually("the definitions are established", || {
         cluster.try_kubectl(&["wait", "--for=condition=Established", "crd", "--all"]).is_ok()

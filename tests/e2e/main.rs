@@ -2,6 +2,8 @@
 
 mod adoption;
 mod audit;
+mod azure;
+mod azure_real;
 mod bad_input;
 mod cluster_api;
 mod cluster_api_crds;
@@ -14,6 +16,7 @@ mod directory;
 mod drift;
 mod durability;
 mod fields;
+mod fleet;
 mod history;
 mod observing;
 mod ordering;
@@ -26,3 +29,5 @@ mod schemas;
 mod secrets;
 mod socket;
 mod support;
+mod updates;
+mod updates_real;
