@@ -104,8 +104,16 @@ pub fn needed(id: &ResourceId, object: &Value) -> Value {
     part
 }
 
-/// The version in which a kind was last seen to be served.
-pub fn served_version(state: &State, target: &str, (group, kind): Kind) -> Option<String> {
-    let collection = state.resources.get(&ResourceId::collection(target, group, kind))?.object()?;
-    Some(object::text(&collection.document.value(), "/apiVersion").into())
+/// The version in which Clusters were last seen to be served, or else the one that a declared CRD will store.
+pub fn cluster_version(state: &State, target: &str) -> Option<String> {
+    let collection = state.resources.get(&ResourceId::collection(target, CLUSTER.0, CLUSTER.1));
+    if let Some(served) = collection.and_then(|collection| collection.object()) {
+        return Some(object::text(&served.document.value(), "/apiVersion").into());
+    }
+    let name = "clusters.cluster.x-k8s.io";
+    let id = ResourceId::new(target, "apiextensions.k8s.io", "CustomResourceDefinition", "", name);
+    let definition = state.managed(&id)?.wanted()?.document.value();
+    let stored =
+        object::items(&definition, "/spec/versions").iter().find(|found| found["storage"] == true)?;
+    Some(object::text(stored, "/name").into())
 }

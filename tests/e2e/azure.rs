@@ -45,7 +45,7 @@ fn one_apply_brings_definitions_configs_and_outputs() {
         let _daemon = with_daemon.then(|| fleet.daemon());
         fleet.write("all/kinds.json", &fleet_stand_ins());
         fleet.write("all/azure.yaml", &[MAPPING, CONFIG, NAMESPACE].join("---\n"));
-        fleet.ok("plan -f all");
+        fleet.run("plan -f all").exits(0).says("k7x2p-master-0");
         fleet.run("apply -f all --timeout 90s").exits(0).says("k7x2p-master-0");
         fleet.refresh_discovery();
         assert_eq!(outputs(&fleet, ORG), ALL_THREE);

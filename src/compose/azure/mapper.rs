@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde_json::Value;
 
 use super::{MERGED_FIELDS, Outputs, Settings, map};
-use crate::compose::source::{AZURE_CONFIG, CLUSTER, Source, served_version};
+use crate::compose::source::{AZURE_CONFIG, Source, cluster_version};
 use crate::model::object::{group_of, is_terminating, text};
 use crate::model::{Composed, Declaration, Document, Draft, Fact, ResourceId, Seq};
 use crate::projection::{Desired, State};
@@ -121,8 +121,8 @@ fn wanted(state: &State, id: &ResourceId, config: &Value) -> Result<Wanted, Stri
     if let Some((other, ..)) = mappings.next() {
         return Err(format!("both {mapping} and {other} select it"));
     }
-    let version = served_version(state, &id.target, CLUSTER)
-        .ok_or("the cluster has no CRD for Cluster API's Cluster")?;
+    let version =
+        cluster_version(state, &id.target).ok_or("the cluster has no CRD for Cluster API's Cluster")?;
     let Outputs { azure_cluster, cluster, azure_machine } = map(config, &settings, &version)?;
     let identify = |object: &Value| {
         let [kind, namespace, name] =
