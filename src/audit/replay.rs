@@ -86,23 +86,19 @@ impl Replayer {
             Fact::Pass { .. } => {
                 self.differs(event, REVISION, "a pass that saw every event before it", Vec::new())
             }
-            Fact::Finished(_) => {
-                if event.causes.first().and_then(|decision| self.open.remove(decision)).as_ref()
-                    != Some(&event.resource)
-                {
-                    self.differs(
-                        event,
-                        REVISION,
-                        "no result, since no such action was under way",
-                        Vec::new(),
-                    );
-                }
-            }
+            Fact::Finished(_) => self.close_decision(event),
             // What the planner reads from here on is whole again.
             Fact::Redacted { .. } => {
                 self.redacted.retain(|id| self.planner.state().resources.get(id).is_some_and(holds_stand_in))
             }
             _ => {}
+        }
+    }
+
+    fn close_decision(&mut self, result: &Event) {
+        let decided_for = result.causes.first().and_then(|decision| self.open.remove(decision));
+        if decided_for.as_ref() != Some(&result.resource) {
+            self.differs(result, REVISION, "no result, since no such action was under way", Vec::new());
         }
     }
 

@@ -9,8 +9,8 @@ use tokio::sync::{oneshot, watch};
 use uuid::Uuid;
 
 use super::last_seen::LastSeen;
-use super::observe::Tracking;
 use super::request::{ActivateRequest, ApplyRequest, Progress, Report, ResourcesRequest, RollbackRequest};
+use super::tracking::Tracking;
 use super::{Change, Engine, Message};
 use crate::audit::import::inert_marker;
 use crate::compose::eksctl;
@@ -106,6 +106,7 @@ impl Handle {
             targets: HashMap::new(),
             focus: matches!(role, Role::Command).then(BTreeSet::new),
             dispatch: Default::default(),
+            surveys: Default::default(),
             waiters: Vec::new(),
             uncommitted: Vec::new(),
             stop_by: None,

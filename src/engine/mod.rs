@@ -1,16 +1,21 @@
 //! The one writer. Each step takes what has arrived, decides, commits all of it with one sync, and only then acts.
 
 mod admit;
+mod backoff;
 mod bystander;
 mod change;
 mod dispatch;
 mod handle;
+mod job;
 mod last_seen;
 mod members;
-mod observe;
+mod news;
+mod pretence;
 mod report;
 pub mod request;
 mod settle;
+mod survey;
+mod tracking;
 mod waiter;
 
 use std::collections::{BTreeSet, HashMap};
@@ -26,8 +31,9 @@ pub use handle::{Handle, Role, StateLock};
 use self::bystander::Bystander;
 use self::change::Change;
 use self::dispatch::Dispatch;
-use self::observe::Tracking;
 use self::request::Report;
+use self::survey::Surveys;
+use self::tracking::Tracking;
 use self::waiter::Waiter;
 use crate::error::Result;
 use crate::model::{Actor, Draft, Event, Fact, ResourceId, Seq};
@@ -48,7 +54,7 @@ enum Message {
     Sighted(Vec<Sighting>),
     Answered(ResourceId, Answer),
     Surveyed(ResourceId, Result<BTreeSet<String>>),
-    SurveyDue(ResourceId),
+    SurveyDue(ResourceId, Duration),
     /// The backoff that began with this event is over.
     RetryDue(ResourceId, Seq),
     /// Runs after the commit, so that it sees only what is durable.
@@ -73,6 +79,7 @@ struct Engine {
     bystander: Bystander,
     tracking: Tracking,
     dispatch: Dispatch,
+    surveys: Surveys,
     waiters: Vec<Waiter>,
     uncommitted: Vec<Event>,
     stop_by: Option<Instant>,
@@ -133,7 +140,7 @@ impl Engine {
                 }
                 Message::Answered(id, answer) => self.answered(&id, answer),
                 Message::Surveyed(id, names) => self.surveyed(&id, names),
-                Message::SurveyDue(id) => self.survey_again(&id),
+                Message::SurveyDue(id, interval) => self.survey_due(&id, interval),
                 Message::RetryDue(id, since) => self.retry_due(&id, since),
                 Message::Read(read) => reads.push(read),
                 Message::Tick => self.save_last_seen_if_due(),

@@ -50,7 +50,7 @@ impl Engine {
 
     pub(super) fn is_decided(&self, id: &ResourceId) -> bool {
         !self.dispatch.is_busy(id)
-            && !self.dispatch.is_surveying(id)
+            && !self.surveys.is_running(id)
             && self.planner.inputs(id).iter().all(|input| self.tracking.is_current(input))
     }
 

@@ -97,7 +97,7 @@ impl Engine {
     fn is_settled(&self, waiter: &mut Waiter) -> bool {
         // Nothing happens by itself in a preview.
         if self.is_preview() {
-            return self.dispatch.is_idle() && self.tracking.all_current();
+            return self.dispatch.is_idle() && self.surveys.is_idle() && self.tracking.all_current();
         }
         if waiter.composes && !self.tracking.all_current() {
             return false;

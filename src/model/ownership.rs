@@ -96,27 +96,27 @@ pub fn project(value: &Value, owned: &Value, still_owned: Option<&Value>) -> Opt
 }
 
 /// The manager of the value at `path`, if exactly one holds it.
+///
+/// A claim on a map around it counts only if nobody has a closer one: that map may have been empty when claimed.
 pub fn manager_of<'a>(object: &'a Value, path: &FieldPath) -> Option<&'a str> {
-    let holds = |entry: &&Value| {
-        let (mut value, mut fields) = (object, &entry["fieldsV1"]);
-        for (depth, segment) in path.0.iter().enumerate() {
-            if depth > 0 && is_leaf(fields) {
-                return true;
-            }
-            let Some(child) = segment.child(value) else { return false };
-            let below = match segment {
+    let claim = |entry: &'a Value| {
+        let (mut value, mut fields, mut depth) = (object, &entry["fieldsV1"], 0);
+        while let Some(segment) = path.0.get(depth).filter(|_| depth == 0 || !is_leaf(fields)) {
+            value = segment.child(value)?;
+            fields = match segment {
                 Segment::Key(key) => member(fields, key),
-                _ => item(fields, child).map(|(_, below)| below),
-            };
-            let Some(below) = below else { return false };
-            (value, fields) = (child, below);
+                _ => item(fields, value).map(|(_, below)| below),
+            }?;
+            depth += 1;
         }
-        true
+        Some((depth, entry["manager"].as_str()?))
     };
+    let claims: Vec<_> = entries(object).iter().filter_map(claim).collect();
+    let closest = claims.iter().map(|(depth, _)| *depth).max()?;
     let mut holders: Vec<_> =
-        entries(object).iter().filter(holds).filter_map(|entry| entry["manager"].as_str()).collect();
+        claims.into_iter().filter(|(depth, _)| *depth == closest).map(|(_, manager)| manager).collect();
     holders.dedup();
-    // Beside another claim, ours is on a map that we declared empty.
+    // What we hold with another, that other has just written.
     if holders.len() > 1 {
         holders.retain(|manager| *manager != MANAGER);
     }
@@ -179,6 +179,13 @@ mod tests {
         let live = json!({"map": {"added": 1}});
         assert_eq!(project(&live, &owned, Some(&owned)), None);
         assert_eq!(project(&live, &owned, Some(&json!({}))), Some(live));
+    }
+
+    #[test]
+    fn a_claim_on_the_field_beats_one_on_its_map() {
+        let entries = json!([{"manager": "creator", "fieldsV1": {"f:data": {}}}, {"manager": "editor", "fieldsV1": {"f:data": {"f:a": {}}}}]);
+        let object = json!({"data": {"a": 1}, "metadata": {"managedFields": entries}});
+        assert_eq!(manager_of(&object, &FieldPath::literal("data.a")), Some("editor"));
     }
 
     #[test]

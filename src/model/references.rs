@@ -80,6 +80,13 @@ pub fn references(id: &ResourceId, object: &Value) -> Vec<Reference> {
     search.found
 }
 
+/// What the references name, each once.
+pub fn referents(id: &ResourceId, object: &Value) -> Vec<ResourceId> {
+    let named: std::collections::BTreeSet<_> =
+        references(id, object).into_iter().map(|reference| reference.to).collect();
+    named.into_iter().collect()
+}
+
 /// Rewrites each reference for which `new_name` has another name. Returns whether any changed.
 pub fn repoint(
     id: &ResourceId,

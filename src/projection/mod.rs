@@ -1,7 +1,6 @@
 //! Folds of events: the current state, and the indexes and checkpoints that can be rebuilt from the journal.
 
 pub mod codec;
-mod condition;
 mod fold;
 mod index;
 mod operation;

@@ -43,10 +43,8 @@ pub struct Resource {
     /// The planner's standing answer. Cleared when it acts or the desired state changes.
     pub skip: Option<(Seq, Skip)>,
     pub failure: Option<Box<Failure>>,
-    /// A create was sent and its answer lost, so an object with our manager on it is ours.
-    pub unanswered_create: Option<Seq>,
-    /// The declared document that that create served.
-    pub unanswered_declared: Option<Document>,
+    /// A create of this document was sent and its answer lost, so an object with our manager on it is ours.
+    pub unanswered_create: Option<(Seq, Document)>,
     pub deletion_accepted: Option<Seq>,
     /// The intent that passed a rehearsal as a new object.
     pub rehearsed: Option<(Seq, Digest)>,

@@ -1,10 +1,10 @@
 //! The fold of a condition that a source keeps on an object. It runs beside the object's own desired state.
 
-use super::resource::Condition;
-use super::{Failure, Resource};
 use crate::compose::CONDITION_TYPE;
 use crate::model::conditions::with_condition;
 use crate::model::{Document, Event, Fact, Outcome, ResourceId, Seq, Verb, object};
+use crate::projection::resource::Condition;
+use crate::projection::{Failure, Resource};
 
 pub fn want(resource: &mut Resource, event: &Event, by: &ResourceId, offered: &[String]) {
     resource.condition = Some(Box::new(Condition {

@@ -1,0 +1,138 @@
+//! The fold of the planner's decisions, and of their results.
+
+use jiff::SignedDuration;
+
+use super::{Step, condition};
+use crate::model::health::Health;
+use crate::model::{Action, Outcome, Skip, Verb, object};
+use crate::projection::resource::{Pending, Superseded};
+use crate::projection::{Baseline, Failure, Resource};
+
+/// Repairs closer together than this are part of one fight.
+const FIGHT_WINDOW: SignedDuration = SignedDuration::from_secs(10);
+
+impl Step<'_> {
+    pub(super) fn skip(&self, resource: &mut Resource, skip: &Skip) {
+        resource.skip = Some((self.event.seq, skip.clone()));
+        if *skip == Skip::InSync {
+            resource.failure.take_if(|failure| failure.verb != Verb::Retire);
+            resource.desired.iter_mut().for_each(|desired| desired.unapplied.clear());
+            resource.resumed = None;
+        } else if *skip != Skip::MaybeInUse {
+            // A survey speaks for the moment, and is repeated only in those two states.
+            resource.unused = None;
+        }
+    }
+
+    pub(super) fn decide(&self, resource: &mut Resource, action: &Action) {
+        if action.verb != Verb::SetCondition {
+            resource.skip = None;
+        }
+        if action.verb == Verb::Follow {
+            (resource.renamed, resource.live) = (Some((self.event.seq, action.name.clone())), None);
+        } else if action.verb == Verb::Claim {
+            (resource.owned, resource.baseline) = (action.uid.clone(), None);
+        } else {
+            let (declared, refers_to) = resource
+                .desired
+                .as_ref()
+                .map(|desired| (desired.document.clone(), desired.refers_to.clone()))
+                .unzip();
+            let refers_to = refers_to.unwrap_or_default();
+            resource.pending =
+                Some(Box::new(Pending { seq: self.event.seq, action: action.clone(), declared, refers_to }));
+        }
+    }
+
+    pub(super) fn finish(&self, resource: &mut Resource, outcome: &Outcome) {
+        let Some(pending) = resource.pending.take() else { return };
+        let (seq, verb) = (self.event.seq, pending.action.verb);
+        if verb == Verb::SetCondition {
+            return condition::finish(resource, seq, outcome);
+        }
+        let earlier_failure = resource.failure.take();
+        let (mut unanswered, declared) = (false, pending.declared.clone());
+        match outcome {
+            Outcome::Applied => self.applied(resource, *pending),
+            Outcome::Deleted if verb == Verb::Retire => {
+                resource.superseded.retain(|copy| copy.name != pending.action.name);
+            }
+            Outcome::Deleted => {
+                resource.deletion_accepted = Some(seq);
+                (resource.last_change, resource.last_write) = (Some(seq), Some(seq));
+            }
+            Outcome::Accepted => resource.rehearsed = pending.action.intent.map(|intent| (seq, intent)),
+            Outcome::Taken => {
+                resource.taken.extend(self.event.document.clone().map(|found| (pending.action.name, found)));
+            }
+            Outcome::Failed(fault) => {
+                // What was asked for while the request was under way has not been tried.
+                let lifted_by = resource.asked_at().filter(|asked| *asked > pending.seq);
+                resource.failure = Some(Box::new(Failure {
+                    lifted_by,
+                    ..Failure::after(earlier_failure.as_deref(), seq, verb, fault)
+                }));
+                resource.taken.clear();
+                resource.unused = None;
+                unanswered = fault.is_inconclusive();
+            }
+            Outcome::Cancelled => resource.unused = None,
+            Outcome::Interrupted => {
+                resource.unused = None;
+                unanswered = true;
+            }
+        }
+        if unanswered && verb == Verb::Create {
+            resource.unanswered_create = declared.map(|declared| (seq, declared));
+        }
+    }
+
+    fn applied(&self, resource: &mut Resource, pending: Pending) {
+        let Some((answer, declared)) = self.event.document.clone().zip(pending.declared) else { return };
+        let (seq, time, after) = (self.event.seq, self.event.time, answer.value());
+        let before = resource.object().map(|object| object.document.value());
+        let may_be_idle =
+            pending.action.verb == Verb::Update && resource.baseline.is_some() && resource.drift.is_empty();
+        if !may_be_idle
+            || before.is_none_or(|before| {
+                // A stack's token tells of a change to a secret parameter, which reads the same before and after.
+                !object::changes(&before, &after).is_empty()
+                    || (pending.action.token.is_some()
+                        && before["status"]["token"] != after["status"]["token"])
+            })
+        {
+            (resource.last_change, resource.last_write) = (Some(seq), Some(seq));
+        }
+        if pending.action.verb == Verb::Rename {
+            let old_name = resource.current_name(self.id).to_owned();
+            if let Some(uid) = resource.owned.clone().filter(|_| resource.is_ours()) {
+                resource.superseded.push(Superseded { name: old_name, uid });
+            }
+            resource.renamed = Some((seq, pending.action.name));
+        }
+        let was_repair =
+            resource.baseline.as_ref().is_some_and(|baseline| baseline.intent == pending.action.intent);
+        let run = resource.repairs.filter(|(_, last)| time.duration_since(*last) < FIGHT_WINDOW);
+        resource.repairs = was_repair.then(|| (run.map_or(0, |(count, _)| count) + 1, time));
+
+        resource.live = Some(self.live(Some(&after)));
+        resource.owned = Some(object::uid(&after).into());
+        resource.baseline = Some(Box::new(Baseline {
+            seq,
+            intent: pending.action.intent,
+            declared,
+            answer,
+            refers_to: pending.refers_to,
+            completed: self.id.is("batch", "Job")
+                && !self.in_directory
+                && resource.health() == Health::Healthy,
+        }));
+        if let Some(desired) = &mut resource.desired {
+            desired.unapplied.retain(|declared| *declared > pending.seq);
+        }
+        resource.drift.clear();
+        resource.taken.clear();
+        (resource.resumed, resource.unanswered_create, resource.deletion_accepted) = (None, None, None);
+        (resource.rehearsed, resource.unused, resource.unreadable) = (None, None, None);
+    }
+}

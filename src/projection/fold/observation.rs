@@ -1,0 +1,106 @@
+//! The fold of an observation: whose the object is, whether it changed, and whether that is drift.
+
+use serde_json::Value;
+
+use super::{Step, lift_failure, push_cause};
+use crate::model::health::Health;
+use crate::model::references::referents;
+use crate::model::{Document, Fact, FieldPath, object, ownership};
+use crate::projection::{Baseline, Resource};
+
+/// What controllers note on an object as a matter of course. It would hide the change that set them going.
+const BOOKKEEPING: [&str; 5] = [
+    "metadata.finalizers",
+    "metadata.ownerReferences",
+    r#"metadata.annotations["deployment.kubernetes.io/"#,
+    r#"metadata.annotations["deprecated.daemonset."#,
+    r#"metadata.annotations["machinedeployment.clusters.x-k8s.io/"#,
+];
+
+/// On what we manage, the annotations that matter are declared, and a change to those is drift.
+fn is_bookkeeping(path: &FieldPath, is_managed: bool) -> bool {
+    let path = path.to_string();
+    BOOKKEEPING.iter().any(|notes| path.starts_with(notes))
+        || (is_managed && path.starts_with("metadata.annotations"))
+}
+
+impl Step<'_> {
+    pub(super) fn observe(&self, resource: &mut Resource) {
+        let after = self.event.document.as_ref().map(Document::value);
+        let earlier = resource.live.replace(self.live(after.as_ref()));
+        resource.unreadable = None;
+        match &after {
+            Some(after) => self.recognize_our_create(resource, after),
+            None if resource.deletion_accepted.is_some() => resource.owned = None,
+            None => {}
+        }
+        let completed =
+            self.id.is("batch", "Job") && resource.is_ours() && resource.health() == Health::Healthy;
+        if let Some(baseline) = resource.baseline.as_mut().filter(|_| completed && !self.in_directory) {
+            baseline.completed = true;
+        }
+        match earlier {
+            Some(earlier) => {
+                self.compare(resource, earlier.object.map(|object| object.document.value()), after)
+            }
+            None if matches!(self.event.fact, Fact::Observed { appeared: true, .. }) => {
+                resource.last_change = Some(self.event.seq)
+            }
+            None => {}
+        }
+    }
+
+    fn recognize_our_create(&self, resource: &mut Resource, found: &Value) {
+        let bears_our_manager = self.in_directory || ownership::our_fields(found).is_some();
+        let sent = resource.unanswered_create.as_ref().filter(|_| bears_our_manager && !resource.is_ours());
+        let Some((declared, answer)) =
+            sent.map(|(_, declared)| declared.clone()).zip(self.event.document.clone())
+        else {
+            return;
+        };
+        let (seq, refers_to) = (self.event.seq, referents(self.id, &declared.value()));
+        resource.owned = Some(object::uid(found).into());
+        // What was known of the object that it replaced must not be taken to describe it.
+        (resource.deletion_accepted, resource.rehearsed) = (None, None);
+        resource.baseline =
+            Some(Box::new(Baseline { seq, intent: None, declared, answer, refers_to, completed: false }));
+    }
+
+    fn compare(&self, resource: &mut Resource, before: Option<Value>, after: Option<Value>) {
+        let seq = self.event.seq;
+        let same_object = before.as_ref().zip(after.as_ref()).filter(|(before, after)| {
+            object::uid(before) == object::uid(after)
+                && object::is_terminating(before) == object::is_terminating(after)
+        });
+        let drifted =
+            same_object.is_none_or(|(before, after)| !resource.owned_changes(before, after).is_empty());
+        let matters = |path: &FieldPath| !is_bookkeeping(path, resource.desired.is_some());
+        let edited = || {
+            same_object.is_some_and(|(before, after)| {
+                object::changes(before, after).iter().any(|change| matters(&change.path))
+            })
+        };
+        if drifted || edited() {
+            // A stack changes as it rolls back, which is no reason to send the same change again.
+            if resource.operation.is_none()
+                || resource.failure.as_ref().is_some_and(|failure| failure.is_retried())
+            {
+                lift_failure(resource, seq);
+            }
+            if resource.deletion_accepted.is_none() {
+                resource.last_change = Some(seq);
+            }
+        }
+        if let Some(baseline) = resource.baseline.as_ref().filter(|_| drifted) {
+            let is_as_written = |after: Value| {
+                !object::is_terminating(&after)
+                    && resource.owned_changes(&baseline.answer.value(), &after).is_empty()
+            };
+            if resource.is_ours() && after.is_some_and(is_as_written) {
+                resource.drift.clear()
+            } else {
+                push_cause(&mut resource.drift, seq)
+            }
+        }
+    }
+}
