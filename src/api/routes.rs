@@ -28,7 +28,10 @@ const LONGEST_POLL: Duration = Duration::from_secs(30);
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Question {
+    #[serde(alias = "to")]
     pub at: Option<Moment>,
+    pub from: Option<Moment>,
+    pub event: Option<u64>,
     pub field: Option<String>,
     pub desired: bool,
     pub ticket: Option<Uuid>,
@@ -61,6 +64,14 @@ pub fn queries() -> Router<Handle> {
         .route(
             "/v1/why",
             ask(|view, selection, question| query::why::why(view, selection, question.field.as_deref())),
+        )
+        .route("/v1/why-event", ask(|view, _, question| query::why::why_event(view, question.event)))
+        .route("/v1/blame", ask(|view, selection, _| query::blame::blame(view, selection)))
+        .route(
+            "/v1/diff",
+            ask(|view, selection, question| {
+                query::diff::diff(view, selection, question.from, question.desired)
+            }),
         )
         .route("/v1/graph", ask(|view, selection, _| query::graph::graph(view, selection)))
         .route("/v1/sets", ask(|view, _, _| Ok(sets(view))))

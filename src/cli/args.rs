@@ -126,25 +126,17 @@ pub enum Command {
         at: AtArg,
     },
     /// Explain a resource's last change, and what holds it now
-    Why {
-        resource: String,
-        /// Explain this field's last change, such as spec.template.spec.containers[name=app].image
-        field: Option<String>,
-        #[command(flatten)]
-        at: AtArg,
-    },
+    Why(super::query::WhyArgs),
     /// List events
-    Log {
-        resource: Option<String>,
-        /// Start at an event number, a time or an age such as 2h
-        #[arg(long, value_name = "T")]
-        since: Option<Moment>,
-        /// Go on listing events as they come
-        #[arg(short, long, conflicts_with = "at")]
-        follow: bool,
+    Log(super::query::LogArgs),
+    /// Print an object with, on each field, when it last changed and who changed it
+    Blame {
+        resource: String,
         #[command(flatten)]
         at: AtArg,
     },
+    /// Show how objects differ between two points in history
+    Diff(super::query::DiffArgs),
     /// Print the dependency graph, as DOT or with `-o mermaid`
     Graph {
         resource: Option<String>,

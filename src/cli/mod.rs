@@ -114,12 +114,10 @@ impl Session {
             Command::Show { resource, desired, at: moment } => {
                 self.show(resource, Question { desired, ..at(moment) }).await
             }
-            Command::Why { resource, field, at: moment } => {
-                self.why(resource, Question { field, ..at(moment) }).await
-            }
-            Command::Log { resource, since, follow, at: moment } => {
-                self.log(resource, at(moment), since, follow).await
-            }
+            Command::Why(args) => self.why(args).await,
+            Command::Log(args) => self.log(args).await,
+            Command::Blame { resource, at: moment } => self.blame(resource, at(moment)).await,
+            Command::Diff(args) => self.diff(args).await,
             Command::Graph { resource, at: moment } => self.graph(resource, at(moment)).await,
             Command::Verify { file, head } => self.verify(file, head),
         }

@@ -2,18 +2,72 @@
 
 use std::time::Duration;
 
+use clap::Args;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
-use super::args::Format;
+use super::args::{AtArg, Format};
 use super::{Session, render};
 use crate::api::Question;
 use crate::error::Result;
+use crate::model::Seq;
 use crate::query::Moment;
-use crate::query::log::{LogFilter, Page};
+use crate::query::log::{ACTIONS, LogFilter, Page};
 
 /// How often `log --follow` looks when no daemon can tell it.
 const POLL_INTERVAL: Duration = Duration::from_millis(500);
+
+#[derive(Args)]
+pub struct WhyArgs {
+    #[arg(required_unless_present = "event")]
+    resource: Option<String>,
+    /// Explain this field's last change, such as spec.template.spec.containers[name=app].image
+    field: Option<String>,
+    /// Instead, explain this event, and list what it went on to cause
+    #[arg(long, value_name = "N", conflicts_with = "resource")]
+    event: Option<Seq>,
+    #[command(flatten)]
+    at: AtArg,
+}
+
+#[derive(Args)]
+pub struct LogArgs {
+    resource: Option<String>,
+    /// Start at an event number, a time or an age such as 2h
+    #[arg(long, value_name = "T")]
+    since: Option<Moment>,
+    /// End at an event number, a time or an age
+    #[arg(long, value_name = "T")]
+    until: Option<Moment>,
+    /// Only the events of this set's members, and the commands that touched them
+    #[arg(long, value_name = "NAME")]
+    set: Option<String>,
+    /// Only a user's commands and what they caused (by name or uid), or a field manager's changes
+    #[arg(long, value_name = "WHO")]
+    actor: Option<String>,
+    /// Only the decisions on this action, and their results
+    #[arg(long, value_parser = ACTIONS)]
+    action: Option<String>,
+    /// Go on listing events as they come
+    #[arg(short, long, conflicts_with_all = ["at", "until"])]
+    follow: bool,
+    #[command(flatten)]
+    at: AtArg,
+}
+
+#[derive(Args)]
+pub struct DiffArgs {
+    resource: Option<String>,
+    /// The earlier point: an event number, a time or an age such as 2h
+    #[arg(long, value_name = "T")]
+    from: Moment,
+    /// The later point [default: now]
+    #[arg(long, value_name = "T")]
+    to: Option<Moment>,
+    /// Compare what was declared, not what was live
+    #[arg(long)]
+    desired: bool,
+}
 
 impl Session {
     /// Lets go of the state folder before anything is printed, since a pager may keep us for long.
@@ -41,9 +95,28 @@ impl Session {
         Ok(())
     }
 
-    pub(super) async fn why(&self, resource: String, question: Question) -> Result<()> {
-        let why = self.ask("why", Some(resource), &question).await?;
-        self.out.print(&why, |page| render::why::why(page, &why));
+    pub(super) async fn why(&self, WhyArgs { resource, field, event, at }: WhyArgs) -> Result<()> {
+        let question = Question { field, event, at: at.at, ..Question::default() };
+        if event.is_some() {
+            let why = self.ask("why-event", None, &question).await?;
+            self.out.print(&why, |page| render::why::event(page, &why));
+        } else {
+            let why = self.ask("why", resource, &question).await?;
+            self.out.print(&why, |page| render::why::why(page, &why));
+        }
+        Ok(())
+    }
+
+    pub(super) async fn blame(&self, resource: String, question: Question) -> Result<()> {
+        let blame = self.ask("blame", Some(resource), &question).await?;
+        self.out.print(&blame, |page| render::blame::blame(page, &blame));
+        Ok(())
+    }
+
+    pub(super) async fn diff(&self, DiffArgs { resource, from, to, desired }: DiffArgs) -> Result<()> {
+        let question = Question { from: Some(from), at: to, desired, ..Question::default() };
+        let diff = self.ask("diff", resource, &question).await?;
+        self.out.print(&diff, |page| render::diff::diff(page, &diff, desired));
         Ok(())
     }
 
@@ -55,15 +128,11 @@ impl Session {
         Ok(())
     }
 
-    pub(super) async fn log(
-        &self,
-        resource: Option<String>,
-        question: Question,
-        since: Option<Moment>,
-        follow: bool,
-    ) -> Result<()> {
+    pub(super) async fn log(&self, args: LogArgs) -> Result<()> {
+        let LogArgs { resource, since, until, set, actor, action, follow, at } = args;
+        let question = Question { at: at.at, ..Question::default() };
         let (one, selection) = (resource.is_some(), json!(self.selection(resource)?));
-        let mut filter = LogFilter { since, ..LogFilter::default() };
+        let mut filter = LogFilter { since, until, set, actor, action, ..LogFilter::default() };
         while self.out.is_open() {
             let page: Page =
                 self.client.get("log", &[selection.clone(), json!(question), json!(filter)]).await?;

@@ -1,4 +1,4 @@
-//! What sled holds: the events of each resource, and checkpoints of the state.
+//! What sled holds: the events of each resource, the effects of each event, and checkpoints of the state.
 //!
 //! All of it is in one tree, and each update is one batch with the mark of the event that it reaches. So whatever
 //! sled loses in a crash, the mark says what is left.
@@ -14,12 +14,13 @@ use crate::journal::Head;
 use crate::model::{Digest, Event, ResourceId, Seq};
 
 /// Changes whenever the keys, the shape of the state or the fold do.
-const MARK_KEY: &str = concat!("mark 1 ", env!("CARGO_PKG_VERSION"));
+const MARK_KEY: &str = concat!("mark 2 ", env!("CARGO_PKG_VERSION"));
 const CACHE_BYTES: u64 = 4 << 20;
 /// Larger values go to files that sled never syncs.
 const CHUNK_BYTES: usize = 64 << 10;
 
 const HISTORY: u8 = b'H';
+const EFFECT: u8 = b'E';
 const CHECKPOINT: u8 = b'C';
 const CHUNK: u8 = b'D';
 
@@ -70,6 +71,9 @@ impl Index {
             if let Some(id) = &event.resource {
                 batch.insert(key(HISTORY, &fingerprint(id), event.seq), &[]);
             }
+            for cause in &event.causes {
+                batch.insert(key(EFFECT, &cause.to_be_bytes(), event.seq), &[]);
+            }
         }
         batch.insert(MARK_KEY, serde_json::to_vec(&reached).cannot("write the index")?);
         self.write(batch)
@@ -86,6 +90,11 @@ impl Index {
     /// The events of a resource, in order.
     pub fn history(&self, id: &ResourceId) -> Result<Vec<Seq>> {
         self.numbers_under(&[&[HISTORY], &fingerprint(id)[..]].concat())
+    }
+
+    /// The events that name this one as a cause, in order.
+    pub fn effects(&self, cause: Seq) -> Result<Vec<Seq>> {
+        self.numbers_under(&key(EFFECT, &[], cause))
     }
 
     fn numbers_under(&self, prefix: &[u8]) -> Result<Vec<u64>> {

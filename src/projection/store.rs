@@ -1,5 +1,8 @@
 //! The journal with its index: where events are kept and found.
 
+#[cfg(test)]
+mod tests;
+
 use std::fs;
 use std::path::{Path, PathBuf};
 
@@ -23,13 +26,19 @@ pub struct Store {
     /// `None` only while it is rebuilt, or if that failed.
     index: Option<Index>,
     checkpointed: Seq,
+    least_spacing: Seq,
 }
 
 impl Store {
     /// The caller holds the state folder's lock.
     pub fn open(folder: &Path) -> Result<(Self, State)> {
+        Self::open_spaced(folder, CHECKPOINT_SPACING)
+    }
+
+    fn open_spaced(folder: &Path, least_spacing: Seq) -> Result<(Self, State)> {
         let journal = Journal::open(&folder.join("journal"))?;
-        let mut store = Self { journal, index_folder: folder.join("index"), index: None, checkpointed: 0 };
+        let mut store =
+            Self { journal, index_folder: folder.join("index"), index: None, checkpointed: 0, least_spacing };
         if let Err(fault) = store.open_index() {
             store.rebuild_index(&fault)?;
         }
@@ -109,6 +118,11 @@ impl Store {
         self.index()?.history(id)
     }
 
+    /// The events that name this one as a cause.
+    pub fn effects(&self, cause: Seq) -> Result<Vec<Seq>> {
+        self.index()?.effects(cause)
+    }
+
     /// The last event at or before `time`; 0 if there is none.
     pub fn seq_at(&self, time: Timestamp) -> Result<Seq> {
         let (mut low, mut high) = (0, self.head().seq);
@@ -136,12 +150,12 @@ impl Store {
     }
 
     /// Spacing grows with the state, so that checkpoints cost a constant share of the work per event.
-    fn spacing(state: &State) -> Seq {
-        CHECKPOINT_SPACING.max(8 * state.resources.len() as Seq)
+    fn spacing(&self, state: &State) -> Seq {
+        self.least_spacing.max(8 * state.resources.len() as Seq)
     }
 
     fn checkpoint_if_due(&mut self, state: &State) {
-        if state.seq - self.checkpointed >= Self::spacing(state) {
+        if state.seq - self.checkpointed >= self.spacing(state) {
             self.checkpoint(state);
         }
     }
@@ -150,8 +164,8 @@ impl Store {
         let saved = self.index().and_then(|index| {
             // The last one is kept only if it is a full spacing after the one before.
             let replacing = match index.checkpoints()?[..] {
-                [.., before, last] => (last - before < Self::spacing(state)).then_some(last),
-                [last] => (last < Self::spacing(state)).then_some(last),
+                [.., before, last] => (last - before < self.spacing(state)).then_some(last),
+                [last] => (last < self.spacing(state)).then_some(last),
                 [] => None,
             };
             index.save_checkpoint(self.mark_at(state.seq)?, state, replacing)?;

@@ -1,8 +1,11 @@
 //! The history, a page at a time.
 
+mod sieve;
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use self::sieve::Sieve;
 use super::{Moment, Selection, View, changes, describe};
 use crate::error::Result;
 use crate::model::diff::FieldChange;
@@ -12,10 +15,18 @@ use crate::projection::Store;
 /// Bounds the time for which one request holds up the engine.
 const EVENTS_PER_PAGE: usize = 1_000;
 
+pub const ACTIONS: [&str; 7] = ["create", "update", "rename", "skip", "adopt", "delete", "recreate"];
+
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct LogFilter {
     pub since: Option<Moment>,
+    pub until: Option<Moment>,
+    pub set: Option<String>,
+    /// A user's name or uid, or a field manager.
+    pub actor: Option<String>,
+    /// One of [`ACTIONS`].
+    pub action: Option<String>,
     /// The `next` of the page before.
     pub after: Seq,
     /// Waits a while for an event if there is none after `after`.
@@ -41,6 +52,23 @@ pub struct Entry {
     pub changes: Vec<FieldChange>,
 }
 
+impl Entry {
+    pub fn of(store: &Store, seq: Seq) -> Result<Self> {
+        let (event, hash) = store.hashed_event(seq)?;
+        let previous = event.previous.map(|seq| store.event(seq)).transpose()?;
+        let changes = changes_from(previous.as_ref(), &event);
+        let replaces_one = event.digest.is_some() && previous.as_ref().is_some_and(|it| it.digest.is_some());
+        let summary = match event.fact {
+            _ if event.is_redacted => describe::summary(&event) + " (partly redacted)",
+            Fact::Observed { .. } if replaces_one && changes.is_empty() => {
+                "observed a change of status or field ownership".into()
+            }
+            _ => describe::summary(&event),
+        };
+        Ok(Self { event, hash, summary, changes })
+    }
+}
+
 pub fn log(View { store, state }: View, selection: &Selection, filter: &LogFilter) -> Result<Page> {
     let before_since = match filter.since {
         Some(Moment::Event(seq)) => seq.saturating_sub(1),
@@ -48,48 +76,44 @@ pub fn log(View { store, state }: View, selection: &Selection, filter: &LogFilte
         None => 0,
     };
     let after = filter.after.max(before_since);
+    let last = state.seq.min(match filter.until {
+        Some(Moment::Event(seq)) => seq,
+        Some(Moment::Time(time)) => store.seq_at(time)?,
+        None => Seq::MAX,
+    });
     let mut numbers: Vec<_> = match selection.resource {
         Some(_) => {
             let history = store.history(selection.resolve(state)?.0)?.into_iter();
-            history.filter(|seq| *seq > after && *seq <= state.seq).take(EVENTS_PER_PAGE + 1).collect()
+            history.filter(|seq| *seq > after && *seq <= last).take(EVENTS_PER_PAGE + 1).collect()
         }
-        None => (after.saturating_add(1)..=state.seq).take(EVENTS_PER_PAGE + 1).collect(),
+        None => (after.saturating_add(1)..=last).take(EVENTS_PER_PAGE + 1).collect(),
     };
     let more = numbers.len() > EVENTS_PER_PAGE;
     numbers.truncate(EVENTS_PER_PAGE);
-    let next = numbers.last().copied().filter(|_| more).unwrap_or(state.seq.max(after));
+    let next = numbers.last().copied().filter(|_| more).unwrap_or(last.max(after));
     let everything =
         selection.resource.is_some() || (selection.namespace.is_none() && selection.target.is_none());
-    let mut events = Vec::new();
+    let (mut events, mut sieve) = (Vec::new(), Sieve::new(store, filter)?);
     for seq in numbers {
-        let (event, hash) = store.hashed_event(seq)?;
-        if everything || event.resource.as_ref().is_some_and(|id| selection.covers(state, id)) {
-            let changes = changes_in(store, &event)?;
-            let only_status = changes.is_empty()
-                && matches!(event.fact, Fact::Observed { .. })
-                && had_document(store, &event)?;
-            let summary = if only_status {
-                "observed a change of status or field ownership".into()
-            } else {
-                describe::summary(&event)
-            };
-            events.push(Entry { summary, changes, event, hash });
+        let entry = Entry::of(store, seq)?;
+        let is_selected =
+            everything || entry.event.resource.as_ref().is_some_and(|id| selection.covers(state, id));
+        if is_selected && sieve.passes(&entry)? {
+            events.push(entry);
         }
     }
     Ok(Page { events, next, more })
 }
 
-fn had_document(store: &Store, event: &Event) -> Result<bool> {
-    let previous = event.previous.filter(|_| event.digest.is_some());
-    Ok(previous.map(|seq| store.event(seq)).transpose()?.is_some_and(|previous| previous.digest.is_some()))
-}
-
 /// How the event's document differs from the one that it replaces.
 pub fn changes_in(store: &Store, event: &Event) -> Result<Vec<FieldChange>> {
-    let before =
-        event.previous.map(|seq| store.event(seq)).transpose()?.and_then(|previous| previous.document);
-    Ok(match event.fact {
-        Fact::Finished(Outcome::Applied) => changes::of_our_write(before.as_ref(), event.document.as_ref()),
-        _ => changes::between(before.as_ref(), event.document.as_ref()),
-    })
+    Ok(changes_from(event.previous.map(|seq| store.event(seq)).transpose()?.as_ref(), event))
+}
+
+fn changes_from(previous: Option<&Event>, event: &Event) -> Vec<FieldChange> {
+    let before = previous.and_then(|previous| previous.document.as_ref());
+    match event.fact {
+        Fact::Finished(Outcome::Applied) => changes::of_our_write(before, event.document.as_ref()),
+        _ => changes::between(before, event.document.as_ref()),
+    }
 }

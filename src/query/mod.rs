@@ -1,7 +1,9 @@
 //! Questions about the state and its history, with typed answers. They contact no target.
 
+pub mod blame;
 pub mod changes;
 mod describe;
+pub mod diff;
 pub mod graph;
 pub mod log;
 mod moment;
@@ -9,7 +11,9 @@ mod remote;
 mod selection;
 mod standing;
 pub mod status;
+mod versions;
 pub mod why;
+mod write;
 
 use std::borrow::Cow;
 

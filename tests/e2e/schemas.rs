@@ -32,6 +32,9 @@ fn every_answer_conforms_to_its_schema() {
     conforms("why", &["why cm/a", "why deploy/web"].map(|query| sandbox.json(query)));
     let changes = ["pause cm/a -m hold", "resume cm/a", "delete cm/a", "forget secret/login"];
     conforms("report", &changes.map(|command| sandbox.json(command)));
+    conforms("blame", &["blame cm/a", "blame secret/login"].map(|query| sandbox.json(query)));
+    conforms("diff", &["diff --from 0", "diff --from 9 --desired"].map(|query| sandbox.json(query)));
+    conforms("why-event", [&sandbox.json("why --event 2")]);
     conforms("graph", [&sandbox.json("graph")]);
     conforms("verify", [&sandbox.json("verify")]);
     conforms("replay", [&sandbox.json("replay")]);

@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 
 use super::page::{FAINT, PLAIN, Page, STRONG};
-use crate::query::why::{Step, Why};
+use crate::query::why::{Effect, Step, Why, WhyEvent};
 
 const EVENT_COLUMN: usize = 92;
 
@@ -26,6 +26,36 @@ pub fn why(page: &mut Page, why: &Why) {
     if let Some(write) = &why.last_write {
         page.end();
         tree(page, write, &format!("Before that, {}", dated(write)));
+    }
+    if let Some(declared) = &why.declared {
+        page.end();
+        tree(page, declared, &format!("Its declared value dates from when {}", dated(declared)));
+    }
+}
+
+pub fn event(page: &mut Page, WhyEvent { explanation, effects, more }: &WhyEvent) {
+    tree(page, explanation, &dated(explanation));
+    page.end();
+    if effects.is_empty() {
+        return page.plain("No event names it as a cause.");
+    }
+    page.styled(STRONG, "It went on to cause").end();
+    effects_of(page, explanation.event, effects, "");
+    if *more {
+        page.plain("There are more. Ask about one of these events to see further.");
+    }
+}
+
+fn effects_of(page: &mut Page, cause: u64, all: &[Effect], rails: &str) {
+    let mut direct = all.iter().filter(|effect| effect.cause == cause).peekable();
+    while let Some(effect) = direct.next() {
+        let (branch, rail) = if direct.peek().is_none() { ("└─", "   ") } else { ("├─", "│  ") };
+        let about = effect.resource.as_ref().map(|id| format!("{id}: ")).unwrap_or_default();
+        page.styled(FAINT, format!("{rails}{branch} ")).styled(PLAIN, about + &effect.summary);
+        page.tab(EVENT_COLUMN).styled(FAINT, format!("event {}", effect.event)).end();
+        let rails = format!("{rails}{rail}");
+        page.changes(&rails, &effect.changes);
+        effects_of(page, effect.event, all, &rails);
     }
 }
 

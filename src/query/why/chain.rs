@@ -2,15 +2,16 @@
 
 use std::collections::BTreeSet;
 
-use serde_json::json;
-
-use super::{Step, changes_about};
+use super::field::Field;
+use super::{Step, observation};
 use crate::error::Result;
-use crate::model::diff::diff;
+use crate::model::diff::{FieldChange, diff};
 use crate::model::{
-    Action, Command, Declaration, Event, Fact, FieldPath, Gap, Outcome, ResourceId, Seq, Skip, Verb, object,
+    Action, Command, Declaration, Event, Fact, FieldPath, Outcome, ResourceId, Seq, Skip, Verb,
 };
 use crate::query::describe::{condition_words, summary, verb_noun, wait_words};
+use crate::query::log::changes_in;
+use crate::query::write::Write;
 use crate::query::{View, changes};
 
 /// Deeper than any real chain, and shallow enough for a JSON parser.
@@ -19,29 +20,54 @@ const DEEPEST: usize = 40;
 pub struct Chain<'a> {
     view: View<'a>,
     /// Of this resource, only this field is shown.
-    field: Option<(ResourceId, FieldPath)>,
+    field: Option<&'a Field<'a>>,
     told: BTreeSet<Seq>,
     depth: usize,
 }
 
 impl<'a> Chain<'a> {
-    pub fn new(view: View<'a>, field: Option<(ResourceId, FieldPath)>) -> Self {
+    pub fn new(view: View<'a>, field: Option<&'a Field<'a>>) -> Self {
         Self { view, field, told: BTreeSet::new(), depth: 0 }
+    }
+
+    /// Also gives the causes of the events that a chain mentions only in passing.
+    pub fn explain_any(&mut self, seq: Seq) -> Result<Step> {
+        let (event, mut step) = (self.view.store.event(seq)?, self.explain(seq)?);
+        if let Some(id) =
+            event.resource.as_ref().filter(|_| step.prior || matches!(event.fact, Fact::Surveyed { .. }))
+        {
+            (step.summary, step.prior) = (format!("{id}: {}", summary(&event)), false);
+            step.because = self.causes(event.causes)?;
+        }
+        Ok(step)
     }
 
     pub fn explain(&mut self, seq: Seq) -> Result<Step> {
         let event = self.view.store.event(seq)?;
         self.told.insert(seq);
         let Some(id) = event.resource.clone() else { return Ok(Step::new(&event, summary(&event))) };
-        let mut step = Step {
-            changes: changes_about(self.view, &event, self.field.as_ref())?,
-            ..Step::new(&event, String::new())
-        };
+        let mut step =
+            Step { changes: changes_in(self.view.store, &event)?, ..Step::new(&event, String::new()) };
+        let all_changes = step.changes.len();
+        let field = self.field.filter(|field| *field.id == id);
+        let store = self.view.store;
+        let narrow =
+            |step: &mut Step| field.map_or(Ok(()), |field| field.narrow(store, &event, &mut step.changes));
+        narrow(&mut step)?;
+        step.notes.extend(event.is_redacted.then(|| "part of its document is redacted".into()));
         step.summary = match &event.fact {
             Fact::Finished(Outcome::Applied | Outcome::Deleted) => return self.write(&event, &id, step),
             Fact::Decided(action) => return self.decision(&event, &id, action, step),
-            Fact::Observed { gap, .. } => return self.observation(&event, &id, *gap, step),
+            Fact::Observed { gap, .. } => {
+                observation::describe(self.view, &event, &id, *gap, &mut step)?;
+                narrow(&mut step)?;
+                step.because = self.causes(event.causes.iter().copied())?;
+                return Ok(step);
+            }
             Fact::Declared(declaration) => {
+                // The first edited line may be that of a field which is not shown.
+                let edited_line = declaration.edited_line.filter(|_| step.changes.len() == all_changes);
+                let declaration = &Declaration { edited_line, ..declaration.clone() };
                 step.notes.extend(self.attribution(&event, Some(declaration))?);
                 step.because = self.causes(event.causes.iter().copied())?;
                 match event.previous.map(|seq| self.view.store.event(seq)).transpose()? {
@@ -132,13 +158,22 @@ impl<'a> Chain<'a> {
             before.as_ref(),
             result.document.as_ref(),
         ));
-        step.because = self.causes(decision.causes.iter().copied())?;
-        let causes: Vec<_> =
-            decision.causes.iter().map(|seq| self.view.store.event(*seq)).collect::<Result<_>>()?;
+        let mut causes = decision.causes.clone();
+        let field = self.field.filter(|field| field.id == id);
+        if let Some(field) = field
+            && let Some(write) = Write::answered_by(self.view.store, &field.history, result)?
+        {
+            causes = field.causes(self.view.store, &write)?;
+            if field.is_unrequested(&write, result) {
+                step.notes.push(format!("{} was in the server's answer, and not in our request", field.path));
+            }
+        }
+        step.because = self.causes(causes.iter().copied())?;
+        let causes: Vec<_> = causes.iter().map(|seq| self.view.store.event(*seq)).collect::<Result<_>>()?;
         let declared = causes.iter().rfind(|cause| matches!(cause.fact, Fact::Declared(_)));
         match action.verb {
             Verb::Rename | Verb::Recreate => {
-                step.changes.clear();
+                step.changes.retain(|_| field.is_some());
                 step.notes.push("it can't change in place".into());
             }
             Verb::Update | Verb::Create
@@ -151,10 +186,12 @@ impl<'a> Chain<'a> {
             }
             _ => {}
         }
-        step.notes.extend(rewrites(
-            decision.document.as_ref().or(declared.and_then(|event| event.document.as_ref())),
-            result,
-        ));
+        let request = decision.document.as_ref().or(declared.and_then(|event| event.document.as_ref()));
+        let mut rewritten = request
+            .zip(result.document.as_ref())
+            .map_or_else(Vec::new, |(request, answer)| diff(&request.value(), &answer.value()));
+        field.map_or(Ok(()), |field| field.narrow(self.view.store, result, &mut rewritten))?;
+        step.notes.extend(rewritten.into_iter().filter_map(rewrite));
         Ok(step)
     }
 
@@ -170,63 +207,6 @@ impl<'a> Chain<'a> {
         Ok(Step { summary: format!("{} of {id} was decided on", verb_noun(action.verb)), because, ..step })
     }
 
-    fn observation(
-        &mut self,
-        event: &Event,
-        id: &ResourceId,
-        gap: Option<Gap>,
-        mut step: Step,
-    ) -> Result<Step> {
-        let previous = event.previous.map(|seq| self.view.store.event(seq)).transpose()?;
-        let [before, after] =
-            [previous.as_ref(), Some(event)].map(|event| Some(event?.document.as_ref()?.value()));
-        let managers: BTreeSet<_> = step.changes.iter().filter_map(|change| change.manager.clone()).collect();
-        let asked_for = !event.causes.is_empty();
-        let by_whom = if asked_for { "" } else { "; by whom is unknown" };
-        step.summary = match (&before, &after) {
-            (_, None) if previous.is_none() => format!("{id} was found not to exist"),
-            (_, Some(_)) if previous.is_none() && self.was_listed_before(event, id) => {
-                format!("{id} appeared")
-            }
-            (_, Some(_)) if previous.is_none() => format!("{id} was found; its earlier history is unknown"),
-            (_, None) => format!("{id} was deleted{by_whom}"),
-            (None, Some(_)) => format!("{id} appeared"),
-            (Some(before), Some(after)) if object::uid(before) != object::uid(after) => {
-                format!("{id} was deleted and created anew{by_whom}")
-            }
-            (Some(before), Some(after))
-                if object::is_terminating(after) && !object::is_terminating(before) =>
-            {
-                format!("{id} was marked for deletion{by_whom}")
-            }
-            (Some(before), Some(after)) if step.changes.is_empty() => {
-                step.changes =
-                    diff(&json!({"status": before["status"]}), &json!({"status": after["status"]}));
-                format!("the status of {id} changed")
-            }
-            _ if managers.is_empty() => format!("{id} was changed outside wherefore{by_whom}"),
-            _ => format!("{id} was changed by field manager {}", Vec::from_iter(managers).join(", ")),
-        };
-        if let Some(Gap { since }) = gap {
-            let format = if since.as_second() == event.time.as_second() { "%F %T%.3f" } else { "%F %T" };
-            let [since, until] = [since, event.time].map(|time| time.strftime(format));
-            step.notes.push(format!("between {since} and {until} UTC, while nothing was watching"));
-        }
-        step.because = self.causes(event.causes.iter().copied())?;
-        Ok(step)
-    }
-
-    /// Whether an earlier listing of the whole kind did not have the object.
-    fn was_listed_before(&self, event: &Event, id: &ResourceId) -> bool {
-        let collection =
-            self.view.state.resources.get(&ResourceId::collection(&id.target, &id.group, &id.kind));
-        let is_member = self.view.state.managed(id).is_none();
-        is_member
-            && collection
-                .and_then(|collection| collection.live.as_ref())
-                .is_some_and(|listed| listed.seq < event.seq)
-    }
-
     /// Who asked, from which file and commit, and what they said.
     fn attribution(&self, event: &Event, declaration: Option<&Declaration>) -> Result<Option<String>> {
         let change = event.causes.first().map(|seq| self.view.store.event(*seq)).transpose()?;
@@ -236,6 +216,7 @@ impl<'a> Chain<'a> {
         let mut note = match (command, &event.fact) {
             (Command::Apply, Fact::Withdrawn { .. }) => format!("pruned by {actor}"),
             (Command::Apply, _) => format!("applied by {actor}"),
+            (Command::Rollback, _) => format!("rolled back by {actor}"),
             _ => format!("by {actor}"),
         };
         if let Some((source, edited)) =
@@ -253,13 +234,9 @@ impl<'a> Chain<'a> {
     }
 }
 
-/// Values that the server stored otherwise than they were sent, as an admission policy may.
-fn rewrites(request: Option<&crate::model::Document>, result: &Event) -> Vec<String> {
-    let Some((request, answer)) = request.zip(result.document.as_ref()) else { return Vec::new() };
-    let rewritten = diff(&request.value(), &answer.value()).into_iter().filter_map(|change| {
-        let (sent, stored) = (change.from?, change.to?);
-        (sent.is_string() && stored.is_string())
-            .then(|| format!("the server stored {} as {stored}, not {sent}", change.path))
-    });
-    rewritten.collect()
+/// Tells of a value that the server stored otherwise than it was sent, as an admission policy may.
+fn rewrite(change: FieldChange) -> Option<String> {
+    let (sent, stored) = (change.from?, change.to?);
+    (sent.is_string() && stored.is_string())
+        .then(|| format!("the server stored {} as {stored}, not {sent}", change.path))
 }

@@ -1,18 +1,23 @@
 //! `why`: follows recorded causes from a change back to its roots. It never guesses from timing.
 
 mod chain;
+mod event;
+mod field;
 mod holding;
+mod observation;
 
 use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use self::chain::Chain;
-use super::log::changes_in;
+pub use self::event::{Effect, WhyEvent, why_event};
+use self::field::Field;
+use super::versions::History;
 use super::{Selection, View};
 use crate::error::{Error, Result};
 use crate::model::diff::FieldChange;
-use crate::model::{Event, Fact, FieldPath, Outcome, ResourceId, Seq};
+use crate::model::{Event, ResourceId, Seq};
 
 #[derive(Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Why {
@@ -24,6 +29,9 @@ pub struct Why {
     pub last_change: Option<Step>,
     /// Our last change to it, if someone else's came later.
     pub last_write: Option<Step>,
+    /// For one field: the event that gave it its declared value, unless `last_change` leads there.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub declared: Option<Step>,
     /// The last change to the condition that is kept on it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub condition: Option<Step>,
@@ -65,75 +73,41 @@ impl Step {
 
 pub fn why(view: View, selection: &Selection, field: Option<&str>) -> Result<Why> {
     let (id, resource) = selection.resolve(view.state)?;
-    let explain = |seq: Option<Seq>, field| seq.map(|seq| Chain::new(view, field).explain(seq)).transpose();
-    let (last_change, last_write) = match field {
-        Some(field) => {
-            let field: FieldPath = field
-                .parse()
-                .map_err(|problem| Error::input(format!("`{field}` is not a field path: {problem}")))?;
-            (explain(Some(last_change_of(view, id, &field)?), Some((id.clone(), field)))?, None)
-        }
-        None => {
-            let earlier_write = resource.last_write.filter(|_| resource.last_write != resource.last_change);
-            (explain(resource.last_change, None)?, explain(earlier_write, None)?)
-        }
-    };
-    let condition = resource.condition.as_ref().filter(|_| field.is_none());
-    let condition = explain(condition.map(|condition| condition.seq), None)?;
-    Ok(Why {
-        condition,
+    let (history, now) = (History::of(view, id)?, view.state.seq);
+    let mut why = Why {
         resource: id.to_string(),
         id: id.clone(),
         holding: holding::explain(view, id)?,
-        last_change,
-        last_write,
-    })
-}
-
-/// The last event in which the live object's field took another value, or else the first that showed it.
-fn last_change_of(View { store, state }: View, id: &ResourceId, field: &FieldPath) -> Result<Seq> {
-    let values = |event: &Event| -> Vec<_> {
-        let object = event.document.as_ref().map(|document| document.value()).unwrap_or_default();
-        field.find(&object).into_iter().map(|(_, value)| value.clone()).collect()
+        last_change: None,
+        last_write: None,
+        declared: None,
+        condition: None,
     };
-    let mut later: Option<(Seq, Vec<_>)> = None;
-    for seq in store.history(id)?.into_iter().rev().filter(|seq| *seq <= state.seq) {
-        let event = store.event(seq)?;
-        if matches!(event.fact, Fact::Observed { .. } | Fact::Finished(Outcome::Applied)) {
-            let here = values(&event);
-            match later {
-                Some((changed, ref there)) if *there != here => return Ok(changed),
-                _ => later = Some((seq, here)),
+    let Some(field) = field else {
+        let explain = |seq: Option<Seq>| seq.map(|seq| Chain::new(view, None).explain(seq)).transpose();
+        why.last_change = explain(match resource.last_change {
+            // All that has happened to such an object is that it came into view.
+            None if resource.desired.is_none() => {
+                history.live(now).last().transpose()?.map(|it| it.event.seq)
             }
-        }
+            known => known,
+        })?;
+        why.last_write =
+            explain(resource.last_write.filter(|_| resource.last_write != resource.last_change))?;
+        why.condition = explain(resource.condition.as_ref().map(|condition| condition.seq))?;
+        return Ok(why);
+    };
+    let path =
+        field.parse().map_err(|problem| Error::input(format!("`{field}` is not a field path: {problem}")))?;
+    let field = Field { id, path, history };
+    let changed = field.last_change(field.history.live(now))?;
+    let declared = field.last_change(field.history.declared(now))?;
+    if changed.or(declared).is_none() {
+        return Err(Error::input(format!("{id} has never had the field {}", field.path))
+            .hint(format!("see: wherefore show {}", id.as_argument())));
     }
-    (later.filter(|(_, values)| !values.is_empty()).map(|(first, _)| first)).ok_or_else(|| {
-        Error::input(format!("{id} has never had the field {field}"))
-            .hint(format!("see: wherefore show {}", id.as_argument()))
-    })
-}
-
-/// The changes of an event, or only those at, above or below a field.
-fn changes_about(
-    view: View,
-    event: &Event,
-    field: Option<&(ResourceId, FieldPath)>,
-) -> Result<Vec<FieldChange>> {
-    let mut changes = changes_in(view.store, event)?;
-    if let Some((_, field)) = field.filter(|(id, _)| Some(id) == event.resource.as_ref()) {
-        let before = event
-            .previous
-            .map(|seq| view.store.event(seq))
-            .transpose()?
-            .and_then(|previous| previous.document);
-        let objects: Vec<_> = before.iter().chain(&event.document).map(|document| document.value()).collect();
-        let places: Vec<_> =
-            objects.iter().flat_map(|object| field.find(object)).map(|(place, _)| place).collect();
-        changes.retain(|change| {
-            places
-                .iter()
-                .any(|place| place.0.starts_with(&change.path.0) || change.path.0.starts_with(&place.0))
-        });
-    }
-    Ok(changes)
+    let mut chain = Chain::new(view, Some(&field));
+    why.last_change = changed.map(|seq| chain.explain(seq)).transpose()?;
+    why.declared = chain.causes(declared)?.pop();
+    Ok(why)
 }

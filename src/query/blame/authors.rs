@@ -1,0 +1,120 @@
+//! Who gave fields the values that they took in one event. Only what the journal shows is claimed.
+
+use serde_json::{Value, json};
+
+use super::Author;
+use super::trace::{self, Place};
+use crate::error::Result;
+use crate::model::ownership::{self, MANAGER, manager_of};
+use crate::model::{Event, Fact, FieldPath, Source};
+use crate::projection::Store;
+use crate::query::log::changes_in;
+use crate::query::versions::{History, Version, is_first_look};
+use crate::query::write::Write;
+
+/// No field manager ever holds these.
+const IDENTITY: [&str; 4] = ["apiVersion", "kind", "metadata.name", "metadata.namespace"];
+
+pub fn of(
+    store: &Store,
+    history: &History,
+    version: &Version,
+    earlier: Option<&Version>,
+    fields: Vec<Place>,
+) -> Result<Vec<(usize, Author)>> {
+    let object = version.object.as_ref().unwrap_or(&Value::Null);
+    let Fact::Observed { gap, .. } = version.event.fact else {
+        return match Write::answered_by(store, history, &version.event)? {
+            Some(write) => of_write(store, history, &write, object, fields),
+            None => Ok(each(fields, |_| Author::Unknown)),
+        };
+    };
+    let manager = |path: &FieldPath| manager_of(object, path).map(String::from);
+    if is_first_look(&version.event) {
+        return Ok(each(fields, |path| Author::Found { manager: manager(path) }));
+    }
+    // Seen as it was created, an object has only what its creator sent and what the server added.
+    let creator = match ownership::entries(object) {
+        [only] if gap.is_none() && !earlier.is_some_and(Version::exists) => only["manager"].as_str(),
+        _ => None,
+    };
+    Ok(each(fields, |path| match (manager(path), creator) {
+        (Some(manager), _) => Author::Manager { manager },
+        (None, Some(creator)) if is_identity(path) => Author::Manager { manager: creator.into() },
+        (None, Some(_)) => Author::Server,
+        (None, None) => Author::Unknown,
+    }))
+}
+
+fn each(fields: Vec<Place>, author: impl Fn(&FieldPath) -> Author) -> Vec<(usize, Author)> {
+    fields.into_iter().map(|(field, path)| (field, author(&path))).collect()
+}
+
+fn is_identity(path: &FieldPath) -> bool {
+    IDENTITY.contains(&path.to_string().as_str())
+}
+
+fn of_write(
+    store: &Store,
+    history: &History,
+    write: &Write,
+    answer: &Value,
+    fields: Vec<Place>,
+) -> Result<Vec<(usize, Author)>> {
+    let Write { request, declared, .. } = write;
+    let (mut authors, mut as_declared) = (Vec::new(), Vec::new());
+    for (field, path) in fields {
+        match path.get(request) {
+            None => authors.push((field, of_unrequested(answer, &path))),
+            sent if sent == path.get(declared) => as_declared.push((field, path)),
+            Some(sent) => {
+                let inputs = write.inputs_of(&[sent]).filter_map(|input| input.resource.as_ref());
+                authors.push((field, Author::Wherefore { from: inputs.map(ToString::to_string).collect() }));
+            }
+        }
+    }
+    let mut declarations = history.declared(write.decision.seq);
+    if let Some(last) = declarations.next().transpose()? {
+        trace::last_changes(as_declared, last, declarations, |declaration, _, fields| {
+            let author = of_declaration(store, write, &declaration.event)?;
+            authors.extend(each(fields, |_| author.clone()));
+            Ok(())
+        })?;
+    }
+    Ok(authors)
+}
+
+/// The answer to a write also shows what others did just before it.
+fn of_unrequested(answer: &Value, path: &FieldPath) -> Author {
+    let is_held = || {
+        let mut merged = answer.clone();
+        merged["metadata"]["managedFields"] =
+            json!([{"manager": "", "fieldsV1": ownership::all_fields(answer)}]);
+        manager_of(&merged, path).is_some()
+    };
+    match manager_of(answer, path) {
+        Some(MANAGER) => Author::Server,
+        Some(manager) => Author::Manager { manager: manager.into() },
+        None if ownership::entries(answer).len() > 1 && is_held() => Author::Unknown,
+        None => Author::Server,
+    }
+}
+
+fn of_declaration(store: &Store, write: &Write, event: &Event) -> Result<Author> {
+    let Fact::Declared(declaration) = &event.fact else { return Ok(Author::Unknown) };
+    if let Some(composed) = &declaration.composed {
+        return Ok(Author::Wherefore { from: vec![composed.from.to_string()] });
+    }
+    let command = event.causes.first().map(|seq| store.event(*seq)).transpose()?;
+    let Some(Fact::Change { actor, .. }) = command.map(|command| command.fact) else {
+        return Ok(Author::Unknown);
+    };
+    let is_only_edit = changes_in(store, event)?.len() == 1;
+    let line = declaration.edited_line.filter(|_| is_only_edit);
+    let source =
+        declaration.source.clone().map(|source| Source { line: line.unwrap_or(source.line), ..source });
+    let repair = !write.decision.causes.contains(&event.seq)
+        && (write.causes.iter())
+            .any(|cause| cause.resource == event.resource && matches!(cause.fact, Fact::Observed { .. }));
+    Ok(Author::Applier { actor, source, declared: event.seq, repair })
+}

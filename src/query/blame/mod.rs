@@ -1,0 +1,138 @@
+//! `blame`: for each field of an object, the event in which it took its value, and who gave it.
+
+mod authors;
+mod trace;
+
+use jiff::Timestamp;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::versions::History;
+use super::{Selection, View};
+use crate::audit::redact::MARK;
+use crate::error::{Error, Result};
+use crate::model::{Actor, Fact, FieldPath, ResourceId, Segment, Seq, Source, object};
+
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
+pub struct Blame {
+    pub resource: String,
+    pub id: ResourceId,
+    /// Without its status and the server's bookkeeping.
+    pub object: Value,
+    /// The event that showed it gone. `object` is then its last form.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub deleted: Option<Seq>,
+    /// The Helm release or GitOps application that has marked it as its own.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub managed_by: Option<String>,
+    /// Every scalar, empty map and empty list, in the order of `object`.
+    pub fields: Vec<Field>,
+}
+
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
+pub struct Field {
+    #[schemars(with = "String")]
+    pub path: FieldPath,
+    pub event: Seq,
+    #[schemars(with = "String")]
+    pub time: Timestamp,
+    /// It changed between this time and `time`, while nothing was watching.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Option<String>")]
+    pub unwatched_since: Option<Timestamp>,
+    #[serde(flatten)]
+    pub by: Author,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(tag = "by", rename_all = "kebab-case")]
+pub enum Author {
+    /// We wrote it as someone declared it.
+    Applier {
+        actor: Actor,
+        /// The field's own line if it was the only edit; otherwise the first line of its document.
+        source: Option<Source>,
+        /// The event that gave it its declared value.
+        declared: Seq,
+        /// The write put back a value that had drifted.
+        repair: bool,
+    },
+    /// We worked it out: a new name, a stack's output, or what a composer made.
+    Wherefore {
+        from: Vec<String>,
+    },
+    /// Nobody asked for it: a default, or an admission policy's addition.
+    Server,
+    Manager {
+        manager: String,
+    },
+    /// It was there when the object was first seen.
+    Found {
+        /// The field manager that held it then.
+        manager: Option<String>,
+    },
+    /// Its value has been erased, and may have changed again since the event.
+    Redacted,
+    Unknown,
+}
+
+pub fn blame(view: View, selection: &Selection) -> Result<Blame> {
+    let (id, resource) = selection.resolve(view.state)?;
+    let history = History::of(view, id)?;
+    let mut versions = history.live(view.state.seq);
+    let mut deleted = None;
+    let (whole, last) = loop {
+        let Some(version) = versions.next().transpose()? else {
+            return Err(Error::failed(format!("{id} has not been seen to exist"))
+                .hint(format!("see: wherefore why {}", id.as_argument())));
+        };
+        match version.object.clone() {
+            Some(whole) => break (whole, version),
+            None => deleted = Some(version.event.seq),
+        }
+    };
+    let declared = resource.desired.as_ref().map(|desired| desired.document.value());
+    let managed_by = object::managing_tool(&whole, &declared.unwrap_or_default());
+    let object = object::declarable(&whole);
+    let mut paths = Vec::new();
+    leaves(FieldPath::default(), &object, &mut paths);
+
+    let is_redacted = last.event.is_redacted;
+    let mut fields = Vec::new();
+    let places = paths.iter().cloned().enumerate().collect();
+    trace::last_changes(places, last, versions, |version, earlier, changed| {
+        let event = &version.event;
+        let unwatched_since = match event.fact {
+            Fact::Observed { gap, .. } => gap.map(|gap| gap.since),
+            _ => None,
+        };
+        for (at, by) in authors::of(view.store, &history, version, earlier, changed)? {
+            let path = paths[at].clone();
+            let is_erased = is_redacted
+                && path.get(&object).and_then(Value::as_str).is_some_and(|text| text.contains(MARK));
+            let by = if is_erased { Author::Redacted } else { by };
+            fields.push((at, Field { path, event: event.seq, time: event.time, unwatched_since, by }));
+        }
+        Ok(())
+    })?;
+    fields.sort_by_key(|(at, _)| *at);
+    let fields = fields.into_iter().map(|(_, field)| field).collect();
+    Ok(Blame { resource: id.to_string(), id: id.clone(), object, deleted, managed_by, fields })
+}
+
+fn leaves(path: FieldPath, value: &Value, found: &mut Vec<FieldPath>) {
+    match value {
+        Value::Object(members) if !members.is_empty() => {
+            for (key, member) in members {
+                leaves(path.join(Segment::Key(key.clone())), member, found);
+            }
+        }
+        Value::Array(items) if !items.is_empty() => {
+            for (at, item) in items.iter().enumerate() {
+                leaves(path.join(Segment::for_item(items, at)), item, found);
+            }
+        }
+        _ => found.push(path),
+    }
+}

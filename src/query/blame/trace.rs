@@ -1,0 +1,79 @@
+//! Follows fields back through the versions of a document, to where each took its value.
+
+use serde_json::Value;
+
+use crate::error::Result;
+use crate::model::{Fact, FieldPath, Segment, object};
+use crate::query::versions::Version;
+
+/// A field's number, and its path in some version.
+pub type Place = (usize, FieldPath);
+
+/// Calls `found` with each version in which some of the fields last changed, the version before, and those
+/// fields. It reads no further back than it must.
+pub fn last_changes(
+    mut open: Vec<Place>,
+    mut later: Version,
+    mut before: impl Iterator<Item = Result<Version>>,
+    mut found: impl FnMut(&Version, Option<&Version>, Vec<Place>) -> Result<()>,
+) -> Result<()> {
+    while !open.is_empty() {
+        let earlier = before.next().transpose()?;
+        let old = earlier.as_ref().and_then(|earlier| earlier.object.as_ref());
+        // Our rename makes a new object too, but that one carries on the old one's fields.
+        let comparable = old.zip(later.object.as_ref()).filter(|(old, new)| {
+            object::uid(old) == object::uid(new) || !matches!(later.event.fact, Fact::Observed { .. })
+        });
+        let mut changed = Vec::new();
+        for (field, path) in std::mem::take(&mut open) {
+            match comparable.and_then(|(old, new)| unchanged_at(&path, old, new)) {
+                Some(path) => open.push((field, path)),
+                None => changed.push((field, path)),
+            }
+        }
+        if !changed.is_empty() {
+            found(&later, earlier.as_ref(), changed)?;
+        }
+        let Some(earlier) = earlier else { break };
+        later = earlier;
+    }
+    Ok(())
+}
+
+/// Where `old` has the value that `new` has at `path`. A list item that was only pushed along is the same item.
+fn unchanged_at(path: &FieldPath, mut old: &Value, mut new: &Value) -> Option<FieldPath> {
+    let mut segments = Vec::new();
+    for segment in &path.0 {
+        let child = segment.child(new)?;
+        let moved_from = match (segment, old, new) {
+            (Segment::Index(at), Value::Array(old), Value::Array(new))
+                if old.len() != new.len() && old.get(*at) != Some(child) =>
+            {
+                old.iter().position(|item| item == child)
+            }
+            _ => None,
+        };
+        let segment = moved_from.map_or_else(|| segment.clone(), Segment::Index);
+        (old, new) = (segment.child(old)?, child);
+        segments.push(segment);
+    }
+    (old == new).then_some(FieldPath(segments))
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn an_insertion_changes_no_other_item_but_a_swap_does() {
+        let was_at = |path, new| {
+            unchanged_at(&FieldPath::literal(path), &json!({"args": ["a", "b"]}), &json!({"args": new}))
+                .map(|path| path.to_string())
+        };
+        assert_eq!(was_at("args[2]", json!(["x", "a", "b"])).unwrap(), "args[1]");
+        assert_eq!(was_at("args[0]", json!(["x", "a", "b"])), None);
+        assert_eq!(was_at("args[0]", json!(["b", "a"])), None);
+    }
+}

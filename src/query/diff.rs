@@ -1,0 +1,116 @@
+//! `diff`: how objects, or their declarations, differ between two points in history.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::versions::{History, Version, is_first_look};
+use super::{Moment, Selection, View, changes};
+use crate::error::{Error, Result};
+use crate::model::diff::FieldChange;
+use crate::model::{Fact, ResourceId, Seq, object};
+
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
+pub struct Diff {
+    pub from: Seq,
+    pub to: Seq,
+    pub resources: Vec<Difference>,
+}
+
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
+pub struct Difference {
+    pub resource: String,
+    pub id: ResourceId,
+    pub change: Change,
+    /// The event that recorded the later side.
+    pub event: Seq,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub changes: Vec<FieldChange>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum Change {
+    Created,
+    /// It was first looked at in between, and may have existed before.
+    Found,
+    Changed,
+    /// Another object has taken its name.
+    Replaced,
+    /// It has been marked for deletion, and still exists.
+    Terminating,
+    Deleted,
+    /// Its declaration was dropped, and the object left in place.
+    Forgotten,
+    /// The two documents differ, and what differs may have been erased from both.
+    Redacted,
+}
+
+/// Compares `from` with the moment of the view.
+pub fn diff(view: View, selection: &Selection, from: Option<Moment>, desired: bool) -> Result<Diff> {
+    let from = from.ok_or_else(|| Error::input("a diff needs `from`"))?.seq(view.store)?;
+    let to = view.state.seq;
+    if from > to {
+        return Err(Error::input(format!("the start, event {from}, is after the end, event {to}"))
+            .hint("swap --from and --to"));
+    }
+    selection.check_target(view.state)?;
+    let ids = match selection.resource {
+        Some(_) => vec![selection.resolve(view.state)?.0],
+        None => Vec::from_iter(
+            view.state.resources.keys().filter(|id| !id.is_collection() && selection.covers(view.state, id)),
+        ),
+    };
+    let mut resources = Vec::new();
+    for id in ids {
+        let history = History::of(view, id)?;
+        if !history.has_events_after(from) {
+            continue;
+        }
+        let at = |seq| if desired { history.declared(seq).next() } else { history.live(seq).next() };
+        let (before, Some(after)) = (at(from).transpose()?, at(to).transpose()?) else { continue };
+        let changes = changes::between(
+            before.as_ref().and_then(|before| before.event.document.as_ref()),
+            after.event.document.as_ref(),
+        );
+        let change = match before.as_ref().filter(|before| before.exists()) {
+            Some(before) => compare(before, &after, !changes.is_empty()),
+            None if !after.exists() => None,
+            None if before.is_none() && !desired && was_found(&history, to)? => Some(Change::Found),
+            None => Some(Change::Created),
+        };
+        resources.extend(change.map(|change| Difference {
+            resource: id.to_string(),
+            id: id.clone(),
+            change,
+            event: after.event.seq,
+            changes,
+        }));
+    }
+    Ok(Diff { from, to, resources })
+}
+
+fn was_found(history: &History, until: Seq) -> Result<bool> {
+    Ok(history
+        .live(until)
+        .last()
+        .transpose()?
+        .is_some_and(|first| first.exists() && is_first_look(&first.event)))
+}
+
+fn compare(before: &Version, after: &Version, fields_differ: bool) -> Option<Change> {
+    match (&before.object, &after.object) {
+        _ if before.event.digest == after.event.digest => None,
+        _ if after.event.fact == Fact::Forgotten => Some(Change::Forgotten),
+        (None, _) | (_, None) => Some(Change::Deleted),
+        (Some(old), Some(new))
+            if object::uid(old) != object::uid(new) && old["metadata"]["name"] == new["metadata"]["name"] =>
+        {
+            Some(Change::Replaced)
+        }
+        (Some(old), Some(new)) if object::is_terminating(new) && !object::is_terminating(old) => {
+            Some(Change::Terminating)
+        }
+        _ if fields_differ => Some(Change::Changed),
+        _ => (before.event.is_redacted && after.event.is_redacted).then_some(Change::Redacted),
+    }
+}

@@ -1,0 +1,69 @@
+//! The documents that a resource has had, live or declared, read from its history.
+
+use serde_json::Value;
+
+use super::View;
+use crate::error::Result;
+use crate::model::{Event, Fact, Outcome, ResourceId, Seq};
+use crate::projection::Store;
+
+pub struct Version {
+    pub event: Event,
+    /// `None` if there was no such object.
+    pub object: Option<Value>,
+}
+
+impl Version {
+    fn of(event: Event) -> Self {
+        Self { object: event.document.as_ref().map(|document| document.value()), event }
+    }
+
+    pub fn exists(&self) -> bool {
+        self.event.digest.is_some()
+    }
+}
+
+pub struct History<'a> {
+    store: &'a Store,
+    events: Vec<Seq>,
+}
+
+impl<'a> History<'a> {
+    pub fn of(view: View<'a>, id: &ResourceId) -> Result<Self> {
+        let mut events = view.store.history(id)?;
+        events.retain(|seq| *seq <= view.state.seq);
+        Ok(Self { store: view.store, events })
+    }
+
+    pub fn has_events_after(&self, seq: Seq) -> bool {
+        self.events.last().is_some_and(|last| *last > seq)
+    }
+
+    /// What was seen or written up to an event, newest first.
+    pub fn live(&self, until: Seq) -> impl Iterator<Item = Result<Version>> {
+        self.versions(until, |event| match event.fact {
+            Fact::Observed { .. } => true,
+            Fact::Finished(Outcome::Applied) => event.digest.is_some(),
+            _ => false,
+        })
+    }
+
+    /// What was declared up to an event, newest first. A withdrawal is a version with no object.
+    pub fn declared(&self, until: Seq) -> impl Iterator<Item = Result<Version>> {
+        self.versions(until, |event| {
+            matches!(event.fact, Fact::Declared(_) | Fact::Withdrawn { .. } | Fact::Forgotten)
+        })
+    }
+
+    fn versions(&self, until: Seq, counts: fn(&Event) -> bool) -> impl Iterator<Item = Result<Version>> {
+        let known = &self.events[..self.events.partition_point(|seq| *seq <= until)];
+        (known.iter().rev().map(|seq| self.store.event(*seq)))
+            .filter(move |event| event.as_ref().map_or(true, counts))
+            .map(|event| event.map(Version::of))
+    }
+}
+
+/// Whether the event is a first look at an object, so that nothing says when it came to be as it is.
+pub fn is_first_look(event: &Event) -> bool {
+    event.previous.is_none() && matches!(event.fact, Fact::Observed { appeared: false, .. })
+}

@@ -1,0 +1,70 @@
+//! `why --event`: any event, with what led to it and what it went on to cause.
+
+use std::collections::{BTreeSet, VecDeque};
+
+use jiff::Timestamp;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::Step;
+use super::chain::Chain;
+use crate::error::{Error, Result};
+use crate::model::diff::FieldChange;
+use crate::model::{ResourceId, Seq};
+use crate::query::View;
+use crate::query::log::Entry;
+
+/// Bounds the time for which one request holds up the engine.
+const MOST_EFFECTS: usize = 500;
+
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
+pub struct WhyEvent {
+    pub explanation: Step,
+    /// Nearest first. Each is listed once, however many ways lead to it.
+    pub effects: Vec<Effect>,
+    /// There are more effects than are listed.
+    pub more: bool,
+}
+
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
+pub struct Effect {
+    pub event: Seq,
+    /// The explained event, or an effect listed earlier.
+    pub cause: Seq,
+    #[schemars(with = "String")]
+    pub time: Timestamp,
+    pub resource: Option<ResourceId>,
+    pub summary: String,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub changes: Vec<FieldChange>,
+}
+
+pub fn why_event(view: View, seq: Option<Seq>) -> Result<WhyEvent> {
+    let seq = seq.ok_or_else(|| Error::input("name an `event` to explain"))?;
+    if seq > view.state.seq {
+        return Err(Error::input(format!("there is no event {seq}; the last is {}", view.state.seq)));
+    }
+    let explanation = Chain::new(view, None).explain_any(seq)?;
+    let (mut effects, mut listed, mut causes) = (Vec::new(), BTreeSet::new(), VecDeque::from([seq]));
+    while let Some(cause) = causes.pop_front() {
+        for effect in view.store.effects(cause)? {
+            if effect > view.state.seq || !listed.insert(effect) {
+                continue;
+            }
+            if effects.len() == MOST_EFFECTS {
+                return Ok(WhyEvent { explanation, effects, more: true });
+            }
+            let Entry { event, summary, changes, .. } = Entry::of(view.store, effect)?;
+            effects.push(Effect {
+                event: effect,
+                cause,
+                time: event.time,
+                resource: event.resource,
+                summary,
+                changes,
+            });
+            causes.push_back(effect);
+        }
+    }
+    Ok(WhyEvent { explanation, effects, more: false })
+}

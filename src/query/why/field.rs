@@ -1,0 +1,84 @@
+//! Narrows an explanation to one field.
+
+use serde_json::Value;
+
+use crate::error::Result;
+use crate::model::diff::FieldChange;
+use crate::model::{Event, Fact, FieldPath, ResourceId, Seq};
+use crate::projection::Store;
+use crate::query::versions::{History, Version};
+use crate::query::write::Write;
+
+pub struct Field<'a> {
+    pub id: &'a ResourceId,
+    pub path: FieldPath,
+    pub history: History<'a>,
+}
+
+impl Field<'_> {
+    fn values<'v>(&self, object: Option<&'v Value>) -> Vec<&'v Value> {
+        object.into_iter().flat_map(|object| self.path.find(object)).map(|(_, value)| value).collect()
+    }
+
+    /// The last version in which the field took another value, or else the first that had it.
+    pub fn last_change(&self, versions: impl Iterator<Item = Result<Version>>) -> Result<Option<Seq>> {
+        let mut later: Option<Version> = None;
+        for version in versions {
+            let version = version?;
+            let differs =
+                |later: &Version| self.values(later.object.as_ref()) != self.values(version.object.as_ref());
+            if later.as_ref().is_some_and(differs) {
+                return Ok(later.map(|later| later.event.seq));
+            }
+            later = Some(version);
+        }
+        Ok(later.filter(|first| !self.values(first.object.as_ref()).is_empty()).map(|first| first.event.seq))
+    }
+
+    /// Keeps the changes at, above or below the field.
+    pub fn narrow(&self, store: &Store, event: &Event, changes: &mut Vec<FieldChange>) -> Result<()> {
+        let objects = sides(store, event)?;
+        let places: Vec<_> = objects.iter().flatten().flat_map(|object| self.path.find(object)).collect();
+        changes.retain(|change| {
+            (places.iter())
+                .any(|(place, _)| place.0.starts_with(&change.path.0) || change.path.0.starts_with(&place.0))
+        });
+        Ok(())
+    }
+
+    /// Those causes of a write that bear on the field.
+    pub fn causes(&self, store: &Store, write: &Write) -> Result<Vec<Seq>> {
+        let declaration = self.last_change(self.history.declared(write.decision.seq))?;
+        let sent = self.values(Some(&write.request));
+        let is_worked_out = sent != self.values(Some(&write.declared));
+        let inputs: Vec<_> = write.inputs_of(&sent).map(|input| input.seq).collect();
+        let mut kept = Vec::new();
+        for cause in &write.causes {
+            let bears = match cause.fact {
+                _ if cause.resource.as_ref() != Some(self.id) => is_worked_out && inputs.contains(&cause.seq),
+                // Any edit may be behind a default, a composed value or the name of a new copy.
+                Fact::Declared(_) => {
+                    declaration.is_none_or(|seq| seq == cause.seq) || (is_worked_out && inputs.is_empty())
+                }
+                Fact::Observed { .. } => match sides(store, cause)? {
+                    [Some(before), Some(after)] => self.values(Some(&before)) != self.values(Some(&after)),
+                    _ => true,
+                },
+                _ => true,
+            };
+            kept.extend(bears.then_some(cause.seq));
+        }
+        Ok(kept)
+    }
+
+    pub fn is_unrequested(&self, write: &Write, result: &Event) -> bool {
+        let answer = result.document.as_ref().map(|answer| answer.value());
+        self.values(Some(&write.request)).is_empty() && !self.values(answer.as_ref()).is_empty()
+    }
+}
+
+/// The document that an event replaces, and its own.
+fn sides(store: &Store, event: &Event) -> Result<[Option<Value>; 2]> {
+    let previous = event.previous.map(|seq| store.event(seq)).transpose()?;
+    Ok([previous.as_ref(), Some(event)].map(|event| Some(event?.document.as_ref()?.value())))
+}

@@ -1,0 +1,69 @@
+//! Words for what was seen. They name a field manager where the server did, and never call a change drift.
+
+use std::collections::BTreeSet;
+
+use serde_json::{Value, json};
+
+use super::Step;
+use crate::error::Result;
+use crate::model::diff::diff;
+use crate::model::{Event, Gap, ResourceId, object, ownership};
+use crate::query::View;
+use crate::query::versions::is_first_look;
+
+/// Fills in the summary and notes of a step that has its changes.
+pub fn describe(view: View, event: &Event, id: &ResourceId, gap: Option<Gap>, step: &mut Step) -> Result<()> {
+    let previous = event.previous.map(|seq| view.store.event(seq)).transpose()?;
+    let [before, after] =
+        [previous.as_ref(), Some(event)].map(|event| Some(event?.document.as_ref()?.value()));
+    let causes: Vec<_> = event.causes.iter().map(|seq| view.store.event(*seq)).collect::<Result<_>>()?;
+    let asked_for = causes.iter().any(|cause| cause.resource == event.resource);
+    let by_whom = if asked_for { "" } else { "; by whom is unknown" };
+    let is_managed = view.state.managed(id).is_some();
+    let managers: BTreeSet<_> = step.changes.iter().filter_map(|change| change.manager.clone()).collect();
+    step.summary = match (&before, &after) {
+        (None, None) => format!("{id} was found not to exist"),
+        (Some(_), None) => format!("{id} was deleted{by_whom}"),
+        (None, Some(_)) if is_first_look(event) => {
+            format!("{id} was found; its earlier history is unknown")
+        }
+        (None, Some(after)) => {
+            step.notes.extend(writers(after));
+            format!("{id} appeared")
+        }
+        (Some(before), Some(after)) if object::uid(before) != object::uid(after) => {
+            format!("{id} was deleted and created anew{by_whom}")
+        }
+        (Some(before), Some(after)) if object::is_terminating(after) && !object::is_terminating(before) => {
+            format!("{id} was marked for deletion{by_whom}")
+        }
+        _ if step.changes.is_empty() && event.is_redacted => format!("{id} was seen to change"),
+        (Some(before), Some(after)) if step.changes.is_empty() => {
+            step.changes = diff(&json!({"status": before["status"]}), &json!({"status": after["status"]}));
+            format!(
+                "the {} of {id} changed",
+                if step.changes.is_empty() { "field ownership" } else { "status" }
+            )
+        }
+        _ if managers.is_empty() && is_managed => format!("{id} was changed outside wherefore{by_whom}"),
+        _ if managers.is_empty() => format!("{id} was changed{by_whom}"),
+        _ => format!("{id} was changed by field manager {}", Vec::from_iter(managers).join(", ")),
+    };
+    if let Some(Gap { since }) = gap {
+        let format = if since.as_second() == event.time.as_second() { "%F %T%.3f" } else { "%F %T" };
+        let [since, until] = [since, event.time].map(|time| time.strftime(format));
+        step.notes.push(format!("between {since} and {until} UTC, while nothing was watching"));
+    }
+    let owners = causes.iter().filter_map(|cause| cause.resource.as_ref()).filter(|other| *other != id);
+    step.notes.extend(owners.map(|owner| format!("it is owned by {owner}")));
+    let tool = after.or(before).and_then(|object| object::managing_tool(&object, &Value::Null));
+    step.notes.extend(tool.filter(|_| !is_managed).map(|tool| format!("it is managed by {tool}")));
+    Ok(())
+}
+
+fn writers(object: &Value) -> Option<String> {
+    let managers: BTreeSet<_> =
+        ownership::entries(object).iter().filter_map(|entry| entry["manager"].as_str()).collect();
+    (!managers.is_empty())
+        .then(|| format!("written by field manager {}", Vec::from_iter(managers).join(", ")))
+}
