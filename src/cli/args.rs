@@ -145,6 +145,12 @@ pub enum Command {
         #[command(flatten)]
         at: AtArg,
     },
+    /// Print the history as one HTML page, with a timeline, field diffs, causes and search
+    Report {
+        /// Start at an event number, a time or an age such as 2h
+        #[arg(long, value_name = "T")]
+        since: Option<Moment>,
+    },
     /// Print the dependency graph, as DOT or with `-o mermaid`
     Graph {
         resource: Option<String>,

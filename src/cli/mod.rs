@@ -8,6 +8,7 @@ mod daemon;
 mod place;
 mod query;
 mod render;
+mod report;
 
 use std::io::IsTerminal;
 use std::path::PathBuf;
@@ -120,6 +121,7 @@ impl Session {
             Command::Log { resource, since, follow, at: moment } => {
                 self.log(resource, at(moment), since, follow).await
             }
+            Command::Report { since } => self.report(since).await,
             Command::Graph { resource, at: moment } => self.graph(resource, at(moment)).await,
             Command::Verify { file, head } => self.verify(file, head),
         }

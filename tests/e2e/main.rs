@@ -26,6 +26,7 @@ mod output;
 mod plan;
 mod rename;
 mod rename_site;
+mod report;
 mod rollback;
 mod schemas;
 mod secrets;

@@ -1,0 +1,129 @@
+//! How much an event matters to someone who is looking into an incident, and what to tell them of it.
+
+use std::collections::BTreeSet;
+
+use serde::Serialize;
+
+use crate::model::{Action, Declaration, Fact, Gap, Hold, Outcome, Skip, Verb};
+use crate::query::changes;
+use crate::query::log::Entry;
+
+/// How the log sums up an observation that is neither the first, nor of an absence, nor only of status.
+const OBSERVED_CHANGE: &str = "observed a change";
+
+#[derive(Clone, Copy, Serialize)]
+#[serde(rename_all = "kebab-case")]
+enum Category {
+    Command,
+    /// A change of desired state.
+    Desired,
+    Write,
+    Outside,
+    Failure,
+    Bookkeeping,
+}
+
+#[derive(Serialize)]
+pub struct Wording {
+    category: Category,
+    summary: String,
+    /// What it sets off beyond the object itself.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    impact: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    note: Option<String>,
+}
+
+/// `action` is what a result is the result of.
+pub fn of(entry: &Entry, action: Option<&Action>) -> Wording {
+    let plain = |category| Wording { category, summary: entry.summary.clone(), impact: None, note: None };
+    let impact = |verb| changes::impact(entry.event.resource.as_ref()?, verb, &entry.changes, None, None);
+    match (&entry.event.fact, action) {
+        (Fact::Change { .. }, _) => plain(Category::Command),
+        (Fact::Declared(declaration), _) => Wording { note: origin(declaration), ..plain(Category::Desired) },
+        (
+            Fact::Withdrawn { .. }
+            | Fact::Forgotten
+            | Fact::Paused { .. }
+            | Fact::Resumed
+            | Fact::Evaluated { .. },
+            _,
+        ) => plain(Category::Desired),
+        (Fact::Finished(Outcome::Accepted), Some(Action { verb: Verb::SetCondition, .. })) => {
+            Wording { summary: "its condition was written".into(), ..plain(Category::Write) }
+        }
+        (Fact::Finished(Outcome::Applied | Outcome::Deleted), Some(action)) => {
+            Wording { summary: deed(entry, action), impact: impact(action.verb), ..plain(Category::Write) }
+        }
+        (Fact::Finished(Outcome::Applied | Outcome::Deleted), None) => plain(Category::Write),
+        (Fact::Observed { gap, appeared }, _) => {
+            let note = gap.filter(|_| *appeared || entry.event.previous.is_some()).map(|Gap { since }| {
+                let [since, until] = [since, entry.event.time].map(|time| time.strftime("%F %T"));
+                format!("between {since} and {until} UTC, while nothing was watching")
+            });
+            match outside_edit(entry, *appeared) {
+                Some(summary) => {
+                    Wording { category: Category::Outside, summary, impact: impact(Verb::Update), note }
+                }
+                None => Wording { note, ..plain(Category::Bookkeeping) },
+            }
+        }
+        (Fact::Skipped(Skip::Held(Hold::Blocked { remedy, .. })), _) => {
+            Wording { note: Some(remedy.clone()), ..plain(Category::Failure) }
+        }
+        (
+            Fact::Finished(Outcome::Failed(_) | Outcome::Interrupted)
+            | Fact::Skipped(Skip::Held(_) | Skip::Contested)
+            | Fact::Unreadable { .. }
+            | Fact::Flagged { problem: Some(_) },
+            _,
+        ) => plain(Category::Failure),
+        _ => plain(Category::Bookkeeping),
+    }
+}
+
+pub fn is_circumstance(fact: &Fact) -> bool {
+    match fact {
+        Fact::Finished(outcome) => !matches!(outcome, Outcome::Applied | Outcome::Deleted),
+        _ => matches!(fact, Fact::Skipped(_) | Fact::RetryDue),
+    }
+}
+
+fn origin(declaration: &Declaration) -> Option<String> {
+    let source = declaration.source.as_ref()?;
+    let line = declaration.edited_line.map(|line| format!("edited at {}:{line}", source.file));
+    let commit = (source.commit.as_ref())
+        .map(|commit| format!("commit {:.7}{}", commit.id, if commit.dirty { " (dirty)" } else { "" }));
+    [line, commit].into_iter().flatten().reduce(|line, commit| format!("{line}, {commit}"))
+}
+
+fn deed(entry: &Entry, Action { verb, name, .. }: &Action) -> String {
+    let renamed = entry.event.resource.as_ref().is_some_and(|id| id.name != *name);
+    let deed = match verb {
+        Verb::Rename => return format!("renamed to {name}, since it can't change in place"),
+        Verb::Retire => return format!("its superseded copy {name} was deleted"),
+        Verb::Recreate => "deleted, to be created anew",
+        Verb::Delete => "deleted",
+        Verb::Create => "created",
+        Verb::Adopt => "adopted",
+        _ => "updated",
+    };
+    if renamed { format!("{deed}, as {name}") } else { deed.into() }
+}
+
+/// Nothing for a first sighting, a change of status, or what we asked for.
+fn outside_edit(Entry { event, changes, summary, .. }: &Entry, appeared: bool) -> Option<String> {
+    if (event.previous.is_none() && !appeared) || !event.causes.is_empty() {
+        return None;
+    }
+    let managers: BTreeSet<_> = changes.iter().filter_map(|change| change.manager.as_deref()).collect();
+    if event.digest.is_none() {
+        Some("deleted outside wherefore; by whom is unknown".into())
+    } else if changes.is_empty() {
+        (appeared || summary == OBSERVED_CHANGE).then(|| "appeared".into())
+    } else if managers.is_empty() {
+        Some("changed outside wherefore; by whom is unknown".into())
+    } else {
+        Some(format!("changed by field manager {}", Vec::from_iter(managers).join(", ")))
+    }
+}
