@@ -8,6 +8,7 @@ mod daemon;
 mod place;
 mod query;
 mod render;
+mod report;
 
 use std::io::IsTerminal;
 use std::path::PathBuf;
@@ -118,6 +119,7 @@ impl Session {
             Command::Log(args) => self.log(args).await,
             Command::Blame { resource, at: moment } => self.blame(resource, at(moment)).await,
             Command::Diff(args) => self.diff(args).await,
+            Command::Report { since } => self.report(since).await,
             Command::Graph { resource, at: moment } => self.graph(resource, at(moment)).await,
             Command::Verify { file, head } => self.verify(file, head),
         }
