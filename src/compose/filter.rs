@@ -72,6 +72,8 @@ impl Filter {
 
 #[cfg(test)]
 mod tests {
+    use serde_json::Value;
+
     use super::*;
 
     fn kept(include: &str, exclude: &str) -> String {
@@ -91,5 +93,40 @@ mod tests {
         assert_eq!(kept("a*", "a2"), "a1");
         assert_eq!(kept("a1 b*", "*1"), "a1");
         assert_eq!(kept("a1", "a1"), "");
+    }
+
+    /// `excludeAll`, which no flag of eksctl's sets, is `--exclude '*'` here.
+    #[test]
+    #[ignore = "needs ../shared"]
+    fn eksctls_table_matches() {
+        let path = concat!(env!("CARGO_MANIFEST_DIR"), "/../shared/aws/tables/filter.json");
+        let table: Value = std::fs::read_to_string(path).unwrap().parse().unwrap();
+        let cases = table["cases"].as_array().unwrap();
+        assert_eq!(cases.len(), 16);
+        for case in cases {
+            let list = |key: &str| serde_json::from_value::<Vec<String>>(case[key].clone()).unwrap();
+            let patterns =
+                |side: &str| [list(&format!("{side}Names")), list(&format!("{side}Globs"))].concat();
+            let exclude = if case["excludeAll"] == true { vec!["*".into()] } else { patterns("exclude") };
+            let filter = Filter::new(&patterns("include"), &exclude).unwrap();
+            let (local, remote) = (list("local"), list("remoteStacks"));
+            assert_eq!(filter.check(local.iter().cloned()).is_err(), case["error"].is_string(), "{case}");
+            for (name, kept) in case["probes"].as_object().into_iter().flatten() {
+                assert_eq!(*kept, filter.excludes(name).is_none(), "{name} in {case}");
+            }
+            // What `--only-new` and `--only-missing` offer to the filter.
+            let (mut names, others) = match case["mode"].as_str().unwrap() {
+                "onlyLocal" => (local, remote),
+                "onlyRemote" => (remote, local),
+                _ => (local, Vec::new()),
+            };
+            names.retain(|name| !others.contains(name) && filter.excludes(name).is_none());
+            names.sort();
+            assert_eq!(
+                names,
+                if case["error"].is_string() { Vec::new() } else { list("included") },
+                "{case}"
+            );
+        }
     }
 }

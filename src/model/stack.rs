@@ -16,6 +16,9 @@ pub const NODEGROUP_LISTING: &str = "NodegroupListing";
 /// A nodegroup that has no stack, named `CLUSTER.NAME`. It is only ever declared in order to be deleted.
 pub const BARE_NODEGROUP: &str = "Nodegroup";
 
+/// The code of the fault with which an update is withheld, since it would replace a resource.
+pub const WOULD_REPLACE: u16 = 412;
+
 pub fn is_stack(id: &ResourceId) -> bool {
     id.is(OUR_GROUP, "Stack")
 }
@@ -74,7 +77,7 @@ impl Phase {
 /// What a person must do before a stack with this status can be updated.
 pub fn remedy(status: &str) -> Option<&'static str> {
     Some(match (Phase::of(status), status) {
-        (Phase::NeverCreated, _) => "it must be deleted before it can be created again",
+        (Phase::NeverCreated, _) => "the next apply deletes it and creates it again",
         (_, "UPDATE_FAILED") => "roll it back with `aws cloudformation rollback-stack`",
         (_, "UPDATE_ROLLBACK_FAILED") => {
             "repair what blocks the rollback, then run `aws cloudformation continue-update-rollback`"
@@ -87,6 +90,24 @@ pub fn remedy(status: &str) -> Option<&'static str> {
         (Phase::Stuck, _) => "this version does not know that status; look at the stack in CloudFormation",
         _ => return None,
     })
+}
+
+/// The resources in which CloudFormation's own detection found drift, if any.
+pub fn drift_words(stack: &Value) -> Option<String> {
+    let drifted = stack["status"]["drift"]["resources"].as_object()?.iter();
+    let drifted: Vec<_> = drifted
+        .map(|(name, how)| format!("{name} ({})", how.as_str().unwrap_or_default().to_lowercase()))
+        .collect();
+    Some(format!("CloudFormation found drift in {}", drifted.join(", ")))
+}
+
+/// The status of a deployed stack, and the verdict of the latest drift detection.
+pub fn status_words(stack: &Value) -> Option<String> {
+    let phase = stack["status"]["phase"].as_str()?;
+    let clean =
+        || (stack["status"]["drift"]["state"] == "IN_SYNC").then(|| "CloudFormation found no drift".into());
+    let drift = drift_words(stack).or_else(clean).map(|words| format!("; {words}"));
+    Some(format!("it is in {phase}{}", drift.unwrap_or_default()))
 }
 
 /// A stack whose last change was rolled back works as it did before, and so is healthy.

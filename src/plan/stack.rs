@@ -9,7 +9,7 @@ use super::replace::next_name;
 use crate::compose::nodegroup::{self, Reconciled};
 use crate::model::object::text;
 use crate::model::stack::{self, Phase, RemoteNodegroups};
-use crate::model::{Action, Document, Draft, Fact, Hold, Skip, Verb};
+use crate::model::{Action, Document, Draft, Fact, Fault, Hold, Skip, Verb};
 use crate::projection::LiveObject;
 
 impl Case<'_> {
@@ -88,6 +88,17 @@ impl Case<'_> {
         }
     }
 
+    /// A withheld replacement changed nothing, so it is a hold and not a failure.
+    pub(super) fn refusal(&self, fault: &Fault) -> Hold {
+        if !self.is_deployed_stack() || fault.code != Some(stack::WOULD_REPLACE) {
+            return Hold::Refused;
+        }
+        blocked(
+            &fault.message,
+            "to go ahead, name it there and apply again; a replaced resource starts empty",
+        )
+    }
+
     fn write_onto(&self, verb: Verb, live: &LiveObject, request: Option<Value>) -> Next {
         Next::Write(Write { uid: Some(live.uid.clone()), request, ..Write::new(verb, self.name()) })
     }
@@ -116,7 +127,7 @@ impl Case<'_> {
             }
             // Asking for what is there writes nothing, and records the baseline.
             Reconciled::Same => (deployed["spec"].clone(), false),
-            Reconciled::Update { spec, more, .. } => (spec, more),
+            Reconciled::Update { spec, more } => (spec, more),
             Reconciled::Replace { reasons } => {
                 return self.replace_nodegroup(intent, live, &reasons.join("; "));
             }

@@ -29,7 +29,8 @@ pub fn follow(resource: &mut Resource, event: &Event) {
             && stack["status"]["token"].as_str() == operation.action.token.as_deref()
     };
     if resource.operation.as_deref().is_some_and(is_our_creation) {
-        resource.owned = Some(uid);
+        // A deletion before it was of another stack.
+        (resource.owned, resource.deletion_accepted) = (Some(uid), None);
     }
     let mut earlier = std::mem::take(&mut resource.outputs);
     for (name, value) in stack["status"]["outputs"].as_object().into_iter().flatten() {

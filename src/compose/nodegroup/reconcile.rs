@@ -52,10 +52,9 @@ const CREATE_ONLY: [(Path, &str); 13] = [
 #[derive(Clone, Debug, PartialEq)]
 pub enum Reconciled {
     Same,
-    /// Send `spec`. If there is `more`, reconcile again once it is deployed. `rolls_nodes` is of this step alone.
+    /// Send `spec`. If there is `more`, reconcile again once it is deployed.
     Update {
         spec: Value,
-        rolls_nodes: bool,
         more: bool,
     },
     /// It takes a new nodegroup.
@@ -85,10 +84,10 @@ pub fn reconcile(wanted: &Value, deployed: &Value, resize: bool) -> Reconciled {
         if !resize {
             put(&mut quiet, DESIRED_SIZE, Value::Null);
         }
-        Reconciled::Update { spec: spec(wanted, deployed, quiet, tags), rolls_nodes: false, more: rolls }
+        Reconciled::Update { spec: spec(wanted, deployed, quiet, tags), more: rolls }
     } else if rolls {
         // Here `ScalingConfig` stays as it is, so EKS isn't sent it: even dropping the size would be a second change.
-        Reconciled::Update { spec: spec(wanted, deployed, goal, tags), rolls_nodes: true, more: false }
+        Reconciled::Update { spec: spec(wanted, deployed, goal, tags), more: false }
     } else {
         Reconciled::Same
     }

@@ -15,9 +15,7 @@ pub const DENIED: u16 = 403;
 /// There was no usable answer, and nothing was changed.
 pub const UNANSWERED: u16 = 408;
 pub const CONFLICT: u16 = 409;
-pub const WOULD_REPLACE: u16 = 412;
 pub const OPERATION_FAILED: u16 = 422;
-pub const PROTECTED: u16 = 423;
 pub const THROTTLED: u16 = 429;
 
 const ATTEMPTS: u32 = 3;

@@ -1,18 +1,17 @@
 //! Carries out one action on a stack, to its end.
 
-use serde_json::{Value, json};
+use serde_json::Value;
 
-use super::calls::{CONFLICT, Effect, INVALID, PROTECTED, WOULD_REPLACE, call, lasting, passing};
+use super::calls::{CONFLICT, Effect, INVALID, call, lasting, passing};
 use super::change_set::ChangeSet;
+use super::forecast::{UNKNOWN_OUTPUT, as_if_created, as_if_updated};
 use super::operation::{await_change, await_deletion, failure};
 use super::request::{Request, TemplateSource};
 use super::stacks::{self, Details, Stack};
 use super::{Account, events, replacement};
-use crate::model::stack::Phase;
+use crate::model::stack::{Phase, WOULD_REPLACE};
 use crate::model::{Fault, Outcome, Verb};
 use crate::target::{Answer, Job};
-
-const UNKNOWN_OUTPUT: &str = "(known after apply)";
 
 #[derive(Clone, Debug, Default)]
 pub struct Terms {
@@ -20,8 +19,6 @@ pub struct Terms {
     pub token: String,
     /// The logical ids of the resources that may be replaced.
     pub allow_replace: Vec<String>,
-    /// Termination protection may be turned off in order to delete.
-    pub lift_protection: bool,
 }
 
 pub async fn execute(account: &Account, job: Job, terms: Terms) -> Answer {
@@ -118,8 +115,9 @@ impl Execution<'_> {
             Phase::Settled | Phase::RolledBack | Phase::Empty => {}
         }
         if job.dry_run {
-            if self.would_change(&stack, &details.template, request).await? {
-                live["spec"] = job.request["spec"].clone();
+            if let Some(replaced) = self.preview(&stack, &details.template, request).await? {
+                live = as_if_updated(live, &job.request["spec"], request, replaced);
+                live["status"]["token"] = terms.token.as_str().into();
             }
             return Ok(if stack.phase() == Phase::Empty { as_if_created(live) } else { live });
         }
@@ -134,10 +132,17 @@ impl Execution<'_> {
         }
     }
 
-    async fn would_change(&self, stack: &Stack, template: &Value, request: &Request) -> Result<bool, Fault> {
-        // A dry run uploads nothing.
-        if request.needs_upload() {
-            return Ok(true);
+    async fn preview(
+        &self,
+        stack: &Stack,
+        template: &Value,
+        request: &Request,
+    ) -> Result<Option<Vec<String>>, Fault> {
+        // A dry run uploads nothing, and the stand-in for an output would break a parameter's constraints.
+        if request.needs_upload()
+            || request.with_defaults().values().any(|value| value.contains(UNKNOWN_OUTPUT))
+        {
+            return Ok(Some(Vec::new()));
         }
         let change_set = ChangeSet::for_dry_run(self.account, stack, request).await?;
         let verdict = self.review(&change_set, template, request).await;
@@ -153,7 +158,7 @@ impl Execution<'_> {
         template: &Value,
         request: &Request,
     ) -> Result<bool, Fault> {
-        if !self.review(change_set, template, request).await? {
+        if self.review(change_set, template, request).await?.is_none() {
             return Ok(false);
         }
         // A change set has no field for it.
@@ -163,18 +168,19 @@ impl Execution<'_> {
         change_set.execute(&self.terms.token).await.map(|()| true)
     }
 
-    /// Whether it changes anything. Fails if it replaces what it may not.
+    /// What it replaces, or `None` if it changes nothing. Fails if it replaces what it may not.
     async fn review(
         &self,
         change_set: &ChangeSet<'_>,
         template: &Value,
         request: &Request,
-    ) -> Result<bool, Fault> {
-        let Some(changes) = change_set.changes().await? else { return Ok(false) };
-        let mut refused = replacement::replaced(&changes, template, &request.template);
+    ) -> Result<Option<Vec<String>>, Fault> {
+        let Some(changes) = change_set.changes().await? else { return Ok(None) };
+        let replaced = replacement::replaced(&changes, template, &request.template);
+        let mut refused = replaced.clone();
         refused.retain(|id| !self.terms.allow_replace.iter().any(|allowed| allowed == id));
         if refused.is_empty() {
-            return Ok(true);
+            return Ok(Some(replaced.into_iter().map(String::from).collect()));
         }
         let message = format!(
             "the change may replace {}, which the annotation wherefore.dev/allow-replace does not name",
@@ -183,15 +189,10 @@ impl Execution<'_> {
         Err(lasting(WOULD_REPLACE, message))
     }
 
+    /// The planner's guard has passed every deletion that gets here, so termination protection is lifted.
     async fn delete(&self, id: &str) -> Result<(), Fault> {
         let Self { account, job, terms } = self;
         let Some(stack) = stacks::fetch(account, id).await? else { return Ok(()) };
-        if stack.is_protected() && !terms.lift_protection {
-            return Err(lasting(
-                PROTECTED,
-                "the stack has termination protection, which --allow-cascade lifts",
-            ));
-        }
         match stack.phase() {
             Phase::Busy => return Err(busy(&stack)),
             _ if job.dry_run => return Ok(()),
@@ -230,13 +231,6 @@ impl Execution<'_> {
 
 fn applied(object: Value) -> Answer {
     Answer { object: Some(object), ..Outcome::Applied.into() }
-}
-
-fn as_if_created(mut object: Value) -> Value {
-    let declared = object["spec"]["template"]["Outputs"].as_object().into_iter().flatten();
-    let outputs: Value = declared.map(|(name, _)| (name.as_str(), UNKNOWN_OUTPUT)).collect();
-    object["status"] = json!({"phase": "CREATE_COMPLETE", "outputs": outputs});
-    stacks::without_empty_fields(object)
 }
 
 fn busy(stack: &Stack) -> Fault {

@@ -8,6 +8,7 @@ mod ec2;
 mod eks;
 mod events;
 mod execute;
+mod forecast;
 mod lookup;
 mod operation;
 mod remote;

@@ -67,7 +67,7 @@ pub async fn await_deletion(account: &Account, stack_id: &str, token: Option<&st
 
 /// Says what failed, and what a person must do about it, if anything.
 pub fn failure(stack: &Stack, operation: &Operation) -> Fault {
-    let mut message = format!("the stack is in {}", stack.status());
+    let mut message = format!("it is in {}", stack.status());
     message.extend(operation.trouble.iter().map(|trouble| format!(": {trouble}")));
     message.extend(remedy(stack.status()).map(|remedy| format!("; {remedy}")));
     lasting(OPERATION_FAILED, message)

@@ -13,7 +13,7 @@ use crate::model::Fault;
 
 const LARGEST_BODY: usize = 51_200;
 /// How the value of a NoEcho parameter reads back.
-const MASK: &str = "****";
+pub const MASK: &str = "****";
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -111,8 +111,8 @@ impl Request {
         self.capabilities.iter().map(|name| name.as_str().into()).collect()
     }
 
-    /// Whether an update is certain to change nothing. Capabilities only permit changes, and don't count.
-    pub fn is_met_by(&self, stack: &Stack, template: &Value) -> bool {
+    /// The parameters, and the defaults of those that are not given.
+    pub fn with_defaults(&self) -> BTreeMap<String, String> {
         let declared = self.template["Parameters"].as_object().into_iter().flatten();
         let mut wanted: BTreeMap<_, _> = declared
             .filter_map(|(key, declaration)| match declaration.get("Default")? {
@@ -121,10 +121,15 @@ impl Request {
             })
             .collect();
         wanted.extend(self.parameters.clone());
+        wanted
+    }
+
+    /// Whether an update is certain to change nothing. Capabilities only permit changes, and don't count.
+    pub fn is_met_by(&self, stack: &Stack, template: &Value) -> bool {
         let live = stack.parameters();
         self.template == *template
             && self.tags == stack.tags()
-            && wanted == live
+            && self.with_defaults() == live
             && live.values().all(|value| value != MASK)
     }
 }

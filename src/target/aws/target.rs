@@ -177,9 +177,7 @@ impl Target for Aws {
             }
             let (token, allow_replace) =
                 (job.action.token.clone().unwrap_or_default(), job.action.allow_replace.clone());
-            // The planner's guard has passed every deletion that gets here.
-            let mut answer =
-                execute(&account, job, Terms { token, allow_replace, lift_protection: true }).await;
+            let mut answer = execute(&account, job, Terms { token, allow_replace }).await;
             // A dry run answers with the request, whose settings no live stack shows.
             for setting in ["terminationProtection", "templateBucket"] {
                 answer.object.iter_mut().for_each(|stack| drop(object::remove(stack, "/spec", setting)));

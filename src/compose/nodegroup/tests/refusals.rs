@@ -153,9 +153,7 @@ fn damaged_input_gives_an_answer_not_a_panic() {
     let whole = spec("efaEnabled: true");
     for other in damaged(&whole) {
         for (wanted, deployed) in [(&whole, &other), (&other, &whole)] {
-            if let super::super::Reconciled::Update { rolls_nodes: true, .. } =
-                reconcile(wanted, deployed, false)
-            {
+            if let super::super::Reconciled::Update { more: true, .. } = reconcile(wanted, deployed, false) {
                 assert!(rolls_nodes(deployed, wanted));
             }
         }

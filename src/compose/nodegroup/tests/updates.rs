@@ -26,7 +26,10 @@ fn upgraded(fields: &str, path: &[&str], version: &str) -> Value {
 
 fn only_step(wanted: &Value, deployed: &Value, resize: bool) -> (Value, bool) {
     match reconcile(wanted, deployed, resize) {
-        Update { spec, rolls_nodes, more: false } => (spec, rolls_nodes),
+        Update { spec, more: false } => {
+            let rolls = rolls_nodes(deployed, &spec);
+            (spec, rolls)
+        }
         other => panic!("{other:?}"),
     }
 }
@@ -166,9 +169,9 @@ fn any_change_converges_in_steps_that_eks_accepts() {
     let pairs = starts.iter().flat_map(|start| wanted.iter().map(move |wanted| (start, wanted)));
     for ((start, wanted), resize) in pairs.flat_map(|pair| [(pair, false), (pair, true)]) {
         let (mut deployed, mut steps, mut rolled) = (start.clone(), Vec::new(), false);
-        while let Update { spec, rolls_nodes: rolls, more } = reconcile(wanted, &deployed, resize) {
+        while let Update { spec, more } = reconcile(wanted, &deployed, resize) {
             let (before, after) = (halves(&deployed), halves(&spec));
-            assert_eq!(before.0 != after.0, rolls);
+            let rolls = before.0 != after.0;
             assert_eq!(rolls_nodes(&deployed, &spec), rolls);
             if rolls {
                 assert_eq!(before.1, after.1);

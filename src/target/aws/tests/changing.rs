@@ -74,7 +74,7 @@ async fn the_end_of_the_update_before_is_not_taken_for_ours() {
         events.map(|(token, end)| operation(token, "UPDATE", end)),
     );
     let message = failed(run(&aws, update()).await, Persistence::Lasting, Some(422));
-    assert_eq!(message, "the stack is in UPDATE_ROLLBACK_COMPLETE: Queue (AWS::SQS::Queue): no room");
+    assert_eq!(message, "it is in UPDATE_ROLLBACK_COMPLETE: Queue (AWS::SQS::Queue): no room");
 }
 
 #[tokio::test]
@@ -183,7 +183,7 @@ async fn a_stack_that_cannot_be_updated_is_left_alone_with_advice() {
         ("IMPORT_ROLLBACK_FAILED", Persistence::Lasting, 422, "repair the import"),
         ("UPDATE_FAILED", Persistence::Lasting, 422, "rollback-stack"),
         ("DELETE_FAILED", Persistence::Lasting, 422, "--retain-resources"),
-        ("ROLLBACK_COMPLETE", Persistence::Lasting, 422, "must be deleted"),
+        ("ROLLBACK_COMPLETE", Persistence::Lasting, 422, "creates it again"),
         ("UPDATE_COMPLETE_CLEANUP_IN_PROGRESS", Persistence::Passing, 409, "under way"),
         ("DELETE_COMPLETE", Persistence::Passing, 409, "deleted meanwhile"),
     ] {

@@ -72,7 +72,7 @@ async fn a_failed_creation_names_the_resource_and_the_reason() {
         aws.runs("CreateStack", "CREATE", end);
         let message = failed(run(&aws, creation(Verb::Create)).await, Persistence::Lasting, Some(422));
         assert!(
-            message.starts_with(&format!("the stack is in {end}: Queue (AWS::SQS::Queue): no room; ")),
+            message.starts_with(&format!("it is in {end}: Queue (AWS::SQS::Queue): no room; ")),
             "{message}"
         );
     }

@@ -13,14 +13,12 @@ async fn protected() -> Script {
 }
 
 #[tokio::test]
-async fn protection_is_lifted_only_on_request() {
+async fn protection_is_lifted_except_in_a_dry_run() {
     let aws = protected().await;
     aws.runs("DeleteStack", "DELETE", "DELETE_COMPLETE");
-    failed(run(&aws, deletion()).await, Persistence::Lasting, Some(423));
-    let lifting = |job| execute(&aws.account, job, Terms { lift_protection: true, ..terms() });
-    assert_eq!(lifting(Job { dry_run: true, ..deletion() }).await.outcome, Outcome::Deleted);
+    assert_eq!(run(&aws, Job { dry_run: true, ..deletion() }).await.outcome, Outcome::Deleted);
     assert!(aws.writes().is_empty());
-    assert_eq!(lifting(deletion()).await.outcome, Outcome::Deleted);
+    assert_eq!(run(&aws, deletion()).await.outcome, Outcome::Deleted);
     assert_eq!(aws.writes(), ["UpdateTerminationProtection", "DeleteStack"]);
     let sent = &aws.calls("DeleteStack")[0];
     assert_eq!([&sent["StackName"], &sent["ClientRequestToken"]], [ID, "ours"]);
@@ -31,7 +29,7 @@ async fn a_deletion_that_aws_calls_off_restores_protection() {
     let aws = protected().await;
     let called_off = resource_event("queues", "CREATE_COMPLETE", "Export url is in use");
     aws.reply("DescribeStackEvents", [events(&[called_off, start_event("ours", "DELETE")])]);
-    let answer = execute(&aws.account, deletion(), Terms { lift_protection: true, ..terms() }).await;
+    let answer = run(&aws, deletion()).await;
     assert!(failed(answer, Persistence::Lasting, Some(422)).ends_with("Export url is in use"));
     assert_eq!(aws.calls("UpdateTerminationProtection")[1]["EnableTerminationProtection"], "true");
 }
