@@ -7,7 +7,7 @@ use super::request::{ActionReport, Ending, Report};
 use super::waiter::Waiter;
 use crate::compose::source::Source;
 use crate::model::health::Health;
-use crate::model::{Action, Document, ResourceId, Skip, Verb};
+use crate::model::{Action, Document, ResourceId, Skip, Verb, stack};
 use crate::query::{Standing, changes, condition_words};
 
 /// A resource just before a write was answered.
@@ -134,9 +134,12 @@ impl Engine {
         report.changes = match action.verb {
             Verb::Retire | Verb::SetCondition => return report,
             Verb::Delete => Vec::new(),
-            // A nodegroup's config says in a line what its template says in many.
+            // A nodegroup's config says in a line what its template says in many, and a secret parameter
+            // reads the same in a live stack whatever its value.
             _ if desired.is_some_and(|desired| {
-                desired.needs.is_some()
+                (desired.needs.is_some()
+                    || (stack::is_stack(id)
+                        && stack::secret_parameters(&desired.document.value()).next().is_some()))
                     && before.declared.as_ref().is_some_and(|last| *last != desired.document)
             }) =>
             {

@@ -78,7 +78,7 @@ impl Case<'_> {
             Some(lifted) => action.because([failure.seq, lifted]),
             None if failure.verb == Verb::Retire && self.resource.withdrawal.is_none() => action,
             None if failure.is_retried() => self.skip(Skip::Retrying, [failure.seq]),
-            None => self.skip(Skip::Held(Hold::Refused), [failure.seq]),
+            None => self.skip(Skip::Held(self.refusal(&failure.fault)), [failure.seq]),
         }
     }
 }

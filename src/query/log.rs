@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use super::{Moment, Selection, View, changes, describe};
 use crate::error::Result;
 use crate::model::diff::FieldChange;
-use crate::model::{Digest, Event, Fact, Outcome, Seq};
+use crate::model::{Digest, Event, Fact, Outcome, Seq, stack};
 use crate::projection::Store;
 
 /// Bounds the time for which one request holds up the engine.
@@ -68,7 +68,9 @@ pub fn log(View { store, state }: View, selection: &Selection, filter: &LogFilte
             let only_status = changes.is_empty()
                 && matches!(event.fact, Fact::Observed { .. })
                 && had_document(store, &event)?;
-            let summary = if only_status {
+            let summary = if let Some(status) = stack_status(&event).filter(|_| changes.is_empty()) {
+                format!("observed: {status}")
+            } else if only_status {
                 "observed a change of status or field ownership".into()
             } else {
                 describe::summary(&event)
@@ -77,6 +79,12 @@ pub fn log(View { store, state }: View, selection: &Selection, filter: &LogFilte
         }
     }
     Ok(Page { events, next, more })
+}
+
+fn stack_status(event: &Event) -> Option<String> {
+    let is_sighting =
+        matches!(event.fact, Fact::Observed { .. }) && stack::is_stack(event.resource.as_ref()?);
+    stack::status_words(&event.document.as_ref().filter(|_| is_sighting)?.value())
 }
 
 fn had_document(store: &Store, event: &Event) -> Result<bool> {

@@ -21,12 +21,7 @@ pub struct Standing {
 impl Standing {
     /// What CloudFormation's own drift detection found in a stack's resources.
     pub fn detected_drift(id: &ResourceId, resource: &Resource) -> Option<String> {
-        let stack = resource.object().filter(|_| stack::is_stack(id))?.document.value();
-        let drifted = stack["status"]["drift"]["resources"].as_object()?.iter();
-        let drifted: Vec<_> = drifted
-            .map(|(name, how)| format!("{name} ({})", how.as_str().unwrap_or_default().to_lowercase()))
-            .collect();
-        Some(format!("CloudFormation found drift in {}", drifted.join(", ")))
+        stack::drift_words(&resource.object().filter(|_| stack::is_stack(id))?.document.value())
     }
 
     /// What keeps a composer from using the object, or from setting its condition.
@@ -70,6 +65,10 @@ impl Standing {
         match (skip, &resource.failure, &resource.unreadable) {
             (Skip::Retrying, Some(failure), _) => {
                 message = format!("attempt {} failed: {}", failure.attempts, failure.fault.message)
+            }
+            // A stack's operation may have run for long, and its fault says how it ended.
+            (Skip::Held(Hold::Refused), Some(failure), _) if stack::is_stack(id) => {
+                message.clone_from(&failure.fault.message)
             }
             (Skip::Held(Hold::Refused), Some(failure), _) => {
                 message = format!("refused: {}", failure.fault.message)

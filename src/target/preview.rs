@@ -47,7 +47,8 @@ impl Target for Preview {
         let (object, sink) = (job.object.clone(), self.sink.clone());
         let job = Job { dry_run: true, ..job };
         let pretended_before = !lock(&self.pretended).insert(object.clone());
-        if pretended_before && job.action.verb == Verb::Create {
+        // A stack, known by its token, is previewed whether or not its name is free.
+        if pretended_before && job.action.verb == Verb::Create && job.action.token.is_none() {
             // The object that it replaces is still there. A rehearsal has checked the request.
             return Box::pin(async {
                 Answer { outcome: Outcome::Applied, object: Some(job.request), version: None }

@@ -67,7 +67,7 @@ fn table(page: &mut Page, resources: &[ResourceStatus]) {
             message,
             resource.problem.as_deref().unwrap_or_default(),
             resource.condition.as_deref().unwrap_or_default(),
-            health_detail,
+            if message.contains(health_detail) { "" } else { health_detail },
             &renamed,
         ]
         .into_iter()

@@ -210,7 +210,9 @@ impl<'a> Chain<'a> {
         if let Some(Gap { since }) = gap {
             let format = if since.as_second() == event.time.as_second() { "%F %T%.3f" } else { "%F %T" };
             let [since, until] = [since, event.time].map(|time| time.strftime(format));
-            step.notes.push(format!("between {since} and {until} UTC, while nothing was watching"));
+            let is_polled = event.resource.as_ref().is_some_and(crate::model::stack::is_stack);
+            let why = if is_polled { "when it was polled" } else { "while nothing was watching" };
+            step.notes.push(format!("between {since} and {until} UTC, {why}"));
         }
         step.because = self.causes(event.causes.iter().copied())?;
         Ok(step)
@@ -256,9 +258,11 @@ impl<'a> Chain<'a> {
 /// Values that the server stored otherwise than they were sent, as an admission policy may.
 fn rewrites(request: Option<&crate::model::Document>, result: &Event) -> Vec<String> {
     let Some((request, answer)) = request.zip(result.document.as_ref()) else { return Vec::new() };
+    // CloudFormation rewrites nothing, but masks secret parameters.
+    let is_stack = result.resource.as_ref().is_some_and(crate::model::stack::is_stack);
     let rewritten = diff(&request.value(), &answer.value()).into_iter().filter_map(|change| {
         let (sent, stored) = (change.from?, change.to?);
-        (sent.is_string() && stored.is_string())
+        (sent.is_string() && stored.is_string() && !is_stack)
             .then(|| format!("the server stored {} as {stored}, not {sent}", change.path))
     });
     rewritten.collect()
