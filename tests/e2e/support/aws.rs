@@ -12,6 +12,7 @@ use std::time::{Duration, Instant};
 use serde_json::Value;
 
 pub const REGION: &str = "us-west-2";
+pub const ROLE: &str = "arn:aws:iam::000000000000:role/any";
 
 const START_ATTEMPTS: usize = 3;
 const START_TIMEOUT: Duration = Duration::from_secs(120);

@@ -3,6 +3,7 @@ pub mod cluster;
 pub mod manifests;
 mod project;
 mod sandbox;
+pub mod stacks;
 
 use std::time::{Duration, Instant};
 

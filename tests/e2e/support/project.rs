@@ -17,11 +17,13 @@ pub struct Project {
     folder: TempDir,
     /// The cluster user that the program acts as. Empty without a cluster.
     pub user: String,
+    /// Set for each command, over the defaults.
+    pub environment: Vec<(String, String)>,
 }
 
 impl Project {
     pub fn without_cluster() -> Self {
-        Self { folder: TempDir::new().unwrap(), user: String::new() }
+        Self { folder: TempDir::new().unwrap(), user: String::new(), environment: Vec::new() }
     }
 
     /// As an administrator of its own, whose default namespace is created here.
@@ -33,7 +35,8 @@ impl Project {
     }
 
     pub fn as_user(cluster: &Cluster, user: &User, namespace: &str) -> Self {
-        let project = Self { folder: TempDir::new().unwrap(), user: user.name.clone() };
+        let mut project = Self::without_cluster();
+        project.user.clone_from(&user.name);
         project.write("kubeconfig", &cluster.kubeconfig(user, "test", Some(namespace)).to_string());
         project
     }
@@ -71,6 +74,7 @@ impl Project {
         command.env("WHEREFORE_STATE", self.path("state")).env("KUBECONFIG", self.path("kubeconfig"));
         command.env("AWS_ACCESS_KEY_ID", "dummy").env("AWS_SECRET_ACCESS_KEY", "dummy");
         command.env("AWS_ENDPOINT_URL", "http://127.0.0.1:9").env("AWS_EC2_METADATA_DISABLED", "true");
+        command.envs(self.environment.iter().cloned());
         command
     }
 
