@@ -1,7 +1,9 @@
 //! Events and decisions, each in a line of words.
 
 use crate::compose::CONDITION_TYPE;
-use crate::model::{Command, Document, Event, Fact, Hold, Outcome, Skip, Until, Verb, Wait, object};
+use crate::model::{
+    Command, Document, Event, Fact, Gap, Hold, Outcome, Skip, Until, Verb, Wait, kinds, object,
+};
 
 pub fn verb_noun(verb: Verb) -> &'static str {
     match verb {
@@ -80,6 +82,18 @@ pub fn condition_words(condition: Option<&Document>) -> String {
         .into_iter()
         .find(|detail| !detail.is_empty());
     format!("{CONDITION_TYPE} is {}: {}", object::text(&condition, "/status"), detail.unwrap_or_default())
+}
+
+/// When a change that a listing found must have happened.
+pub fn gap_words(event: &Event) -> Option<String> {
+    let Fact::Observed { gap: Some(Gap { since }), .. } = event.fact else { return None };
+    let format = if since.as_second() == event.time.as_second() { "%F %T%.3f" } else { "%F %T" };
+    let [since, until] = [since, event.time].map(|time| time.strftime(format));
+    let is_polled = event.resource.as_ref().is_some_and(|id| id.group == kinds::OUR_GROUP);
+    Some(format!(
+        "between {since} and {until} UTC, {}",
+        if is_polled { "when it was polled" } else { "while nothing was watching" }
+    ))
 }
 
 pub fn command_word(command: Command) -> &'static str {

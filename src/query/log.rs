@@ -9,7 +9,7 @@ use self::sieve::Sieve;
 use super::{Moment, Selection, View, changes, describe};
 use crate::error::Result;
 use crate::model::diff::FieldChange;
-use crate::model::{Digest, Event, Fact, Outcome, Seq};
+use crate::model::{Digest, Event, Fact, Outcome, Seq, Verb, stack};
 use crate::projection::Store;
 
 /// Bounds the time for which one request holds up the engine.
@@ -50,7 +50,13 @@ pub struct Entry {
     pub summary: String,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub changes: Vec<FieldChange>,
+    /// Set if it replaced machines or restarted pods.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub impact: Option<String>,
 }
+
+/// The summary of an object that was known not to exist, and now does.
+pub const APPEARED: &str = "observed: it has appeared";
 
 impl Entry {
     pub fn of(store: &Store, seq: Seq) -> Result<Self> {
@@ -60,13 +66,42 @@ impl Entry {
         let replaces_one = event.digest.is_some() && previous.as_ref().is_some_and(|it| it.digest.is_some());
         let summary = match event.fact {
             _ if event.is_redacted => describe::summary(&event) + " (partly redacted)",
+            Fact::Observed { .. }
+                if changes.is_empty()
+                    && let Some(status) = stack_status(&event) =>
+            {
+                format!("observed: {status}")
+            }
+            Fact::Observed { .. } if !replaces_one && event.digest.is_some() && previous.is_some() => {
+                APPEARED.into()
+            }
+            Fact::Observed { appeared: true, .. } => APPEARED.into(),
             Fact::Observed { .. } if replaces_one && changes.is_empty() => {
                 "observed a change of status or field ownership".into()
             }
             _ => describe::summary(&event),
         };
-        Ok(Self { event, hash, summary, changes })
+        let verb = match event.fact {
+            Fact::Finished(Outcome::Applied | Outcome::Deleted) => {
+                match event.causes.first().map(|seq| store.event(*seq)).transpose()? {
+                    Some(Event { fact: Fact::Decided(action), .. }) => Some(action.verb),
+                    _ => None,
+                }
+            }
+            Fact::Observed { .. } => Some(Verb::Update),
+            _ => None,
+        };
+        let before = previous.as_ref().and_then(|previous| previous.document.as_ref());
+        let impact = (event.resource.as_ref().zip(verb))
+            .and_then(|(id, verb)| changes::impact(id, verb, &changes, before, event.document.as_ref()));
+        Ok(Self { event, hash, summary, changes, impact })
     }
+}
+
+fn stack_status(event: &Event) -> Option<String> {
+    stack::status_words(
+        &event.document.as_ref().filter(|_| event.resource.as_ref().is_some_and(stack::is_stack))?.value(),
+    )
 }
 
 pub fn log(View { store, state }: View, selection: &Selection, filter: &LogFilter) -> Result<Page> {

@@ -17,7 +17,7 @@ mod write;
 
 use std::borrow::Cow;
 
-pub use describe::{command_word, condition_words, summary, trace};
+pub use describe::{command_word, condition_words, gap_words, summary, trace};
 pub use moment::Moment;
 pub use selection::Selection;
 pub use standing::Standing;

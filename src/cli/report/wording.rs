@@ -4,12 +4,9 @@ use std::collections::BTreeSet;
 
 use serde::Serialize;
 
-use crate::model::{Action, Declaration, Fact, Gap, Hold, Outcome, Skip, Verb};
-use crate::query::changes;
-use crate::query::log::Entry;
-
-/// How the log sums up an observation that is neither the first, nor of an absence, nor only of status.
-const OBSERVED_CHANGE: &str = "observed a change";
+use crate::model::{Action, Declaration, Fact, Hold, Outcome, Skip, Verb};
+use crate::query::gap_words;
+use crate::query::log::{APPEARED, Entry};
 
 #[derive(Clone, Copy, Serialize)]
 #[serde(rename_all = "kebab-case")]
@@ -37,7 +34,7 @@ pub struct Wording {
 /// `action` is what a result is the result of.
 pub fn of(entry: &Entry, action: Option<&Action>) -> Wording {
     let plain = |category| Wording { category, summary: entry.summary.clone(), impact: None, note: None };
-    let impact = |verb| changes::impact(entry.event.resource.as_ref()?, verb, &entry.changes, None, None);
+    let impact = entry.impact.clone();
     match (&entry.event.fact, action) {
         (Fact::Change { .. }, _) => plain(Category::Command),
         (Fact::Declared(declaration), _) => Wording { note: origin(declaration), ..plain(Category::Desired) },
@@ -53,18 +50,13 @@ pub fn of(entry: &Entry, action: Option<&Action>) -> Wording {
             Wording { summary: "its condition was written".into(), ..plain(Category::Write) }
         }
         (Fact::Finished(Outcome::Applied | Outcome::Deleted), Some(action)) => {
-            Wording { summary: deed(entry, action), impact: impact(action.verb), ..plain(Category::Write) }
+            Wording { summary: deed(entry, action), impact, ..plain(Category::Write) }
         }
         (Fact::Finished(Outcome::Applied | Outcome::Deleted), None) => plain(Category::Write),
-        (Fact::Observed { gap, appeared }, _) => {
-            let note = gap.filter(|_| *appeared || entry.event.previous.is_some()).map(|Gap { since }| {
-                let [since, until] = [since, entry.event.time].map(|time| time.strftime("%F %T"));
-                format!("between {since} and {until} UTC, while nothing was watching")
-            });
+        (Fact::Observed { appeared, .. }, _) => {
+            let note = gap_words(&entry.event);
             match outside_edit(entry, *appeared) {
-                Some(summary) => {
-                    Wording { category: Category::Outside, summary, impact: impact(Verb::Update), note }
-                }
+                Some(summary) => Wording { category: Category::Outside, summary, impact, note },
                 None => Wording { note, ..plain(Category::Bookkeeping) },
             }
         }
@@ -120,7 +112,7 @@ fn outside_edit(Entry { event, changes, summary, .. }: &Entry, appeared: bool) -
     if event.digest.is_none() {
         Some("deleted outside wherefore; by whom is unknown".into())
     } else if changes.is_empty() {
-        (appeared || summary == OBSERVED_CHANGE).then(|| "appeared".into())
+        (summary == APPEARED).then(|| "appeared".into())
     } else if managers.is_empty() {
         Some("changed outside wherefore; by whom is unknown".into())
     } else {

@@ -58,8 +58,8 @@ impl<'a> Chain<'a> {
         step.summary = match &event.fact {
             Fact::Finished(Outcome::Applied | Outcome::Deleted) => return self.write(&event, &id, step),
             Fact::Decided(action) => return self.decision(&event, &id, action, step),
-            Fact::Observed { gap, .. } => {
-                observation::describe(self.view, &event, &id, *gap, &mut step)?;
+            Fact::Observed { .. } => {
+                observation::describe(self.view, &event, &id, &mut step)?;
                 narrow(&mut step)?;
                 step.because = self.causes(event.causes.iter().copied())?;
                 return Ok(step);
@@ -187,7 +187,9 @@ impl<'a> Chain<'a> {
             _ => {}
         }
         let request = decision.document.as_ref().or(declared.and_then(|event| event.document.as_ref()));
+        // CloudFormation rewrites nothing, but masks secret parameters.
         let mut rewritten = request
+            .filter(|_| !crate::model::stack::is_stack(id))
             .zip(result.document.as_ref())
             .map_or_else(Vec::new, |(request, answer)| diff(&request.value(), &answer.value()));
         field.map_or(Ok(()), |field| field.narrow(self.view.store, result, &mut rewritten))?;

@@ -7,12 +7,12 @@ use serde_json::{Value, json};
 use super::Step;
 use crate::error::Result;
 use crate::model::diff::diff;
-use crate::model::{Event, Gap, ResourceId, object, ownership};
-use crate::query::View;
+use crate::model::{Event, ResourceId, object, ownership};
 use crate::query::versions::is_first_look;
+use crate::query::{View, gap_words};
 
 /// Fills in the summary and notes of a step that has its changes.
-pub fn describe(view: View, event: &Event, id: &ResourceId, gap: Option<Gap>, step: &mut Step) -> Result<()> {
+pub fn describe(view: View, event: &Event, id: &ResourceId, step: &mut Step) -> Result<()> {
     let previous = event.previous.map(|seq| view.store.event(seq)).transpose()?;
     let [before, after] =
         [previous.as_ref(), Some(event)].map(|event| Some(event?.document.as_ref()?.value()));
@@ -49,11 +49,7 @@ pub fn describe(view: View, event: &Event, id: &ResourceId, gap: Option<Gap>, st
         _ if managers.is_empty() => format!("{id} was changed{by_whom}"),
         _ => format!("{id} was changed by field manager {}", Vec::from_iter(managers).join(", ")),
     };
-    if let Some(Gap { since }) = gap {
-        let format = if since.as_second() == event.time.as_second() { "%F %T%.3f" } else { "%F %T" };
-        let [since, until] = [since, event.time].map(|time| time.strftime(format));
-        step.notes.push(format!("between {since} and {until} UTC, while nothing was watching"));
-    }
+    step.notes.extend(gap_words(event));
     let owners = causes.iter().filter_map(|cause| cause.resource.as_ref()).filter(|other| *other != id);
     step.notes.extend(owners.map(|owner| format!("it is owned by {owner}")));
     let tool = after.or(before).and_then(|object| object::managing_tool(&object, &Value::Null));
