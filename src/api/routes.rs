@@ -13,10 +13,12 @@ use axum::{Extension, Json, Router};
 use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
+use serde_json::json;
 use uuid::Uuid;
 
 use crate::engine::Handle;
 use crate::error::{Class, Error, Result};
+use crate::model::object::items;
 use crate::model::{Actor, Command, Location};
 use crate::query::log::LogFilter;
 use crate::query::{self, Moment, Selection, View};
@@ -50,7 +52,7 @@ impl IntoResponse for Error {
             Class::Failed => StatusCode::INTERNAL_SERVER_ERROR,
             Class::Busy => StatusCode::SERVICE_UNAVAILABLE,
         };
-        (status, Json(serde_json::json!({"error": self}))).into_response()
+        (status, Json(json!({"error": self}))).into_response()
     }
 }
 
@@ -149,7 +151,15 @@ fn sets(View { state, .. }: View) -> Sets {
     Sets { sets: located.collect() }
 }
 
+/// Each of the three types takes its own parameters, and passes over those of the others.
 fn parameters<T: DeserializeOwned>(uri: &Uri) -> Result<T> {
+    let known = json!([Selection::default(), Question::default(), LogFilter::default(), {"to": null}]);
+    let mut given = form_urlencoded::parse(uri.query().unwrap_or_default().as_bytes());
+    if let Some((unknown, _)) =
+        given.find(|(key, _)| items(&known, "").iter().all(|fields| fields.get(&**key).is_none()))
+    {
+        return Err(Error::input(format!("there is no parameter {unknown}")));
+    }
     Query::try_from_uri(uri)
         .map(|Query(parameters)| parameters)
         .map_err(|rejection| Error::input(rejection.body_text()))

@@ -35,9 +35,10 @@ pub struct Line<Event = Map<String, Value>> {
 }
 
 /// Stops early, and quietly, once `emit` says that nobody is reading.
-pub fn write(folder: &Path, mut emit: impl FnMut(&Line) -> bool) -> Result<()> {
+/// With `salvage`, damage ends the export at the last sound event.
+pub fn write(folder: &Path, salvage: bool, mut emit: impl FnMut(&Line) -> bool) -> Result<()> {
     let (mut last, mut is_read) = (None, true);
-    History::Journal(folder).read(|event, record| {
+    let read = History::Journal(folder).read(|event, record| {
         let line = is_read.then(|| Line {
             event: serde_json::from_slice(&record.body).unwrap_or_default(),
             hash: Digest(record.hash),
@@ -47,7 +48,11 @@ pub fn write(folder: &Path, mut emit: impl FnMut(&Line) -> bool) -> Result<()> {
         });
         is_read = std::mem::replace(&mut last, line).map_or(is_read, |line| emit(&line));
         Ok(())
-    })?;
+    });
+    match read {
+        Err(damage) if salvage && last.is_some() => tracing::warn!("{damage}; the export ends before it"),
+        read => read.map(drop)?,
+    }
     if let Some(line) = last {
         emit(&Line { end_of_export: Some(FORMAT), ..line });
     }

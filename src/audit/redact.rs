@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::fs;
 use std::path::Path;
 
+use base64::prelude::{BASE64_STANDARD, Engine as _};
 use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -14,7 +15,6 @@ use crate::error::{Context, Error, Result};
 use crate::journal;
 use crate::model::{Actor, Command, Document, Draft, Erased, Fact, Seq};
 use crate::projection::{State, Store, codec};
-use crate::secrets;
 
 pub const MARK: &str = "<redacted>";
 /// A shorter value would take much else with it.
@@ -35,8 +35,8 @@ pub fn redact(folder: &Path, value: &str, actor: Actor, message: Option<String>)
         return Err(Error::input(format!("the value must have at least {SHORTEST_VALUE} characters"))
             .hint("give it on standard input"));
     }
-    let mut spellings = secrets::spellings(&[value.into()]);
-    spellings.retain(|spelling| spelling.len() >= SHORTEST_VALUE);
+    let escaped = Value::from(value).to_string();
+    let spellings = [value.into(), BASE64_STANDARD.encode(value), escaped[1..escaped.len() - 1].into()];
     if message.as_ref().is_some_and(|message| spellings.iter().any(|spelling| message.contains(spelling))) {
         return Err(Error::input("the message holds the value, and messages cannot be redacted"));
     }
@@ -107,8 +107,15 @@ fn erase(value: Value, spellings: &[String]) -> Value {
             members.into_iter().map(|(key, member)| (clean(key), erase(member, spellings))).collect()
         }
         Value::Array(items) => items.into_iter().map(|item| erase(item, spellings)).collect(),
+        Value::String(text) if is_encoded_in(&text, spellings) => MARK.into(),
         Value::String(text) => clean(text).into(),
         Value::Number(number) if spellings.contains(&number.to_string()) => MARK.into(),
         other => other,
     }
+}
+
+/// Such as a node's user data, or `binaryData`.
+fn is_encoded_in(text: &str, spellings: &[String]) -> bool {
+    let decoded = BASE64_STANDARD.decode(text).unwrap_or_default();
+    spellings.iter().any(|spelling| String::from_utf8_lossy(&decoded).contains(spelling))
 }

@@ -157,7 +157,11 @@ pub enum Command {
         file: Option<PathBuf>,
     },
     /// Write the whole history to standard output, as JSON Lines
-    Export,
+    Export {
+        /// From a damaged journal, write the events before the damage
+        #[arg(long)]
+        salvage: bool,
+    },
     /// Fill an empty state folder from an export. It acts on nothing until `activate`
     Import { file: PathBuf },
     /// Show what imported state would do, and when confirmed let it act

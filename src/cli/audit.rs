@@ -63,9 +63,9 @@ impl Session {
         })
     }
 
-    pub(super) fn export(&self) -> Result<()> {
+    pub(super) fn export(&self, salvage: bool) -> Result<()> {
         let out = render::Output::new(true);
-        audit::export::write(&self.folder, |line| {
+        audit::export::write(&self.folder, salvage, |line| {
             out.print_lines(&[line], |_| {});
             out.is_open()
         })?;

@@ -8,7 +8,7 @@ use super::args::TargetArg;
 use super::{Exit, Session};
 use crate::compose::{Filter, eksctl, nodegroup};
 use crate::engine::request::{ActionReport, Patience, Report, ResourcesRequest, Stray};
-use crate::error::{Error, Result};
+use crate::error::{Class, Error, Result};
 use crate::model::object::text;
 use crate::model::{Location, Manifest};
 use crate::query::Selection;
@@ -94,8 +94,28 @@ impl Session {
         self.submit("delete", &request, patience, spared).await
     }
 
+    /// The stacks that stand for this one now, if it has been renamed from or to this name.
+    async fn current_names(&self, stack: &str, location: &Location) -> Result<Vec<String>> {
+        let (resource, target) = (Some(format!("stack/{stack}")), Some(location.to_string()));
+        match self
+            .client
+            .get::<Status>(
+                "status",
+                &[serde_json::json!(Selection { resource, target, ..Selection::default() })],
+            )
+            .await
+        {
+            Ok(status) => Ok(status
+                .resources
+                .into_iter()
+                .flat_map(|one| one.superseded.into_iter().chain([one.name]))
+                .collect()),
+            Err(unknown) if unknown.class == Class::Input => Ok(Vec::new()),
+            Err(error) => Err(error),
+        }
+    }
+
     async fn strays(&self, configs: &[Manifest]) -> Result<Vec<Stray>> {
-        let status: Status = self.client.get("status", &[serde_json::json!(Selection::default())]).await?;
         let splits: Vec<_> = configs
             .iter()
             .filter(|config| eksctl::is_cluster_config(config))
@@ -110,12 +130,10 @@ impl Session {
                 .map_err(|fault| Error::failed(fault.message))?;
             let of_cluster =
                 || splits.iter().filter(|split| split.region == *region && split.cluster == *cluster);
-            let declared = of_cluster().flat_map(|split| &split.groups).map(|group| &group.stack_name);
-            // A renamed group counts as local under every name that it has.
-            let renamed =
-                status.resources.iter().filter(|one| declared.clone().any(|stack| *stack == one.id.name));
-            let local_stacks: BTreeSet<_> =
-                renamed.flat_map(|one| one.superseded.iter().chain([&one.name])).collect();
+            let mut local_stacks = BTreeSet::new();
+            for group in of_cluster().flat_map(|split| &split.groups) {
+                local_stacks.extend(self.current_names(&group.stack_name, &location).await?);
+            }
             let local: BTreeSet<_> = of_cluster()
                 .flat_map(|split| split.groups.iter().map(|group| &group.name).chain(&split.unmanaged))
                 .collect();

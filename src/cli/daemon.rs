@@ -1,5 +1,6 @@
 //! `wherefore daemon`.
 
+use std::pin::pin;
 use std::time::Duration;
 
 use clap::Args;
@@ -12,7 +13,10 @@ use super::args::{TargetArg, duration};
 use crate::api::{Server, actor};
 use crate::engine::{Role, StateLock};
 use crate::error::{Context, Error, Result};
+use crate::model::Location;
 use crate::target::aws::Intervals;
+
+const RESTART_PAUSE: Duration = Duration::from_secs(2);
 
 #[derive(Args)]
 pub struct DaemonArgs {
@@ -56,24 +60,41 @@ impl Session {
                     .hint("it serves every target that has been applied to; pass these to `apply`"));
             }
         };
-        let lock = self.wait_for_lock().await?;
-        let stop = stop_signal()?;
-        let server = Server::start(&self.folder, lock, Role::Daemon(intervals))?;
+        let mut stop = pin!(stop_signal()?);
+        let start = || self.start(intervals, observed.as_ref(), &args.observe);
+        let mut server = tokio::select! {
+            server = start() => server?,
+            () = &mut stop => return Ok(()),
+        };
+        loop {
+            let fault = tokio::select! {
+                () = &mut stop => return server.stop().await.inspect(|()| tracing::info!("stopped")),
+                _ = server.engine().ended() => server.stop().await.err().unwrap_or_else(|| Error::failed("the engine ended")),
+            };
+            // What it had in memory is ahead of the journal, so it starts over from what is on disk.
+            tracing::error!("{fault}; nothing is acted on until the state folder can be written again");
+            server = tokio::select! {
+                server = keep_trying(start) => server,
+                () = &mut stop => return Err(fault),
+            };
+        }
+    }
+
+    async fn start(
+        &self,
+        intervals: Intervals,
+        observed: Option<&Location>,
+        kinds: &[String],
+    ) -> Result<Server> {
+        let server = Server::start(&self.folder, self.wait_for_lock().await?, Role::Daemon(intervals))?;
         if let Some(location) = observed {
-            let observing = server
-                .engine()
-                .observe(location, &args.observe, self.global.namespace.clone(), actor(Uid::effective()))
-                .await;
-            if let Err(error) = observing {
+            let (namespace, actor) = (self.global.namespace.clone(), actor(Uid::effective()));
+            if let Err(error) = server.engine().observe(location.clone(), kinds, namespace, actor).await {
                 return server.stop().await.and(Err(error));
             }
         }
         tracing::info!("listening in {}", self.folder.display());
-        tokio::select! {
-            () = stop => {}
-            _ = server.engine().ended() => {}
-        }
-        server.stop().await.inspect(|()| tracing::info!("stopped"))
+        Ok(server)
     }
 
     /// A command gives the state folder up in time. Another daemon does not.
@@ -92,5 +113,15 @@ impl Session {
         }
         Err(Error::failed(format!("a daemon is already running in {}", self.folder.display()))
             .hint("stop it, or pass another --state"))
+    }
+}
+
+async fn keep_trying<F: Future<Output = Result<Server>>>(start: impl Fn() -> F) -> Server {
+    loop {
+        tokio::time::sleep(RESTART_PAUSE).await;
+        match start().await {
+            Ok(server) => return server,
+            Err(fault) => tracing::error!("{fault}"),
+        }
     }
 }

@@ -107,7 +107,7 @@ impl Session {
             Command::Activate { yes, patience } => return self.activate(yes, &patience).await,
             Command::Replay { file } => return self.replay(file),
             Command::Redact { message } => return self.redact(message),
-            Command::Export => self.export(),
+            Command::Export { salvage } => self.export(salvage),
             Command::Import { file } => self.import(&file),
             Command::Daemon(args) => self.daemon(args).await,
             Command::Render { input } => self.render(&input).await,

@@ -55,7 +55,12 @@ impl Placement<'_> {
                     "{id} is declared twice; the first is at {}",
                     first.manifest.source
                 ))
-                .hint("remove one, or give it another name")
+                .hint(match self.state.resources.get(&id).and_then(|known| known.renamed.as_ref()) {
+                    Some((_, name)) => {
+                        format!("it was renamed to {name}, and answers to each name that it has had")
+                    }
+                    None => "remove one, or give it another name".into(),
+                })
                 .at(&manifest.source));
             }
             placed.push(Placed {
@@ -125,6 +130,9 @@ impl Placement<'_> {
         }
         // A manifest may use any name that a renamed resource has had, for itself and in references.
         let id = self.state.identify(&named).clone();
+        if id != named {
+            self.refuse_other_nodegroup(&id, manifest)?;
+        }
         if !self.state.aliases.is_empty() {
             manifest.object["metadata"]["name"] = id.name.as_str().into();
             repoint(&id, &mut manifest.object, |to| {
@@ -132,6 +140,24 @@ impl Placement<'_> {
             });
         }
         Ok(id)
+    }
+
+    /// A config may start to use a group's new name. With other edits too, it more likely means another group,
+    /// and taking it for this one would replace this one's nodes.
+    fn refuse_other_nodegroup(&self, id: &ResourceId, manifest: &Manifest) -> Result<()> {
+        let recorded =
+            self.state.managed(id).and_then(|known| known.wanted()).map(|desired| desired.document.value());
+        let Some((recorded, given)) =
+            recorded.as_ref().and_then(eksctl::source_of).zip(eksctl::source_of(&manifest.object))
+        else {
+            return Ok(());
+        };
+        let (name, mut renamed) = (&given["nodeGroup"]["name"], recorded.clone());
+        if std::mem::replace(&mut renamed["nodeGroup"]["name"], name.clone()) == *name || renamed == *given {
+            return Ok(());
+        }
+        Err(Error::input(format!("nodegroup {} got the name {name} by a rename, and this group differs from it", recorded["nodeGroup"]["name"]))
+            .hint("for another group, choose another name; for the same one, change the name in an apply of its own"))
     }
 
     fn resolve(

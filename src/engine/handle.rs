@@ -229,7 +229,11 @@ impl Handle {
 
     pub async fn rollback(&self, request: RollbackRequest, actor: Actor) -> Result<Report> {
         let (to, dry_run) = (request.to, request.dry_run);
-        let then = self.read(move |view| view.at(Some(to), |then| Ok(Box::new(then.state.clone())))).await?;
+        let then = self
+            .read(move |view| {
+                view.at(Some(to.end_of_change(view.store)?), |then| Ok(Box::new(then.state.clone())))
+            })
+            .await?;
         self.send_or_preview(Change::Rollback(request, then), actor, dry_run).await
     }
 

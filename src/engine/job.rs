@@ -51,12 +51,13 @@ impl Engine {
         Ok((job, has_secrets.then(|| self.secrets_of(id))))
     }
 
-    /// Those that are declared, and those that were last written.
+    /// Those that are declared, those that were last written, and all that a stack has had.
     pub(super) fn secrets_of(&self, id: &ResourceId) -> Vec<Value> {
         let Some(resource) = self.state().resources.get(id) else { return Vec::new() };
         let declared = resource.desired.iter().map(|desired| &desired.document);
         let documents = declared.chain(resource.baseline.iter().map(|baseline| &baseline.declared));
-        documents.flat_map(|document| secrets::secrets_of(&self.vault, document)).collect()
+        let earlier = resource.ever_sealed.iter().filter_map(|token| self.vault.reveal(token));
+        documents.flat_map(|document| secrets::secrets_of(&self.vault, document)).chain(earlier).collect()
     }
 }
 
@@ -64,11 +65,12 @@ impl Engine {
 fn is_or_was_sensitive(id: &ResourceId, resource: &Resource) -> bool {
     let declared = resource.desired.iter().map(|desired| &desired.document);
     let mut documents = declared.chain(resource.object().map(|live| &live.document));
-    documents.any(|document| {
-        let text = String::from_utf8_lossy(document.bytes());
-        (id.is("", "Secret") || text.contains("sensitive-fields") || text.contains("NoEcho"))
-            && !secrets::sensitive_paths(id, &document.value(), &[]).is_empty()
-    })
+    !resource.ever_sealed.is_empty()
+        || documents.any(|document| {
+            let text = String::from_utf8_lossy(document.bytes());
+            (id.is("", "Secret") || text.contains("sensitive-fields"))
+                && !secrets::sensitive_paths(id, &document.value(), &[]).is_empty()
+        })
 }
 
 fn is_still_wanted(resource: &Resource, decision: Seq) -> bool {

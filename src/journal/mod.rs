@@ -78,12 +78,13 @@ impl Journal {
         let tail = OpenOptions::new().append(true).open(&last.path).cannot(&task)?;
         if tail_bytes < bytes.len() {
             let kept = folder.join(format!("{TORN_PREFIX}{last_seq}"));
-            files::write_durably(&kept, &bytes[tail_bytes..]).cannot(&task)?;
+            // On a full disk there is no room for the copy until the bytes are dropped.
+            let is_kept = files::write_durably(&kept, &bytes[tail_bytes..]).is_ok();
             tail.set_len(tail_bytes as u64).and_then(|()| tail.sync_all()).cannot(&task)?;
             reader.forget_tail();
+            let copy = if is_kept { format!("; its bytes are in {}", kept.display()) } else { String::new() };
             tracing::warn!(
-                "dropped an unfinished write after event {last_seq}, which was never acknowledged; its bytes are in {}",
-                kept.display()
+                "dropped an unfinished write after event {last_seq}, which was never acknowledged{copy}"
             );
         }
         let head_file = OpenOptions::new().write(true).open(folder.join(head::FILE)).cannot(&task)?;
@@ -176,7 +177,7 @@ fn read_head(folder: &Path) -> Result<Head> {
 
 fn damaged(place: impl Display) -> Error {
     Error::failed(format!("the journal is damaged {place}"))
-        .hint("nothing was altered; keep a copy of the state folder, then restore it from a backup")
+        .hint("nothing was altered; restore a backup, or save the events before the damage with: wherefore export --salvage")
 }
 
 fn cut_short(last: Seq, head: Head) -> Error {

@@ -1,6 +1,6 @@
 //! Moving field ownership before an apply. An apply removes exactly what we alone own and no longer send.
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::object::LAST_APPLIED;
 use super::ownership::{self, is_leaf, is_ours};
@@ -29,10 +29,13 @@ impl<'a> HandOver<'a> {
         let is_inherited = |entry: &Value| self.adopting && entry["manager"] == CLIENT_SIDE_APPLY;
         let (mine, mut others): (Vec<_>, Vec<_>) =
             ownership::entries(live).iter().cloned().partition(|entry| is_ours(entry) || is_inherited(entry));
-        let mut ours = mine.first()?.clone();
-        mine[1..].iter().for_each(|entry| ownership::merge(&mut ours["fieldsV1"], &entry["fieldsV1"]));
+        let added = self.additions(live);
+        // An edit can take the last of our fields, and our entry with it.
+        let anew = || json!({"apiVersion": live["apiVersion"], "fieldsType": "FieldsV1", "fieldsV1": {}});
+        let mut ours = mine.first().cloned().or_else(|| added.as_ref().map(|_| anew()))?;
+        mine.iter().for_each(|entry| ownership::merge(&mut ours["fieldsV1"], &entry["fieldsV1"]));
         self.scope.restrict(&mut ours["fieldsV1"], live);
-        if let Some(added) = self.additions(live) {
+        if let Some(added) = added {
             ownership::merge(&mut ours["fieldsV1"], &added);
             others.retain_mut(|entry| subtract(&mut entry["fieldsV1"], &added));
         }
@@ -43,8 +46,8 @@ impl<'a> HandOver<'a> {
 
     /// The fields in scope, outside metadata and status, that only others own.
     pub fn additions(&self, live: &Value) -> Option<Value> {
-        let ours = ownership::our_fields(live).filter(|_| self.strict)?;
-        let mut added = ownership::all_fields(live)?;
+        let mut added = self.strict.then(|| ownership::all_fields(live))??;
+        let ours = ownership::our_fields(live).unwrap_or(&Value::Null);
         added.as_object_mut()?.retain(|key, _| !matches!(key.as_str(), "f:metadata" | "f:status"));
         self.scope.restrict(&mut added, live);
         subtract(&mut added, ours).then_some(added)
@@ -59,6 +62,9 @@ impl<'a> HandOver<'a> {
         }
         if let Some(added) = self.additions(&answer) {
             drop_fields(&mut answer, &added);
+            for entry in answer["metadata"]["managedFields"].as_array_mut().into_iter().flatten() {
+                subtract(&mut entry["fieldsV1"], &added);
+            }
         }
         self.scope.overlay(&answer, live)
     }

@@ -77,7 +77,7 @@ impl Phase {
 /// What a person must do before a stack with this status can be updated.
 pub fn remedy(status: &str) -> Option<&'static str> {
     Some(match (Phase::of(status), status) {
-        (Phase::NeverCreated, _) => "the next apply deletes it and creates it again",
+        (Phase::NeverCreated, _) => "the next apply starts afresh",
         (_, "UPDATE_FAILED") => "roll it back with `aws cloudformation rollback-stack`",
         (_, "UPDATE_ROLLBACK_FAILED") => {
             "repair what blocks the rollback, then run `aws cloudformation continue-update-rollback`"

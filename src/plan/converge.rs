@@ -126,7 +126,10 @@ impl Case<'_> {
     }
 
     fn create(&self) -> Result<Next, Hold> {
-        self.name_held_without_stack().map_or(Ok(()), Err)?;
+        // After our own deletion the listing may be out of date.
+        if self.resource.last_write.is_none() && self.is_held_without_stack(self.name()) {
+            return Err(Hold::NameTaken);
+        }
         let request = self.desired.needs.as_ref().map(|_| self.nodegroup_named(self.name())).transpose()?;
         Ok(Next::Write(Write { request, ..Write::new(Verb::Create, self.name()) }))
     }

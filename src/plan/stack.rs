@@ -9,7 +9,7 @@ use super::replace::next_name;
 use crate::compose::nodegroup::{self, Reconciled};
 use crate::model::object::text;
 use crate::model::stack::{self, Phase, RemoteNodegroups};
-use crate::model::{Action, Document, Draft, Fact, Fault, Hold, Skip, Verb};
+use crate::model::{Action, Document, Draft, Fact, Fault, Hold, ResourceId, Skip, Verb};
 use crate::projection::LiveObject;
 
 impl Case<'_> {
@@ -39,15 +39,19 @@ impl Case<'_> {
         ))
     }
 
-    /// EKS would refuse a second nodegroup of this name, after minutes.
-    pub(super) fn name_held_without_stack(&self) -> Option<Hold> {
-        let listing = self.state.resources.get(&self.desired.needs.as_ref()?.listing)?.object()?;
-        let remote: RemoteNodegroups = serde_json::from_value(listing.document.value()).ok()?;
-        let name = self
-            .name()
-            .strip_prefix(&format!("eksctl-{}-nodegroup-", self.desired.needs.as_ref()?.listing.name))?;
-        (remote.nodegroups.get(name) == Some(&None) && self.resource.last_write.is_none())
-            .then_some(Hold::NameTaken)
+    /// EKS would refuse a second nodegroup of this stack's name, after minutes.
+    pub(super) fn is_held_without_stack(&self, stack: &str) -> bool {
+        let is_bare = |listing: &ResourceId| {
+            let remote: RemoteNodegroups =
+                serde_json::from_value(self.state.resources.get(listing)?.object()?.document.value()).ok()?;
+            Some(
+                remote
+                    .nodegroups
+                    .get(stack.strip_prefix(&format!("eksctl-{}-nodegroup-", listing.name))?)?
+                    .is_none(),
+            )
+        };
+        self.desired.needs.as_ref().and_then(|needs| is_bare(&needs.listing)).unwrap_or(false)
     }
 
     /// `None` if the stack's phase leaves the decision to the rules for every kind.
@@ -176,6 +180,7 @@ impl Case<'_> {
         loop {
             name = next_name(&name).map_err(|problem| Hold::NoFreeName { problem })?;
             if !self.is_spoken_for(&self.id.named(&name))
+                && !self.is_held_without_stack(&name)
                 && self.resource.taken.iter().all(|(taken, _)| *taken != name)
             {
                 return Ok(Next::Write(Write {

@@ -1,6 +1,6 @@
 //! Everything that is known of one resource.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -60,6 +60,8 @@ pub struct Resource {
 
     /// The last action that was sent with a token.
     pub operation: Option<Box<Operation>>,
+    /// The tokens of every secret parameter that a stack has been given. Its status can quote any of them.
+    pub ever_sealed: BTreeSet<String>,
     /// A stack's outputs, each with the event in which it took its value.
     pub outputs: BTreeMap<String, (Seq, String)>,
 
@@ -260,9 +262,8 @@ impl Resource {
                     let spec = &in_scope["spec"];
                     serde_json::json!({"spec": {"template": spec["template"], "parameters": spec["parameters"], "tags": spec["tags"]}})
                 }
-                Some(owned) => {
-                    ownership::project(&in_scope, owned, ownership::our_fields(after)).unwrap_or_default()
-                }
+                Some(owned) => ownership::project(&in_scope, owned, ownership::our_fields(after))
+                    .unwrap_or_else(|| serde_json::json!({})),
                 // A file has no managers: all of it is ours.
                 None if answer["metadata"]["uid"].is_null() => in_scope,
                 None => Value::Null,

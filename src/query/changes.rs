@@ -77,9 +77,16 @@ pub fn impact(
         {
             "this restarts its pods"
         }
-        _ if stack::is_stack(id) && (verb == Verb::Rename || rolls_nodes()) => {
-            "its nodes will roll: this replaces them"
+        _ if stack::is_stack(id) && verb == Verb::Rename => {
+            let size = after?
+                .value()
+                .pointer("/spec/template/Resources/ManagedNodeGroup/Properties/ScalingConfig/DesiredSize")?
+                .to_string();
+            return Some(format!(
+                "its nodes will roll: the new group starts with {size}, however many the old one has"
+            ));
         }
+        _ if stack::is_stack(id) && rolls_nodes() => "its nodes will roll: this replaces them",
         ("batch", "Job") if matches!(verb, Verb::Recreate | Verb::Rename) => "this runs the job again",
         _ => return None,
     };

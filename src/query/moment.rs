@@ -6,7 +6,7 @@ use jiff::{Span, SpanRelativeTo, Timestamp};
 use serde::{Deserialize, Serialize};
 
 use crate::error::{Error, Result};
-use crate::model::Seq;
+use crate::model::{Fact, Seq};
 use crate::projection::Store;
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -17,6 +17,18 @@ pub enum Moment {
 }
 
 impl Moment {
+    /// A change is whole or absent, so a moment inside one moves to its last event.
+    pub fn end_of_change(self, store: &Store) -> Result<Self> {
+        let seq = self.seq(store)?;
+        let next = (seq < store.head().seq).then(|| store.event(seq + 1)).transpose()?;
+        match next.and_then(|next| next.causes.last().copied()) {
+            Some(cause) if matches!(store.event(cause)?.fact, Fact::Change { .. }) => {
+                Ok(Self::Event(store.effects(cause)?.into_iter().fold(seq, Seq::max)))
+            }
+            _ => Ok(Self::Event(seq)),
+        }
+    }
+
     /// The last event at or before it.
     pub fn seq(self, store: &Store) -> Result<Seq> {
         match self {

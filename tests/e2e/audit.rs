@@ -179,6 +179,17 @@ fn redaction_erases_a_value_and_keeps_the_chain_and_the_story() {
 }
 
 #[test]
+fn redaction_finds_a_value_inside_base64_and_spares_its_single_lines() {
+    let project = Project::without_cluster();
+    // "pw=user\nhunter2;"
+    let encoded = config_map("encoded", "cHc9dXNlcgpodW50ZXIyOw==");
+    project.apply(&[encoded, config_map("other", "user")], "--target dir:out").exits(0);
+    project.ok("delete cm/encoded");
+    redact(&project, "user\nhunter2").exits(0).says("Erased");
+    project.run("export").exits(0).never_says("cHc9").says(r#""colour":"user""#);
+}
+
+#[test]
 fn redaction_says_where_a_value_cannot_be_erased() {
     let project = Project::without_cluster();
     project.apply(&[config_map("settings", "red")], "--target dir:out -m hunter2").exits(0);

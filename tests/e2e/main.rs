@@ -17,6 +17,7 @@ mod deletion;
 mod directory;
 mod drift;
 mod durability;
+mod faults;
 mod fields;
 mod fleet;
 mod history;

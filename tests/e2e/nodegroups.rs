@@ -80,6 +80,13 @@ fn a_change_that_takes_a_new_nodegroup_is_held_or_renames() {
     project.run("why stack/eksctl-swap-nodegroup-web").exits(0).says("m5.xlarge → m5.2xlarge");
     assert!(project.json("status")["remote_only"].is_null());
     assert_eq!(project.json("delete -f app.yaml --only-missing")["actions"], json!([]));
+
+    let renamed = project.read("app.yaml").replace("name: web,", "name: web-1,");
+    project.write("other.yaml", &renamed.replace("m5.2xlarge", "c5.large"));
+    project.run("apply -f other.yaml").exits(2).says("by a rename");
+    project.write("app.yaml", &renamed);
+    assert_eq!(project.json("delete -f app.yaml --only-missing")["actions"], json!([]));
+    project.ok("plan -f app.yaml --check");
     project.ok("delete -f app.yaml --allow-cascade");
     assert!(Aws::nodegroups("swap").is_empty());
 }

@@ -44,11 +44,14 @@ fn immutable_config_maps_and_secrets_are_renamed() {
 }
 
 #[test]
-fn an_equal_secret_under_the_next_name_is_taken_over() {
+fn an_equal_secret_that_we_left_under_the_next_name_is_taken_over() {
     let site = Site::applied(Cluster::shared(), "rename-secret-taken", IMMUTABLE);
     let secret = IMMUTABLE.split("---\n").nth(1).unwrap();
     site.plant(&secret.replace("login", "login-1").replace("first", "their"));
-    site.plant(&secret.replace("login", "login-2").replace("first", "second"));
+    let left_behind = secret.replace("login", "login-2").replace("first", "second");
+    let arguments =
+        ["apply", "--server-side", "--field-manager=wherefore", "-n", "rename-secret-taken", "-f", "-"];
+    Cluster::shared().kubectl_stdin(&arguments, &left_behind);
     site.change("first-password", "second-password");
     assert_eq!(sources(&site), "settings login-2, updates: 1");
 }

@@ -41,6 +41,7 @@ fn every_answer_conforms_to_its_schema() {
     conforms("export", &sandbox.ok("export").lines().map(|line| line.parse().unwrap()).collect::<Vec<_>>());
     conforms("event", &sandbox.events());
     conforms("error", [&sandbox.run("why cm/typo -o json").exits(2).json()["error"]]);
+    conforms("error", [&http(&sandbox, "GET /v1/log?sinse=3", "").1["error"]]);
     for route in ["log", "sets", "progress"] {
         conforms(route, [&http(&sandbox, &format!("GET /v1/{route}"), "").1]);
     }

@@ -91,6 +91,10 @@ fn no_echo_values_are_recorded_nowhere_even_if_an_output_repeats_them() {
         discreet(&format!("{query} stack/discreet")).exits(0).never_says("the server stored");
     }
     discreet("forget stack/discreet").exits(0);
+    // Found anew, the stack still shows a value that it is no longer declared with.
+    project.edit("app.yaml", VALUES[1], "a-third-value");
+    discreet("apply -f app.yaml").exits(0);
+    discreet("export").exits(0);
     // The journal is compressed, so it is also read back through the program, at every event.
     for event in project.events() {
         discreet(&format!("show stack/discreet --at {}", event["seq"]));

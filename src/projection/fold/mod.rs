@@ -13,7 +13,7 @@ use crate::model::health::{self, Health};
 use crate::model::kinds::{self, KindInfo};
 use crate::model::policy::Policy;
 use crate::model::references::referents;
-use crate::model::{Declaration, Event, Fact, Location, ResourceId, Seq, Skip, object};
+use crate::model::{Declaration, Event, Fact, Location, ResourceId, Seq, Skip, object, stack};
 
 /// Bounds the lists of causes, so that memory does not follow the length of history.
 const CAUSES_KEPT: usize = 8;
@@ -94,6 +94,7 @@ fn history_only(resource: &Resource) -> Resource {
     Resource {
         last_change,
         last_write,
+        ever_sealed: resource.ever_sealed.clone(),
         problem: resource.problem.clone(),
         condition: resource.condition.clone(),
         ..Resource::default()
@@ -126,6 +127,9 @@ impl Step<'_> {
         for (name, value) in declaration.composed.iter().flat_map(|composed| &composed.policy) {
             let _ = policy.set(name, value);
         }
+        let tokens =
+            stack::secret_parameters(&object).filter_map(|name| object["spec"]["parameters"][name].as_str());
+        resource.ever_sealed.extend(tokens.filter(|_| stack::is_stack(self.id)).map(Into::into));
         let earlier = resource.desired.take();
         // What was recorded of the object was cut down, masked otherwise or in another version, so it must be read again.
         let is_read_alike = |earlier: &Desired| {
