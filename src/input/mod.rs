@@ -8,7 +8,7 @@ mod lists;
 pub(crate) mod template;
 pub(crate) mod yaml;
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 use std::path::PathBuf;
 
 use serde_json::Value;
@@ -17,6 +17,9 @@ use crate::error::{Error, Result};
 use crate::model::{Manifest, Source};
 use files::InputFile;
 use yaml::SyntaxError;
+
+/// Enough to show the habit, without burying what the command has to say.
+const MAX_WARNINGS_PER_FILE: usize = 10;
 
 /// Reads every object under `paths`, in order. A path is a file, a folder or `-`.
 pub(crate) fn read(paths: &[PathBuf]) -> Result<Vec<Manifest>> {
@@ -55,8 +58,11 @@ pub(crate) fn read(paths: &[PathBuf]) -> Result<Vec<Manifest>> {
 /// Each object with its line, or `None` if the file is a template. A Stack read later may yet name it.
 fn objects_in(file: &InputFile) -> Result<Option<Vec<(yaml::Lines, Value)>>> {
     let text = file.read()?;
-    let objects = yaml::parse_documents(&text).and_then(lists::flatten);
+    let documents = yaml::parse_documents(&text);
+    let lossy: BTreeSet<_> = documents.iter().flatten().flat_map(|(lines, _)| lines.lossy.clone()).collect();
+    let objects = documents.and_then(lists::flatten);
     if objects.as_ref().is_ok_and(|objects| !objects.iter().any(|(_, object)| template::is_one(object))) {
+        warn_of_lossy_scalars(file, &lossy);
         return Ok(objects.ok());
     }
     match (template::parse(&text), objects) {
@@ -66,6 +72,19 @@ fn objects_in(file: &InputFile) -> Result<Option<Vec<(yaml::Lines, Value)>>> {
             Err(located(file, error))
         }
         (_, objects) => objects.map(Some).map_err(|error| located(file, error)),
+    }
+}
+
+fn warn_of_lossy_scalars(file: &InputFile, lossy: &BTreeSet<(u32, &str)>) {
+    let name = file.name();
+    let name = crate::text::printable(&name);
+    for (line, reading) in lossy.iter().take(MAX_WARNINGS_PER_FILE) {
+        tracing::warn!(
+            "{name}:{line}: unquoted text is read as {reading} and loses its spelling; put it in quotes if it is meant as text"
+        );
+    }
+    if lossy.len() > MAX_WARNINGS_PER_FILE {
+        tracing::warn!("{name}: and {} more like these", lossy.len() - MAX_WARNINGS_PER_FILE);
     }
 }
 

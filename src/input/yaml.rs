@@ -39,12 +39,14 @@ impl SyntaxError {
 }
 
 /// Where a value starts (a mapping: its first key), and where its elements do (a mapping: those of `items`).
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub(crate) struct Lines {
     pub(crate) first: u32,
     pub(crate) items: Vec<Lines>,
     /// The line of each key or element, by its JSON pointer. What a merge key brings in has none.
     pub(crate) fields: Vec<(String, u32)>,
+    /// For a whole document: where unquoted text loses its spelling, and what it is read as.
+    pub(crate) lossy: Vec<(u32, &'static str)>,
 }
 
 /// Reads each document that is not empty or null, with the line of its first key.

@@ -41,6 +41,17 @@ impl Scalar {
         })
     }
 
+    /// What the text is read as, if that is sent in another spelling: `1.10` as `1.1`, or `no` as `false`.
+    pub(super) fn lossy_reading(text: &str) -> Option<&'static str> {
+        let sent = Self::resolve(text)?.into_value()?;
+        let reading = match sent {
+            Value::Bool(_) => "a boolean",
+            Value::Number(_) => "a number",
+            _ => return None,
+        };
+        (!sent.to_string().eq_ignore_ascii_case(text)).then_some(reading)
+    }
+
     /// `None` for infinities and NaN, which JSON lacks.
     pub(super) fn into_value(self) -> Option<Value> {
         Some(match self {

@@ -7,6 +7,7 @@ use serde_saphyr::granit_parser::{self, ErrorKind, Event, Parser, ScalarStyle, S
 
 use super::node::{BYTES_PER_VALUE, Content, Node, QUOTE_IT, Size, scalar};
 use super::place::{self, Place};
+use super::scalar::Scalar;
 use super::tags::{expect_tag, function_name, long_form};
 use super::{Lines, MAX_ALIAS_BYTES, MAX_NESTING, SyntaxError, only_template};
 
@@ -32,6 +33,7 @@ pub(super) fn read(
         anchors: HashMap::new(),
         stacks,
         mappings_seen: 0,
+        lossy: Vec::new(),
     };
     let mut documents = Vec::new();
     loop {
@@ -40,7 +42,9 @@ pub(super) fn read(
             (Event::StreamStart | Event::DocumentStart(..) | Event::DocumentEnd, _) => reader.anchors.clear(),
             (event, line) => match reader.node(event, line, 0, place)?.into_value()? {
                 (_, Value::Null) => {}
-                document => documents.push(document),
+                (lines, value) => {
+                    documents.push((Lines { lossy: std::mem::take(&mut reader.lossy), ..lines }, value))
+                }
             },
         }
     }
@@ -64,6 +68,7 @@ struct Reader<'a> {
     /// Which mappings are Stacks, counted from 1 in the order that they start.
     stacks: HashSet<usize>,
     mappings_seen: usize,
+    lossy: Vec<(u32, &'static str)>,
 }
 
 impl<'a> Reader<'a> {
@@ -105,15 +110,11 @@ impl<'a> Reader<'a> {
             Event::Scalar(text, style, anchor, tag) => {
                 let size = Size { bytes: BYTES_PER_VALUE + text.len(), levels: 0 };
                 let place = if function.is_some() { Place::Verbatim } else { place };
+                if style == ScalarStyle::Plain && tag.is_none() && !place.follows_cloudformation() {
+                    self.lossy.extend(Scalar::lossy_reading(&text).map(|reading| (line, reading)));
+                }
                 let content = scalar(text.into_owned(), style, tag.as_deref(), line, place)?;
-                (
-                    Node {
-                        content,
-                        lines: Lines { first: line, items: Vec::new(), fields: Vec::new() },
-                        size,
-                    },
-                    anchor,
-                )
+                (Node { content, lines: Lines { first: line, ..Lines::default() }, size }, anchor)
             }
             Event::SequenceStart(..) | Event::MappingStart(..) if depth >= MAX_NESTING => {
                 return Err(too_deep(line));
@@ -158,7 +159,7 @@ impl<'a> Reader<'a> {
         }
         Ok(Node {
             content: Content::Collection(template),
-            lines: Lines { first: line, items: Vec::new(), fields: Vec::new() },
+            lines: Lines { first: line, ..Lines::default() },
             size,
         })
     }
@@ -190,7 +191,8 @@ impl<'a> Reader<'a> {
             items.push(lines);
             values.push(value);
         }
-        Ok(Node { content: Content::Collection(values.into()), lines: Lines { first, items, fields }, size })
+        let lines = Lines { first, items, fields, lossy: Vec::new() };
+        Ok(Node { content: Content::Collection(values.into()), lines, size })
     }
 
     fn mapping(&mut self, start: u32, depth: usize, place: Place) -> Result<Node> {
@@ -236,7 +238,7 @@ impl<'a> Reader<'a> {
             }
             entries.insert(key, value);
         }
-        let lines = Lines { first: first_key_line.unwrap_or(start), items, fields };
+        let lines = Lines { first: first_key_line.unwrap_or(start), items, fields, lossy: Vec::new() };
         Ok(Node { content: Content::Collection(entries.into()), lines, size })
     }
 
