@@ -77,9 +77,10 @@ fn is_still_wanted(resource: &Resource, decision: Seq) -> bool {
 
 pub fn scrubbed(mut answer: Answer, secrets: Option<Vec<Value>>) -> Answer {
     if let Outcome::Failed(fault) = &mut answer.outcome {
-        if let Some(secrets) = secrets {
-            fault.message = secrets::scrub(&fault.message, &secrets);
-        }
+        fault.message = match secrets {
+            Some(secrets) => secrets::scrub(&fault.message, &secrets),
+            None => secrets::elide_echoes(&fault.message),
+        };
         fault.shorten();
     }
     answer

@@ -8,5 +8,5 @@ pub use mask::{
     conceal, imitates_token, is_token, mask_copies, mask_live, seal_desired, secrets_of, sensitive_paths,
     unseal,
 };
-pub use scrub::{scrub, spellings};
+pub use scrub::{elide_echoes, scrub, spellings};
 pub use vault::Vault;

@@ -48,6 +48,23 @@ pub fn scrub(message: &str, secrets: &[Value]) -> String {
     message
 }
 
+/// A refusal may echo a whole pod template, with inline passwords that nobody has marked as sensitive.
+pub fn elide_echoes(message: &str) -> String {
+    const LONGEST_ECHO: usize = 200;
+    let (mut kept, mut rest) = (String::new(), message);
+    while let Some((before, quoted)) = rest.split_once(" value: ") {
+        kept.extend([before, " value: "]);
+        let mut values = serde_json::Deserializer::from_str(quoted).into_iter::<Value>();
+        let is_structure = matches!(values.next(), Some(Ok(Value::Object(_) | Value::Array(_))));
+        rest = quoted;
+        if is_structure && values.byte_offset() > LONGEST_ECHO {
+            kept.push('…');
+            rest = &quoted[values.byte_offset()..];
+        }
+    }
+    kept + rest
+}
+
 /// Drops what follows `Invalid value:` and its like, up to the explanation after the last colon.
 fn elide_values(message: &str) -> String {
     let Some((before, quoted)) = message.split_once(" value: ") else { return message.into() };
