@@ -3,7 +3,7 @@
 //! Each entry holds a tree whose keys are `f:NAME` (a member), `k:{...}` (a list item by its keys), `v:VALUE`
 //! (a set item) and `.` (the node itself). A node without children is owned whole.
 
-use serde_json::{Map, Value};
+use serde_json::{Map, Value, json};
 
 use super::object::items;
 use super::{FieldPath, Segment};
@@ -66,11 +66,28 @@ pub fn item<'a>(fields: &'a Value, item: &Value) -> Option<(&'a String, &'a Valu
     fields.as_object()?.iter().find(|(key, _)| names_item(key, item))
 }
 
-/// The part of `value` that `owned` covers. `still_owned` is what we own in the newer of two compared objects.
+/// What we own, and the maps that are owned member by member. Whoever first fills a map that we declared empty
+/// takes it from us, just as if it were atomic.
+pub fn ours_or_divided(object: &Value) -> Value {
+    // Named here, since what a controller sets along with the status has no recorded entry.
+    let mut fields = json!({"f:metadata": {"f:annotations": {}, "f:labels": {}}});
+    for entry in entries(object) {
+        let theirs = (!is_ours(entry)).then(|| without_leaves(&entry["fieldsV1"]));
+        merge(&mut fields, theirs.as_ref().unwrap_or(&entry["fieldsV1"]));
+    }
+    fields
+}
+
+fn without_leaves(fields: &Value) -> Value {
+    let branches = fields.as_object().into_iter().flatten().filter(|(_, below)| !is_leaf(below));
+    Value::Object(branches.map(|(key, below)| (key.clone(), without_leaves(below))).collect())
+}
+
+/// The part of `value` that `owned` covers. `still_owned` is [`ours_or_divided`] of the newer of two compared objects.
 pub fn project(value: &Value, owned: &Value, still_owned: Option<&Value>) -> Option<Value> {
     match value {
-        // Changing an atomic map takes it from us. If it is still ours, any change is an addition to a map
-        // that we declared empty.
+        // Changing an atomic map takes it from us. Otherwise any change is an addition to a map that we
+        // declared empty.
         Value::Object(_) if is_leaf(owned) && still_owned.is_some() => None,
         _ if is_leaf(owned) => Some(value.clone()),
         Value::Object(members) => {
@@ -161,8 +178,6 @@ fn keep_matched(fields: &mut Value, value: &Value, keep_unset: bool) -> bool {
 
 #[cfg(test)]
 mod tests {
-    use serde_json::json;
-
     use super::*;
 
     #[test]

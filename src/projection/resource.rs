@@ -253,6 +253,7 @@ impl Resource {
     pub fn owned_changes(&self, before: &Value, after: &Value) -> Vec<FieldChange> {
         let (Some(desired), Some(baseline)) = (&self.desired, &self.baseline) else { return Vec::new() };
         let answer = baseline.answer.value();
+        let still_owned = ownership::ours_or_divided(after);
         let ours = |object: &Value| {
             let in_scope = desired.policy.scope.select(&object::declarable(object));
             match ownership::our_fields(&answer) {
@@ -260,9 +261,8 @@ impl Resource {
                     let spec = &in_scope["spec"];
                     serde_json::json!({"spec": {"template": spec["template"], "parameters": spec["parameters"], "tags": spec["tags"]}})
                 }
-                Some(owned) => {
-                    ownership::project(&in_scope, owned, ownership::our_fields(after)).unwrap_or_default()
-                }
+                Some(owned) => ownership::project(&in_scope, owned, Some(&still_owned))
+                    .unwrap_or_else(|| serde_json::json!({})),
                 // A file has no managers: all of it is ours.
                 None if answer["metadata"]["uid"].is_null() => in_scope,
                 None => Value::Null,
