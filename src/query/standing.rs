@@ -6,7 +6,7 @@ use super::changes;
 use super::describe::{skip_words, verb_noun};
 use crate::model::diff::FieldChange;
 use crate::model::health::Health;
-use crate::model::{FieldPath, Hold, ResourceId, Segment, Skip, Verb, kinds, stack};
+use crate::model::{FieldPath, Hold, ResourceId, Segment, Skip, Verb, kinds, object, stack};
 use crate::projection::{Failure, Resource, State};
 
 pub struct Standing {
@@ -99,8 +99,18 @@ impl Standing {
 fn drift(resource: &Resource) -> Vec<FieldChange> {
     let both = resource.baseline.as_ref().zip(resource.object()).filter(|_| !resource.drift.is_empty());
     let Some((baseline, live)) = both else { return Vec::new() };
-    let live = live.document.value();
-    changes::credited(resource.owned_changes(&baseline.answer.value(), &live), &live)
+    let (written, live) = (baseline.answer.value(), live.document.value());
+    let mut drift = Vec::new();
+    for change in resource.owned_changes(&written, &live) {
+        // A list item whose key was edited is no longer ours, but it has not gone.
+        let mut edits = match change.to.is_none() && change.path.get(&live).is_some() {
+            true => object::changes(&written, &live),
+            false => Vec::new(),
+        };
+        edits.retain(|edit| edit.path.0.starts_with(&change.path.0));
+        drift.extend(if edits.is_empty() { vec![change] } else { edits });
+    }
+    changes::credited(drift, &live)
 }
 
 fn hint(state: &State, id: &ResourceId, resource: &Resource, skip: &Skip) -> Option<String> {
