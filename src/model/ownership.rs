@@ -112,10 +112,10 @@ pub fn project(value: &Value, owned: &Value, still_owned: Option<&Value>) -> Opt
     }
 }
 
-/// The manager of the value at `path`, if exactly one holds it.
+/// The managers of the value at `path`.
 ///
 /// A claim on a map around it counts only if nobody has a closer one: that map may have been empty when claimed.
-pub fn manager_of<'a>(object: &'a Value, path: &FieldPath) -> Option<&'a str> {
+pub fn managers_of<'a>(object: &'a Value, path: &FieldPath) -> Vec<&'a str> {
     let claim = |entry: &'a Value| {
         let (mut value, mut fields, mut depth) = (object, &entry["fieldsV1"], 0);
         while let Some(segment) = path.0.get(depth).filter(|_| depth == 0 || !is_leaf(fields)) {
@@ -129,10 +129,16 @@ pub fn manager_of<'a>(object: &'a Value, path: &FieldPath) -> Option<&'a str> {
         Some((depth, entry["manager"].as_str()?))
     };
     let claims: Vec<_> = entries(object).iter().filter_map(claim).collect();
-    let closest = claims.iter().map(|(depth, _)| *depth).max()?;
+    let closest = claims.iter().map(|(depth, _)| *depth).max();
     let mut holders: Vec<_> =
-        claims.into_iter().filter(|(depth, _)| *depth == closest).map(|(_, manager)| manager).collect();
+        claims.into_iter().filter(|(depth, _)| Some(*depth) == closest).map(|(_, manager)| manager).collect();
     holders.dedup();
+    holders
+}
+
+/// The manager of the value at `path`, if exactly one holds it.
+pub fn manager_of<'a>(object: &'a Value, path: &FieldPath) -> Option<&'a str> {
+    let mut holders = managers_of(object, path);
     // What we hold with another, that other has just written.
     if holders.len() > 1 {
         holders.retain(|manager| *manager != MANAGER);

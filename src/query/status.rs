@@ -10,7 +10,7 @@ use crate::compose::source;
 use crate::error::{Error, Result};
 use crate::model::diff::FieldChange;
 use crate::model::health::Health;
-use crate::model::ownership::MANAGER;
+use crate::model::ownership::{MANAGER, managers_of};
 use crate::model::{ResourceId, Seq, Source, object};
 use crate::projection::{Resource, State};
 
@@ -110,8 +110,9 @@ fn of(state: &State, id: &ResourceId, resource: &Resource) -> ResourceStatus {
 fn added_by_others(resource: &Resource) -> Vec<FieldChange> {
     let Some((desired, live)) = resource.desired.as_ref().zip(resource.object()) else { return Vec::new() };
     let mut added = changes::between(Some(&desired.document), Some(&live.document));
+    let live = live.document.value();
     added.retain(|change| {
-        change.from.is_none() && change.manager.as_ref().is_some_and(|manager| manager != MANAGER)
+        change.from.is_none() && managers_of(&live, &change.path).iter().any(|manager| *manager != MANAGER)
     });
     added
 }
