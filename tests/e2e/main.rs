@@ -7,6 +7,7 @@ mod azure;
 mod azure_real;
 mod bad_input;
 mod blame;
+mod cases;
 mod cluster_api;
 mod cluster_api_crds;
 mod cluster_api_names;
