@@ -3,7 +3,7 @@
 //! Each entry holds a tree whose keys are `f:NAME` (a member), `k:{...}` (a list item by its keys), `v:VALUE`
 //! (a set item) and `.` (the node itself). A node without children is owned whole.
 
-use serde_json::{Map, Value};
+use serde_json::{Map, Value, json};
 
 use super::object::items;
 use super::{FieldPath, Segment};
@@ -66,11 +66,28 @@ pub fn item<'a>(fields: &'a Value, item: &Value) -> Option<(&'a String, &'a Valu
     fields.as_object()?.iter().find(|(key, _)| names_item(key, item))
 }
 
-/// The part of `value` that `owned` covers. `still_owned` is what we own in the newer of two compared objects.
+/// What we own, and the maps that are owned member by member. Whoever first fills a map that we declared empty
+/// takes it from us, just as if it were atomic.
+pub fn ours_or_divided(object: &Value) -> Value {
+    // Named here, since what a controller sets along with the status has no recorded entry.
+    let mut fields = json!({"f:metadata": {"f:annotations": {}, "f:labels": {}}});
+    for entry in entries(object) {
+        let theirs = (!is_ours(entry)).then(|| without_leaves(&entry["fieldsV1"]));
+        merge(&mut fields, theirs.as_ref().unwrap_or(&entry["fieldsV1"]));
+    }
+    fields
+}
+
+fn without_leaves(fields: &Value) -> Value {
+    let branches = fields.as_object().into_iter().flatten().filter(|(_, below)| !is_leaf(below));
+    Value::Object(branches.map(|(key, below)| (key.clone(), without_leaves(below))).collect())
+}
+
+/// The part of `value` that `owned` covers. `still_owned` is [`ours_or_divided`] of the newer of two compared objects.
 pub fn project(value: &Value, owned: &Value, still_owned: Option<&Value>) -> Option<Value> {
     match value {
-        // Changing an atomic map takes it from us. If it is still ours, any change is an addition to a map
-        // that we declared empty.
+        // Changing an atomic map takes it from us. Otherwise any change is an addition to a map that we
+        // declared empty.
         Value::Object(_) if is_leaf(owned) && still_owned.is_some() => None,
         _ if is_leaf(owned) => Some(value.clone()),
         Value::Object(members) => {
@@ -95,10 +112,10 @@ pub fn project(value: &Value, owned: &Value, still_owned: Option<&Value>) -> Opt
     }
 }
 
-/// The manager of the value at `path`, if exactly one holds it.
+/// The managers of the value at `path`.
 ///
 /// A claim on a map around it counts only if nobody has a closer one: that map may have been empty when claimed.
-pub fn manager_of<'a>(object: &'a Value, path: &FieldPath) -> Option<&'a str> {
+pub fn managers_of<'a>(object: &'a Value, path: &FieldPath) -> Vec<&'a str> {
     let claim = |entry: &'a Value| {
         let (mut value, mut fields, mut depth) = (object, &entry["fieldsV1"], 0);
         while let Some(segment) = path.0.get(depth).filter(|_| depth == 0 || !is_leaf(fields)) {
@@ -112,10 +129,16 @@ pub fn manager_of<'a>(object: &'a Value, path: &FieldPath) -> Option<&'a str> {
         Some((depth, entry["manager"].as_str()?))
     };
     let claims: Vec<_> = entries(object).iter().filter_map(claim).collect();
-    let closest = claims.iter().map(|(depth, _)| *depth).max()?;
+    let closest = claims.iter().map(|(depth, _)| *depth).max();
     let mut holders: Vec<_> =
-        claims.into_iter().filter(|(depth, _)| *depth == closest).map(|(_, manager)| manager).collect();
+        claims.into_iter().filter(|(depth, _)| Some(*depth) == closest).map(|(_, manager)| manager).collect();
     holders.dedup();
+    holders
+}
+
+/// The manager of the value at `path`, if exactly one holds it.
+pub fn manager_of<'a>(object: &'a Value, path: &FieldPath) -> Option<&'a str> {
+    let mut holders = managers_of(object, path);
     // What we hold with another, that other has just written.
     if holders.len() > 1 {
         holders.retain(|manager| *manager != MANAGER);
@@ -161,8 +184,6 @@ fn keep_matched(fields: &mut Value, value: &Value, keep_unset: bool) -> bool {
 
 #[cfg(test)]
 mod tests {
-    use serde_json::json;
-
     use super::*;
 
     #[test]
