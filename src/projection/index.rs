@@ -34,7 +34,9 @@ pub struct Index(sled::Db);
 
 /// sled panics on some damage.
 fn guarded<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
-    catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|_| Err(Error::failed("the index is damaged")))
+    let outcome =
+        catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|_| Err(Error::failed("the index is damaged")));
+    outcome.map_err(|error| error.hint("stop wherefore and delete index/ in the state folder; it is rebuilt"))
 }
 
 fn key(space: u8, within: &[u8], number: u64) -> Vec<u8> {
