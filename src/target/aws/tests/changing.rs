@@ -183,7 +183,7 @@ async fn a_stack_that_cannot_be_updated_is_left_alone_with_advice() {
         ("IMPORT_ROLLBACK_FAILED", Persistence::Lasting, 422, "repair the import"),
         ("UPDATE_FAILED", Persistence::Lasting, 422, "rollback-stack"),
         ("DELETE_FAILED", Persistence::Lasting, 422, "--retain-resources"),
-        ("ROLLBACK_COMPLETE", Persistence::Lasting, 422, "creates it again"),
+        ("ROLLBACK_COMPLETE", Persistence::Lasting, 422, "starts afresh"),
         ("UPDATE_COMPLETE_CLEANUP_IN_PROGRESS", Persistence::Passing, 409, "under way"),
         ("DELETE_COMPLETE", Persistence::Passing, 409, "deleted meanwhile"),
     ] {
