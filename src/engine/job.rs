@@ -67,7 +67,7 @@ fn is_or_was_sensitive(id: &ResourceId, resource: &Resource) -> bool {
     let mut documents = declared.chain(resource.object().map(|live| &live.document));
     !resource.ever_sealed.is_empty()
         || documents.any(|document| {
-            let text = String::from_utf8_lossy(document.bytes());
+            let text = document.text();
             (id.is("", "Secret") || text.contains("sensitive-fields"))
                 && !secrets::sensitive_paths(id, &document.value(), &[]).is_empty()
         })

@@ -94,13 +94,15 @@ impl Engine {
             desired.map_or(&[], |desired| &desired.policy.sensitive),
             &sent,
         );
-        if desired.is_none() {
-            secrets::mask_copies(&self.vault, &mut object);
+        if desired.is_some() {
+            return object;
+        }
+        secrets::mask_copies(&self.vault, &mut object);
+        if id.is_collection() || id.group == kinds::OUR_GROUP || self.bystander.collection_of(id).is_some() {
+            return object;
         }
         let is_read = source::readers(self.state(), id).next().is_some();
         match (is_read, self.planner.needs_watching(id)) {
-            _ if desired.is_some() || id.is_collection() || id.group == kinds::OUR_GROUP => object,
-            _ if self.bystander.collection_of(id).is_some() => object,
             (true, true) => object,
             (true, false) => source::needed(id, &object),
             (false, _) => health_fields(&object),

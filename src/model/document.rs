@@ -81,8 +81,12 @@ impl Document {
         self.digest
     }
 
+    pub fn text(&self) -> &str {
+        self.json.get()
+    }
+
     pub fn bytes(&self) -> &[u8] {
-        self.json.get().as_bytes()
+        self.text().as_bytes()
     }
 
     pub fn value(&self) -> Value {

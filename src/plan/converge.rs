@@ -136,7 +136,7 @@ impl Case<'_> {
 
     pub(super) fn in_sync(&self) -> Draft {
         let seen = self.resource.live.as_ref().map(|live| live.seq);
-        self.retire_stack().or_else(|| self.retire_unused()).unwrap_or_else(|| self.skip(Skip::InSync, seen))
+        self.retire().unwrap_or_else(|| self.skip(Skip::InSync, seen))
     }
 
     pub(super) fn may_adopt(&self) -> bool {

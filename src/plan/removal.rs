@@ -67,6 +67,22 @@ impl Case<'_> {
         Some(self.unless_failed(action.because(asked).because(survey.map(|(seq, _)| *seq))))
     }
 
+    /// Deletes a superseded copy that a survey found unused. A stack needs no survey: the new one is complete.
+    pub(super) fn retire(&self) -> Option<Draft> {
+        let resource = self.resource;
+        let (copy, survey) = match resource.superseded.first().filter(|_| self.is_deployed_stack()) {
+            Some(old) => (old, None),
+            None => {
+                let (survey, unused) = resource.unused.as_ref()?;
+                (resource.superseded.iter().find(|copy| unused.contains(&copy.name))?, Some(*survey))
+            }
+        };
+        let backing_off = resource.failure.as_ref().is_some_and(|failure| failure.lifted_by.is_none());
+        let action = Action::new(Verb::Retire, &copy.name, Some(&copy.uid));
+        let renamed = resource.renamed.as_ref().map(|(seq, _)| *seq);
+        (!backing_off).then(|| Draft::about(self.id, Fact::Decided(action)).because(survey).because(renamed))
+    }
+
     /// The guard that every deletion passes, then the reverse of the dependency order.
     fn obstacle(&self, withdrawal: Withdrawal) -> Option<Skip> {
         let cascades = kinds::cascade(self.id).is_some();
@@ -93,15 +109,5 @@ impl Case<'_> {
         waits.sort_unstable();
         let (id, _, until) = waits.into_iter().rfind(|(id, link, _)| self.graph.binds(id, self.id, *link))?;
         Some(Skip::Waiting { on: vec![Wait { resource: id.clone(), until }] })
-    }
-
-    pub(super) fn retire_unused(&self) -> Option<Draft> {
-        let (survey, unused) = self.resource.unused.as_ref()?;
-        let copy = self.resource.superseded.iter().find(|copy| unused.contains(&copy.name))?;
-        let backing_off = self.resource.failure.as_ref().is_some_and(|failure| failure.lifted_by.is_none());
-        let action = Action::new(Verb::Retire, &copy.name, Some(&copy.uid));
-        let renamed = self.resource.renamed.as_ref().map(|(seq, _)| *seq);
-        (!backing_off)
-            .then(|| Draft::about(self.id, Fact::Decided(action)).because([*survey]).because(renamed))
     }
 }

@@ -191,17 +191,6 @@ impl Case<'_> {
         }
     }
 
-    /// The new stack is complete, so the old one's nodes can go.
-    pub(super) fn retire_stack(&self) -> Option<Draft> {
-        let old = self.resource.superseded.first().filter(|_| self.is_deployed_stack())?;
-        let backing_off = self.resource.failure.as_ref().is_some_and(|failure| failure.lifted_by.is_none());
-        let action = Action::new(Verb::Retire, &old.name, Some(&old.uid));
-        (!backing_off).then(|| {
-            Draft::about(self.id, Fact::Decided(action))
-                .because(self.resource.renamed.as_ref().map(|(seq, _)| *seq))
-        })
-    }
-
     pub(super) fn is_deployed_stack(&self) -> bool {
         stack::is_stack(self.id) && !self.state.is_directory(&self.id.target)
     }

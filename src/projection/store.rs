@@ -109,6 +109,11 @@ impl Store {
         self.hashed_event(seq).map(|(event, _)| event)
     }
 
+    /// The event whose document this one replaces.
+    pub fn previous(&self, event: &Event) -> Result<Option<Event>> {
+        event.previous.map(|seq| self.event(seq)).transpose()
+    }
+
     pub fn hashed_event(&self, seq: Seq) -> Result<(Event, Digest)> {
         let record = self.journal.read(seq)?;
         Ok((codec::decode(seq, &record)?, Digest(record.hash)))

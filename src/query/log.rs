@@ -61,7 +61,7 @@ pub const APPEARED: &str = "observed: it has appeared";
 impl Entry {
     pub fn of(store: &Store, seq: Seq) -> Result<Self> {
         let (event, hash) = store.hashed_event(seq)?;
-        let previous = event.previous.map(|seq| store.event(seq)).transpose()?;
+        let previous = store.previous(&event)?;
         let changes = changes_from(previous.as_ref(), &event);
         let replaces_one = event.digest.is_some() && previous.as_ref().is_some_and(|it| it.digest.is_some());
         let summary = match event.fact {
@@ -142,7 +142,7 @@ pub fn log(View { store, state }: View, selection: &Selection, filter: &LogFilte
 
 /// How the event's document differs from the one that it replaces.
 pub fn changes_in(store: &Store, event: &Event) -> Result<Vec<FieldChange>> {
-    Ok(changes_from(event.previous.map(|seq| store.event(seq)).transpose()?.as_ref(), event))
+    Ok(changes_from(store.previous(event)?.as_ref(), event))
 }
 
 fn changes_from(previous: Option<&Event>, event: &Event) -> Vec<FieldChange> {

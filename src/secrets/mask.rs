@@ -79,7 +79,7 @@ pub fn seal_desired(vault: &mut Vault, id: &ResourceId, object: &mut Value) -> R
 ///
 /// A request can hold text copied from the live object, so only the tokens that `declared` has are opened.
 pub fn unseal(vault: &Vault, request: &mut Value, declared: &Document) -> Option<()> {
-    let declared = String::from_utf8_lossy(declared.bytes());
+    let declared = declared.text();
     let mut complete = true;
     each_string(request, &mut |value| {
         if is_token(value) {

@@ -99,8 +99,7 @@ impl Mapper {
 }
 
 fn declared_at(state: &State, source: &ResourceId) -> Option<Seq> {
-    let source = state.resources.get(source)?;
-    source.withdrawal.map(|withdrawal| withdrawal.seq).or(source.desired.as_ref().map(|desired| desired.seq))
+    state.resources.get(source)?.asked_at()
 }
 
 /// Whichever of the config and the mapping has changed after `since`.

@@ -136,11 +136,7 @@ fn causes(
             .map(|offered| offered.into_iter().flatten().collect::<BTreeSet<_>>());
     let mut causes: Vec<_> =
         before.symmetric_difference(&now).filter_map(|name| seen(RELEASE, "", name)).collect();
-    let source = &state.resources[by];
-    let declared = source
-        .withdrawal
-        .map(|withdrawal| withdrawal.seq)
-        .or(source.desired.as_ref().map(|desired| desired.seq));
+    let declared = state.resources[by].asked_at();
     if causes.is_empty() && earlier.is_some() {
         causes.extend(cluster.last_change.into_iter().chain(declared).filter(is_new));
         causes.extend(evaluation.into_iter().flat_map(|evaluation| &evaluation.consulted).filter_map(

@@ -109,7 +109,7 @@ pub fn apply(
 /// Only here are both forms of a value at hand, so the planner is told that marking it secret changed nothing.
 fn resealed(state: &State, vault: &Vault, id: &ResourceId, plain: &Value) -> Option<Digest> {
     let written = &state.managed(id)?.baseline.as_ref()?.declared;
-    let is_marked = String::from_utf8_lossy(written.bytes()).contains("wherefore.dev/sensitive-fields");
+    let is_marked = written.text().contains("wherefore.dev/sensitive-fields");
     let mut earlier = (is_marked || !marked_sensitive(plain).is_empty()).then(|| written.value())?;
     secrets::unseal(vault, &mut earlier, written)?;
     let has_other_marks = marked_sensitive(&earlier) != marked_sensitive(plain);

@@ -43,9 +43,7 @@ pub fn rollback(state: &State, then: &State, request: &RollbackRequest) -> Resul
             return Err(Error::input(format!("{id} has moved to set {}", now.declaration.set))
                 .hint("roll back without --set, or forget it first"));
         }
-        if String::from_utf8_lossy(old.document.bytes()).contains(MARK)
-            && current.is_none_or(|(_, now)| now.document != old.document)
-        {
+        if old.document.text().contains(MARK) && current.is_none_or(|(_, now)| now.document != old.document) {
             return Err(Error::input(format!("the manifest that {id} had then was redacted"))
                 .hint("choose a later moment, or apply the manifest"));
         }

@@ -143,8 +143,7 @@ impl Step<'_> {
         resource.desired = Some(Box::new(Desired {
             seq: self.event.seq,
             declaration: declaration.clone(),
-            mentions_outputs: !self.in_directory
-                && String::from_utf8_lossy(document.bytes()).contains("${stack:"),
+            mentions_outputs: !self.in_directory && document.text().contains("${stack:"),
             needs: eksctl::needs(self.id, &object),
             document,
             api_version: object::text(&object, "/apiVersion").into(),

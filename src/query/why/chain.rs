@@ -70,7 +70,7 @@ impl<'a> Chain<'a> {
                 let declaration = &Declaration { edited_line, ..declaration.clone() };
                 step.notes.extend(self.attribution(&event, Some(declaration))?);
                 step.because = self.causes(event.causes.iter().copied())?;
-                match event.previous.map(|seq| self.view.store.event(seq)).transpose()? {
+                match self.view.store.previous(&event)? {
                     _ if declaration.composed.is_some() => format!("{id} was {}", summary(&event)),
                     None => format!("{id} was declared"),
                     Some(previous) if previous.digest == event.digest => {

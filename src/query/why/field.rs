@@ -79,6 +79,6 @@ impl Field<'_> {
 
 /// The document that an event replaces, and its own.
 fn sides(store: &Store, event: &Event) -> Result<[Option<Value>; 2]> {
-    let previous = event.previous.map(|seq| store.event(seq)).transpose()?;
+    let previous = store.previous(event)?;
     Ok([previous.as_ref(), Some(event)].map(|event| Some(event?.document.as_ref()?.value())))
 }

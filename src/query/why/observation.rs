@@ -13,7 +13,7 @@ use crate::query::{View, gap_words};
 
 /// Fills in the summary and notes of a step that has its changes.
 pub fn describe(view: View, event: &Event, id: &ResourceId, step: &mut Step) -> Result<()> {
-    let previous = event.previous.map(|seq| view.store.event(seq)).transpose()?;
+    let previous = view.store.previous(event)?;
     let [before, after] =
         [previous.as_ref(), Some(event)].map(|event| Some(event?.document.as_ref()?.value()));
     let causes: Vec<_> = event.causes.iter().map(|seq| view.store.event(*seq)).collect::<Result<_>>()?;
