@@ -43,7 +43,7 @@ impl Engine {
         {
             return Some(sighting);
         }
-        self.bystander.delayed.push_back((Instant::now() + OWNER_HEAD_START, sighting));
+        self.bystander.delayed.push_back((self.host.instant() + OWNER_HEAD_START, sighting));
         self.send_after(OWNER_HEAD_START, Message::Tick);
         None
     }
@@ -51,7 +51,7 @@ impl Engine {
     pub(super) fn release_delayed(&mut self) {
         let is_stopping = self.stop_by.is_some();
         while let Some((_, sighting)) =
-            self.bystander.delayed.pop_front_if(|(due, _)| is_stopping || *due <= Instant::now())
+            self.bystander.delayed.pop_front_if(|(due, _)| is_stopping || *due <= self.host.instant())
         {
             self.route(&sighting.object.clone(), sighting);
         }

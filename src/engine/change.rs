@@ -69,6 +69,7 @@ impl Engine {
             awaited,
             affected,
             patience,
+            self.host.instant(),
             reply,
         ));
         self.send_after(Duration::from_millis(patience.timeout_ms), Message::Tick);

@@ -1,6 +1,6 @@
 //! Sends decided actions to their targets, a bounded number at a time, and records the answers.
 
-use std::collections::{HashMap, VecDeque};
+use std::collections::{BTreeMap, HashMap, VecDeque};
 
 use super::job::scrubbed;
 use super::{Engine, Message};
@@ -12,7 +12,7 @@ const REQUESTS_AT_ONCE: usize = 48;
 
 #[derive(Default)]
 pub struct Dispatch {
-    lanes: HashMap<String, Lane>,
+    lanes: BTreeMap<String, Lane>,
     under_way: HashMap<ResourceId, Order>,
 }
 

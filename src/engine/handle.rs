@@ -1,6 +1,6 @@
 //! Starts the engine on a thread of its own, and speaks to it from async code.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::BTreeSet;
 use std::fs::{File, TryLockError};
 use std::path::{Path, PathBuf};
 use std::sync::mpsc;
@@ -8,21 +8,15 @@ use std::sync::mpsc;
 use tokio::sync::{oneshot, watch};
 use uuid::Uuid;
 
-use super::last_seen::LastSeen;
 use super::request::{ActivateRequest, ApplyRequest, Progress, Report, ResourcesRequest, RollbackRequest};
-use super::tracking::Tracking;
-use super::{Change, Engine, Message};
-use crate::audit::import::inert_marker;
+use super::{Change, Engine, Message, Parts};
 use crate::compose::eksctl;
 use crate::error::{Context, Error, Result};
 use crate::files;
 use crate::model::health::Health;
 use crate::model::policy::Policy;
 use crate::model::{Actor, Command, Location, Seq, object};
-use crate::plan::Planner;
-use crate::projection::Store;
 use crate::query::View;
-use crate::secrets::Vault;
 use crate::target::Connections;
 use crate::target::aws::Intervals;
 
@@ -62,59 +56,22 @@ pub struct Handle {
     ended: watch::Receiver<Option<Result<()>>>,
 }
 
-/// What an engine starts from.
-struct Parts {
-    planner: Planner,
-    store: Option<Store>,
-    vault: Vault,
-    folder: PathBuf,
-    connections: Connections,
-}
-
 impl Handle {
     pub fn start(lock: &StateLock, role: Role) -> Result<Self> {
-        let folder = lock.folder.clone();
-        let (store, state) = Store::open(&folder)?;
-        let vault = Vault::open(&folder.join("secrets"))?;
-        let parts = Parts {
-            planner: Planner::new(state),
-            store: Some(store),
-            vault,
-            folder,
-            connections: Connections::new(match role {
-                Role::Daemon(intervals) => intervals,
-                Role::Command => Intervals::default(),
-            }),
-        };
-        Ok(Self::spawn(parts, role))
+        let connections = Connections::new(match role {
+            Role::Daemon(intervals) => intervals,
+            Role::Command => Intervals::default(),
+        });
+        Ok(Self::spawn(Parts::open(&lock.folder)?, role, connections))
     }
 
-    fn spawn(Parts { planner, store, vault, folder, connections }: Parts, role: Role) -> Self {
+    fn spawn(parts: Parts, role: Role, connections: Connections) -> Self {
         let (inbox, messages) = mpsc::channel();
-        let (committed, committed_receiver) = watch::channel(planner.state().seq);
         let (ended, ended_receiver) = watch::channel(None);
-        let store_is_inert = store.is_some() && inert_marker(&folder).exists();
-        let engine = Engine {
-            planner,
-            store,
-            vault,
-            is_inert: store_is_inert,
-            bystander: Default::default(),
-            tracking: Tracking::new(LastSeen::load(&folder)),
-            folder,
-            connections: connections.clone(),
-            targets: HashMap::new(),
-            focus: matches!(role, Role::Command).then(BTreeSet::new),
-            dispatch: Default::default(),
-            surveys: Default::default(),
-            waiters: Vec::new(),
-            uncommitted: Vec::new(),
-            stop_by: None,
-            inbox: inbox.clone(),
-            committed,
-        };
+        let engine = Engine::new(parts, role, Box::new(connections.clone()), inbox.clone());
+        let committed = engine.committed.subscribe();
         tokio::task::spawn_blocking(move || ended.send_replace(Some(engine.run(&messages))));
-        Self { inbox, connections, committed: committed_receiver, ended: ended_receiver }
+        Self { inbox, connections, committed, ended: ended_receiver }
     }
 
     /// Resolves when the engine has stopped, with its reason.
@@ -274,9 +231,9 @@ impl Handle {
         let parts = self.inspect(|engine| {
             let (planner, vault, folder) =
                 (engine.planner.clone(), engine.vault.clone(), engine.folder.clone());
-            Ok(Parts { planner, store: None, vault, folder, connections: engine.connections.for_preview() })
+            Ok(Parts { planner, store: None, vault, folder })
         });
-        Ok(StopOnDrop(Self::spawn(parts.await?, Role::Command)))
+        Ok(StopOnDrop(Self::spawn(parts.await?, Role::Command, self.connections.for_preview())))
     }
 }
 

@@ -26,10 +26,10 @@ pub fn collection_key(id: &ResourceId) -> String {
 
 impl LastSeen {
     /// Without the file, gaps are only wider.
-    pub fn load(folder: &Path) -> Self {
+    pub fn load(folder: &Path, now: Instant) -> Self {
         let by_target =
             std::fs::read(folder.join(FILE)).ok().and_then(|bytes| serde_json::from_slice(&bytes).ok());
-        Self { by_target: by_target.unwrap_or_default(), saved: Some(Instant::now()) }
+        Self { by_target: by_target.unwrap_or_default(), saved: Some(now) }
     }
 
     pub fn get(&self, target: &str) -> Option<Timestamp> {
@@ -39,10 +39,10 @@ impl LastSeen {
 
 impl Engine {
     pub(super) fn save_last_seen_if_due(&mut self) {
-        if self.focus.is_none()
-            && self.tracking.last_seen.saved.is_some_and(|saved| saved.elapsed() >= INTERVAL)
+        let now = self.host.instant();
+        if self.focus.is_none() && self.tracking.last_seen.saved.is_some_and(|saved| now - saved >= INTERVAL)
         {
-            self.tracking.last_seen.saved = Some(Instant::now());
+            self.tracking.last_seen.saved = Some(now);
             self.save_last_seen();
             self.send_after(INTERVAL, Message::Tick);
         }

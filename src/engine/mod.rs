@@ -6,6 +6,7 @@ mod bystander;
 mod change;
 mod dispatch;
 mod handle;
+mod host;
 mod job;
 mod last_seen;
 mod members;
@@ -19,11 +20,11 @@ mod tracking;
 mod waiter;
 
 use std::collections::{BTreeSet, HashMap};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, mpsc};
 use std::time::{Duration, Instant};
 
-use jiff::Timestamp;
+use futures::FutureExt;
 use tokio::sync::{oneshot, watch};
 
 pub use handle::{Handle, Role, StateLock};
@@ -31,16 +32,19 @@ pub use handle::{Handle, Role, StateLock};
 use self::bystander::Bystander;
 use self::change::Change;
 use self::dispatch::Dispatch;
+use self::host::Host;
+use self::last_seen::LastSeen;
 use self::request::Report;
 use self::survey::Surveys;
 use self::tracking::Tracking;
 use self::waiter::Waiter;
+use crate::audit::import::inert_marker;
 use crate::error::Result;
 use crate::model::{Actor, Draft, Event, Fact, ResourceId, Seq};
 use crate::plan::Planner;
 use crate::projection::{State, Store};
 use crate::secrets::Vault;
-use crate::target::{self, Answer, Connections, Sighting, Sink, Target};
+use crate::target::{self, Answer, Sighting, Sink, Target};
 
 /// Bounds a step, so that a flood of news cannot put off the commit.
 const MESSAGES_PER_STEP: usize = 1_000;
@@ -70,7 +74,7 @@ struct Engine {
     store: Option<Store>,
     vault: Vault,
     folder: PathBuf,
-    connections: Connections,
+    host: Box<dyn Host>,
     targets: HashMap<String, Arc<dyn Target>>,
     /// What may be acted on. `None` in the daemon, which acts on everything.
     focus: Option<BTreeSet<ResourceId>>,
@@ -87,7 +91,47 @@ struct Engine {
     committed: watch::Sender<Seq>,
 }
 
+/// What an engine starts from.
+struct Parts {
+    planner: Planner,
+    store: Option<Store>,
+    vault: Vault,
+    folder: PathBuf,
+}
+
+impl Parts {
+    /// The caller holds the state folder's lock.
+    fn open(folder: &Path) -> Result<Self> {
+        let (store, state) = Store::open(folder)?;
+        let vault = Vault::open(&folder.join("secrets"))?;
+        Ok(Self { planner: Planner::new(state), store: Some(store), vault, folder: folder.into() })
+    }
+}
+
 impl Engine {
+    fn new(parts: Parts, role: Role, host: Box<dyn Host>, inbox: mpsc::Sender<Message>) -> Self {
+        let Parts { planner, store, vault, folder } = parts;
+        Self {
+            committed: watch::Sender::new(planner.state().seq),
+            is_inert: store.is_some() && inert_marker(&folder).exists(),
+            tracking: Tracking::new(LastSeen::load(&folder, host.instant())),
+            planner,
+            store,
+            vault,
+            folder,
+            host,
+            targets: HashMap::new(),
+            focus: matches!(role, Role::Command).then(BTreeSet::new),
+            bystander: Bystander::default(),
+            dispatch: Dispatch::default(),
+            surveys: Surveys::default(),
+            waiters: Vec::new(),
+            uncommitted: Vec::new(),
+            stop_by: None,
+            inbox,
+        }
+    }
+
     fn state(&self) -> &State {
         self.planner.state()
     }
@@ -101,22 +145,29 @@ impl Engine {
     }
 
     fn run(mut self, messages: &mpsc::Receiver<Message>) -> Result<()> {
+        let mut outcome = self.start();
+        while outcome.is_ok() && !self.has_stopped() {
+            let batch = messages.recv().into_iter().chain(messages.try_iter().take(MESSAGES_PER_STEP));
+            outcome = self.step(batch.collect());
+        }
+        self.end(outcome)
+    }
+
+    fn start(&mut self) -> Result<()> {
         if self.focus.is_none() {
             self.take_up(
                 self.state().all_managed().filter(|_| !self.is_inert).map(|(id, ..)| id.clone()).collect(),
             );
             self.send_after(last_seen::INTERVAL, Message::Tick);
         }
-        let mut batch = Vec::new();
-        let outcome = loop {
-            if let Err(error) = self.step(batch) {
-                break Err(error);
-            }
-            if self.stop_by.is_some_and(|deadline| self.dispatch.is_idle() || Instant::now() >= deadline) {
-                break Ok(());
-            }
-            batch = messages.recv().into_iter().chain(messages.try_iter().take(MESSAGES_PER_STEP)).collect();
-        };
+        self.step(Vec::new())
+    }
+
+    fn has_stopped(&self) -> bool {
+        self.stop_by.is_some_and(|deadline| self.dispatch.is_idle() || self.host.instant() >= deadline)
+    }
+
+    fn end(mut self, outcome: Result<()>) -> Result<()> {
         for waiter in std::mem::take(&mut self.waiters) {
             let answer = outcome.clone().map(|()| self.report(&waiter));
             waiter.answer(answer);
@@ -179,7 +230,7 @@ impl Engine {
             let focus = &self.focus;
             for event in self
                 .planner
-                .compose(Timestamp::now(), |id| focus.as_ref().is_none_or(|focus| focus.contains(id)))
+                .compose(self.host.now(), |id| focus.as_ref().is_none_or(|focus| focus.contains(id)))
             {
                 self.widen(event.resource.as_ref());
                 self.react(event);
@@ -188,7 +239,7 @@ impl Engine {
         let (focus, dispatch, tracking) = (&self.focus, &self.dispatch, &self.tracking);
         let may_decide =
             |id: &_| focus.as_ref().is_none_or(|focus| focus.contains(id)) && !dispatch.is_busy(id);
-        for event in self.planner.pass(Timestamp::now(), may_decide, |id| tracking.is_current(id)) {
+        for event in self.planner.pass(self.host.now(), may_decide, |id| tracking.is_current(id)) {
             self.react(event);
         }
     }
@@ -201,7 +252,7 @@ impl Engine {
     }
 
     fn record(&mut self, draft: Draft) -> Seq {
-        let event = self.planner.record(draft, Timestamp::now());
+        let event = self.planner.record(draft, self.host.now());
         let seq = event.seq;
         self.react(event);
         seq
@@ -229,7 +280,7 @@ impl Engine {
     }
 
     fn stop(&mut self) {
-        self.stop_by.get_or_insert(Instant::now() + STOP_GRACE);
+        self.stop_by.get_or_insert(self.host.instant() + STOP_GRACE);
         self.cancel_queued();
         self.send_after(STOP_GRACE, Message::Tick);
     }
@@ -238,7 +289,7 @@ impl Engine {
         if !self.targets.contains_key(name) {
             let (location, inbox) = (self.state().targets.get(name)?, self.inbox.clone());
             let sink: Sink = Arc::new(move |sightings| drop(inbox.send(Message::Sighted(sightings))));
-            let open = |sink| self.connections.open(location, sink);
+            let open = |sink| self.host.open(location, sink);
             let target = if self.is_preview() { target::preview(sink, open) } else { open(sink) };
             self.targets.insert(name.into(), target);
         }
@@ -246,14 +297,11 @@ impl Engine {
     }
 
     fn send_after(&self, delay: Duration, message: Message) {
-        self.send_when_ready(async move {
-            tokio::time::sleep(delay).await;
-            message
-        });
+        self.send_when_ready(self.host.sleep(delay).map(|()| message));
     }
 
     fn send_when_ready(&self, message: impl Future<Output = Message> + Send + 'static) {
         let inbox = self.inbox.clone();
-        tokio::spawn(async move { drop(inbox.send(message.await)) });
+        self.host.spawn(async move { drop(inbox.send(message.await)) }.boxed());
     }
 }

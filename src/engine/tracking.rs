@@ -150,7 +150,7 @@ impl Engine {
     /// Our own write is the newest word on the object, until a later version is seen.
     pub(super) fn note_written(&mut self, id: &ResourceId, version: Option<u64>) {
         if let Some(tracked) = self.tracking.tracked.get_mut(id) {
-            (tracked.current, tracked.version, tracked.written) = (true, version, Some(Instant::now()));
+            (tracked.current, tracked.version, tracked.written) = (true, version, Some(self.host.instant()));
         }
     }
 
@@ -158,7 +158,7 @@ impl Engine {
     /// meanwhile is out of date, so the stack is read again before anything else is decided.
     pub(super) fn look_again_after_operation(&mut self, id: &ResourceId) {
         if let Some(tracked) = self.tracking.tracked.get_mut(id) {
-            (tracked.current, tracked.written) = (false, Some(Instant::now()));
+            (tracked.current, tracked.written) = (false, Some(self.host.instant()));
             self.tracking.to_watch.entry(id.target.clone()).or_default().push(tracked.interest.clone());
         }
     }

@@ -38,22 +38,12 @@ impl Waiter {
         named: Vec<ResourceId>,
         affected: BTreeSet<ResourceId>,
         patience: Patience,
+        started: Instant,
         reply: oneshot::Sender<Result<Report>>,
     ) -> Self {
         let (written, positions, open) = Default::default();
         let composes = affected.iter().any(|id| Source::of(id).is_some());
-        Self {
-            composes,
-            report,
-            named,
-            affected,
-            written,
-            positions,
-            patience,
-            open,
-            started: Instant::now(),
-            reply,
-        }
+        Self { composes, report, named, affected, written, positions, patience, open, started, reply }
     }
 
     pub fn answer(self, report: Result<Report>) {
@@ -84,7 +74,8 @@ impl Engine {
 
     pub(super) fn settle_waiters(&mut self) {
         for mut waiter in std::mem::take(&mut self.waiters) {
-            let timed_out = waiter.started.elapsed() >= Duration::from_millis(waiter.patience.timeout_ms);
+            let timed_out =
+                self.host.instant() - waiter.started >= Duration::from_millis(waiter.patience.timeout_ms);
             if timed_out || self.is_settled(&mut waiter) {
                 let report = self.report(&waiter);
                 waiter.answer(Ok(report));

@@ -1,13 +1,12 @@
 //! The number and hash of the last acknowledged event, kept apart so that a shortened journal is noticed.
 
-use std::fs::{self, File};
-use std::io;
-use std::os::unix::fs::FileExt;
 use std::path::Path;
+use std::{fs, io};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::files::OpenFile;
 use crate::model::{Digest, Seq};
 
 pub const FILE: &str = "head";
@@ -33,8 +32,8 @@ impl Head {
         parsed.ok_or_else(|| io::Error::other("it is not a number and a hash"))
     }
 
-    pub fn write(&self, file: &File) -> io::Result<()> {
-        file.write_all_at(self.line().as_bytes(), 0)?;
-        file.sync_data()
+    pub fn write(&self, file: &mut OpenFile) -> io::Result<()> {
+        file.write_at(0, self.line().as_bytes())?;
+        file.sync()
     }
 }

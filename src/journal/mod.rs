@@ -11,8 +11,7 @@ mod tests;
 mod verify;
 
 use std::fmt::Display;
-use std::fs::{File, OpenOptions};
-use std::io::{self, Write};
+use std::io;
 use std::path::{Path, PathBuf};
 
 pub use block::Record;
@@ -23,7 +22,7 @@ use segment::{Segment, VERSION_LINE};
 pub use verify::verify;
 
 use crate::error::{Context, Error, Result};
-use crate::files;
+use crate::files::{self, OpenFile};
 use crate::model::{Digest, Seq};
 
 /// Large enough to compress well, small enough that reading one event stays cheap.
@@ -36,9 +35,8 @@ const TORN_PREFIX: &str = "torn-after-";
 pub struct Journal {
     folder: PathBuf,
     head: Head,
-    head_file: File,
-    tail: File,
-    tail_bytes: u64,
+    head_file: OpenFile,
+    tail: OpenFile,
     reader: Reader,
     /// After a failed write nobody knows what is on disk, until the journal is opened again.
     broken: bool,
@@ -75,31 +73,23 @@ impl Journal {
         }
         let head = Head { seq: last_seq, hash: reader.hash_at(last_seq)? };
 
-        let tail = OpenOptions::new().append(true).open(&last.path).cannot(&task)?;
+        let mut tail = OpenFile::open(&last.path).cannot(&task)?;
         if tail_bytes < bytes.len() {
             let kept = folder.join(format!("{TORN_PREFIX}{last_seq}"));
             // On a full disk there is no room for the copy until the bytes are dropped.
             let is_kept = files::write_durably(&kept, &bytes[tail_bytes..]).is_ok();
-            tail.set_len(tail_bytes as u64).and_then(|()| tail.sync_all()).cannot(&task)?;
+            tail.truncate(tail_bytes as u64).cannot(&task)?;
             reader.forget_tail();
             let copy = if is_kept { format!("; its bytes are in {}", kept.display()) } else { String::new() };
             tracing::warn!(
                 "dropped an unfinished write after event {last_seq}, which was never acknowledged{copy}"
             );
         }
-        let head_file = OpenOptions::new().write(true).open(folder.join(head::FILE)).cannot(&task)?;
+        let mut head_file = OpenFile::open(&folder.join(head::FILE)).cannot(&task)?;
         if head != acknowledged {
-            tail.sync_data().and_then(|()| head.write(&head_file)).cannot(&task)?;
+            tail.sync().and_then(|()| head.write(&mut head_file)).cannot(&task)?;
         }
-        Ok(Self {
-            folder: folder.into(),
-            head,
-            head_file,
-            tail,
-            tail_bytes: tail_bytes as u64,
-            reader,
-            broken: false,
-        })
+        Ok(Self { folder: folder.into(), head, head_file, tail, reader, broken: false })
     }
 
     pub fn head(&self) -> Head {
@@ -126,10 +116,9 @@ impl Journal {
     }
 
     fn write(&mut self, mut records: &[Record]) -> io::Result<()> {
-        if self.tail_bytes >= SEGMENT_BYTES {
+        if self.tail.length() >= SEGMENT_BYTES {
             let segment = create_segment(&self.folder, self.head.seq + 1)?;
-            self.tail = OpenOptions::new().append(true).open(&segment.path)?;
-            self.tail_bytes = VERSION_LINE.len() as u64;
+            self.tail = OpenFile::open(&segment.path)?;
             self.reader.add(segment);
         }
         let mut head = self.head;
@@ -141,13 +130,12 @@ impl Journal {
             });
             let (block, rest) = records.split_at(full.map_or(records.len(), |last| last + 1));
             let bytes = block::encode(head.seq + 1, head.hash, block, rest.is_empty())?;
-            self.tail.write_all(&bytes)?;
-            self.tail_bytes += bytes.len() as u64;
+            self.tail.append(&bytes)?;
             head = Head { seq: head.seq + block.len() as Seq, hash: Digest(block[block.len() - 1].hash) };
             records = rest;
         }
-        self.tail.sync_data()?;
-        head.write(&self.head_file)?;
+        self.tail.sync()?;
+        head.write(&mut self.head_file)?;
         self.head = head;
         Ok(())
     }

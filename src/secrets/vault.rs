@@ -1,9 +1,8 @@
 //! The key, and the sealed values that it opens.
 
 use std::collections::HashMap;
-use std::fs::{self, OpenOptions};
-use std::io::{self, Write};
 use std::path::{Path, PathBuf};
+use std::{fs, io};
 
 use base64::prelude::{BASE64_STANDARD, Engine as _};
 use chacha20poly1305::XChaCha20Poly1305;
@@ -11,7 +10,7 @@ use chacha20poly1305::aead::{Aead, KeyInit, Payload};
 use serde_json::Value;
 
 use crate::error::{Context, Error, Result};
-use crate::files;
+use crate::files::{self, OpenFile};
 
 pub const TOKEN_PREFIX: &str = "<secret:";
 const NONCE_BYTES: usize = 24;
@@ -92,9 +91,9 @@ impl Vault {
             return Ok(());
         }
         let append = || -> io::Result<()> {
-            let mut file = OpenOptions::new().append(true).open(&self.file)?;
-            file.write_all(self.unsaved.as_bytes())?;
-            file.sync_data()
+            let mut file = OpenFile::open(&self.file)?;
+            file.append(self.unsaved.as_bytes())?;
+            file.sync()
         };
         append().cannot(format_args!("write {}", self.file.display()))?;
         self.unsaved.clear();
