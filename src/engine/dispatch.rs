@@ -155,8 +155,9 @@ impl Engine {
         ) {
             self.tell_waiters(id, seq, &action, before);
         }
+        // What was polled during a stack's operation is out of date.
         if action.token.is_some() && answer.outcome != Outcome::Applied && !self.is_preview() {
-            self.look_again_after_operation(id);
+            self.look_again(id);
         }
         later.into_iter().for_each(|sighting| self.consider(id, sighting));
     }

@@ -70,6 +70,9 @@ impl Engine {
         let resource = self.state().resources.get(id);
         let must_look_again =
             resource.is_some_and(|resource| resource.live.is_none() || resource.unreadable.is_some());
+        // It may have been created after all, and must not be let go as absent.
+        let may_be_missed = resource
+            .is_some_and(|resource| resource.withdrawal.is_some() && resource.unanswered_create.is_some());
         let defined = resource
             .filter(|crd| crd.health() == Health::Healthy)
             .and_then(|crd| crd.desired.as_ref()?.defines.clone());
@@ -86,6 +89,9 @@ impl Engine {
             Fact::Forgotten | Fact::Skipped(Skip::Gone | Skip::NotOurs) => self.track(id, true),
             Fact::Decided(_) | Fact::Finished(Outcome::Applied) => self.track(id, false),
             _ => {}
+        }
+        if may_be_missed && matches!(fact, Fact::Withdrawn { .. } | Fact::Finished(Outcome::Failed(_))) {
+            self.look_again(id);
         }
     }
 
@@ -154,9 +160,8 @@ impl Engine {
         }
     }
 
-    /// A stack's operation takes long, and one that fails or deletes answers with nothing. What was polled
-    /// meanwhile is out of date, so the stack is read again before anything else is decided.
-    pub(super) fn look_again_after_operation(&mut self, id: &ResourceId) {
+    /// After a write whose answer does not show the object, nothing is decided until a new listing has.
+    pub(super) fn look_again(&mut self, id: &ResourceId) {
         if let Some(tracked) = self.tracking.tracked.get_mut(id) {
             (tracked.current, tracked.written) = (false, Some(self.host.instant()));
             self.tracking.to_watch.entry(id.target.clone()).or_default().push(tracked.interest.clone());
@@ -203,6 +208,7 @@ impl Engine {
         // A listing begun after our last write is believed even if its version is lower, as after a restore.
         let is_newer = match (sighting.listing, sighting.version.zip(tracked.version)) {
             (Some(listing), _) if tracked.written.is_none_or(|written| listing.started > written) => true,
+            _ if !tracked.current && tracked.written.is_some() => false,
             (_, Some((seen, known))) => seen > known,
             (listing, None) => listing.is_none(),
         };

@@ -171,8 +171,9 @@ impl Case<'_> {
     pub(super) fn causes(&self, intent: &Intent) -> Vec<Seq> {
         let resource = self.resource;
         let mut causes = [&self.desired.unapplied[..], &intent.upstream, &resource.drift].concat();
-        causes
-            .extend(resource.unanswered_create.iter().map(|(seq, _)| *seq).chain(resource.deletion_accepted));
+        causes.extend(
+            resource.unanswered_create.iter().map(|create| create.seq).chain(resource.deletion_accepted),
+        );
         causes.extend(
             resource
                 .last_change

@@ -45,7 +45,7 @@ impl Case<'_> {
                 Document::new(&json!([reading, scope.select(&document.value())])).digest()
             }
         };
-        upstream.retain(|seq| self.resource.baseline.as_ref().is_none_or(|baseline| *seq > baseline.seq));
+        upstream.retain(|seq| self.resource.baseline.as_ref().is_none_or(|baseline| *seq > baseline.decided));
         Ok(Intent { document, digest, upstream })
     }
 

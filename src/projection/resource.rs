@@ -43,8 +43,7 @@ pub struct Resource {
     /// The planner's standing answer. Cleared when it acts or the desired state changes.
     pub skip: Option<(Seq, Skip)>,
     pub failure: Option<Box<Failure>>,
-    /// A create of this document was sent and its answer lost, so an object with our manager on it is ours.
-    pub unanswered_create: Option<(Seq, Document)>,
+    pub unanswered_create: Option<Box<UnansweredCreate>>,
     pub deletion_accepted: Option<Seq>,
     /// The intent that passed a rehearsal as a new object.
     pub rehearsed: Option<(Seq, Digest)>,
@@ -120,7 +119,8 @@ pub struct LiveObject {
 /// Our last successful write.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Baseline {
-    pub seq: Seq,
+    /// Its decision. It reflects nothing that happened after that.
+    pub decided: Seq,
     pub intent: Option<Digest>,
     /// The declared document that it served.
     pub declared: Document,
@@ -128,6 +128,17 @@ pub struct Baseline {
     pub refers_to: Vec<ResourceId>,
     /// It has since been seen to run to its end.
     pub completed: bool,
+}
+
+/// One or more creates whose answers were lost, so an object with our manager on it is ours.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct UnansweredCreate {
+    /// The result of the last.
+    pub seq: Seq,
+    /// The decision of the first.
+    pub decided: Seq,
+    /// `None` if they served different documents, of which any may have been created.
+    pub declared: Option<Document>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

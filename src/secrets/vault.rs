@@ -36,6 +36,8 @@ impl Vault {
         if !file.exists() {
             files::write_durably(&file, b"").cannot(&task)?;
         }
+        // A process that was killed may have left a value unsynced, which this one would take for saved.
+        OpenFile::open(&file).and_then(|file| file.sync()).cannot(&task)?;
         let key = fs::read(&key_file).cannot(&task)?;
         if key.len() != 32 {
             return Err(Error::failed(format!("{} is not a key", key_file.display()))
@@ -67,8 +69,8 @@ impl Vault {
             let payload = Payload { msg: plain.as_bytes(), aad: token.as_bytes() };
             let ciphertext = self.cipher.encrypt(&nonce.into(), payload).cannot("seal a secret")?;
             let sealed = BASE64_STANDARD.encode([&nonce[..], &ciphertext].concat());
-            // The line break comes first, so that a torn line cannot swallow the next.
-            self.unsaved += &format!("\n{token} {sealed}");
+            // With a break on both sides, what a torn write leaves can spoil neither the line before nor the next.
+            self.unsaved += &format!("\n{token} {sealed}\n");
             self.sealed.insert(token.clone(), sealed);
         }
         Ok(token)

@@ -5,7 +5,7 @@ use jiff::SignedDuration;
 use super::{Step, condition};
 use crate::model::health::Health;
 use crate::model::{Action, Outcome, Skip, Verb, object};
-use crate::projection::resource::{Pending, Superseded};
+use crate::projection::resource::{Pending, Superseded, UnansweredCreate};
 use crate::projection::{Baseline, Failure, Resource};
 
 /// Repairs closer together than this are part of one fight.
@@ -51,7 +51,7 @@ impl Step<'_> {
             return condition::finish(resource, seq, outcome);
         }
         let earlier_failure = resource.failure.take();
-        let (mut unanswered, declared) = (false, pending.declared.clone());
+        let (mut unanswered, decided, declared) = (false, pending.seq, pending.declared.clone());
         match outcome {
             Outcome::Applied => self.applied(resource, *pending),
             Outcome::Deleted if verb == Verb::Retire => {
@@ -83,7 +83,14 @@ impl Step<'_> {
             }
         }
         if unanswered && verb == Verb::Create {
-            resource.unanswered_create = declared.map(|declared| (seq, declared));
+            resource.unanswered_create = Some(Box::new(match resource.unanswered_create.take() {
+                Some(first) => UnansweredCreate {
+                    seq,
+                    decided: first.decided,
+                    declared: first.declared.filter(|first| Some(first) == declared.as_ref()),
+                },
+                None => UnansweredCreate { seq, decided, declared },
+            }));
         }
     }
 
@@ -118,7 +125,7 @@ impl Step<'_> {
         resource.live = Some(self.live(Some(&after)));
         resource.owned = Some(object::uid(&after).into());
         resource.baseline = Some(Box::new(Baseline {
-            seq,
+            decided: pending.seq,
             intent: pending.action.intent,
             declared,
             answer,

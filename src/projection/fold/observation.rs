@@ -24,6 +24,12 @@ fn is_bookkeeping(path: &FieldPath, is_managed: bool) -> bool {
         || (is_managed && path.starts_with("metadata.annotations"))
 }
 
+/// What we sent, as far as the object itself says.
+fn as_sent(found: &Value) -> Value {
+    let ours = ownership::our_fields(found).and_then(|ours| ownership::project(found, ours, None));
+    ours.unwrap_or_else(|| object::declarable(found))
+}
+
 impl Step<'_> {
     pub(super) fn observe(&self, resource: &mut Resource) {
         let after = self.event.document.as_ref().map(Document::value);
@@ -53,17 +59,14 @@ impl Step<'_> {
     fn recognize_our_create(&self, resource: &mut Resource, found: &Value) {
         let bears_our_manager = self.in_directory || ownership::our_fields(found).is_some();
         let sent = resource.unanswered_create.as_ref().filter(|_| bears_our_manager && !resource.is_ours());
-        let Some((declared, answer)) =
-            sent.map(|(_, declared)| declared.clone()).zip(self.event.document.clone())
-        else {
-            return;
-        };
-        let (seq, refers_to) = (self.event.seq, referents(self.id, &declared.value()));
+        let Some((sent, answer)) = sent.zip(self.event.document.clone()) else { return };
+        let declared = sent.declared.clone().unwrap_or_else(|| Document::new(&as_sent(found)));
+        let (decided, refers_to) = (sent.decided, referents(self.id, &declared.value()));
         resource.owned = Some(object::uid(found).into());
         // What was known of the object that it replaced must not be taken to describe it.
         (resource.deletion_accepted, resource.rehearsed) = (None, None);
         resource.baseline =
-            Some(Box::new(Baseline { seq, intent: None, declared, answer, refers_to, completed: false }));
+            Some(Box::new(Baseline { decided, intent: None, declared, answer, refers_to, completed: false }));
     }
 
     fn compare(&self, resource: &mut Resource, before: Option<Value>, after: Option<Value>) {
