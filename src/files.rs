@@ -1,5 +1,8 @@
 //! Private, durable files in the state folder.
 
+#[cfg(test)]
+pub mod simulated;
+
 use std::fs::{DirBuilder, File};
 use std::io::{self, Write};
 use std::os::unix::fs::{DirBuilderExt, FileExt};
@@ -18,7 +21,7 @@ pub fn create_private_folder(path: &Path) -> io::Result<()> {
 pub fn write_durably(path: &Path, bytes: &[u8]) -> io::Result<()> {
     let mut file = tempfile::NamedTempFile::new_in(parent(path))?;
     file.write_all(bytes)?;
-    file.as_file().sync_all()?;
+    sync(file.as_file(), File::sync_all)?;
     file.persist(path)?;
     sync_parent(path)
 }
@@ -28,7 +31,15 @@ fn parent(path: &Path) -> &Path {
 }
 
 pub fn sync_parent(path: &Path) -> io::Result<()> {
-    File::open(parent(path))?.sync_all()
+    sync(&File::open(parent(path))?, File::sync_all)
+}
+
+fn sync(file: &File, how: fn(&File) -> io::Result<()>) -> io::Result<()> {
+    #[cfg(test)]
+    if let Some(outcome) = simulated::sync(file) {
+        return outcome;
+    }
+    how(file)
 }
 
 /// A file that is changed in place. A change is on disk only after `sync`.
@@ -39,7 +50,7 @@ pub struct OpenFile {
 
 impl OpenFile {
     pub fn open(path: &Path) -> io::Result<Self> {
-        let file = File::options().write(true).open(path)?;
+        let file = File::options().read(true).write(true).open(path)?;
         Ok(Self { length: file.metadata()?.len(), file })
     }
 
@@ -52,6 +63,8 @@ impl OpenFile {
     }
 
     pub fn write_at(&mut self, offset: u64, bytes: &[u8]) -> io::Result<()> {
+        #[cfg(test)]
+        simulated::before_write(&self.file, offset, bytes)?;
         self.file.write_all_at(bytes, offset)?;
         self.length = self.length.max(offset + bytes.len() as u64);
         Ok(())
@@ -64,6 +77,6 @@ impl OpenFile {
     }
 
     pub fn sync(&self) -> io::Result<()> {
-        self.file.sync_data()
+        sync(&self.file, File::sync_data)
     }
 }

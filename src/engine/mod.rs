@@ -15,6 +15,8 @@ mod pretence;
 mod report;
 pub mod request;
 mod settle;
+#[cfg(test)]
+mod simulation;
 mod survey;
 mod tracking;
 mod waiter;

@@ -1,0 +1,149 @@
+//! What must hold once the faults have stopped. The server is judged by the user's files, not by the engine's state.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
+
+use super::manifests::{SECRET, id_of};
+use super::object::fields_of;
+use super::run::Run;
+use crate::audit::History;
+use crate::audit::replay::replay;
+use crate::model::references::{references, repoint};
+use crate::model::{Event, Fact, Outcome, ResourceId, Skip, Verb};
+use crate::query::{Selection, View, why};
+
+impl Run {
+    /// Returns the history.
+    pub fn check(&mut self) -> Vec<Event> {
+        self.check_converged();
+        self.check_quiet();
+        let events = self.events();
+        self.check_nothing_left_over(&events);
+        self.check_intent_came_first(&events);
+        self.check_causes(&events);
+        let replay = replay(History::Journal(self.machine.folder.path())).unwrap();
+        if let Some(difference) = replay.difference {
+            panic!("event {} replays as: {}", difference.event, difference.derived);
+        }
+        events
+    }
+
+    fn events(&self) -> Vec<Event> {
+        let mut events = Vec::new();
+        let read = History::Journal(self.machine.folder.path()).read(|event, record| {
+            let mut parts = [&record.body].into_iter().chain(&record.attachment);
+            assert!(
+                !parts.any(|part| String::from_utf8_lossy(part).contains(SECRET)),
+                "event {} holds a secret",
+                event.seq
+            );
+            events.push(event);
+            Ok(())
+        });
+        read.map(|_| events).unwrap()
+    }
+
+    /// Where each renamed resource is now, going by its referrer at the server.
+    fn names_in_use(&self) -> BTreeMap<ResourceId, ResourceId> {
+        let (server, mut names) = (&self.machine.world.lock().server, BTreeMap::new());
+        // Each manifest comes after those that name it, or is not renamed.
+        for manifest in self.files().manifests() {
+            let declared = id_of(&manifest);
+            let id = names.get(&declared).unwrap_or(&declared);
+            let live = server.objects.get(id).map(|live| live.render(id)).unwrap_or_default();
+            let pairs = references(&declared, &manifest).into_iter().zip(references(id, &live));
+            names.extend(pairs.map(|(declared, live)| (declared.to, live.to)));
+        }
+        names
+    }
+
+    fn check_converged(&self) {
+        for (id, resource, _) in self.machine.engine().state().all_managed() {
+            assert_eq!(resource.skip(), Some(&Skip::InSync), "{id} has not converged");
+        }
+        let names = self.names_in_use();
+        let server = &self.machine.world.lock().server;
+        for mut manifest in self.files().manifests() {
+            let declared = id_of(&manifest);
+            repoint(&declared, &mut manifest, |to| names.get(to).map(|current| current.name.clone()));
+            let id = names.get(&declared).unwrap_or(&declared);
+            let live = server.objects.get(id).filter(|live| !live.is_terminating);
+            let live = live
+                .unwrap_or_else(|| panic!("{id} has not converged: it is missing, or a reference dangles"));
+            for (path, value) in fields_of(&manifest) {
+                assert_eq!(live.get(&path), Some(&value), "{id} has not converged at {}", path.join("."));
+            }
+        }
+    }
+
+    fn check_quiet(&mut self) {
+        let activity = |run: &Self| (run.machine.acknowledged.seq, run.machine.world.lock().sent.len());
+        let before = activity(self);
+        self.wait(Duration::from_secs(3_600));
+        self.restart();
+        self.wait(Duration::from_secs(600));
+        assert_eq!(activity(self), before, "it is not quiet at rest (events, requests)");
+    }
+
+    /// What we were told that we created is gone once it is withdrawn.
+    fn check_nothing_left_over(&self, events: &[Event]) {
+        let declared: BTreeSet<_> = self.files().manifests().iter().map(id_of).collect();
+        let server = &self.machine.world.lock().server;
+        for event in events.iter().filter(|event| event.fact == Fact::Finished(Outcome::Applied)) {
+            let written = event.document.as_ref().unwrap().value();
+            let is_there = server
+                .objects
+                .get(&id_of(&written))
+                .is_some_and(|live| written["metadata"]["uid"] == live.uid);
+            let resource = event.resource.as_ref().unwrap();
+            assert!(declared.contains(resource) || !is_there, "{} is left over", id_of(&written));
+        }
+        // Only a copy whose answer was lost may stay.
+        for id in server.objects.iter().filter(|(_, live)| live.our_paths().count() > 0).map(|(id, _)| id) {
+            let is_copy = id.name.ends_with(|last: char| last.is_ascii_digit());
+            assert!(declared.contains(id) || is_copy, "{id} is left over");
+        }
+    }
+
+    fn check_intent_came_first(&self, events: &[Event]) {
+        let mut decided: Vec<_> = (events.iter())
+            .filter_map(|event| match &event.fact {
+                Fact::Decided(action) => Some((event.resource.as_ref()?.named(&action.name), action)),
+                _ => None,
+            })
+            .collect();
+        for job in &self.machine.world.lock().sent {
+            let found = decided.iter().position(|(id, action)| (id, *action) == (&job.object, &job.action));
+            let verb = job.action.verb;
+            decided.remove(
+                found.unwrap_or_else(|| panic!("{verb:?} of {} was sent, and is not recorded", job.object)),
+            );
+        }
+    }
+
+    fn check_causes(&self, events: &[Event]) {
+        let mut rooted = BTreeSet::new();
+        for event in events {
+            let is_root = matches!(event.fact, Fact::Change { .. } | Fact::Observed { .. });
+            if is_root || event.causes.iter().any(|cause| rooted.contains(cause)) {
+                rooted.insert(event.seq);
+            } else if let Fact::Decided(_) | Fact::Finished(_) = event.fact {
+                panic!("event {} has no root cause", event.seq);
+            }
+        }
+        let engine = self.machine.engine();
+        let view = View { store: engine.store.as_ref().unwrap(), state: engine.state() };
+        for (id, ..) in view.state.all_managed() {
+            let selection =
+                Selection { resource: Some(format!("{}/{}", id.kind, id.name)), ..Selection::default() };
+            why::why(view, &selection, None).unwrap_or_else(|error| panic!("why {id} fails: {error}"));
+        }
+    }
+}
+
+pub fn verb_of(event: &Event) -> Option<Verb> {
+    match &event.fact {
+        Fact::Decided(action) => Some(action.verb),
+        _ => None,
+    }
+}

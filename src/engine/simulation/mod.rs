@@ -1,0 +1,116 @@
+//! The real engine, journal and vault over a simulated clock, disk and cluster. A seed fixes the whole run.
+//! See `docs/reliability.md`.
+
+mod checks;
+mod clock;
+mod manifests;
+mod network;
+mod object;
+mod others;
+mod process;
+mod run;
+mod server;
+mod weather;
+
+use std::collections::BTreeMap;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use self::manifests::Files;
+use self::run::Run;
+use crate::audit::History;
+use crate::files::simulated::Mishap;
+use crate::model::Event;
+use crate::query::summary;
+
+const QUICK_BATCH: &str = "0..40";
+const FAILURES_SHOWN: usize = 3;
+
+/// Returns `None` if a check fails. Its message is printed, after which comes the history if that is asked for.
+fn simulate(seed: u64, story: impl FnOnce(&mut Run), show_history: bool) -> Option<(Run, Vec<Event>)> {
+    fastrand::seed(seed);
+    let mut run = Run::new();
+    let outcome = catch_unwind(AssertUnwindSafe(|| {
+        story(&mut run);
+        run.calm();
+        run.check()
+    }));
+    if outcome.is_err() && show_history {
+        let _ = History::Journal(run.machine.folder.path()).read(|event, _| {
+            let resource = event.resource.as_ref().map(ToString::to_string).unwrap_or_default();
+            eprintln!(
+                "{} {} {resource}: {} {:?}",
+                event.seq,
+                event.time.strftime("%M:%S%.3f"),
+                summary(&event),
+                event.causes
+            );
+            Ok(())
+        });
+    }
+    outcome.ok().map(|events| (run, events))
+}
+
+#[test]
+fn every_seed_passes() {
+    let seeds = std::env::var("WHEREFORE_SEEDS").unwrap_or(QUICK_BATCH.into());
+    let number = |text: &str| text.parse::<u64>().expect("seeds are given as 7 or 0..100");
+    let (first, end) = seeds
+        .split_once("..")
+        .map_or_else(|| (number(&seeds), number(&seeds) + 1), |(first, end)| (number(first), number(end)));
+    let (next, failed, totals) = (AtomicU64::new(first), Mutex::new(Vec::new()), Mutex::new(BTreeMap::new()));
+    let work = || {
+        while let Some(seed) = Some(next.fetch_add(1, Ordering::Relaxed))
+            .filter(|seed| *seed < end && failed.lock().unwrap().len() < FAILURES_SHOWN)
+        {
+            let Some((run, events)) = simulate(seed, Run::storm, end == first + 1) else {
+                eprintln!("that was seed {seed}; its history is shown by: scripts/simulate {seed}");
+                failed.lock().unwrap().push(seed);
+                continue;
+            };
+            let mut totals = totals.lock().unwrap();
+            let verbs =
+                events.iter().filter_map(checks::verb_of).map(|verb| (format!("{verb:?}").to_lowercase(), 1));
+            for (what, count) in
+                verbs.chain([("events".into(), events.len()), ("crashes".into(), run.machine.deaths)])
+            {
+                *totals.entry(what).or_insert(0) += count;
+            }
+        }
+    };
+    std::thread::scope(|scope| {
+        for _ in 0..std::thread::available_parallelism().unwrap().get() {
+            scope.spawn(work);
+        }
+    });
+    let (failed, totals) = (failed.into_inner().unwrap(), totals.into_inner().unwrap());
+    assert!(failed.is_empty(), "these seeds fail: {failed:?}");
+    println!("{} seeds pass: {totals:?}", end - first);
+    if seeds == QUICK_BATCH {
+        for what in ["crashes", "create", "update", "rename", "recreate", "delete", "retire"] {
+            assert!(totals.get(what) > Some(&0), "the batch has no {what}");
+        }
+    }
+}
+
+#[test]
+fn a_seed_gives_the_same_journal_each_time() {
+    let head = |seed| simulate(seed, Run::storm, false).unwrap().0.machine.acknowledged;
+    assert_eq!(head(1), head(1));
+    assert_ne!(head(1), head(2));
+}
+
+#[test]
+fn the_power_may_fail_at_every_write_sync_and_step() {
+    let cut_at = |point, run: &mut Run| {
+        run.machine.fate.planned.set(Some((point, Mishap::PowerCut)));
+        run.apply_in_turn([Files::at_edition(0), Files::at_edition(1), Files::default()]);
+    };
+    let survives = |point: &usize| {
+        let (run, _) = simulate(0, |run| cut_at(*point, run), true)
+            .unwrap_or_else(|| panic!("after a power cut at point {point}"));
+        run.machine.deaths > 0
+    };
+    assert!((0..).take_while(survives).count() > 50);
+}
