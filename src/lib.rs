@@ -11,6 +11,7 @@ mod error;
 mod files;
 mod input;
 mod journal;
+mod metrics;
 mod model;
 mod plan;
 mod projection;

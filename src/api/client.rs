@@ -16,7 +16,7 @@ use tower::ServiceExt;
 
 use super::Server;
 use super::server::with_socket_path;
-use crate::engine::{Role, StateLock};
+use crate::engine::StateLock;
 use crate::error::{Class, Context, Error, Result};
 
 const RETRY_INTERVAL: Duration = Duration::from_millis(25);
@@ -125,7 +125,7 @@ impl Client {
             }
             let lock = StateLock::try_take(&self.folder)?
                 .ok_or_else(|| Error::new(Class::Busy, "the state folder is in use"))?;
-            *own = Some(Server::start(&self.folder, lock, Role::Command)?);
+            *own = Some(Server::for_command(&self.folder, lock)?);
         }
         let routes = own.as_ref().map(Server::routes).unwrap_or_default();
         drop(own);

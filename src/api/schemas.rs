@@ -25,6 +25,7 @@ fn the_committed_schemas_are_current() {
         ("log", schema_for!(query::log::Page)),
         ("graph", schema_for!(query::graph::Dependencies)),
         ("sets", schema_for!(super::Sets)),
+        ("readiness", schema_for!(super::monitor::Readiness)),
         ("rollback-request", schema_for!(RollbackRequest)),
         ("activate-request", schema_for!(ActivateRequest)),
         ("export", schema_for!(audit::export::Line<crate::model::Event>)),

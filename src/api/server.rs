@@ -5,28 +5,23 @@ use std::io;
 use std::os::fd::AsRawFd;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
-use std::time::Duration;
 
-use axum::extract::connect_info::Connected;
-use axum::extract::{ConnectInfo, Request};
+use axum::extract::Request;
 use axum::middleware::map_request;
-use axum::serve::IncomingStream;
 use axum::{Extension, Router};
 use nix::unistd::{Uid, User};
-use tokio::net::UnixListener;
+use tokio::net::{UnixListener, UnixStream};
 use tokio::sync::oneshot;
 use tokio::task::JoinHandle;
 
-use super::routes;
-use crate::engine::{Handle, Role, StateLock};
+use super::{Monitor, connections, routes};
+use crate::engine::{Handle, Role, Settings, StateLock};
 use crate::error::{Class, Context, Error, Result};
 use crate::model::Actor;
 
 const SOCKET: &str = "wherefore.sock";
 /// The most that a socket address holds on every system.
 const LONGEST_ADDRESS: usize = 103;
-/// How long a stop waits for clients to take their answers.
-const FAREWELL: Duration = Duration::from_secs(2);
 
 /// Calls `use_path` with an address of the folder's socket, also where its real path is too long for one.
 pub fn with_socket_path<T>(folder: &Path, use_path: impl FnOnce(&Path) -> io::Result<T>) -> io::Result<T> {
@@ -45,13 +40,13 @@ pub fn actor(uid: Uid) -> Actor {
 #[derive(Clone)]
 struct Peer(Option<Uid>);
 
-impl Connected<IncomingStream<'_, UnixListener>> for Peer {
-    fn connect_info(stream: IncomingStream<'_, UnixListener>) -> Self {
-        Self(stream.io().peer_cred().ok().map(|peer| Uid::from_raw(peer.uid())))
+impl Peer {
+    fn of(stream: &UnixStream) -> Self {
+        Self(stream.peer_cred().ok().map(|peer| Uid::from_raw(peer.uid())))
     }
 }
 
-async fn identify(ConnectInfo(Peer(uid)): ConnectInfo<Peer>, mut request: Request) -> Result<Request> {
+async fn identify(Extension(Peer(uid)): Extension<Peer>, mut request: Request) -> Result<Request> {
     request.extensions_mut().insert(actor(uid.ok_or_else(|| Error::failed("the caller's uid is unknown"))?));
     Ok(request)
 }
@@ -59,14 +54,25 @@ async fn identify(ConnectInfo(Peer(uid)): ConnectInfo<Peer>, mut request: Reques
 pub struct Server {
     engine: Handle,
     socket: PathBuf,
-    serving: JoinHandle<io::Result<()>>,
+    serving: JoinHandle<()>,
     stop_serving: oneshot::Sender<()>,
     _lock: StateLock,
 }
 
 impl Server {
+    pub fn for_daemon(folder: &Path, lock: StateLock, settings: Settings, monitor: &Monitor) -> Result<Self> {
+        let routes = routes::all().route("/v1/daemon", axum::routing::get(about)).merge(monitor.routes());
+        Self::start(folder, lock, Role::Daemon(settings), routes)
+    }
+
     /// A command serves only queries to others: their changes must not depend on how long it lives.
-    pub fn start(folder: &Path, lock: StateLock, role: Role) -> Result<Self> {
+    pub fn for_command(folder: &Path, lock: StateLock) -> Result<Self> {
+        let routes =
+            routes::queries().fallback(async || Error::new(Class::Busy, "another command is running"));
+        Self::start(folder, lock, Role::Command, routes)
+    }
+
+    fn start(folder: &Path, lock: StateLock, role: Role, routes: Router<Handle>) -> Result<Self> {
         let socket = folder.join(SOCKET);
         let _ = fs::remove_file(&socket);
         let engine = Handle::start(&lock, role)?;
@@ -75,16 +81,11 @@ impl Server {
                 fs::set_permissions(&socket, Permissions::from_mode(0o600)).map(|()| listener)
             })
             .cannot(format_args!("listen on {}", socket.display()))?;
-        let routes = match role {
-            Role::Daemon(_) => routes::all().route("/v1/daemon", axum::routing::get(about)),
-            Role::Command => {
-                routes::queries().fallback(async || Error::new(Class::Busy, "another command is running"))
-            }
-        };
-        let service = routes.with_state(engine.clone()).layer(map_request(identify));
+        let routes = routes.with_state(engine.clone()).layer(map_request(identify));
         let (stop_serving, stopped) = oneshot::channel();
-        let serve = axum::serve(listener, service.into_make_service_with_connect_info::<Peer>());
-        let serving = tokio::spawn(serve.with_graceful_shutdown(async { drop(stopped.await) }).into_future());
+        // Only the owner can connect, and the oldest connection may well be a command that waits.
+        let serve = connections::serve(listener, routes, Peer::of, usize::MAX, async { drop(stopped.await) });
+        let serving = tokio::spawn(serve);
         Ok(Self { engine, socket, serving, stop_serving, _lock: lock })
     }
 
@@ -99,9 +100,10 @@ impl Server {
 
     pub async fn stop(self) -> Result<()> {
         let _ = fs::remove_file(&self.socket);
-        let _ = self.stop_serving.send(());
+        // The engine goes first, since it may take longer to answer those who wait than they are waited for.
         let stopped = self.engine.stop().await;
-        let _ = tokio::time::timeout(FAREWELL, self.serving).await;
+        let _ = self.stop_serving.send(());
+        let _ = self.serving.await;
         stopped
     }
 }

@@ -186,6 +186,10 @@ pub enum Command {
         #[arg(long, value_name = "HASH")]
         head: Option<Digest>,
     },
+    /// Print a script with which a shell completes commands and flags
+    Completions { shell: clap_complete::Shell },
+    /// Print the manual page, in roff
+    Man,
 }
 
 #[derive(Args)]

@@ -1,34 +1,38 @@
 //! `wherefore daemon`.
 
+use std::io::Write;
+use std::path::{Path, PathBuf};
 use std::pin::pin;
 use std::time::Duration;
 
 use clap::Args;
-use jiff::SignedDuration;
+use nix::sys::signal::SIGXFSZ;
 use nix::unistd::Uid;
 use tokio::signal::unix::{SignalKind, signal};
 
-use super::Session;
-use super::args::{TargetArg, duration};
-use crate::api::{Server, actor};
-use crate::engine::{Role, StateLock};
+use super::args::TargetArg;
+use super::logging::{self, LogFormat};
+use super::settings::Choices;
+use super::{Exit, Session};
+use crate::api::{Monitor, Server, actor};
+use crate::engine::{Settings, StateLock};
 use crate::error::{Context, Error, Result};
 use crate::model::Location;
-use crate::target::aws::Intervals;
 
 const RESTART_PAUSE: Duration = Duration::from_secs(2);
+/// What must fit on the disk before an engine that failed is started again.
+const ROOM_TO_RESTART: usize = 1 << 20;
 
 #[derive(Args)]
 pub struct DaemonArgs {
     /// Also record these kinds (comma-separated), in --target and --namespace or all namespaces. They are never written to
     #[arg(long, value_name = "KINDS", value_delimiter = ',')]
     observe: Vec<String>,
-    /// How often to look for changes that others have made to stacks
-    #[arg(long, value_name = "DURATION", default_value = "30s", value_parser = duration)]
-    poll_interval: SignedDuration,
-    /// How often CloudFormation is to detect drift in each stack's resources; 0s for never
-    #[arg(long, value_name = "DURATION", default_value = "1h", value_parser = duration)]
-    drift_interval: SignedDuration,
+    /// A TOML file with the flags below as its keys. Flags win [default: $XDG_CONFIG_HOME/wherefore/settings.toml]
+    #[arg(long, value_name = "FILE")]
+    settings: Option<PathBuf>,
+    #[command(flatten)]
+    choices: Choices,
 }
 
 /// Resolves on SIGTERM or SIGINT. The signals are caught from this call on.
@@ -44,15 +48,22 @@ pub fn stop_signal() -> Result<impl Future<Output = ()>> {
 }
 
 impl Session {
-    pub(super) async fn daemon(&self, args: DaemonArgs) -> Result<()> {
-        let [poll, drift_detection] =
-            [args.poll_interval, args.drift_interval].map(SignedDuration::unsigned_abs);
-        if poll.is_zero() {
-            return Err(Error::input("--poll-interval must be above zero"));
+    pub(super) async fn daemon(&self, args: DaemonArgs) -> Result<Exit> {
+        let choices = args.choices.or_from_file(args.settings.as_deref());
+        let format = choices.as_ref().unwrap_or(&args.choices).log_format.unwrap_or_default();
+        logging::start_for_daemon(format);
+        match async { self.serve(choices?, &args.observe).await }.await {
+            // What ends the daemon is the line that a collector of logs most needs to parse.
+            Err(error) if format == LogFormat::Json => {
+                tracing::error!(hint = error.hints.first(), "{error}");
+                Ok(Exit::after(&error))
+            }
+            outcome => outcome.map(|()| Exit::Done),
         }
-        let intervals =
-            Intervals { poll, drift_detection: Some(drift_detection).filter(|interval| !interval.is_zero()) };
-        let observed = match (args.observe.is_empty(), &self.global.target, &self.global.namespace) {
+    }
+
+    async fn serve(&self, choices: Choices, kinds: &[String]) -> Result<()> {
+        let observed = match (kinds.is_empty(), &self.global.target, &self.global.namespace) {
             (true, None, None) => None,
             (false, None | Some(TargetArg::Kube(_)), _) => self.destination(None, true).await?.0,
             _ => {
@@ -61,20 +72,32 @@ impl Session {
             }
         };
         let mut stop = pin!(stop_signal()?);
-        let start = || self.start(intervals, observed.as_ref(), &args.observe);
+        // Caught, so that a limit on the size of files is an error like a full disk, and does not end the process.
+        let _file_too_large = signal(SignalKind::from_raw(SIGXFSZ as i32)).cannot("catch signals")?;
+        let monitor = Monitor::new(&self.folder);
+        if let Some(address) = choices.listen {
+            tracing::info!("serving metrics and health on {}", monitor.listen(address.0).await?);
+        }
+        let start = || self.start(choices.for_engine(), &monitor, observed.as_ref(), kinds);
         let mut server = tokio::select! {
             server = start() => server?,
             () = &mut stop => return Ok(()),
         };
         loop {
             let fault = tokio::select! {
-                () = &mut stop => return server.stop().await.inspect(|()| tracing::info!("stopped")),
-                _ = server.engine().ended() => server.stop().await.err().unwrap_or_else(|| Error::failed("the engine ended")),
+                () = &mut stop => {
+                    monitor.stopping();
+                    return server.stop().await.inspect(|()| tracing::info!("stopped"));
+                }
+                _ = server.engine().ended() => {
+                    monitor.failed();
+                    server.stop().await.err().unwrap_or_else(|| Error::failed("the engine ended"))
+                }
             };
             // What it had in memory is ahead of the journal, so it starts over from what is on disk.
             tracing::error!("{fault}; nothing is acted on until the state folder can be written again");
             server = tokio::select! {
-                server = keep_trying(start) => server,
+                server = keep_trying(&self.folder, start) => server,
                 () = &mut stop => return Err(fault),
             };
         }
@@ -82,17 +105,19 @@ impl Session {
 
     async fn start(
         &self,
-        intervals: Intervals,
+        settings: Settings,
+        monitor: &Monitor,
         observed: Option<&Location>,
         kinds: &[String],
     ) -> Result<Server> {
-        let server = Server::start(&self.folder, self.wait_for_lock().await?, Role::Daemon(intervals))?;
+        let server = Server::for_daemon(&self.folder, self.wait_for_lock().await?, settings, monitor)?;
         if let Some(location) = observed {
             let (namespace, actor) = (self.global.namespace.clone(), actor(Uid::effective()));
             if let Err(error) = server.engine().observe(location.clone(), kinds, namespace, actor).await {
                 return server.stop().await.and(Err(error));
             }
         }
+        monitor.running(server.engine());
         tracing::info!("listening in {}", self.folder.display());
         Ok(server)
     }
@@ -116,12 +141,27 @@ impl Session {
     }
 }
 
-async fn keep_trying<F: Future<Output = Result<Server>>>(start: impl Fn() -> F) -> Server {
+async fn keep_trying<F: Future<Output = Result<Server>>>(folder: &Path, start: impl Fn() -> F) -> Server {
+    let mut logged = String::new();
     loop {
         tokio::time::sleep(RESTART_PAUSE).await;
-        match start().await {
+        match async { check_room(folder).map(|()| start())?.await }.await {
             Ok(server) => return server,
-            Err(fault) => tracing::error!("{fault}"),
+            Err(fault) if fault.message == logged => {}
+            Err(fault) => {
+                tracing::error!("{fault}");
+                logged = fault.message;
+            }
         }
     }
+}
+
+/// An engine with nothing to record would start on a full disk too, and pass for ready.
+fn check_room(folder: &Path) -> Result<()> {
+    // Random, so that a file system can't compress it away.
+    let mut filling = vec![0; ROOM_TO_RESTART];
+    fastrand::fill(&mut filling);
+    tempfile::tempfile_in(folder)
+        .and_then(|mut file| file.write_all(&filling).and_then(|()| file.sync_data()))
+        .cannot(format_args!("write in {}", folder.display()))
 }

@@ -5,17 +5,18 @@ mod audit;
 mod aws;
 mod change;
 mod daemon;
+mod logging;
+mod manual;
 mod place;
 mod query;
 mod render;
 mod report;
+mod settings;
 
-use std::io::IsTerminal;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::{Parser, ValueEnum};
-use tracing_subscriber::EnvFilter;
 
 use self::args::{Cli, Command, Format, Global};
 use self::render::Output;
@@ -32,6 +33,12 @@ enum Exit {
     DecidesOtherwise = 4,
 }
 
+impl Exit {
+    fn after(error: &Error) -> Self {
+        if error.class == Class::Input { Self::BadInput } else { Self::Failed }
+    }
+}
+
 /// What every command needs.
 struct Session {
     global: Global,
@@ -42,7 +49,10 @@ struct Session {
 
 pub fn run() -> ExitCode {
     let Cli { command, global } = Cli::parse();
-    start_logging(matches!(command, Command::Daemon(_)));
+    // The daemon starts its log when it has read its settings.
+    if !matches!(command, Command::Daemon(_)) {
+        logging::start_for_command();
+    }
     let json = global.output == Format::Json;
     let outcome = tokio::runtime::Runtime::new().cannot("start").and_then(|runtime| {
         let outcome = runtime.block_on(execute(command, global));
@@ -51,29 +61,18 @@ pub fn run() -> ExitCode {
     });
     let exit = outcome.unwrap_or_else(|error| {
         render::error(&error, json);
-        if error.class == Class::Input { Exit::BadInput } else { Exit::Failed }
+        Exit::after(&error)
     });
     ExitCode::from(exit as u8)
 }
 
-fn start_logging(daemon: bool) {
-    // Dependencies stay silent whatever is asked for, since their logs can quote requests.
-    let level =
-        std::env::var("WHEREFORE_LOG").unwrap_or_else(|_| if daemon { "info" } else { "warn" }.into());
-    let colour =
-        std::io::stderr().is_terminal() && std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty());
-    let filter = EnvFilter::new(format!("off,wherefore={level}"));
-    let logs = tracing_subscriber::fmt()
-        .with_env_filter(filter)
-        .with_writer(std::io::stderr)
-        .with_ansi(colour)
-        .with_target(false);
-    if daemon { logs.init() } else { logs.without_time().init() }
-}
-
 async fn execute(command: Command, global: Global) -> Result<Exit> {
     refuse_unfit_format(&command, global.output)?;
-    let folder = state_folder(&global)?;
+    let folder = match command {
+        // These describe the program, and run where there is no home, as in a package's build.
+        Command::Completions { .. } | Command::Man => PathBuf::new(),
+        _ => state_folder(&global)?,
+    };
     let session = Session {
         client: Client::new(&folder),
         out: Output::new(global.output == Format::Json),
@@ -109,7 +108,9 @@ impl Session {
             Command::Redact { message } => return self.redact(message),
             Command::Export { salvage } => self.export(salvage),
             Command::Import { file } => self.import(&file),
-            Command::Daemon(args) => self.daemon(args).await,
+            Command::Daemon(args) => return self.daemon(args).await,
+            Command::Completions { shell } => self.completions(shell),
+            Command::Man => self.man(),
             Command::Render { input } => self.render(&input).await,
             Command::Status { resource, at: moment } => self.status(resource, at(moment)).await,
             Command::Show { resource, desired, at: moment } => {
@@ -141,8 +142,12 @@ fn refuse_unfit_format(command: &Command, format: Format) -> Result<()> {
 }
 
 fn state_folder(global: &Global) -> Result<PathBuf> {
-    let variable = |name| std::env::var_os(name).map(PathBuf::from).filter(|path| path.is_absolute());
-    let home = || variable("XDG_STATE_HOME").or_else(|| Some(variable("HOME")?.join(".local/state")));
-    (global.state.clone().or_else(|| Some(home()?.join("wherefore"))))
+    (global.state.clone().or_else(|| xdg_folder("XDG_STATE_HOME", ".local/state")))
         .ok_or_else(|| Error::input("there is no home folder to keep the state in").hint("pass --state DIR"))
+}
+
+/// Our folder in the one that the variable names, or else in its usual place in the home folder.
+fn xdg_folder(name: &str, in_home: &str) -> Option<PathBuf> {
+    let variable = |name| std::env::var_os(name).map(PathBuf::from).filter(|path| path.is_absolute());
+    Some(variable(name).or_else(|| Some(variable("HOME")?.join(in_home)))?.join("wherefore"))
 }

@@ -7,13 +7,12 @@ use crate::model::{Draft, Fact, ResourceId, Seq, Skip};
 use crate::projection::Resource;
 use crate::target::backoff;
 
-const LONGEST_BACKOFF: Duration = Duration::from_secs(300);
 const FIGHT_PAUSE: Duration = Duration::from_secs(30);
 
 impl Engine {
     pub(super) fn start_backoff(&self, id: &ResourceId) {
-        let running = self.state().resources.get(id).filter(|_| !self.is_preview()).and_then(running_backoff);
-        if let Some((since, delay)) = running {
+        let resource = self.state().resources.get(id).filter(|_| !self.is_preview());
+        if let Some((since, delay)) = self.running_backoff(resource) {
             self.send_after(delay, Message::RetryDue(id.clone(), since));
         }
     }
@@ -21,21 +20,22 @@ impl Engine {
     pub(super) fn retry_due(&mut self, id: &ResourceId, since: Seq) {
         let resource = self.state().resources.get(id).filter(|resource| resource.paused.is_none());
         if self.stop_by.is_none()
-            && resource.and_then(running_backoff).is_some_and(|(running, _)| running == since)
+            && self.running_backoff(resource).is_some_and(|(running, _)| running == since)
         {
             self.record(Draft::about(id, Fact::RetryDue).because([since]));
         }
     }
-}
 
-/// The event that started a backoff, and how long it lasts.
-fn running_backoff(resource: &Resource) -> Option<(Seq, Duration)> {
-    let failure = resource.failure.as_deref().or_else(|| resource.condition.as_ref()?.failure.as_ref());
-    match (&resource.skip, failure) {
-        (Some((seq, Skip::Contested)), _) => Some((*seq, FIGHT_PAUSE)),
-        (_, Some(failure)) if failure.is_retried() && failure.lifted_by.is_none() => {
-            Some((failure.seq, backoff(failure.attempts, LONGEST_BACKOFF)))
+    /// The event that started a backoff, and how long it lasts.
+    fn running_backoff(&self, resource: Option<&Resource>) -> Option<(Seq, Duration)> {
+        let resource = resource?;
+        let failure = resource.failure.as_deref().or_else(|| resource.condition.as_ref()?.failure.as_ref());
+        match (&resource.skip, failure) {
+            (Some((seq, Skip::Contested)), _) => Some((*seq, FIGHT_PAUSE)),
+            (_, Some(failure)) if failure.is_retried() && failure.lifted_by.is_none() => {
+                Some((failure.seq, backoff(failure.attempts, self.settings.longest_backoff)))
+            }
+            _ => None,
         }
-        _ => None,
     }
 }

@@ -7,9 +7,6 @@ use super::{Engine, Message};
 use crate::model::{Action, Document, Draft, Event, Fact, Outcome, ResourceId, Seq, Skip, Verb};
 use crate::target::{Answer, Found, Sighting};
 
-/// For each target, so that one that hangs holds up no other.
-const REQUESTS_AT_ONCE: usize = 48;
-
 #[derive(Default)]
 pub struct Dispatch {
     lanes: BTreeMap<String, Lane>,
@@ -84,7 +81,7 @@ impl Engine {
     pub(super) fn send_queued(&mut self) {
         let mut due = Vec::new();
         for lane in self.dispatch.lanes.values_mut() {
-            let count = lane.queue.len().min(REQUESTS_AT_ONCE - lane.sent);
+            let count = lane.queue.len().min(self.settings.requests_at_once - lane.sent);
             lane.sent += count;
             due.extend(lane.queue.drain(..count));
         }
@@ -136,6 +133,7 @@ impl Engine {
             self.dispatch.lanes.entry(id.target.clone()).and_modify(|lane| lane.sent -= 1);
         }
 
+        self.count_answer(id, &action, &answer.outcome);
         let before = self.before_write(id);
         let document = answer.object.map(|object| Document::new(&self.for_the_record(id, object)));
         let finished =

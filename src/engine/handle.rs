@@ -9,16 +9,16 @@ use tokio::sync::{oneshot, watch};
 use uuid::Uuid;
 
 use super::request::{ActivateRequest, ApplyRequest, Progress, Report, ResourcesRequest, RollbackRequest};
-use super::{Change, Engine, Message, Parts};
+use super::{Change, Engine, Message, Parts, Settings};
 use crate::compose::eksctl;
 use crate::error::{Context, Error, Result};
 use crate::files;
+use crate::metrics::Vitals;
 use crate::model::health::Health;
 use crate::model::policy::Policy;
 use crate::model::{Actor, Command, Location, Seq, object};
 use crate::query::View;
 use crate::target::Connections;
-use crate::target::aws::Intervals;
 
 /// Whoever holds this is the state folder's one writer. It ends with the process at the latest.
 pub struct StateLock {
@@ -43,9 +43,20 @@ impl StateLock {
 #[derive(Clone, Copy)]
 pub enum Role {
     /// Watches and acts on everything.
-    Daemon(Intervals),
+    Daemon(Settings),
     /// Touches only what a command names, and its dependents.
     Command,
+    /// Like a command, but keeps to the limits of the engine that it was forked from.
+    Preview(Settings),
+}
+
+impl Role {
+    pub(super) fn settings(self) -> Settings {
+        match self {
+            Self::Daemon(settings) | Self::Preview(settings) => settings,
+            Self::Command => Settings::default(),
+        }
+    }
 }
 
 #[derive(Clone)]
@@ -58,10 +69,7 @@ pub struct Handle {
 
 impl Handle {
     pub fn start(lock: &StateLock, role: Role) -> Result<Self> {
-        let connections = Connections::new(match role {
-            Role::Daemon(intervals) => intervals,
-            Role::Command => Intervals::default(),
-        });
+        let connections = Connections::new(role.settings().stacks);
         Ok(Self::spawn(Parts::open(&lock.folder)?, role, connections))
     }
 
@@ -119,6 +127,10 @@ impl Handle {
 
     pub async fn progress(&self, ticket: Uuid) -> Result<Progress> {
         self.inspect(move |engine| Ok(engine.progress(ticket))).await
+    }
+
+    pub async fn vitals(&self) -> Result<Vitals> {
+        self.inspect(|engine| Ok(engine.vitals())).await
     }
 
     /// Resolves when there is an event after `seq`, or the engine has stopped.
@@ -228,12 +240,13 @@ impl Handle {
 
     /// An engine on a copy of the state, with targets that only pretend. It is thrown away after one change.
     async fn fork(&self) -> Result<StopOnDrop> {
-        let parts = self.inspect(|engine| {
+        let copy = self.inspect(|engine| {
             let (planner, vault, folder) =
                 (engine.planner.clone(), engine.vault.clone(), engine.folder.clone());
-            Ok(Parts { planner, store: None, vault, folder })
+            Ok((Parts { planner, store: None, vault, folder }, Role::Preview(engine.settings)))
         });
-        Ok(StopOnDrop(Self::spawn(parts.await?, Role::Command, self.connections.for_preview())))
+        let (parts, role) = copy.await?;
+        Ok(StopOnDrop(Self::spawn(parts, role, self.connections.for_preview())))
     }
 }
 

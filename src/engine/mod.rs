@@ -14,9 +14,11 @@ mod news;
 mod pretence;
 mod report;
 pub mod request;
+mod settings;
 mod settle;
 mod survey;
 mod tracking;
+mod vitals;
 mod waiter;
 
 use std::collections::{BTreeSet, HashMap};
@@ -28,6 +30,7 @@ use futures::FutureExt;
 use tokio::sync::{oneshot, watch};
 
 pub use handle::{Handle, Role, StateLock};
+pub use settings::Settings;
 
 use self::bystander::Bystander;
 use self::change::Change;
@@ -75,6 +78,7 @@ struct Engine {
     vault: Vault,
     folder: PathBuf,
     host: Box<dyn Host>,
+    settings: Settings,
     targets: HashMap<String, Arc<dyn Target>>,
     /// What may be acted on. `None` in the daemon, which acts on everything.
     focus: Option<BTreeSet<ResourceId>>,
@@ -120,8 +124,9 @@ impl Engine {
             vault,
             folder,
             host,
+            settings: role.settings(),
             targets: HashMap::new(),
-            focus: matches!(role, Role::Command).then(BTreeSet::new),
+            focus: (!matches!(role, Role::Daemon(_))).then(BTreeSet::new),
             bystander: Bystander::default(),
             dispatch: Dispatch::default(),
             surveys: Surveys::default(),
@@ -205,8 +210,10 @@ impl Engine {
 
         let events = std::mem::take(&mut self.uncommitted);
         if let Some(store) = &mut self.store {
+            let began = self.host.instant();
             self.vault.save()?;
             store.commit(&events)?;
+            crate::metrics::count_commit(events.len(), self.host.instant() - began);
         }
         self.send_queued();
         self.settle_waiters();

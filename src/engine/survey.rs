@@ -8,7 +8,6 @@ use crate::error::Result;
 use crate::model::{Draft, Fact, ResourceId};
 use crate::plan::copies_to_survey;
 
-const SURVEY_INTERVAL: Duration = Duration::from_secs(60);
 /// Somebody is waiting for this deletion.
 const WITHDRAWN_SURVEY_INTERVAL: Duration = Duration::from_secs(2);
 
@@ -51,8 +50,11 @@ impl Engine {
     pub(super) fn surveyed(&mut self, id: &ResourceId, in_use: Result<BTreeSet<String>>) {
         let Some(mut unused) = self.surveys.running.remove(id) else { return };
         let Some(resource) = self.state().managed(id) else { return };
-        let interval =
-            if resource.withdrawal.is_some() { WITHDRAWN_SURVEY_INTERVAL } else { SURVEY_INTERVAL };
+        let interval = if resource.withdrawal.is_some() {
+            WITHDRAWN_SURVEY_INTERVAL
+        } else {
+            self.settings.survey_interval
+        };
         if unused != copies_to_survey(id, resource) {
             return self.survey(id);
         }

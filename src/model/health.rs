@@ -18,15 +18,24 @@ pub enum Health {
     Unknown,
 }
 
+impl Health {
+    pub fn word(&self) -> &'static str {
+        match self {
+            Self::Healthy => "healthy",
+            Self::Progressing(_) => "progressing",
+            Self::Failed(_) => "failed",
+            Self::Terminating => "terminating",
+            Self::Missing => "missing",
+            Self::Unknown => "unknown",
+        }
+    }
+}
+
 impl std::fmt::Display for Health {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         match self {
-            Self::Healthy => f.write_str("healthy"),
-            Self::Progressing(detail) => write!(f, "progressing: {detail}"),
-            Self::Failed(detail) => write!(f, "failed: {detail}"),
-            Self::Terminating => f.write_str("terminating"),
-            Self::Missing => f.write_str("missing"),
-            Self::Unknown => f.write_str("unknown"),
+            Self::Progressing(detail) | Self::Failed(detail) => write!(f, "{}: {detail}", self.word()),
+            _ => f.write_str(self.word()),
         }
     }
 }

@@ -157,23 +157,3 @@ pub fn summary(event: &Event) -> String {
         Fact::RetryDue => "the backoff is over".into(),
     }
 }
-
-/// The daemon's log line for an event.
-pub fn trace(event: &Event) {
-    let line = || {
-        let about = event.resource.as_ref().map(|id| format!("{id}: ")).unwrap_or_default();
-        crate::text::printable(&(about + &summary(event)))
-    };
-    match &event.fact {
-        Fact::Finished(Outcome::Failed(_))
-        | Fact::Unreadable { .. }
-        | Fact::Flagged { problem: Some(_) }
-        | Fact::Skipped(Skip::Held(_) | Skip::Contested | Skip::DriftReported) => {
-            tracing::warn!(event = event.seq, "{}", line())
-        }
-        Fact::Change { .. } | Fact::Decided(_) | Fact::Finished(_) => {
-            tracing::info!(event = event.seq, "{}", line())
-        }
-        _ => tracing::debug!(event = event.seq, "{}", line()),
-    }
-}

@@ -11,16 +11,18 @@ mod remote;
 mod selection;
 mod standing;
 pub mod status;
+mod trace;
 mod versions;
 pub mod why;
 mod write;
 
 use std::borrow::Cow;
 
-pub use describe::{command_word, condition_words, gap_words, summary, trace};
+pub use describe::{command_word, condition_words, gap_words, summary};
 pub use moment::Moment;
 pub use selection::Selection;
 pub use standing::Standing;
+pub use trace::{DETAILS, trace};
 
 use crate::error::Result;
 use crate::projection::{State, Store};

@@ -46,8 +46,16 @@ impl Output {
         );
     }
 
+    /// For text that is all our own, and must keep its tabs and spaces.
+    pub fn print_verbatim(&self, text: &str) {
+        if self.json { self.print(&serde_json::json!({"text": text}), |_| {}) } else { self.write(text) }
+    }
+
     fn emit(&self, json: impl FnOnce() -> String, draw: impl FnOnce(&mut Page)) {
-        let text = if self.json { printable_json(&json()) } else { Page::drawn(draw) };
+        self.write(&if self.json { printable_json(&json()) } else { Page::drawn(draw) });
+    }
+
+    fn write(&self, text: &str) {
         let mut out = anstream::stdout().lock();
         if let Some(Err(error)) =
             self.is_open().then(|| out.write_all(text.as_bytes()).and_then(|()| out.flush()))

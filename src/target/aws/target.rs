@@ -21,7 +21,7 @@ use crate::target::{Answer, Found, Interest, Job, Listing, Sighting, Sink, Targe
 const LOOKUP_ROUNDS_APART: u32 = 10;
 const FAILURES_TO_REPORT: u32 = 2;
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Intervals {
     pub poll: Duration,
     pub drift_detection: Option<Duration>,

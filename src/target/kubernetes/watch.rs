@@ -108,12 +108,7 @@ impl Watch {
             if denied && self.namespace.is_none() {
                 return Err(fault);
             }
-            tracing::debug!(
-                kind = self.kind.kind,
-                namespace = self.namespace,
-                "listing again: {}",
-                fault.message
-            );
+            tracing::debug!(within = self.namespace, "listing {} again: {}", self.kind.kind, fault.message);
             self.cluster.doubt(&fault).await;
             failures += 1;
             let patience = if progress_before.is_some() { PATIENCE.1 } else { PATIENCE.0 };

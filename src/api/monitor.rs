@@ -1,0 +1,158 @@
+//! Metrics and health. They speak for the daemon's process, also while it has no engine.
+
+use std::net::SocketAddr;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+
+use axum::extract::State;
+use axum::http::{StatusCode, header};
+use axum::response::IntoResponse;
+use axum::routing::get;
+use axum::{Json, Router};
+use prometheus_client::encoding::prometheus_text::CONTENT_TYPE;
+use schemars::JsonSchema;
+use serde::Serialize;
+use serde_json::json;
+use tokio::net::TcpListener;
+use tokio::sync::watch;
+
+use super::connections;
+use crate::engine::Handle;
+use crate::error::{Context, Result};
+use crate::metrics::{self, DaemonState, Reach, Vitals};
+
+/// Less than Prometheus waits for a scrape.
+const ENGINE_PATIENCE: Duration = Duration::from_secs(5);
+/// Anyone who can reach the address can connect, and must not use up the engine's file descriptors.
+const MOST_TCP_CONNECTIONS: usize = 64;
+
+#[derive(Serialize, JsonSchema)]
+pub struct Readiness {
+    pub ready: bool,
+    pub state: DaemonState,
+    pub message: &'static str,
+}
+
+#[derive(Clone)]
+pub struct Monitor {
+    journal: PathBuf,
+    phase: watch::Sender<Phase>,
+}
+
+#[derive(Clone)]
+enum Phase {
+    /// Only the first listing counts against readiness. Each apply of a new resource starts another.
+    Running {
+        engine: Handle,
+        has_listed: Arc<AtomicBool>,
+    },
+    Down(DaemonState),
+}
+
+impl Monitor {
+    pub fn new(folder: &Path) -> Self {
+        Self {
+            journal: folder.join("journal"),
+            phase: watch::Sender::new(Phase::Down(DaemonState::Starting)),
+        }
+    }
+
+    pub fn running(&self, engine: &Handle) {
+        self.phase.send_replace(Phase::Running { engine: engine.clone(), has_listed: Arc::default() });
+    }
+
+    pub fn failed(&self) {
+        metrics::count_engine_failure();
+        self.phase.send_replace(Phase::Down(DaemonState::CannotWrite));
+    }
+
+    pub fn stopping(&self) {
+        self.phase.send_replace(Phase::Down(DaemonState::Stopping));
+    }
+
+    /// Serves these routes and no others, until the process ends. Returns the address, with its real port.
+    pub async fn listen(&self, address: SocketAddr) -> Result<SocketAddr> {
+        let task = format!("listen on {address}");
+        let listener = TcpListener::bind(address).await.cannot(&task)?;
+        let bound = listener.local_addr().cannot(&task)?;
+        let routes = self.routes().fallback(async || {
+            (StatusCode::NOT_FOUND, "this address has only /metrics, /healthz and /readyz\n")
+        });
+        tokio::spawn(connections::serve(
+            listener,
+            routes,
+            |_| (),
+            MOST_TCP_CONNECTIONS,
+            std::future::pending(),
+        ));
+        Ok(bound)
+    }
+
+    pub(super) fn routes<S>(&self) -> Router<S> {
+        Router::new()
+            .route("/metrics", get(scrape))
+            .route("/healthz", get(async || Json(json!({"alive": true}))))
+            .route("/readyz", get(readiness))
+            .with_state(self.clone())
+    }
+
+    async fn examine(&self) -> (DaemonState, Option<Vitals>) {
+        let phase = self.phase.borrow().clone();
+        let (engine, has_listed) = match phase {
+            Phase::Running { engine, has_listed } => (engine, has_listed),
+            Phase::Down(state) => return (state, None),
+        };
+        let vitals = match tokio::time::timeout(ENGINE_PATIENCE, engine.vitals()).await {
+            Ok(Ok(vitals)) => vitals,
+            Ok(Err(_)) if engine.ended().await.is_ok() => return (DaemonState::Stopping, None),
+            Ok(Err(_)) => return (DaemonState::CannotWrite, None),
+            Err(_) => return (DaemonState::Busy, None),
+        };
+        let state = if vitals.is_inert {
+            DaemonState::Inert
+        } else if !(has_listed.fetch_or(vitals.has_listed, Ordering::Relaxed) || vitals.has_listed) {
+            DaemonState::Listing
+        } else if vitals.targets.contains(&Reach::Unreadable) {
+            DaemonState::Unreadable
+        } else {
+            DaemonState::Ready
+        };
+        (state, Some(vitals))
+    }
+}
+
+async fn readiness(State(monitor): State<Monitor>) -> impl IntoResponse {
+    let (state, _) = monitor.examine().await;
+    // These can be read from the network, so they quote no fault, path or name.
+    let message = match state {
+        DaemonState::Ready => "it is watching, and acts on what changes",
+        DaemonState::Starting => "it is opening the state folder",
+        DaemonState::Listing => "it has not yet listed everything that it watches",
+        DaemonState::Inert => {
+            "the state was imported or restored, and acts on nothing until `wherefore activate`"
+        }
+        DaemonState::Unreadable => "nothing can be read from one of its targets; its log says why",
+        DaemonState::Busy => "the engine did not answer in time",
+        DaemonState::CannotWrite => {
+            "the engine has stopped, and starts again once it can write; its log says why"
+        }
+        DaemonState::Stopping => "it is stopping",
+    };
+    let ready = state == DaemonState::Ready;
+    let status = if ready { StatusCode::OK } else { StatusCode::SERVICE_UNAVAILABLE };
+    (status, Json(Readiness { ready, state, message }))
+}
+
+async fn scrape(State(monitor): State<Monitor>) -> Result<impl IntoResponse> {
+    let (state, vitals) = monitor.examine().await;
+    let bytes = tokio::task::spawn_blocking(move || size_of_files(&monitor.journal)).await.ok().flatten();
+    let text = metrics::exposition(state, vitals.as_ref(), bytes).cannot("encode the metrics")?;
+    Ok(([(header::CONTENT_TYPE, CONTENT_TYPE)], text))
+}
+
+fn size_of_files(folder: &Path) -> Option<u64> {
+    let entries = std::fs::read_dir(folder).ok()?.filter_map(|entry| entry.ok()?.metadata().ok());
+    Some(entries.filter(|entry| entry.is_file()).map(|file| file.len()).sum())
+}

@@ -1,0 +1,60 @@
+//! `wherefore man` and `wherefore completions`, both made from the definition of the command line.
+
+use std::io::{self, Write};
+
+use clap::{Command, CommandFactory};
+use clap_complete::Shell;
+use clap_mangen::Man;
+
+use super::Session;
+use super::args::Cli;
+use crate::error::{Context, Result};
+
+const CLOSING_SECTIONS: &str = include_str!("manual.roff");
+
+impl Session {
+    pub(super) fn completions(&self, shell: Shell) -> Result<()> {
+        let mut script = Vec::new();
+        clap_complete::generate(shell, &mut Cli::command(), "wherefore", &mut script);
+        self.out.print_verbatim(&String::from_utf8_lossy(&script));
+        Ok(())
+    }
+
+    pub(super) fn man(&self) -> Result<()> {
+        man_page().map(|page| self.out.print_verbatim(&page)).cannot("make the manual page")
+    }
+}
+
+/// One page with every command, where clap_mangen by itself would refer to a page for each.
+fn man_page() -> io::Result<String> {
+    let program = Cli::command().disable_help_subcommand(true);
+    let man = Man::new(with_usage(program.clone())).title("WHEREFORE").date("\\&");
+    let mut page = Vec::new();
+    man.render_title(&mut page)?;
+    // Flags and paths are to be copied, so they are neither hyphenated nor spread out.
+    writeln!(page, ".nh\n.ds AD l\n.ad l")?;
+    man.render_name_section(&mut page)?;
+    man.render_synopsis_section(&mut page)?;
+    man.render_options_section(&mut page)?;
+    writeln!(page, ".SH COMMANDS")?;
+    for command in program.get_subcommands() {
+        let name = command.get_name();
+        let command = command.clone().bin_name(format!("wherefore {name}")).disable_help_flag(true);
+        let man = Man::new(with_usage(command));
+        let mut sections = Vec::new();
+        man.render_synopsis_section(&mut sections)?;
+        man.render_description_section(&mut sections)?;
+        man.render_options_section(&mut sections)?;
+        writeln!(page, ".SS {name}")?;
+        for line in String::from_utf8_lossy(&sections).lines() {
+            writeln!(page, "{}", if line.starts_with(".SH") { ".PP" } else { line })?;
+        }
+    }
+    Ok(String::from_utf8_lossy(&page).into_owned() + CLOSING_SECTIONS)
+}
+
+/// The usage line of `--help`, since clap_mangen's own shows no flag as taking a value.
+fn with_usage(mut command: Command) -> Command {
+    let usage = command.render_usage().to_string();
+    command.override_usage(usage.trim_start_matches("Usage: ").to_owned())
+}

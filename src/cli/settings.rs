@@ -1,0 +1,150 @@
+//! The daemon's settings. Each is a flag and, under the same name, a key of the settings file.
+
+#[cfg(test)]
+mod tests;
+
+use std::fs;
+use std::io::ErrorKind;
+use std::net::SocketAddr;
+use std::path::Path;
+use std::str::FromStr;
+use std::time::Duration;
+
+use clap::Args;
+use serde::Deserialize;
+
+use super::args::duration;
+use super::logging::LogFormat;
+use super::xdg_folder;
+use crate::engine::Settings;
+use crate::error::{Error, Result};
+use crate::target::aws::Intervals;
+
+const DRIFT_INTERVAL: Duration = Duration::from_secs(3600);
+/// A year. Far longer ones overflow the clock.
+const LONGEST_INTERVAL: Duration = Duration::from_secs(8760 * 3600);
+
+// A new setting is a field here, a line in `or`, and an entry in deploy/settings.toml and docs/service.md.
+#[derive(Args, Clone, Copy, Debug, Default, PartialEq, Deserialize)]
+#[serde(deny_unknown_fields, rename_all = "kebab-case")]
+pub struct Choices {
+    /// Also serve metrics and health, and nothing else, on a TCP address such as 127.0.0.1:9464
+    #[arg(long, value_name = "ADDRESS")]
+    pub listen: Option<Address>,
+    /// How to write the log on standard error [default: text]
+    #[arg(long, value_name = "FORMAT")]
+    pub log_format: Option<LogFormat>,
+    /// How many writes may be under way at each target [default: 48]
+    #[arg(long, value_name = "NUMBER")]
+    concurrency: Option<Concurrency>,
+    /// How often to look for changes that others have made to stacks [default: 30s]
+    #[arg(long, value_name = "DURATION")]
+    poll_interval: Option<Interval>,
+    /// How often CloudFormation is to detect drift in each stack's resources; 0s for never [default: 1h]
+    #[arg(long, value_name = "DURATION")]
+    drift_interval: Option<IntervalOrNever>,
+    /// How often to look whether the old copy of a renamed object is still in use [default: 1m]
+    #[arg(long, value_name = "DURATION")]
+    survey_interval: Option<Interval>,
+    /// The longest wait before a failed write is tried again [default: 5m]
+    #[arg(long, value_name = "DURATION")]
+    longest_backoff: Option<Interval>,
+}
+
+impl Choices {
+    /// Fills what the flags leave open from the named file, or else from the usual one if that exists.
+    pub fn or_from_file(self, named: Option<&Path>) -> Result<Self> {
+        let usual = || Some(xdg_folder("XDG_CONFIG_HOME", ".config")?.join("settings.toml"));
+        let Some(path) = named.map(Into::into).or_else(usual) else { return Ok(self) };
+        match fs::read_to_string(&path) {
+            Ok(text) => Ok(self.or(Self::parse(&text, &path)?)),
+            Err(cause) if named.is_none() && cause.kind() == ErrorKind::NotFound => Ok(self),
+            Err(cause) => {
+                Err(Error::input(format!("cannot read the settings in {}: {cause}", path.display())))
+            }
+        }
+    }
+
+    fn or(self, other: Self) -> Self {
+        Self {
+            listen: self.listen.or(other.listen),
+            log_format: self.log_format.or(other.log_format),
+            concurrency: self.concurrency.or(other.concurrency),
+            poll_interval: self.poll_interval.or(other.poll_interval),
+            drift_interval: self.drift_interval.or(other.drift_interval),
+            survey_interval: self.survey_interval.or(other.survey_interval),
+            longest_backoff: self.longest_backoff.or(other.longest_backoff),
+        }
+    }
+
+    fn parse(text: &str, path: &Path) -> Result<Self> {
+        let text = text.trim_start_matches('\u{feff}');
+        toml::from_str(text).map_err(|cause| {
+            let before = cause.span().and_then(|span| text.get(..span.start)).unwrap_or_default();
+            let number = before.matches('\n').count();
+            let key = text.lines().nth(number).and_then(|line| line.split_once('='));
+            let key = key.map(|(key, _)| format!("{}: ", key.trim())).unwrap_or_default();
+            let problem = match cause.message().strip_prefix("unknown field ") {
+                Some(rest) => format!("there is no setting {rest}"),
+                None => format!("{key}{}", cause.message()),
+            };
+            Error::input(problem)
+                .at(format_args!("{}:{}", path.display(), number + 1))
+                .hint(r#"a line reads like concurrency = 48 or poll-interval = "30s"; see: wherefore daemon --help"#)
+        })
+    }
+
+    pub fn for_engine(&self) -> Settings {
+        let usual = Settings::default();
+        let drift_interval = self.drift_interval.map_or(DRIFT_INTERVAL, |chosen| chosen.0);
+        Settings {
+            requests_at_once: self.concurrency.map_or(usual.requests_at_once, |chosen| chosen.0),
+            stacks: Intervals {
+                poll: self.poll_interval.map_or(usual.stacks.poll, |chosen| chosen.0),
+                drift_detection: Some(drift_interval).filter(|interval| !interval.is_zero()),
+            },
+            survey_interval: self.survey_interval.map_or(usual.survey_interval, |chosen| chosen.0),
+            longest_backoff: self.longest_backoff.map_or(usual.longest_backoff, |chosen| chosen.0),
+        }
+    }
+}
+
+/// Declares a value that is checked in the same way in a flag and in the file, where it is written as `$written`.
+macro_rules! checked {
+    ($name:ident($inner:ty), $written:ty, $expected:literal, $read:expr) => {
+        #[derive(Clone, Copy, Debug, PartialEq)]
+        pub struct $name(pub $inner);
+
+        impl FromStr for $name {
+            type Err = &'static str;
+
+            fn from_str(text: &str) -> std::result::Result<Self, Self::Err> {
+                let read: fn(&str) -> Option<$inner> = $read;
+                read(text).map(Self).ok_or($expected)
+            }
+        }
+
+        impl<'de> Deserialize<'de> for $name {
+            fn deserialize<D: serde::Deserializer<'de>>(from: D) -> std::result::Result<Self, D::Error> {
+                let value =
+                    <$written>::deserialize(from).ok().and_then(|value| value.to_string().parse().ok());
+                value.ok_or_else(|| serde::de::Error::custom($expected))
+            }
+        }
+    };
+}
+
+checked!(Address(SocketAddr), String, "expected an IP address and a port, such as 127.0.0.1:9464", |text| {
+    text.parse().ok()
+});
+checked!(Concurrency(usize), i64, "expected a number from 1 to 1000", |text| {
+    text.parse().ok().filter(|number| (1..=1000).contains(number))
+});
+checked!(Interval(Duration), String, "expected a duration above zero and up to 8760h, such as 90s", |text| {
+    interval(text).filter(|interval| !interval.is_zero())
+});
+checked!(IntervalOrNever(Duration), String, "expected a duration up to 8760h, or 0s for never", interval);
+
+fn interval(text: &str) -> Option<Duration> {
+    Some(duration(text).ok()?.unsigned_abs()).filter(|interval| *interval <= LONGEST_INTERVAL)
+}
