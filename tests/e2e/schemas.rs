@@ -42,6 +42,7 @@ fn every_answer_conforms_to_its_schema() {
     conforms("event", &sandbox.events());
     conforms("error", [&sandbox.run("why cm/typo -o json").exits(2).json()["error"]]);
     conforms("error", [&http(&sandbox, "GET /v1/log?sinse=3", "").1["error"]]);
+    conforms("readiness", [&http(&sandbox, "GET /readyz", "").1]);
     for route in ["log", "sets", "progress"] {
         conforms(route, [&http(&sandbox, &format!("GET /v1/{route}"), "").1]);
     }

@@ -9,17 +9,21 @@ use serde_json::{Value, json};
 use crate::support::manifests::*;
 use crate::support::{Project, eventually};
 
-const SOCKET: &str = "state/wherefore.sock";
+pub const SOCKET: &str = "state/wherefore.sock";
 
 /// The status code and JSON body of the answer to a request such as `GET /v1/status`.
 pub fn http(project: &Project, request: &str, body: &str) -> (u16, Value) {
-    let mut stream = UnixStream::connect(project.path(SOCKET)).unwrap();
+    let (code, body) = exchange(UnixStream::connect(project.path(SOCKET)).unwrap(), request, body);
+    (code, body.parse().unwrap())
+}
+
+pub fn exchange(mut stream: impl Read + Write, request: &str, body: &str) -> (u16, String) {
     let headers = format!("Host: localhost\r\nConnection: close\r\nContent-Length: {}", body.len());
     stream.write_all(format!("{request} HTTP/1.1\r\n{headers}\r\n\r\n{body}").as_bytes()).unwrap();
     let mut answer = String::new();
     stream.read_to_string(&mut answer).unwrap();
     let (head, body) = answer.split_once("\r\n\r\n").unwrap();
-    (head.split(' ').nth(1).unwrap().parse().unwrap(), body.parse().unwrap())
+    (head.split(' ').nth(1).unwrap().parse().unwrap(), body.into())
 }
 
 #[test]

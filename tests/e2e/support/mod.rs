@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 
 pub use aws::Aws;
 pub use cluster::Cluster;
-pub use project::{Project, Run};
+pub use project::{Daemon, Project, Run};
 pub use sandbox::Sandbox;
 
 /// Only bounds a test that has failed. Nothing is asserted about speed.

@@ -138,7 +138,7 @@ impl Project {
         let log = File::options().create(true).append(true).open(self.path("daemon.log")).unwrap();
         let starts = || self.read("daemon.log").matches("listening").count();
         let before = starts();
-        let daemon = Daemon(command.stderr(log).spawn().unwrap());
+        let daemon = Daemon::spawn(command.stderr(log));
         eventually("the daemon listens", || starts() > before);
         daemon
     }
@@ -202,9 +202,29 @@ impl Run {
 pub struct Daemon(Child);
 
 impl Daemon {
+    pub fn spawn(command: &mut Command) -> Self {
+        Self(command.spawn().unwrap())
+    }
+
+    /// Sets a limit as `prlimit` spells it. A write past `--fsize` fails as one to a full disk does.
+    pub fn limit(&self, limit: &str) {
+        assert!(
+            Command::new("prlimit")
+                .args([&format!("--pid={}", self.0.id()), limit])
+                .status()
+                .unwrap()
+                .success()
+        );
+    }
+
     /// Sends SIGTERM, and expects a clean exit.
-    pub fn stop(mut self) {
+    pub fn stop(self) {
         kill(Pid::from_raw(self.0.id().try_into().unwrap()), Signal::SIGTERM).unwrap();
+        self.ends_well();
+    }
+
+    pub fn ends_well(mut self) {
+        eventually("it has ended", || self.0.try_wait().unwrap().is_some());
         assert!(self.0.wait().unwrap().success());
     }
 }

@@ -1,0 +1,78 @@
+# Lets wherefore manage examples/shop, and write nowhere else. Put your own namespaces and kinds in place of these.
+apiVersion: v1
+kind: Namespace
+metadata:
+  name: wherefore
+---
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: manager
+  namespace: wherefore
+---
+# A binding can only be made in a namespace that exists. wherefore adopts this one.
+apiVersion: v1
+kind: Namespace
+metadata:
+  name: shop
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: wherefore-manage-contents
+rules:
+# The kinds that you declare.
+- apiGroups: [""]
+  resources: [configmaps, serviceaccounts, services]
+  verbs: [get, list, watch, create, patch, delete]
+- apiGroups: [apps]
+  resources: [deployments]
+  verbs: [get, list, watch, create, patch, delete]
+# The old copy of a renamed object is deleted only when none of these refers to it.
+- apiGroups: [""]
+  resources: [pods, serviceaccounts]
+  verbs: [list]
+- apiGroups: [apps]
+  resources: [daemonsets, deployments, replicasets, statefulsets]
+  verbs: [list]
+- apiGroups: [batch]
+  resources: [cronjobs, jobs]
+  verbs: [list]
+- apiGroups: [networking.k8s.io]
+  resources: [ingresses]
+  verbs: [list]
+- apiGroups: [bootstrap.cluster.x-k8s.io, controlplane.cluster.x-k8s.io]
+  resources: [kubeadmconfigs, kubeadmconfigtemplates, kubeadmcontrolplanes]
+  verbs: [list]
+---
+# One of these for each namespace.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: wherefore-manage-contents
+  namespace: shop
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: wherefore-manage-contents}
+subjects:
+- {kind: ServiceAccount, name: manager, namespace: wherefore}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: wherefore-manage-namespaces
+rules:
+# Also gives the uid of kube-system, by which a cluster is known.
+- apiGroups: [""]
+  resources: [namespaces]
+  verbs: [get, list, watch]
+- apiGroups: [""]
+  resources: [namespaces]
+  resourceNames: [shop]
+  verbs: [patch, delete]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: wherefore-manage-namespaces
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: wherefore-manage-namespaces}
+subjects:
+- {kind: ServiceAccount, name: manager, namespace: wherefore}
