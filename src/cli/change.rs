@@ -11,7 +11,7 @@ use uuid::Uuid;
 use super::args::{ChangeArgs, DeleteArgs, FilterArgs, InputArgs, PatienceArgs, ResourcesArgs, TargetArg};
 use super::daemon::stop_signal;
 use super::place::DEFAULT_NAMESPACE;
-use super::{Exit, Session, aws, render};
+use super::{Exit, Session, aws, duplicates, render};
 use crate::compose::source::Source;
 use crate::compose::{Filter, Placed, Placement, eksctl};
 use crate::engine::request::{
@@ -83,12 +83,15 @@ impl Session {
         patience: &PatienceArgs,
     ) -> Result<Exit> {
         let request = self.request(args, message, patience.into()).await?;
-        self.submit("apply", &request, request.patience, Vec::new()).await
+        let mut report = self.send("apply", &request, request.patience).await?;
+        duplicates::locate(&mut report, &request.manifests);
+        Ok(self.show_outcome(&report).await)
     }
 
     pub(super) async fn plan(&self, args: ChangeArgs, check: bool) -> Result<Exit> {
-        let report: Report =
-            self.client.post("plan", &self.request(args, None, Patience::default()).await?).await?;
+        let request = self.request(args, None, Patience::default()).await?;
+        let mut report: Report = self.client.post("plan", &request).await?;
+        duplicates::locate(&mut report, &request.manifests);
         Ok(self.show_plan(&report, check))
     }
 
@@ -154,6 +157,12 @@ impl Session {
         patience: Patience,
         settled: Vec<ActionReport>,
     ) -> Result<Exit> {
+        let mut report = self.send(route, request, patience).await?;
+        report.actions.extend(settled);
+        Ok(self.show_outcome(&report).await)
+    }
+
+    async fn send(&self, route: &str, request: &impl Serialize, patience: Patience) -> Result<Report> {
         let stop = stop_signal()?;
         let interrupted = async {
             stop.await;
@@ -163,16 +172,18 @@ impl Session {
                 std::future::pending::<()>().await;
             }
         };
-        let mut report: Report = tokio::select! {
-            report = self.client.post(route, request) => report?,
-            () = interrupted => return Err(Error::failed("interrupted").hint("if the change was recorded, the daemon goes on with it")),
+        tokio::select! {
+            report = self.client.post(route, request) => report,
+            () = interrupted => Err(Error::failed("interrupted").hint("if the change was recorded, the daemon goes on with it")),
             never = self.show_progress(patience) => match never {},
-        };
-        report.actions.extend(settled);
+        }
+    }
+
+    async fn show_outcome(&self, report: &Report) -> Exit {
         // A daemon also answers when it is stopping.
         let without_daemon = !self.client.daemon_answers().await;
-        self.out.print(&report, |page| render::report::outcome(page, &report, without_daemon));
-        Ok(exit_for(&report))
+        self.out.print(report, |page| render::report::outcome(page, report, without_daemon));
+        exit_for(report)
     }
 
     async fn show_progress(&self, patience: Patience) -> std::convert::Infallible {

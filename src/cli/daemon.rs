@@ -26,7 +26,7 @@ pub struct DaemonArgs {
     /// How often to look for changes that others have made to stacks
     #[arg(long, value_name = "DURATION", default_value = "30s", value_parser = duration)]
     poll_interval: SignedDuration,
-    /// How often CloudFormation is to detect drift in each stack's resources; 0s for never
+    /// How often to detect drift in each stack's resources, and to recheck objects that admission rewrote; 0s for never
     #[arg(long, value_name = "DURATION", default_value = "1h", value_parser = duration)]
     drift_interval: SignedDuration,
 }

@@ -5,6 +5,7 @@ mod audit;
 mod aws;
 mod change;
 mod daemon;
+mod duplicates;
 mod place;
 mod query;
 mod render;

@@ -12,6 +12,7 @@ mod last_seen;
 mod members;
 mod news;
 mod pretence;
+mod recheck;
 mod report;
 pub mod request;
 mod settle;
@@ -34,6 +35,7 @@ use self::change::Change;
 use self::dispatch::Dispatch;
 use self::host::Host;
 use self::last_seen::LastSeen;
+use self::recheck::Rechecks;
 use self::request::Report;
 use self::survey::Surveys;
 use self::tracking::Tracking;
@@ -59,6 +61,9 @@ enum Message {
     Answered(ResourceId, Answer),
     Surveyed(ResourceId, Result<BTreeSet<String>>),
     SurveyDue(ResourceId, Duration),
+    RechecksDue,
+    /// With the baseline that it was asked against.
+    Rechecked(ResourceId, Seq, Answer),
     /// The backoff that began with this event is over.
     RetryDue(ResourceId, Seq),
     /// Runs after the commit, so that it sees only what is durable.
@@ -84,6 +89,7 @@ struct Engine {
     tracking: Tracking,
     dispatch: Dispatch,
     surveys: Surveys,
+    rechecks: Rechecks,
     waiters: Vec<Waiter>,
     uncommitted: Vec<Event>,
     stop_by: Option<Instant>,
@@ -125,6 +131,7 @@ impl Engine {
             bystander: Bystander::default(),
             dispatch: Dispatch::default(),
             surveys: Surveys::default(),
+            rechecks: Rechecks::new(&role),
             waiters: Vec::new(),
             uncommitted: Vec::new(),
             stop_by: None,
@@ -159,6 +166,7 @@ impl Engine {
                 self.state().all_managed().filter(|_| !self.is_inert).map(|(id, ..)| id.clone()).collect(),
             );
             self.send_after(last_seen::INTERVAL, Message::Tick);
+            self.schedule_rechecks();
         }
         self.step(Vec::new())
     }
@@ -192,6 +200,8 @@ impl Engine {
                 Message::Answered(id, answer) => self.answered(&id, answer),
                 Message::Surveyed(id, names) => self.surveyed(&id, names),
                 Message::SurveyDue(id, interval) => self.survey_due(&id, interval),
+                Message::RechecksDue => self.rechecks_due(),
+                Message::Rechecked(id, baseline, answer) => self.rechecked(&id, baseline, answer),
                 Message::RetryDue(id, since) => self.retry_due(&id, since),
                 Message::Read(read) => reads.push(read),
                 Message::Tick => self.save_last_seen_if_due(),

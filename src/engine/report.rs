@@ -7,6 +7,7 @@ use super::request::{ActionReport, Ending, Report};
 use super::waiter::Waiter;
 use crate::compose::source::Source;
 use crate::model::health::Health;
+use crate::model::leftovers::{Leftover, leftovers};
 use crate::model::{Action, Document, ResourceId, Skip, Verb, stack};
 use crate::query::{Standing, changes, condition_words};
 
@@ -15,6 +16,8 @@ use crate::query::{Standing, changes, condition_words};
 pub struct Before {
     live: Option<Document>,
     declared: Option<Document>,
+    /// To the write before.
+    answer: Option<Document>,
     is_repair: bool,
 }
 
@@ -43,8 +46,16 @@ impl Engine {
         Before {
             live: resource.object().map(|live| live.document.clone()),
             declared: baseline.map(|baseline| baseline.declared.clone()),
+            answer: baseline.map(|baseline| baseline.answer.clone()),
             is_repair: baseline.zip(pending).is_some_and(|(last, next)| last.intent == next.action.intent),
         }
+    }
+
+    /// What the update that was just answered should have removed, and did not.
+    pub(super) fn leftovers(&self, id: &ResourceId, before: &Before) -> Option<Vec<Leftover>> {
+        let resource = self.state().managed(id).filter(|_| !before.is_repair)?;
+        let (earlier, now) = (before.answer.as_ref()?.value(), resource.object()?.document.value());
+        Some(leftovers(&earlier, &now, &resource.wanted()?.policy.scope)).filter(|found| !found.is_empty())
     }
 
     /// Writes come first, in the order in which they were made.
@@ -65,6 +76,9 @@ impl Engine {
         });
         let others = waiter.named.iter().chain(troubled).filter(|id| !waiter.positions.contains_key(id));
         actions.extend(others.map(|id| self.report_standing(id, waiter)));
+        for action in actions.iter_mut().filter(|action| action.action != "delete") {
+            action.leftovers = waiter.leftovers.get(&action.id).cloned().unwrap_or_default();
+        }
         actions.extend(waiter.report.actions.iter().cloned());
         Report { change: waiter.report.change.filter(|_| !self.is_preview()), actions }
     }
@@ -152,7 +166,7 @@ impl Engine {
             _ => changes::of_our_write(before.live.as_ref(), after.as_ref()),
         };
         report.impact =
-            changes::impact(id, action.verb, &report.changes, before.live.as_ref(), after.as_ref());
+            changes::impact(id, Some(action), &report.changes, before.live.as_ref(), after.as_ref());
         let standing = self.report_standing(id, waiter);
         if standing.result != Ending::Done || standing.reason == "being-deleted" {
             let is_gone = action.verb == Verb::Recreate && standing.health == Some(Health::Missing);

@@ -9,6 +9,7 @@ use uuid::Uuid;
 use crate::model::diff::FieldChange;
 use crate::model::health::Health;
 use crate::model::kinds::OUR_GROUP;
+use crate::model::leftovers::Leftover;
 use crate::model::stack::BARE_NODEGROUP;
 use crate::model::{Location, Manifest, ResourceId, Seq, Source};
 use crate::query::{Moment, Selection};
@@ -158,6 +159,9 @@ pub struct ActionReport {
     pub name: Option<String>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub changes: Vec<FieldChange>,
+    /// Fields that were dropped from the manifest, and that the object still has.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub leftovers: Vec<Leftover>,
     /// Set if the change replaces machines or restarts pods.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub impact: Option<String>,
@@ -179,6 +183,7 @@ impl ActionReport {
             hint: None,
             name: None,
             changes: Vec::new(),
+            leftovers: Vec::new(),
             impact: None,
             health: None,
             source: None,

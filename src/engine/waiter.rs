@@ -11,6 +11,7 @@ use super::report::{Before, Written};
 use super::request::{Ending, Patience, Progress, Report};
 use crate::compose::source::Source;
 use crate::error::Result;
+use crate::model::leftovers::Leftover;
 use crate::model::{Action, ResourceId, Seq, Verb};
 
 pub struct Waiter {
@@ -23,6 +24,7 @@ pub struct Waiter {
     /// The first write to each resource since the command, and every copy retired.
     pub written: Vec<Written>,
     pub positions: HashMap<ResourceId, usize>,
+    pub leftovers: HashMap<ResourceId, Vec<Leftover>>,
     pub patience: Patience,
     /// A source is among the affected, which may yet bring up more.
     pub composes: bool,
@@ -41,9 +43,21 @@ impl Waiter {
         started: Instant,
         reply: oneshot::Sender<Result<Report>>,
     ) -> Self {
-        let (written, positions, open) = Default::default();
+        let (written, positions, leftovers, open) = Default::default();
         let composes = affected.iter().any(|id| Source::of(id).is_some());
-        Self { composes, report, named, affected, written, positions, patience, open, started, reply }
+        Self {
+            composes,
+            report,
+            named,
+            affected,
+            written,
+            positions,
+            leftovers,
+            patience,
+            open,
+            started,
+            reply,
+        }
     }
 
     pub fn answer(self, report: Result<Report>) {
@@ -53,6 +67,13 @@ impl Waiter {
 
 impl Engine {
     pub(super) fn tell_waiters(&mut self, id: &ResourceId, seq: Seq, action: &Action, before: Before) {
+        // An update that leaves a field behind may have changed nothing else.
+        if let Some(leftovers) = (action.verb == Verb::Update).then(|| self.leftovers(id, &before)).flatten()
+        {
+            self.waiters
+                .iter_mut()
+                .for_each(|waiter| drop(waiter.leftovers.insert(id.clone(), leftovers.clone())));
+        }
         let resource = self.planner.state().resources.get(id);
         let stands_apart = matches!(action.verb, Verb::Retire | Verb::SetCondition);
         let changed = stands_apart || resource.is_some_and(|resource| resource.last_write == Some(seq));

@@ -47,6 +47,9 @@ pub struct Action {
     /// That includes taking over what others have added, so that it is removed.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub strict: bool,
+    /// The deletion leaves what the object owns in place.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub orphan: bool,
     /// Marks the request at a target that can recognize it again.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub token: Option<String>,
@@ -57,7 +60,7 @@ pub struct Action {
 
 impl Action {
     pub fn new(verb: Verb, name: &str, uid: Option<&str>) -> Self {
-        let (intent, hand_over, strict, token, allow_replace) = Default::default();
+        let (intent, hand_over, strict, orphan, token, allow_replace) = Default::default();
         Self {
             verb,
             name: name.into(),
@@ -65,6 +68,7 @@ impl Action {
             intent,
             hand_over,
             strict,
+            orphan,
             token,
             allow_replace,
         }

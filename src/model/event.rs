@@ -117,6 +117,11 @@ pub enum Fact {
     Surveyed {
         unused: Vec<String>,
     },
+    /// A dry run of the last write got a new answer, which is the document.
+    Rechecked {
+        /// From the answer to that write, in a field that we own.
+        differs: bool,
+    },
     /// A composer found fault with the object, or no longer does.
     Flagged {
         problem: Option<String>,

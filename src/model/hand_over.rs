@@ -70,6 +70,17 @@ impl<'a> HandOver<'a> {
     }
 }
 
+/// The answer to a patch of ours, with the ownership that an apply would have given us.
+pub fn as_if_applied(mut answer: Value) -> Value {
+    let (mine, mut entries): (Vec<_>, Vec<_>) = (ownership::entries(&answer).iter().cloned())
+        .partition(|entry| entry["manager"] == ownership::MANAGER && entry["subresource"].is_null());
+    let mut fields = json!({});
+    mine.iter().for_each(|entry| ownership::merge(&mut fields, &entry["fieldsV1"]));
+    entries.push(json!({"manager": ownership::MANAGER, "operation": "Apply", "fieldsV1": fields}));
+    answer["metadata"]["managedFields"] = entries.into();
+    answer
+}
+
 /// Returns whether anything is left.
 fn subtract(fields: &mut Value, taken: &Value) -> bool {
     let Some(children) = fields.as_object_mut() else { return false };

@@ -40,7 +40,7 @@ impl Manifest {
     }
 
     /// The line of the field, or of the nearest one around it that the file has.
-    fn line_of(&self, path: &FieldPath) -> u32 {
+    pub fn line_of(&self, path: &FieldPath) -> u32 {
         let (mut value, mut pointer, mut line) = (&self.object, String::new(), self.source.line);
         for segment in &path.0 {
             let Some(child) = segment.child(value) else { break };

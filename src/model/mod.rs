@@ -9,6 +9,7 @@ pub mod hand_over;
 pub mod health;
 mod id;
 pub mod kinds;
+pub mod leftovers;
 pub mod manifest;
 pub mod object;
 pub mod outputs;

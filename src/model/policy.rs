@@ -8,7 +8,7 @@ use super::{FieldPath, ResourceId};
 use crate::error::{Error, Result};
 
 const PREFIX: &str = "wherefore.dev/";
-const NAMES: [&str; 8] = [
+const NAMES: [&str; 9] = [
     "depends-on",
     "on-change",
     "on-drift",
@@ -17,6 +17,7 @@ const NAMES: [&str; 8] = [
     "sensitive-fields",
     "allow-replace",
     "prune",
+    "keep-copies",
 ];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -24,6 +25,8 @@ pub enum OnChange {
     Update,
     Rename,
     Recreate,
+    /// Recreate a StatefulSet, and leave its pods and claims in place.
+    OrphanAndRecreate,
     Never,
 }
 
@@ -44,6 +47,8 @@ pub struct Policy {
     pub scope: Scope,
     pub sensitive: Vec<FieldPath>,
     pub never_prune: bool,
+    /// How many superseded copies stay though nothing uses them. `None` leaves it to the planner.
+    pub keep_copies: Option<usize>,
     pub allow_replace: Vec<String>,
     pub depends_on: Vec<NameRef>,
 }
@@ -93,9 +98,14 @@ impl Policy {
                 self.depends_on = names.map(NameRef::parse).collect::<Result<_>>()?;
             }
             "on-change" => {
-                use OnChange::{Never, Recreate, Rename, Update};
-                let choices =
-                    [("update", Update), ("rename", Rename), ("recreate", Recreate), ("never", Never)];
+                use OnChange::{Never, OrphanAndRecreate, Recreate, Rename, Update};
+                let choices = [
+                    ("update", Update),
+                    ("rename", Rename),
+                    ("recreate", Recreate),
+                    ("orphan-and-recreate", OrphanAndRecreate),
+                    ("never", Never),
+                ];
                 self.on_change = Some(choose(value, &choices)?);
             }
             "on-drift" => {
@@ -109,6 +119,12 @@ impl Policy {
                     value.split([',', ' ', '\n']).filter(|id| !id.is_empty()).map(Into::into).collect()
             }
             "prune" => self.never_prune = choose(value, &[("never", true)])?,
+            "keep-copies" => {
+                let count = value.parse().map_err(|_| {
+                    Error::input(format!("`{value}` is not a number of copies")).hint("write \"0\" or more")
+                })?;
+                self.keep_copies = Some(count);
+            }
             "sensitive-fields" => self.sensitive = sensitive_paths(value)?,
             _ if self.scope != Scope::All => {
                 return Err(
@@ -143,6 +159,14 @@ impl Policy {
             return Err(Error::input("allow-replace applies only to a Stack")
                 .hint("use on-change: recreate or rename"));
         }
+        if self.on_change == Some(OnChange::OrphanAndRecreate) && !id.is("apps", "StatefulSet") {
+            return Err(Error::input("on-change: orphan-and-recreate applies only to a StatefulSet")
+                .hint("use on-change: recreate or rename"));
+        }
+        if self.keep_copies.is_some() && super::kinds::cascade(id).is_some() {
+            return Err(Error::input(format!("keep-copies does not apply to a {}", id.kind))
+                .hint("remove the annotation"));
+        }
         let named_after_it = match (id.group.as_str(), id.kind.as_str()) {
             ("", "Namespace") => "its objects belong to",
             ("apps", "StatefulSet") => "its claims derive from",
@@ -151,7 +175,10 @@ impl Policy {
         };
         if self.on_change == Some(OnChange::Rename) {
             return Err(Error::input(format!("a {} cannot be renamed: {named_after_it} its name", id.kind))
-                .hint("use on-change: update or recreate"));
+                .hint(match id.is("apps", "StatefulSet") {
+                    true => "use on-change: orphan-and-recreate, which keeps its pods and claims",
+                    false => "use on-change: update or recreate",
+                }));
         }
         Ok(())
     }

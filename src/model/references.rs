@@ -28,9 +28,10 @@ static POD_REFERENCES: LazyLock<Vec<(&str, FieldPath)>> = LazyLock::new(|| {
         ("ConfigMap", "env[*].valueFrom.configMapKeyRef.name"),
         ("Secret", "env[*].valueFrom.secretKeyRef.name"),
     ];
-    let in_containers = ["containers", "initContainers"].into_iter().flat_map(|list| {
-        of_container.map(|(kind, path)| (kind, FieldPath::literal(&format!("{list}[*].{path}"))))
-    });
+    let in_containers =
+        ["containers", "initContainers", "ephemeralContainers"].into_iter().flat_map(|list| {
+            of_container.map(|(kind, path)| (kind, FieldPath::literal(&format!("{list}[*].{path}"))))
+        });
     of_pod.map(|(kind, path)| (kind, FieldPath::literal(path))).into_iter().chain(in_containers).collect()
 });
 
@@ -50,6 +51,7 @@ pub fn pod_spec_path(id: &ResourceId) -> Option<FieldPath> {
         | ("apps", "Deployment" | "ReplicaSet" | "StatefulSet" | "DaemonSet")
         | ("batch", "Job")
         | ("argoproj.io", "Rollout") => "spec.template.spec",
+        ("apps", "ControllerRevision") => "data.spec.template.spec",
         ("batch", "CronJob") => "spec.jobTemplate.spec.template.spec",
         _ => return None,
     }))

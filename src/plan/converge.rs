@@ -71,7 +71,12 @@ impl Case<'_> {
         let seen = resource.live.as_ref().map(|live| live.seq);
         let leave = |skip| Next::Now(self.skip(skip, seen.into_iter().chain([self.desired.seq])));
         let unchanged = self.baseline_of(intent);
-        let report = || Next::Now(self.skip(Skip::DriftReported, resource.drift.iter().copied().chain(seen)));
+        let outdated = resource.outdated_by().map(|(seq, _)| *seq);
+        let report = || {
+            Next::Now(
+                self.skip(Skip::DriftReported, resource.drift.iter().copied().chain(seen).chain(outdated)),
+            )
+        };
 
         let Some(live) = resource.object() else {
             return match unchanged.filter(|_| resource.deletion_accepted.is_none()) {
@@ -93,6 +98,7 @@ impl Case<'_> {
         if unchanged.is_some()
             && resource.is_ours()
             && resource.drift.is_empty()
+            && outdated.is_none()
             && !self.has_unwanted_additions()
         {
             return Next::Now(self.in_sync());
@@ -171,6 +177,7 @@ impl Case<'_> {
     pub(super) fn causes(&self, intent: &Intent) -> Vec<Seq> {
         let resource = self.resource;
         let mut causes = [&self.desired.unapplied[..], &intent.upstream, &resource.drift].concat();
+        causes.extend(resource.outdated_by().map(|(seq, _)| *seq));
         causes
             .extend(resource.unanswered_create.iter().map(|(seq, _)| *seq).chain(resource.deletion_accepted));
         causes.extend(
@@ -194,6 +201,7 @@ impl Case<'_> {
         let scope = &self.desired.policy.scope;
         let mut action = Action {
             intent: Some(intent.digest).filter(|_| !write.is_partial),
+            orphan: write.verb == Verb::Recreate && self.orphans(),
             ..Action::new(write.verb, &write.name, write.uid.as_deref())
         };
         let mut request = write.request.unwrap_or_else(|| intent.document.value());

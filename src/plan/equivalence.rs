@@ -64,6 +64,11 @@ pub fn stands_in_for(id: &ResourceId, desired: &Value, found: &Value) -> bool {
         && comparison.content_within(&set_by_clients, desired)
 }
 
+/// Whether the server stored a declared value otherwise, and not only in another spelling.
+pub fn is_rewritten(sent: &Value, stored: &Value) -> bool {
+    !Comparison::LENIENT.within(sent, stored, "", "")
+}
+
 /// No schema says whether an absent field means the same as `false`, `0` or `{}`.
 struct Comparison {
     absent_is_zero: bool,

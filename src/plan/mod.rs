@@ -6,6 +6,8 @@ mod equivalence;
 mod graph;
 mod intent;
 mod order;
+mod orphan;
+mod recheck;
 mod removal;
 mod replace;
 mod stack;

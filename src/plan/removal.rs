@@ -11,12 +11,13 @@ const COPIES_KEPT: usize = 5;
 /// The names whose users must be looked for before the planner can go on.
 pub fn copies_to_survey(id: &ResourceId, resource: &Resource) -> Vec<String> {
     let copies = resource.superseded.iter().map(|copy| copy.name.clone());
+    let asked = resource.desired.as_ref().and_then(|desired| desired.policy.keep_copies);
     match resource.skip() {
         Some(Skip::MaybeInUse) => copies.chain([resource.current_name(id).into()]).collect(),
-        // The copy under the declared name stays too: an untyped reference may need it.
+        // The copy under the declared name stays too, unless a number was asked for: an untyped reference may need it.
         Some(Skip::InSync) if kinds::cascade(id).is_none() => copies
-            .take(resource.superseded.len().saturating_sub(COPIES_KEPT))
-            .filter(|name| *name != id.name)
+            .take(resource.superseded.len().saturating_sub(asked.unwrap_or(COPIES_KEPT)))
+            .filter(|name| asked.is_some() || *name != id.name)
             .collect(),
         _ => Vec::new(),
     }

@@ -51,6 +51,10 @@ impl<'a> Case<'a> {
         }
     }
 
+    pub(super) fn recreates(&self) -> bool {
+        self.desired.policy.on_change == Some(OnChange::Recreate) || self.orphans()
+    }
+
     /// A live object goes on using this one until its own update lands.
     fn has_former_referrer(&self) -> bool {
         self.graph.dependents(self.id).any(|(_, link)| link == Link::Former)
@@ -97,9 +101,7 @@ impl<'a> Case<'a> {
     /// `None` if the object may be brought in line in place.
     pub(super) fn replacement(&self, intent: &Intent, live: &LiveObject) -> Option<Next> {
         let renames = self.renames();
-        if !renames && self.desired.policy.on_change != Some(OnChange::Recreate)
-            || !self.really_changed(intent, live)
-        {
+        if !renames && !self.recreates() || !self.really_changed(intent, live) {
             return None;
         }
         // Drift alone never replaces anything: somebody has to apply.
@@ -108,6 +110,9 @@ impl<'a> Case<'a> {
         }
         if renames {
             return Some(self.rename(intent));
+        }
+        if let Some(hold) = self.threat_to_orphans(intent, live) {
+            return Some(Next::Now(self.skip(Skip::Held(hold), self.causes(intent))));
         }
         if !self.resource.is_ours() {
             return Some(self.claim(intent, live));
@@ -126,7 +131,7 @@ impl<'a> Case<'a> {
         if self.is_only_resealed() && intent.upstream.is_empty() {
             return false;
         }
-        let in_scope = |value: &Value| self.desired.policy.scope.select(value);
+        let in_scope = |value: &Value| self.fixed_part(value);
         let current = live.document.value();
         let written = self.resource.baseline.as_ref().filter(|_| self.resource.is_ours()).map(|baseline| {
             let drift = self.resource.owned_changes(&baseline.answer.value(), &current);

@@ -36,6 +36,8 @@ pub struct Resource {
     pub baseline: Option<Box<Baseline>>,
     /// The observations that have taken the object away from its baseline.
     pub drift: Vec<Seq>,
+    /// The last dry run, if the server answered it otherwise than the write that it repeated.
+    pub recheck: Option<(Seq, Document)>,
     /// Repairs in quick succession, and the time of the last.
     pub repairs: Option<(u32, Timestamp)>,
 
@@ -229,6 +231,13 @@ impl Resource {
     pub fn flag(&self, id: &ResourceId, problem: Option<&String>) -> Option<Draft> {
         let known = self.problem.as_ref().map(|(_, known)| known);
         (known != problem).then(|| Draft::about(id, Fact::Flagged { problem: problem.cloned() }))
+    }
+
+    /// The dry run that found the baseline out of date, if no write has followed it.
+    pub fn outdated_by(&self) -> Option<&(Seq, Document)> {
+        self.recheck
+            .as_ref()
+            .filter(|(seq, _)| self.baseline.as_ref().is_some_and(|baseline| baseline.seq < *seq))
     }
 
     pub fn is_ours(&self) -> bool {

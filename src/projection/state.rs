@@ -28,7 +28,7 @@ impl State {
         let resource = draft.resource.as_ref().and_then(|id| self.resources.get(id));
         let previous = resource.and_then(|resource| match &draft.fact {
             Fact::Declared(_) => resource.desired.as_ref().map(|desired| desired.seq),
-            Fact::Observed { .. } | Fact::Finished(Outcome::Applied) => {
+            Fact::Observed { .. } | Fact::Rechecked { .. } | Fact::Finished(Outcome::Applied) => {
                 resource.live.as_ref().map(|live| live.seq)
             }
             _ => None,

@@ -5,7 +5,7 @@ use serde_json::Value;
 use crate::compose::nodegroup;
 use crate::model::diff::FieldChange;
 use crate::model::ownership::{MANAGER, manager_of};
-use crate::model::{Document, ResourceId, Verb, kinds, object, stack};
+use crate::model::{Action, Document, ResourceId, Verb, kinds, object, stack};
 use crate::secrets;
 
 /// Nothing, unless both exist.
@@ -33,14 +33,15 @@ pub fn of_our_write(before: Option<&Document>, after: Option<&Document>) -> Vec<
     changes
 }
 
-/// What these changes set off beyond the object itself.
+/// What these changes set off beyond the object itself. Without an action, they are somebody else's update.
 pub fn impact(
     id: &ResourceId,
-    verb: Verb,
+    action: Option<&Action>,
     changes: &[FieldChange],
     before: Option<&Document>,
     after: Option<&Document>,
 ) -> Option<String> {
+    let verb = action.map_or(Verb::Update, |action| action.verb);
     let touches = |prefixes: &[&str]| {
         changes.iter().any(|change| prefixes.iter().any(|prefix| change.path.to_string().starts_with(prefix)))
     };
@@ -72,6 +73,10 @@ pub fn impact(
         ("cluster.x-k8s.io", "Cluster") if touches(&["spec.topology.version"]) => {
             "this replaces the cluster's machines"
         }
+        _ if action.is_some_and(|action| action.orphan) => match touches(&["spec.template."]) {
+            true => "existing claims are kept and not resized; the new template restarts its pods",
+            false => "its pods and claims are kept; existing claims are not resized",
+        },
         ("apps", "Deployment" | "StatefulSet" | "DaemonSet")
             if touches(&["spec.template."]) || verb == Verb::Recreate =>
         {

@@ -137,6 +137,10 @@ pub fn summary(event: &Event) -> String {
         Fact::Readable => "can be read again".into(),
         Fact::Surveyed { unused } if unused.is_empty() => "surveyed: every copy is in use".into(),
         Fact::Surveyed { unused } => format!("surveyed: nothing refers to {}", unused.join(", ")),
+        Fact::Rechecked { differs: true } => {
+            "a dry run found that the server now stores the same request otherwise".into()
+        }
+        Fact::Rechecked { differs: false } => "a dry run agrees with the last write again".into(),
         Fact::Flagged { problem: Some(problem) } => format!("cannot be used: {problem}"),
         Fact::Flagged { problem: None } => "is no longer at fault".into(),
         Fact::Evaluated { .. } => format!("evaluated: {}", condition_words(event.document.as_ref())),

@@ -9,7 +9,7 @@ use self::sieve::Sieve;
 use super::{Moment, Selection, View, changes, describe};
 use crate::error::Result;
 use crate::model::diff::FieldChange;
-use crate::model::{Digest, Event, Fact, Outcome, Seq, Verb, stack};
+use crate::model::{Digest, Event, Fact, Outcome, Seq, stack};
 use crate::projection::Store;
 
 /// Bounds the time for which one request holds up the engine.
@@ -81,19 +81,21 @@ impl Entry {
             }
             _ => describe::summary(&event),
         };
-        let verb = match event.fact {
+        // What somebody else did has an impact, but no action.
+        let write = match event.fact {
             Fact::Finished(Outcome::Applied | Outcome::Deleted) => {
                 match event.causes.first().map(|seq| store.event(*seq)).transpose()? {
-                    Some(Event { fact: Fact::Decided(action), .. }) => Some(action.verb),
+                    Some(Event { fact: Fact::Decided(action), .. }) => Some(Some(action)),
                     _ => None,
                 }
             }
-            Fact::Observed { .. } => Some(Verb::Update),
+            Fact::Observed { .. } => Some(None),
             _ => None,
         };
         let before = previous.as_ref().and_then(|previous| previous.document.as_ref());
-        let impact = (event.resource.as_ref().zip(verb))
-            .and_then(|(id, verb)| changes::impact(id, verb, &changes, before, event.document.as_ref()));
+        let impact = (event.resource.as_ref().zip(write)).and_then(|(id, action)| {
+            changes::impact(id, action.as_ref(), &changes, before, event.document.as_ref())
+        });
         Ok(Self { event, hash, summary, changes, impact })
     }
 }
@@ -148,7 +150,9 @@ pub fn changes_in(store: &Store, event: &Event) -> Result<Vec<FieldChange>> {
 fn changes_from(previous: Option<&Event>, event: &Event) -> Vec<FieldChange> {
     let before = previous.and_then(|previous| previous.document.as_ref());
     match event.fact {
-        Fact::Finished(Outcome::Applied) => changes::of_our_write(before, event.document.as_ref()),
+        Fact::Finished(Outcome::Applied) | Fact::Rechecked { .. } => {
+            changes::of_our_write(before, event.document.as_ref())
+        }
         _ => changes::between(before, event.document.as_ref()),
     }
 }

@@ -90,6 +90,9 @@ impl Standing {
                 message = "it is gone, and was not seen to complete; it runs again only if it changes".into();
             }
             (Skip::DriftReported, ..) if resource.object().is_none() => message += "; it was deleted",
+            (Skip::DriftReported, ..) if resource.outdated_by().is_some() => {
+                message += "; the server now stores its manifest otherwise"
+            }
             _ => {}
         }
         Self { reason, message, hint: hint(state, id, resource, skip), drift }
@@ -98,7 +101,10 @@ impl Standing {
 
 fn drift(resource: &Resource) -> Vec<FieldChange> {
     let both = resource.baseline.as_ref().zip(resource.object()).filter(|_| !resource.drift.is_empty());
-    let Some((baseline, live)) = both else { return Vec::new() };
+    let Some((baseline, live)) = both else {
+        let would_be = resource.outdated_by().map(|(_, answer)| answer);
+        return changes::of_our_write(would_be, resource.object().map(|live| &live.document));
+    };
     let (written, live) = (baseline.answer.value(), live.document.value());
     let mut drift = Vec::new();
     for change in resource.owned_changes(&written, &live) {
@@ -167,8 +173,8 @@ fn refusal_hint(id: &ResourceId, resource: &Resource, failure: &Failure) -> Opti
                 .into()
         }
         _ if in_place && id.is("apps", "StatefulSet") => {
-            "correct the manifest; if the field can't change in place, run `kubectl delete \
-            --cascade=orphan` on it, which keeps its pods, and apply again (existing claims are not resized)"
+            "correct the manifest; if the field can't change in place, set wherefore.dev/on-change to \
+            orphan-and-recreate, which keeps its pods and claims (existing claims are not resized)"
                 .into()
         }
         _ if in_place => {

@@ -2,6 +2,7 @@
 
 use super::page::{BAD, Cell, FAINT, GOOD, NOTE, PLAIN, Page, STRONG, WARN};
 use crate::engine::request::{ActionReport, Ending, Report};
+use crate::model::leftovers::Leftover;
 
 /// Past this many, resources that are in sync are only counted.
 const MOST_IN_SYNC_LISTED: usize = 20;
@@ -68,7 +69,11 @@ pub fn outcome(page: &mut Page, report: &Report, without_daemon: bool) {
 
 fn lines(page: &mut Page, report: &Report, word: impl Fn(&ActionReport) -> String) {
     let brief = report.actions.iter().filter(|action| is_in_sync(action)).count() > MOST_IN_SYNC_LISTED;
-    let listed: Vec<_> = report.actions.iter().filter(|action| !(brief && is_in_sync(action))).collect();
+    let listed: Vec<_> = report
+        .actions
+        .iter()
+        .filter(|action| !(brief && is_in_sync(action) && action.leftovers.is_empty()))
+        .collect();
     let rows: Vec<Vec<Cell>> = (listed.iter())
         .map(|action| {
             let style = match (action.result, action.action.as_str()) {
@@ -92,6 +97,14 @@ fn lines(page: &mut Page, report: &Report, word: impl Fn(&ActionReport) -> Strin
     for (action, row) in listed.iter().zip(&rows) {
         page.row(row, &columns);
         page.changes(&indent, &action.changes);
+        for Leftover { path, managers } in &action.leftovers {
+            let managers = managers.join(" and ");
+            page.styled(
+                WARN,
+                format!("{indent}{path} is no longer declared, but stays: it is owned by {managers}"),
+            )
+            .end();
+        }
         if let Some(impact) = &action.impact {
             page.styled(WARN, format!("{indent}{impact}")).end();
         }

@@ -58,6 +58,10 @@ impl State {
             Fact::Unreadable { reason } => resource.unreadable = Some((event.seq, reason.clone())),
             Fact::Readable => resource.unreadable = None,
             Fact::Surveyed { unused } => resource.unused = Some((event.seq, unused.clone())),
+            Fact::Rechecked { differs } => {
+                resource.recheck =
+                    event.document.clone().filter(|_| *differs).map(|answer| (event.seq, answer))
+            }
             Fact::Flagged { problem } => {
                 resource.problem = problem.clone().map(|problem| (event.seq, problem))
             }

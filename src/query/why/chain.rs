@@ -89,7 +89,7 @@ impl<'a> Chain<'a> {
                 format!("{id} was {}", summary(&event).split(':').next().unwrap_or_default())
             }
             other => {
-                step.prior = !matches!(other, Fact::Surveyed { .. });
+                step.prior = !matches!(other, Fact::Surveyed { .. } | Fact::Rechecked { .. });
                 match other {
                     Fact::Skipped(Skip::Waiting { on }) => format!("waiting for {}", wait_words(on)),
                     Fact::Finished(Outcome::Failed(fault)) => {
@@ -153,7 +153,7 @@ impl<'a> Chain<'a> {
             .and_then(|before| before.document);
         step.notes.extend(changes::impact(
             id,
-            action.verb,
+            Some(action),
             &step.changes,
             before.as_ref(),
             result.document.as_ref(),

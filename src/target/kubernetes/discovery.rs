@@ -87,7 +87,7 @@ impl Discovery {
         }
         // A server that is starting does not know its custom kinds yet.
         if let Err(fault) = api.open(Method::GET, "/readyz", None).await
-            && fault.code.is_none_or(|code| code >= 500)
+            && fault.code.is_none_or(|code| code == 429 || code >= 500)
         {
             return Err(fault);
         }

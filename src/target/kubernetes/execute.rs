@@ -3,14 +3,14 @@
 use std::sync::Arc;
 
 use http::Method;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::Cluster;
 use super::discovery::{KindName, Served};
 use super::http::{Api, Reply, passing};
 use super::watch::version_of;
 use crate::model::conditions::with_condition;
-use crate::model::hand_over::HandOver;
+use crate::model::hand_over::{HandOver, as_if_applied};
 use crate::model::object::{items, text};
 use crate::model::ownership::MANAGER;
 use crate::model::{Fault, Outcome, Persistence, Verb};
@@ -71,7 +71,13 @@ impl Call<'_> {
         }
         let dry_run = self.dry_run();
         let url = format!("{}?fieldManager={MANAGER}&force=true&fieldValidation=Strict{dry_run}", self.path);
-        match self.api.call(Method::PATCH, &url, Some((APPLY, &request))).await {
+        let reply = match self.api.call(Method::PATCH, &url, Some((APPLY, &request))).await {
+            Err(fault) if fault.code == Some(422) && self.job.dry_run && action.strict => {
+                self.dry_run_without_additions(&request).await
+            }
+            reply => reply,
+        };
+        match reply {
             Ok(mut object) => {
                 if let Some(live) = live.filter(|_| self.job.dry_run) {
                     object = HandOver::of(action, &self.job.scope).correct(object, &live, &self.job.request);
@@ -83,6 +89,13 @@ impl Call<'_> {
             }
             Err(fault) => Err(fault),
         }
+    }
+
+    /// A dry run hands nothing over, so the items that others added are still there, and can clash with ours.
+    /// A merge patch replaces each list whole.
+    async fn dry_run_without_additions(&self, request: &Value) -> Reply {
+        let url = format!("{}?fieldManager={MANAGER}&fieldValidation=Strict&dryRun=All", self.path);
+        self.api.call(Method::PATCH, &url, Some((MERGE, request))).await.map(as_if_applied)
     }
 
     /// Returns the object as it was before.
@@ -104,7 +117,7 @@ impl Call<'_> {
         // cannot become the new one is the very reason to recreate it.
         let as_apply = format!("{}?fieldManager={MANAGER}&force=true&dryRun=All", self.path);
         if let Err(fault) = self.api.call(Method::PATCH, &as_apply, Some((APPLY, &self.job.request))).await
-            && fault.code.is_none_or(|code| code >= 500)
+            && fault.code.is_none_or(|code| code == 429 || code >= 500)
         {
             return Err(fault);
         }
@@ -148,8 +161,8 @@ impl Call<'_> {
 
     async fn delete(&self) -> Reply<Answer> {
         // Without a policy, some kinds orphan their pods.
-        let mut options =
-            json!({"propagationPolicy": "Background", "preconditions": {"uid": self.job.action.uid}});
+        let policy = if self.job.action.orphan { "Orphan" } else { "Background" };
+        let mut options = json!({"propagationPolicy": policy, "preconditions": {"uid": self.job.action.uid}});
         if self.job.dry_run {
             options["dryRun"] = json!(["All"]);
         }

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use http::{Method, Request, header};
+use http::{Method, Request, StatusCode, header};
 use kube::client::Body;
 use serde_json::Value;
 
@@ -11,6 +11,7 @@ use crate::model::{Fault, Persistence};
 
 /// A little more than the server's own limit on a request.
 const TIMEOUT: Duration = Duration::from_secs(70);
+const LONGEST_RETRY_AFTER: Duration = Duration::from_secs(30);
 
 pub type Reply<T = Value> = Result<T, Fault>;
 
@@ -54,7 +55,14 @@ impl Api {
         if status.is_success() {
             return Ok(response.into_body());
         }
+        let retry_after = (response.headers().get(header::RETRY_AFTER))
+            .and_then(|seconds| seconds.to_str().ok()?.parse().ok())
+            .filter(|_| status == StatusCode::TOO_MANY_REQUESTS);
         let bytes = response.into_body().collect_bytes().await.map_err(unreachable)?;
+        // Waiting here keeps the request's place taken, so that it slows those in the queue as well as its own retry.
+        if let Some(seconds) = retry_after {
+            tokio::time::sleep(Duration::from_secs(seconds).min(LONGEST_RETRY_AFTER)).await;
+        }
         let mut refusal: Value = serde_json::from_slice(&bytes).unwrap_or_default();
         if !refusal["message"].is_string() {
             refusal = serde_json::json!({"message": format!("the server answered {status}")});

@@ -16,19 +16,21 @@ use crate::model::{ResourceId, kinds};
 
 type Kinds = &'static [(&'static str, &'static [&'static str])];
 
+// Owners are listed before what they make, so that a reference that is being handed down is seen in one or the other.
 const MACHINE_OWNERS: Kinds = &[
-    ("cluster.x-k8s.io", &["MachineSet", "MachineDeployment", "MachinePool", "ClusterClass"]),
+    ("cluster.x-k8s.io", &["ClusterClass", "MachineDeployment", "MachinePool", "MachineSet"]),
     ("controlplane.cluster.x-k8s.io", &["KubeadmControlPlane"]),
     ("etcdcluster.cluster.x-k8s.io", &["EtcdadmCluster"]),
 ];
 
 const OTHER_REFERRERS: Kinds = &[
-    ("", &["Pod", "ServiceAccount"]),
-    ("apps", &["ReplicaSet", "Deployment", "StatefulSet", "DaemonSet"]),
-    ("batch", &["Job", "CronJob"]),
+    ("argoproj.io", &["Rollout"]),
+    ("apps", &["Deployment", "StatefulSet", "DaemonSet", "ReplicaSet", "ControllerRevision"]),
+    ("batch", &["CronJob", "Job"]),
+    ("", &["PodTemplate", "ReplicationController", "ServiceAccount", "Pod"]),
     ("networking.k8s.io", &["Ingress"]),
-    ("bootstrap.cluster.x-k8s.io", &["KubeadmConfigTemplate", "KubeadmConfig"]),
     ("controlplane.cluster.x-k8s.io", &["KubeadmControlPlane"]),
+    ("bootstrap.cluster.x-k8s.io", &["KubeadmConfigTemplate", "KubeadmConfig"]),
 ];
 
 const BINDINGS: Kinds = &[("rbac.authorization.k8s.io", &["RoleBinding", "ClusterRoleBinding"])];
