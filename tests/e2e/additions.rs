@@ -39,7 +39,13 @@ fn an_edited_list_key_is_held_until_strict_is_asked_for() {
     sandbox.run("apply -f app.yaml").exits(1).says("on-drift: strict");
     assert_eq!(sandbox.writes().len(), 2);
 
-    sandbox.apply(&[annotated(service, "on-drift", "strict")], "").exits(0);
+    let strict = annotated(service, "on-drift", "strict");
+    sandbox.write("app.yaml", &strict.replace("port: 80", "port: 80000"));
+    sandbox.run("plan -f app.yaml").exits(1).says("between 1 and 65535");
+    sandbox.write("app.yaml", &strict);
+    sandbox.run("plan -f app.yaml").exits(0).says("1 to update").says("spec.ports[name=http].port: 81 → 80");
+    assert_eq!(sandbox.writes().len(), 2);
+    sandbox.ok("apply -f app.yaml");
     let ports = sandbox.live("svc/web")["spec"]["ports"].clone();
     assert_eq!((ports.as_array().unwrap().len(), &ports[0]["port"]), (1, &json!(80)));
 }

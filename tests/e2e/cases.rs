@@ -116,11 +116,21 @@ fn drift_names_the_item_whose_key_was_edited() {
 }
 
 #[test]
-fn a_duplicate_list_key_is_sent_once_and_blamed_on_its_file() {
+fn a_duplicate_list_key_is_sent_once_and_blamed_on_its_own_line() {
     let sandbox = Sandbox::new("case-duplicate");
-    let web = deployment("web") + "        env: [{name: TZ, value: UTC}, {name: TZ, value: CET}]\n";
-    sandbox.apply(&[web], "").exits(1).says("duplicate entries").says("app.yaml:2");
+    let web = deployment("web")
+        + "        env:\n        - {name: TZ, value: UTC}\n        - {name: LANG}\n        - {name: TZ, value: CET}\n";
+    sandbox
+        .apply(&[web], "")
+        .exits(1)
+        .says("duplicate entries")
+        .says("app.yaml:20\n")
+        .says("the one at line 18");
     assert_eq!((sandbox.status("deploy/web")["sync"].take(), sandbox.writes().len()), (json!("failed"), 1));
+
+    let ports = "        ports:\n        - {containerPort: 53, protocol: UDP}\n        - {containerPort: 53}\n        - {containerPort: 53, protocol: TCP}\n";
+    sandbox.write("app.yaml", &(config_map("first", "red") + &deployment("web") + ports));
+    sandbox.run("plan -f app.yaml").exits(1).says("app.yaml:27\n").says("the one at line 26");
 }
 
 #[test]
@@ -131,8 +141,71 @@ fn a_dropped_field_that_others_keep_alive_is_shown() {
     for manager in ["one", "two"] {
         sandbox.kubectl_stdin(&format!("apply --server-side --field-manager={manager} -f -"), &both);
     }
-    sandbox.apply(&[config_map("flags", "red")], "").exits(0);
+    sandbox.write("app.yaml", &config_map("flags", "red"));
+    let stays = "data.shape is no longer declared, but stays: it is owned by one and two";
+    sandbox.run("plan -f app.yaml").exits(0).says(stays);
+    sandbox.run("apply -f app.yaml").exits(0).says(stays);
     assert_eq!(sandbox.status("cm/flags")["added_by_others"], json!([{"path": "data.shape", "to": "round"}]));
+}
+
+#[test]
+fn a_dropped_field_that_went_or_was_handed_over_is_no_leftover() {
+    let sandbox = Sandbox::new("case-no-leftover");
+    let limited = deployment("web").replace("replicas: 2", "replicas: 2\n  minReadySeconds: 5");
+    sandbox
+        .apply(&[limited + "        env: [{name: GONE, value: a}, {name: TAKEN, value: a}]\n"], "")
+        .exits(0);
+    let theirs = "{apiVersion: apps/v1, kind: Deployment, metadata: {name: web}, spec: {template: {spec: \
+        {containers: [{name: app, env: [{name: TAKEN, value: a}, {name: THEIRS, value: b}]}]}}}}";
+    sandbox.kubectl_stdin("apply --server-side --field-manager=tuner -f -", &format!("---\n{theirs}"));
+    sandbox.patch("deploy/web", json!({"spec": {"minReadySeconds": 9}}));
+    let web =
+        annotated(deployment("web").replace("  replicas: 2\n", ""), "ignore-fields", "spec.minReadySeconds");
+    let path = "spec.template.spec.containers[name=app].env[name=TAKEN]";
+    assert_eq!(
+        sandbox.apply(&[web], "-o json").exits(0).json()["actions"][0]["leftovers"],
+        json!([{"path": path, "managers": ["tuner"]}])
+    );
+}
+
+#[test]
+fn an_injected_certificate_survives_an_update_that_ignores_it() {
+    let sandbox = Sandbox::new("case-injected");
+    let (hook, bundle) =
+        ("validatingwebhookconfiguration/case-injected", "/webhooks/0/clientConfig/caBundle");
+    // It has no rules, so it is never called.
+    let manifest = "---\napiVersion: admissionregistration.k8s.io/v1\nkind: ValidatingWebhookConfiguration\nmetadata:\n  name: case-injected\n\
+        webhooks: [{name: check.example.com, sideEffects: None, admissionReviewVersions: [v1], timeoutSeconds: 3, \
+        clientConfig: {caBundle: bm9uZQ==, service: {namespace: case-injected, name: check}}}]\n";
+    sandbox
+        .apply(&[annotated(manifest.into(), "ignore-fields", "webhooks[*].clientConfig.caBundle")], "")
+        .exits(0);
+    let injection = json!([{"op": "replace", "path": bundle, "value": "cmVhbA=="}]);
+    sandbox.kubectl(&format!("patch {hook} --field-manager=injector --type=json -p {injection}"));
+    sandbox.run("plan -f app.yaml --check").exits(0);
+    sandbox.edit("app.yaml", "timeoutSeconds: 3", "timeoutSeconds: 4");
+    sandbox.run("apply -f app.yaml").exits(0).says("timeoutSeconds: 3 → 4");
+    assert_eq!(sandbox.live(hook).pointer(bundle).unwrap(), "cmVhbA==");
+}
+
+#[test]
+fn a_limit_that_others_put_into_empty_resources_is_an_addition() {
+    let sandbox = Sandbox::new("case-resources");
+    let web =
+        deployment("web").replace("{requests: {cpu: 0.5, memory: 1024Mi}}", "{}\n        env: []").replace(
+            "      containers:",
+            "      hostNetwork: false\n      nodeSelector: null\n      containers:",
+        );
+    sandbox.apply(&[web], "").exits(0);
+    sandbox.kubectl("set resources deploy/web --limits=memory=1Gi");
+    sandbox.run("apply -f app.yaml").exits(0);
+    let writes = sandbox.writes();
+    sandbox.run("apply -f app.yaml").exits(0).says("1 in sync");
+    sandbox
+        .run("status deploy/web")
+        .says("added by others")
+        .says("limits.memory: (none) → 1Gi (by kubectl-set)");
+    assert_eq!(sandbox.writes(), writes);
 }
 
 #[test]

@@ -1,6 +1,7 @@
 //! Drives the built program, against a real API server where a test needs one.
 
 mod additions;
+mod admission;
 mod adoption;
 mod audit;
 mod azure;
@@ -30,6 +31,8 @@ mod observing;
 mod ordering;
 mod output;
 mod plan;
+mod real_files;
+mod refusals;
 mod rename;
 mod rename_site;
 mod report;
@@ -43,3 +46,4 @@ mod stacks_outputs;
 mod support;
 mod updates;
 mod updates_real;
+mod workloads;

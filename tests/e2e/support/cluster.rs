@@ -132,6 +132,8 @@ impl Cluster {
             "--service-account-issuer=https://localhost",
             "--token-auth-file=tokens",
             "--authorization-mode=RBAC",
+            "--feature-gates=MutatingAdmissionPolicy=true",
+            "--runtime-config=admissionregistration.k8s.io/v1beta1=true",
             "--audit-policy-file=audit-policy.json",
             "--audit-log-path=audit.log",
             "--audit-log-maxsize=10000",

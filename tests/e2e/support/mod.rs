@@ -2,6 +2,7 @@ pub mod aws;
 pub mod cluster;
 pub mod manifests;
 mod project;
+mod proxy;
 mod sandbox;
 pub mod stacks;
 
@@ -10,6 +11,7 @@ use std::time::{Duration, Instant};
 pub use aws::Aws;
 pub use cluster::Cluster;
 pub use project::{Project, Run};
+pub use proxy::Proxy;
 pub use sandbox::Sandbox;
 
 /// Only bounds a test that has failed. Nothing is asserted about speed.

@@ -1,0 +1,77 @@
+//! A loopback proxy in front of a test's API server, which answers the requests that the test picks by itself.
+
+use std::sync::Arc;
+
+use axum::body::{Body, to_bytes};
+use axum::extract::{Request, State};
+use axum::response::Response;
+use futures::StreamExt;
+use http_body_util::BodyExt;
+use kube::config::KubeConfigOptions;
+use serde_json::{Value, json};
+use tokio::runtime::Runtime;
+use tokio::sync::watch;
+
+use super::Project;
+
+/// From a request such as `GET /api/v1/pods?watch=true` to its answer, or `None` to pass it on.
+type Rule = Arc<dyn Fn(&str) -> Option<Response> + Send + Sync>;
+
+pub struct Proxy {
+    rule: watch::Sender<Rule>,
+    _runtime: Runtime,
+}
+
+impl Proxy {
+    /// Takes the project's kubeconfig for itself, and gives it one that leads here.
+    pub fn before(project: &Project) -> Self {
+        let runtime =
+            tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build().unwrap();
+        let (rule, rules) = watch::channel::<Rule>(Arc::new(|_| None));
+        let mut kubeconfig: Value = project.read("kubeconfig").parse().unwrap();
+        let address = runtime.block_on(async {
+            let (real, options) =
+                (serde_json::from_value(kubeconfig.clone()).unwrap(), KubeConfigOptions::default());
+            let mut config = kube::Config::from_custom_kubeconfig(real, &options).await.unwrap();
+            config.default_retry = false;
+            let router = axum::Router::new().fallback(answer).with_state((config.try_into().unwrap(), rules));
+            let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
+            let address = listener.local_addr().unwrap();
+            tokio::spawn(axum::serve(listener, router).into_future());
+            address
+        });
+        kubeconfig["clusters"][0]["cluster"] = json!({"server": format!("http://{address}")});
+        kubeconfig["users"][0]["user"] = json!({});
+        project.write("kubeconfig", &kubeconfig.to_string());
+        Self { rule, _runtime: runtime }
+    }
+
+    /// Also ends the watches that are open, so that they come under the rule.
+    pub fn intercept(&self, rule: impl Fn(&str) -> Option<Response> + Send + Sync + 'static) {
+        self.rule.send_replace(Arc::new(rule));
+    }
+
+    pub fn pass_all(&self) {
+        self.intercept(|_| None);
+    }
+}
+
+async fn answer(
+    State((server, mut rules)): State<(kube::Client, watch::Receiver<Rule>)>,
+    request: Request,
+) -> Response {
+    let line = format!("{} {}", request.method(), request.uri());
+    let rule = rules.borrow_and_update().clone();
+    if let Some(response) = rule(&line) {
+        return response;
+    }
+    let (mut head, body) = request.into_parts();
+    head.headers.remove("host");
+    let body = to_bytes(body, usize::MAX).await.unwrap().to_vec();
+    let (head, body) = server.send(Request::from_parts(head, body.into())).await.unwrap().into_parts();
+    if !line.contains("watch=true") {
+        return Response::from_parts(head, Body::new(body));
+    }
+    let new_rule = async move { drop(rules.changed().await) };
+    Response::from_parts(head, Body::from_stream(body.into_data_stream().take_until(new_rule)))
+}
