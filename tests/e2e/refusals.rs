@@ -185,6 +185,20 @@ fn denied_reads_are_not_absence_and_hold_changes_until_they_are_allowed() {
 }
 
 #[test]
+fn nothing_is_deleted_that_we_lack_the_right_to_create_again() {
+    let tenant = Tenant::new("denied-recreate");
+    let manifest = |colour| [annotated(config_map("a", colour), "on-change", "recreate")];
+    tenant.project.apply(&manifest("red"), "").exits(0);
+    for verb in ["patch", "create"] {
+        tenant.deny(&[verb]);
+        tenant.project.apply(&manifest("blue"), "").exits(1).says(&format!("cannot {verb}"));
+        assert_eq!(tenant.sandbox.colour("cm/a"), "red");
+    }
+    tenant.deny(&[]);
+    tenant.project.apply(&manifest("blue"), "").exits(0).says("1 recreated");
+}
+
+#[test]
 fn without_the_right_to_watch_drift_is_found_by_listing() {
     let tenant = Tenant::new("denied-watch");
     tenant.deny(&["watch"]);

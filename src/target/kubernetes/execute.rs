@@ -116,10 +116,15 @@ impl Call<'_> {
         // The create will be an apply, which is stricter about a request's shape. That the present object
         // cannot become the new one is the very reason to recreate it.
         let as_apply = format!("{}?fieldManager={MANAGER}&force=true&dryRun=All", self.path);
-        if let Err(fault) = self.api.call(Method::PATCH, &as_apply, Some((APPLY, &self.job.request))).await
-            && fault.code.is_none_or(|code| code == 429 || code >= 500)
-        {
-            return Err(fault);
+        match self.api.call(Method::PATCH, &as_apply, Some((APPLY, &self.job.request))).await {
+            Err(fault) if fault.code.is_none_or(|code| code == 429 || code >= 500) => return Err(fault),
+            // A webhook forbids a change. If even an empty patch is forbidden, the create would be too.
+            Err(fault) if fault.code == Some(403) => {
+                self.api
+                    .call(Method::PATCH, &format!("{}?dryRun=All", self.path), Some((MERGE, &json!({}))))
+                    .await?;
+            }
+            _ => {}
         }
         let url =
             format!("{}?dryRun=All&fieldValidation=Strict", served.collection(&self.job.object.namespace));
