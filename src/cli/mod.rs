@@ -7,6 +7,7 @@ mod change;
 mod daemon;
 mod logging;
 mod manual;
+mod duplicates;
 mod place;
 mod query;
 mod render;

@@ -40,7 +40,7 @@ pub struct Choices {
     /// How often to look for changes that others have made to stacks [default: 30s]
     #[arg(long, value_name = "DURATION")]
     poll_interval: Option<Interval>,
-    /// How often CloudFormation is to detect drift in each stack's resources; 0s for never [default: 1h]
+    /// How often to detect drift in each stack's resources, and to recheck objects that admission rewrote; 0s for never [default: 1h]
     #[arg(long, value_name = "DURATION")]
     drift_interval: Option<IntervalOrNever>,
     /// How often to look whether the old copy of a renamed object is still in use [default: 1m]
