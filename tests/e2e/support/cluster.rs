@@ -43,10 +43,14 @@ pub struct Cluster {
 impl Cluster {
     /// A cluster of the test's own, for one that stops the server or changes what all namespaces share.
     pub fn start() -> Self {
+        Self::start_with(&["--unsafe-no-fsync"])
+    }
+
+    pub fn start_with(etcd_flags: &[&str]) -> Self {
         let mut failures = Vec::new();
         // Another process can take a port between our finding it free and the server binding it.
         for _ in 0..START_ATTEMPTS {
-            match Self::try_start() {
+            match Self::try_start(etcd_flags) {
                 Ok(cluster) => return cluster,
                 Err(failure) => failures.push(failure),
             }
@@ -60,7 +64,7 @@ impl Cluster {
         SHARED.get_or_init(Self::start)
     }
 
-    fn try_start() -> Result<Self, String> {
+    fn try_start(etcd_flags: &[&str]) -> Result<Self, String> {
         let folder = tempfile::Builder::new().prefix("wherefore-cluster-").tempdir().unwrap();
         // The pause lets the servers die first, so that they write no more files.
         let folder_remover = Watchdog::new(r#"sleep 1; rm -rf "$1""#, folder.path().to_str().unwrap());
@@ -68,7 +72,7 @@ impl Cluster {
         let cluster = Self {
             controllers: Mutex::default(),
             api_server: Mutex::default(),
-            _etcd: start_etcd(folder.path(), &etcd_url)?,
+            _etcd: start_etcd(folder.path(), &etcd_url, etcd_flags)?,
             _folder_remover: folder_remover,
             folder,
             etcd_url,
@@ -308,18 +312,17 @@ fn describe(event: &Value) -> String {
     format!("{verb} {} {name}", joined(&["resource", "subresource"])).trim_end().to_owned()
 }
 
-fn start_etcd(folder: &Path, url: &str) -> Result<Server, String> {
+fn start_etcd(folder: &Path, url: &str, more_flags: &[&str]) -> Result<Server, String> {
     let flags = [
         &format!("--listen-client-urls={url}"),
         &format!("--advertise-client-urls={url}"),
         &format!("--listen-peer-urls=http://127.0.0.1:{}", free_port()),
         "--data-dir=etcd",
-        "--unsafe-no-fsync",
         // Even a lone member waits for an election.
         "--heartbeat-interval=10",
         "--election-timeout=100",
     ];
-    let mut etcd = Server::spawn("etcd", folder, &flags);
+    let mut etcd = Server::spawn("etcd", folder, &[&flags, more_flags].concat());
     // etcd makes this folder only once it holds its ports; an open port might be another test's etcd.
     etcd.wait_until(|| folder.join("etcd/member").exists())?;
     Ok(etcd)
