@@ -10,6 +10,9 @@ mod engine;
 mod error;
 mod files;
 mod input;
+#[cfg(feature = "bench")]
+#[doc(hidden)]
+pub mod internals;
 mod journal;
 mod model;
 mod plan;

@@ -20,6 +20,10 @@ pub fn image(app: usize, version: usize) -> String {
     format!("registry.example/{}:1.{version}@sha256:{digest}", name(app))
 }
 
+pub fn namespace() -> String {
+    format!("apiVersion: v1\nkind: Namespace\nmetadata:\n  name: {NAMESPACE}\n")
+}
+
 fn heading(api_version: &str, kind: &str, app: usize) -> String {
     let (name, team) = (name(app), app % 20);
     format!(
