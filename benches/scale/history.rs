@@ -68,7 +68,7 @@ fn measure(events: u64) -> Costs {
         apply: project.change_one("apply"),
         why: project.sample(|app, _| project.ask("why", app, "", "was updated")),
         why_field: project.sample(|app, _| project.ask("why", app, image, "was updated")),
-        status: project.sample(|app, _| project.ask("status", app, "", "in-sync")),
+        status: project.sample(|app, _| project.ask("status", app, "", "in sync")),
         memory: peak_resident(daemon.id()).unwrap(),
     }
 }

@@ -66,6 +66,6 @@ fn measure(apps: usize) -> Costs {
         plan: project.change_one("plan"),
         apply: project.change_one("apply"),
         why: project.sample(|app, _| project.ask("why", app, "", "was updated")),
-        status: project.sample(|app, _| project.ask("status", app, "", "in-sync")),
+        status: project.sample(|app, _| project.ask("status", app, "", "in sync")),
     }
 }
