@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::azure::Mapper;
 use super::source::{self, Source};
 use super::updates::Updater;
-use crate::model::{Draft, Event, Fact, Outcome, ResourceId, Skip};
+use crate::model::{Declaration, Draft, Event, Fact, Outcome, ResourceId, Skip};
 use crate::projection::State;
 
 #[derive(Clone, Default)]
@@ -51,6 +51,9 @@ impl Composers {
         }
         let was_seen = matches!(event.fact, Fact::Observed { .. } | Fact::Finished(Outcome::Applied));
         if let Some(mapper) = self.mappers.get_mut(&id.target) {
+            if let Fact::Declared(Declaration { composed: Some(composed), .. }) = &event.fact {
+                mapper.output_declared(id, composed);
+            }
             match () {
                 () if was_seen && id.is_collection() => *mapper = Mapper::of(state, &id.target),
                 () if was_seen && source::is(id, source::AZURE_CONFIG) => mapper.config_changed(id),
@@ -81,7 +84,8 @@ impl Composers {
             }
             _ => return None,
         };
-        Some(Mapper::of(state, &id.target).map_config(state, config.clone()))
+        let mapper = self.mappers.get(&id.target);
+        Some(mapper.map(|mapper| mapper.map_config(state, config.clone())).unwrap_or_default())
     }
 
     pub fn is_stale(&self, id: &ResourceId, source: Source) -> bool {

@@ -8,13 +8,13 @@ use super::{MERGED_FIELDS, Outputs, Settings, map};
 use crate::compose::source::{AZURE_CONFIG, Source, cluster_version};
 use crate::model::object::{group_of, is_terminating, text};
 use crate::model::{Composed, Declaration, Document, Draft, Fact, ResourceId, Seq};
-use crate::projection::{Desired, State};
+use crate::projection::{Desired, Resource, State};
 
 #[derive(Clone)]
 pub struct Mapper {
     stale: BTreeSet<ResourceId>,
-    /// By AzureConfig.
-    outputs: BTreeMap<ResourceId, Vec<ResourceId>>,
+    /// By AzureConfig, what it has declared. Some of that may have been released since.
+    outputs: BTreeMap<ResourceId, BTreeSet<ResourceId>>,
 }
 
 /// What an AzureConfig should have declared.
@@ -22,10 +22,10 @@ type Wanted = Vec<(ResourceId, Declaration, Document)>;
 
 impl Mapper {
     pub fn of(state: &State, target: &str) -> Self {
-        let mut outputs = BTreeMap::<_, Vec<_>>::new();
+        let mut outputs = BTreeMap::<_, BTreeSet<_>>::new();
         for (id, _, desired) in state.all_managed().filter(|(id, ..)| id.target == target) {
             if let Some(composed) = &desired.declaration.composed {
-                outputs.entry(composed.from.clone()).or_default().push(id.clone());
+                outputs.entry(composed.from.clone()).or_default().insert(id.clone());
             }
         }
         let configs =
@@ -41,6 +41,10 @@ impl Mapper {
         self.stale.insert(id.clone());
     }
 
+    pub fn output_declared(&mut self, id: &ResourceId, composed: &Composed) {
+        self.outputs.entry(composed.from.clone()).or_default().insert(id.clone());
+    }
+
     /// A config that collided with another may now have its turn.
     pub fn name_freed(&mut self, state: &State, target: &str) {
         let flagged = state
@@ -53,7 +57,7 @@ impl Mapper {
         self.stale.pop_first().map(|id| self.map_config(state, id))
     }
 
-    pub fn map_config(&mut self, state: &State, id: ResourceId) -> Vec<Draft> {
+    pub fn map_config(&self, state: &State, id: ResourceId) -> Vec<Draft> {
         let Some((config, seen)) =
             state.resources.get(&id).and_then(|config| Some((config, config.live.as_ref()?.seq)))
         else {
@@ -61,20 +65,22 @@ impl Mapper {
         };
         let object =
             config.object().map(|live| live.document.value()).filter(|object| !is_terminating(object));
-        let earlier = self.outputs.get(&id).cloned().unwrap_or_default();
         let wanted = object.map_or(Ok(Vec::new()), |object| wanted(state, &id, &object));
         let mut drafts =
             Vec::from_iter(config.flag(&id, wanted.as_ref().err()).map(|flag| flag.because([seen])));
         // A config that has gone bad keeps its last outputs.
         let Ok(wanted) = wanted else { return drafts };
 
-        for old in earlier.iter().filter(|old| wanted.iter().all(|(new, ..)| new != *old)) {
-            let desired = state.resources.get(old).and_then(|output| output.desired.as_deref());
+        let earlier = self.outputs.get(&id).into_iter().flatten();
+        for old in earlier.filter(|old| wanted.iter().all(|(new, ..)| new != *old)) {
+            let is_its_output =
+                |output: &&Resource| output.composed().is_some_and(|composed| composed.from == id);
+            let desired =
+                state.managed(old).filter(is_its_output).and_then(|output| output.desired.as_deref());
             drafts.extend(desired.map(|desired| {
                 Draft::about(old, Fact::Forgotten).because(causes(state, desired.seq, &desired.declaration))
             }));
         }
-        self.outputs.insert(id, wanted.iter().map(|(output, ..)| output.clone()).collect());
         for (output, declaration, document) in wanted {
             let current = state.resources.get(&output).and_then(|output| output.wanted());
             let reapplied = |current: &Desired| {
