@@ -98,13 +98,13 @@ impl Placement<'_> {
         let mut known = self.served.clone();
         known.extend(crds.map(|crd| KindInfo::defined_by(&crd.object)));
         known.extend_from_slice(kinds::built_in());
-        let mut last = None;
-        for (id, _, desired) in self.state.all_managed().filter(|(id, ..)| id.target == self.target) {
-            if desired.defines.is_some() {
-                known.insert(self.served.len(), KindInfo::defined_by(&desired.document.value()));
-            }
-            if last.replace((&id.group, &id.kind)) != Some((&id.group, &id.kind)) {
-                known.push(KindInfo::of(id));
+        for first in self.state.first_of_each_kind().filter(|id| id.target == self.target) {
+            let mut managed = (self.state.of_kind(&first.target, &first.group, &first.kind))
+                .filter_map(|(id, resource)| Some((id, resource.desired.as_ref()?)))
+                .peekable();
+            known.extend(managed.peek().map(|(id, _)| KindInfo::of(id)));
+            for (_, crd) in managed.take_while(|(id, _)| kinds::is_crd(id)) {
+                known.insert(self.served.len(), KindInfo::defined_by(&crd.document.value()));
             }
         }
         known

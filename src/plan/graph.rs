@@ -1,6 +1,7 @@
 //! The dependency graph. An edge leads from a resource to one that it needs.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::sync::Arc;
 
 use petgraph::Direction;
 use petgraph::algo::{astar, has_path_connecting, kosaraju_scc};
@@ -34,10 +35,11 @@ pub enum Link {
     Declared,
 }
 
+/// A copy shares the nodes and edges until either side changes them.
 #[derive(Clone, Default)]
 pub struct Graph {
-    edges: StableDiGraph<ResourceId, Link>,
-    nodes: HashMap<ResourceId, NodeIndex>,
+    edges: Arc<StableDiGraph<ResourceId, Link>>,
+    nodes: Arc<HashMap<ResourceId, NodeIndex>>,
     /// The CRD of each kind, by an id with neither namespace nor name.
     definitions: HashMap<ResourceId, ResourceId>,
 }
@@ -130,17 +132,21 @@ impl Graph {
             .collect();
         let changed = !stale.is_empty() || !wanted.is_empty();
         for edge in stale {
-            self.edges.remove_edge(edge);
+            Arc::make_mut(&mut self.edges).remove_edge(edge);
         }
         for (other, link) in wanted {
             let to = self.node(&other);
-            self.edges.add_edge(from, to, link);
+            Arc::make_mut(&mut self.edges).add_edge(from, to, link);
         }
         changed
     }
 
     fn node(&mut self, id: &ResourceId) -> NodeIndex {
-        *self.nodes.entry(id.clone()).or_insert_with(|| self.edges.add_node(id.clone()))
+        self.nodes.get(id).copied().unwrap_or_else(|| {
+            let node = Arc::make_mut(&mut self.edges).add_node(id.clone());
+            Arc::make_mut(&mut self.nodes).insert(id.clone(), node);
+            node
+        })
     }
 
     /// In no particular order, like `dependents`.
@@ -160,7 +166,7 @@ impl Graph {
 
     /// An inferred edge that closes a cycle gives way, so that inference never deadlocks a set.
     pub fn binds(&self, from: &ResourceId, to: &ResourceId, link: Link) -> bool {
-        let ordering = EdgeFiltered::from_fn(&self.edges, |edge| *edge.weight() != Link::Yields);
+        let ordering = EdgeFiltered::from_fn(&*self.edges, |edge| *edge.weight() != Link::Yields);
         link == Link::Declared
             || self.dependencies(to).next().is_none()
             || !has_path_connecting(&ordering, self.nodes[to], self.nodes[from], None)
@@ -168,14 +174,14 @@ impl Graph {
 
     /// `roots` and all that they need, each after what it needs.
     pub fn dependencies_first(&self, roots: &BTreeSet<ResourceId>) -> Vec<ResourceId> {
-        let mut search = DfsPostOrder::empty(&self.edges);
+        let mut search = DfsPostOrder::empty(&*self.edges);
         let mut order = Vec::new();
         for root in roots {
             match self.nodes.get(root) {
                 Some(node) => search.move_to(*node),
                 None => order.push(root.clone()),
             }
-            while let Some(node) = search.next(&self.edges) {
+            while let Some(node) = search.next(&*self.edges) {
                 order.push(self.edges[node].clone());
             }
         }

@@ -5,6 +5,7 @@ mod fold;
 mod index;
 mod operation;
 mod resource;
+mod shared_map;
 mod state;
 mod store;
 

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use super::shared_map::SharedMap;
 use super::{Desired, Resource};
 use crate::model::{Document, Draft, Event, Fact, Location, Outcome, ResourceId, Seq};
 
@@ -15,8 +16,7 @@ pub struct State {
     pub targets: BTreeMap<String, Location>,
     /// Each set's target.
     pub sets: BTreeMap<String, String>,
-    #[serde(with = "pairs")]
-    pub resources: BTreeMap<ResourceId, Resource>,
+    pub resources: SharedMap<ResourceId, Resource>,
     /// From every other name that a resource has had to its identity.
     #[serde(with = "pairs")]
     pub aliases: BTreeMap<ResourceId, ResourceId>,
@@ -68,8 +68,26 @@ impl State {
         group: &str,
         kind: &str,
     ) -> impl Iterator<Item = (&'a ResourceId, &'a Resource)> + use<'a> {
-        let bound = |kind: &str| ResourceId::new(target, group, kind, "", "");
-        self.resources.range(bound(kind)..bound(&format!("{kind}\0")))
+        let first = ResourceId::new(target, group, kind, "", "");
+        let is_alike = {
+            let first = first.clone();
+            move |(id, _): &(&ResourceId, _)| id.is(&first.group, &first.kind) && id.target == first.target
+        };
+        self.resources.iter_from(&first).take_while(is_alike)
+    }
+
+    /// The first resource at or after these parts of an id. Jumping from key to key keeps a look-up independent of
+    /// the number of resources.
+    pub fn first_from(&self, like: &ResourceId, kind: &str, namespace: &str) -> Option<&ResourceId> {
+        let bound = ResourceId::new(&like.target, &like.group, kind, namespace, "");
+        self.resources.iter_from(&bound).next().map(|(id, _)| id)
+    }
+
+    /// The first resource of each kind in each target.
+    pub fn first_of_each_kind(&self) -> impl Iterator<Item = &ResourceId> {
+        std::iter::successors(self.resources.keys().next(), |id| {
+            self.first_from(id, &format!("{}\0", id.kind), "")
+        })
     }
 
     pub fn target_at(&self, location: &Location) -> Option<&String> {

@@ -58,8 +58,8 @@ impl Selection {
         let wanted = NameRef::parse(spelled)?;
         let namespace = wanted.namespace.as_ref().or(self.namespace.as_ref());
         let mut found = Vec::new();
-        for (first, kind) in kinds_in(state) {
-            if !self.covers_target(state, &first.target) || !kind.answers_to(&wanted.kind) {
+        for first in state.first_of_each_kind() {
+            if !self.covers_target(state, &first.target) || !kind_of(state, first).answers_to(&wanted.kind) {
                 continue;
             }
             let namespaces = match namespace {
@@ -144,29 +144,6 @@ fn qualified(id: &ResourceId) -> String {
     }
 }
 
-/// The first resource at or after these parts of an id. Jumping from key to key keeps a look-up independent of
-/// the number of resources.
-fn first_from<'a>(
-    state: &'a State,
-    like: &ResourceId,
-    kind: &str,
-    namespace: &str,
-) -> Option<&'a ResourceId> {
-    state
-        .resources
-        .range(ResourceId::new(&like.target, &like.group, kind, namespace, "")..)
-        .next()
-        .map(|(id, _)| id)
-}
-
-/// Each kind in each target, with its first resource.
-fn kinds_in(state: &State) -> Vec<(&ResourceId, KindInfo)> {
-    let firsts = std::iter::successors(state.resources.keys().next(), |id| {
-        first_from(state, id, &format!("{}\0", id.kind), "")
-    });
-    firsts.map(|first| (first, kind_of(state, first))).collect()
-}
-
 /// With the short names that a managed CRD gives it.
 fn kind_of(state: &State, id: &ResourceId) -> KindInfo {
     let crds = state.of_kind(&id.target, "apiextensions.k8s.io", "CustomResourceDefinition");
@@ -177,7 +154,7 @@ fn kind_of(state: &State, id: &ResourceId) -> KindInfo {
 
 fn namespaces_of(state: &State, first: &ResourceId) -> Vec<String> {
     let firsts = std::iter::successors(Some(first), |id| {
-        first_from(state, id, &id.kind, &format!("{}\0", id.namespace))
+        state.first_from(id, &id.kind, &format!("{}\0", id.namespace))
     });
     let same_kind = |id: &&ResourceId| id.target == first.target && id.is(&first.group, &first.kind);
     firsts.take_while(same_kind).map(|id| id.namespace.clone()).collect()

@@ -26,7 +26,7 @@ impl State {
         }
         let Some(id) = &event.resource else { return };
         let in_directory = self.is_directory(&id.target);
-        let resource = self.resources.entry(id.clone()).or_default();
+        let resource = self.resources.get_or_insert_with(id, Resource::default);
         let was_renamed = resource.renamed.is_some() || !resource.superseded.is_empty();
         let step = Step { id, event, in_directory };
         match &event.fact {

@@ -73,7 +73,7 @@ impl Step {
 
 pub fn why(view: View, selection: &Selection, field: Option<&str>) -> Result<Why> {
     let (id, resource) = selection.resolve(view.state)?;
-    let (history, now) = (History::of(view, id)?, view.state.seq);
+    let now = view.state.seq;
     let mut why = Why {
         resource: id.to_string(),
         id: id.clone(),
@@ -88,7 +88,7 @@ pub fn why(view: View, selection: &Selection, field: Option<&str>) -> Result<Why
         why.last_change = explain(match resource.last_change {
             // All that has happened to such an object is that it came into view.
             None if resource.desired.is_none() => {
-                history.live(now).last().transpose()?.map(|it| it.event.seq)
+                History::of(view, id)?.live(now).last().transpose()?.map(|it| it.event.seq)
             }
             known => known,
         })?;
@@ -99,7 +99,7 @@ pub fn why(view: View, selection: &Selection, field: Option<&str>) -> Result<Why
     };
     let path =
         field.parse().map_err(|problem| Error::input(format!("`{field}` is not a field path: {problem}")))?;
-    let field = Field { id, path, history };
+    let field = Field { id, path, history: History::of(view, id)? };
     let changed = field.last_change(field.history.live(now))?;
     let declared = field.last_change(field.history.declared(now))?;
     if changed.or(declared).is_none() {
