@@ -177,7 +177,7 @@ impl Case<'_> {
     pub(super) fn causes(&self, intent: &Intent) -> Vec<Seq> {
         let resource = self.resource;
         let mut causes = [&self.desired.unapplied[..], &intent.upstream, &resource.drift].concat();
- causes.extend(resource.outdated_by().map(|(seq, _)| *seq));
+        causes.extend(resource.outdated_by().map(|(seq, _)| *seq));
         causes.extend(
             resource.unanswered_create.iter().map(|create| create.seq).chain(resource.deletion_accepted),
         );

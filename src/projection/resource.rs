@@ -248,7 +248,7 @@ impl Resource {
     pub fn outdated_by(&self) -> Option<&(Seq, Document)> {
         self.recheck
             .as_ref()
-            .filter(|(seq, _)| self.baseline.as_ref().is_some_and(|baseline| baseline.seq < *seq))
+            .filter(|(seq, _)| self.baseline.as_ref().is_some_and(|baseline| baseline.decided < *seq))
     }
 
     pub fn is_ours(&self) -> bool {
