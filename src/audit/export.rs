@@ -103,3 +103,43 @@ pub(super) fn read(path: &Path, mut inspect: impl FnMut(Seq, &Record) -> Result<
     }
     Ok(head)
 }
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    const RECORDED: &[u8] = include_bytes!("../../replay/failed-stack.jsonl");
+
+    fn events(bytes: &[u8]) -> Result<Vec<crate::model::Event>> {
+        let (file, mut events) = (tempfile::NamedTempFile::new().unwrap(), Vec::new());
+        std::fs::write(&file, bytes).unwrap();
+        let read = History::Export(file.path()).read(|event, _| {
+            events.push(event);
+            Ok(())
+        });
+        read.map(|_| events)
+    }
+
+    proptest! {
+        #![proptest_config(crate::testing::seeded())]
+
+        #[test]
+        fn a_mutated_export_is_refused_or_says_the_same(
+            at in any::<prop::sample::Index>(),
+            removed in prop_oneof![0..2usize, 0..2000usize],
+            added in prop_oneof![
+                prop::collection::vec(any::<u8>(), 0..4),
+                r#"[\[\]{}",:0-9e\n -]{0,3}"#.prop_map(String::into_bytes),
+                Just(vec![b'['; 10_000]),
+            ],
+        ) {
+            let at = at.index(RECORDED.len());
+            let mutated = [&RECORDED[..at], &added, &RECORDED[RECORDED.len().min(at + removed)..]].concat();
+            if let Ok(found) = events(&mutated) {
+                prop_assert_eq!(found, events(RECORDED).unwrap());
+            }
+        }
+    }
+}

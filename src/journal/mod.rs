@@ -4,7 +4,9 @@
 mod block;
 mod head;
 mod reader;
+mod record;
 mod rewrite;
+mod run;
 mod segment;
 #[cfg(test)]
 mod tests;
@@ -14,10 +16,11 @@ use std::fmt::Display;
 use std::io;
 use std::path::{Path, PathBuf};
 
-pub use block::Record;
 pub use head::Head;
 use reader::Reader;
+pub use record::Record;
 pub use rewrite::replace_attachments;
+use run::Packer;
 use segment::{Segment, VERSION_LINE};
 pub use verify::verify;
 
@@ -25,8 +28,6 @@ use crate::error::{Context, Error, Result};
 use crate::files::{self, OpenFile};
 use crate::model::{Digest, Seq};
 
-/// Large enough to compress well, small enough that reading one event stays cheap.
-const BLOCK_BYTES: usize = 256 << 10;
 /// Opening reads the last segment whole, so this bounds start-up.
 const SEGMENT_BYTES: u64 = 4 << 20;
 
@@ -37,6 +38,7 @@ pub struct Journal {
     head: Head,
     head_file: OpenFile,
     tail: OpenFile,
+    packer: Packer,
     reader: Reader,
     /// After a failed write nobody knows what is on disk, until the journal is opened again.
     broken: bool,
@@ -60,7 +62,9 @@ impl Journal {
 
         let bytes = last.read()?;
         let layout = last.layout(&bytes);
-        let (tail_bytes, last_seq) = match layout.blocks.iter().rfind(|(header, _)| header.ends_commit) {
+        let committed = layout.blocks.iter().rposition(|(header, _)| header.ends_commit);
+        let committed = &layout.blocks[..committed.map_or(0, |last| last + 1)];
+        let (tail_bytes, last_seq) = match committed.last() {
             Some((header, range)) => (range.end, header.next() - 1),
             None => (VERSION_LINE.len(), last.first.saturating_sub(1)),
         };
@@ -72,6 +76,10 @@ impl Journal {
             return Err(head_mismatch(acknowledged));
         }
         let head = Head { seq: last_seq, hash: reader.hash_at(last_seq)? };
+
+        // Commands that run without a daemon each add little, and go on with the same run.
+        let run = segment::runs(committed).next_back().unwrap_or_default();
+        let packer = Packer::continuing(last.decode(run, &bytes[segment::extent(run).1])?).cannot(&task)?;
 
         let mut tail = OpenFile::open(&last.path).cannot(&task)?;
         if tail_bytes < bytes.len() {
@@ -89,7 +97,7 @@ impl Journal {
         if head != acknowledged {
             tail.sync().and_then(|()| head.write(&mut head_file)).cannot(&task)?;
         }
-        Ok(Self { folder: folder.into(), head, head_file, tail, reader, broken: false })
+        Ok(Self { folder: folder.into(), head, head_file, tail, packer, reader, broken: false })
     }
 
     pub fn head(&self) -> Head {
@@ -109,31 +117,22 @@ impl Journal {
         if records.is_empty() {
             return Ok(());
         }
-        let written =
-            if self.broken { Err(io::Error::other("an earlier write failed")) } else { self.write(&records) };
+        let written = match self.broken {
+            true => Err(io::Error::other("an earlier write failed")),
+            false => self.write(&records, Head { seq: self.head.seq + records.len() as Seq, hash }),
+        };
         self.broken = written.is_err();
         written.cannot(format_args!("write to the journal in {}", self.folder.display()))
     }
 
-    fn write(&mut self, mut records: &[Record]) -> io::Result<()> {
+    fn write(&mut self, records: &[Record], head: Head) -> io::Result<()> {
         if self.tail.length() >= SEGMENT_BYTES {
             let segment = create_segment(&self.folder, self.head.seq + 1)?;
             self.tail = OpenFile::open(&segment.path)?;
             self.reader.add(segment);
+            self.packer.end_run();
         }
-        let mut head = self.head;
-        while !records.is_empty() {
-            let mut size = 0;
-            let full = records.iter().position(|record| {
-                size += record.size();
-                size >= BLOCK_BYTES
-            });
-            let (block, rest) = records.split_at(full.map_or(records.len(), |last| last + 1));
-            let bytes = block::encode(head.seq + 1, head.hash, block, rest.is_empty())?;
-            self.tail.append(&bytes)?;
-            head = Head { seq: head.seq + block.len() as Seq, hash: Digest(block[block.len() - 1].hash) };
-            records = rest;
-        }
+        self.tail.append(&self.packer.pack(self.head, records)?)?;
         self.tail.sync()?;
         head.write(&mut self.head_file)?;
         self.head = head;

@@ -5,8 +5,8 @@ use std::fs;
 use std::path::Path;
 
 use super::TORN_PREFIX;
-use super::block::{self, Block};
-use super::segment::{Segment, VERSION_LINE};
+use super::run::{Packer, Run};
+use super::segment::{Segment, VERSION_LINE, extent, runs};
 use crate::error::{Context, Result};
 use crate::files;
 use crate::model::Seq;
@@ -18,20 +18,20 @@ pub fn replace_attachments(folder: &Path, attachments: &BTreeMap<Seq, Vec<u8>>) 
         let bytes = segment.read()?;
         let (layout, mut rewritten) = (segment.layout(&bytes), VERSION_LINE.to_vec());
         layout.fault.map_or(Ok(()), Err)?;
-        for (header, range) in layout.blocks {
-            if attachments.range(header.first..header.next()).next().is_none() {
+        for blocks in runs(&layout.blocks) {
+            let (events, range) = extent(blocks);
+            if attachments.range(events.clone()).next().is_none() {
                 rewritten.extend(&bytes[range]);
                 continue;
             }
-            let mut block = Block::decode(&bytes[range.clone()])
-                .map_err(|problem| segment.damage(range.start, header.first, problem))?;
-            for (seq, record) in (header.first..).zip(&mut block.records) {
+            // The whole run, since its later blocks are compressed against what is replaced.
+            let mut run = segment.decode(blocks, &bytes[range])?;
+            for (seq, record) in events.zip(&mut run.records) {
                 record.attachment = attachments.get(&seq).cloned().or(record.attachment.take());
             }
-            rewritten.extend(
-                block::encode(header.first, block.previous, &block.records, header.ends_commit)
-                    .cannot(&task)?,
-            );
+            let packer = Packer::continuing(Run::default());
+            rewritten
+                .extend(packer.and_then(|mut packer| packer.pack(run.after, &run.records)).cannot(&task)?);
         }
         if rewritten != bytes {
             files::write_durably(&segment.path, &rewritten).cannot(&task)?;

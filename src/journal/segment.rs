@@ -6,10 +6,12 @@ use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 use super::block::Header;
+use super::run::Run;
 use crate::error::{Context, Error, Result};
 use crate::model::Seq;
 
-pub const VERSION_LINE: &[u8] = b"wherefore journal 1\n";
+pub const VERSION_LINE: &[u8] = b"wherefore journal 2\n";
+const EARLIER_VERSION_LINE: &[u8] = b"wherefore journal 1\n";
 
 #[derive(Clone, Debug)]
 pub struct Segment {
@@ -17,11 +19,25 @@ pub struct Segment {
     pub path: PathBuf,
 }
 
+/// A block's header, and where in its segment the block is.
+pub type Placed = (Header, Range<usize>);
+
 /// Where a segment's intact blocks are, up to the first fault.
 #[derive(Debug, Default)]
 pub struct Layout {
-    pub blocks: Vec<(Header, Range<usize>)>,
+    pub blocks: Vec<Placed>,
     pub fault: Option<Error>,
+}
+
+/// The blocks of each run.
+pub fn runs(blocks: &[Placed]) -> impl DoubleEndedIterator<Item = &[Placed]> {
+    blocks.chunk_by(|_, (next, _)| !next.starts_run)
+}
+
+/// The events and the bytes that a run's blocks cover.
+pub fn extent(run: &[Placed]) -> (Range<Seq>, Range<usize>) {
+    let ends = run.first().zip(run.last());
+    ends.map(|(first, last)| (first.0.first..last.0.next(), first.1.start..last.1.end)).unwrap_or_default()
 }
 
 impl Segment {
@@ -43,9 +59,18 @@ impl Segment {
 
     pub fn read(&self) -> Result<Vec<u8>> {
         let bytes = fs::read(&self.path).cannot(format_args!("read {}", self.path.display()))?;
+        if bytes.starts_with(EARLIER_VERSION_LINE) {
+            return Err(Error::failed(format!(
+                "{} has format 1, which is no longer read",
+                self.path.display()
+            ))
+            .hint(
+                "run `wherefore export` with the version that wrote it, and `wherefore import` with this one",
+            ));
+        }
         if !bytes.starts_with(VERSION_LINE) {
             return Err(self
-                .damage(0, self.first, "it does not start with `wherefore journal 1`")
+                .damage(0, self.first, "it does not start with `wherefore journal 2`")
                 .hint("if a newer wherefore wrote it, use that version"));
         }
         Ok(bytes)
@@ -58,12 +83,12 @@ impl Segment {
             let header = Header::read(&bytes[offset..]).map_err(String::from).and_then(|header| {
                 (header.first == next)
                     .then_some(header)
-                    .ok_or(format!("the block starts with event {}", header.first))
+                    .ok_or_else(|| format!("the block starts with event {}", header.first))
             });
             match header {
                 Ok(header) => {
-                    layout.blocks.push((header, offset..offset + header.length));
-                    (offset, next) = (offset + header.length, header.next());
+                    layout.blocks.push((header, offset..offset + header.length()));
+                    (offset, next) = (offset + header.length(), header.next());
                 }
                 Err(problem) => {
                     layout.fault = Some(self.damage(offset, next, problem));
@@ -72,6 +97,18 @@ impl Segment {
             }
         }
         layout
+    }
+
+    /// Decodes one run. `bytes` are the segment's from where it starts.
+    pub fn decode(&self, blocks: &[Placed], bytes: &[u8]) -> Result<Run> {
+        let (mut run, start) = (Run::default(), extent(blocks).1.start);
+        for (header, range) in blocks {
+            let block = &bytes[range.start - start..range.end - start];
+            // Again, since the bytes may have been read later than the layout.
+            (Header::read(block).map_err(String::from).and_then(|_| run.extend(header, block)))
+                .map_err(|problem| self.damage(range.start, header.first, problem))?;
+        }
+        Ok(run)
     }
 
     pub fn damage(&self, offset: usize, seq: Seq, problem: impl Display) -> Error {

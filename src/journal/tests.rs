@@ -1,3 +1,6 @@
+mod format;
+mod hostile;
+
 use std::fs;
 
 use tempfile::TempDir;
@@ -56,7 +59,7 @@ fn a_whole_commit_that_the_head_missed_is_kept() {
 #[test]
 fn a_commit_of_several_blocks_is_all_or_nothing() {
     let folder = TempDir::new().unwrap();
-    Journal::open(folder.path()).unwrap().commit((0..3).map(|seed| noise(seed, BLOCK_BYTES))).unwrap();
+    Journal::open(folder.path()).unwrap().commit((0..3).map(|seed| noise(seed, run::RUN_BYTES))).unwrap();
     let segment = Segment::starting_at(folder.path(), 1);
     let bytes = segment.read().unwrap();
     fs::write(&segment.path, &bytes[..segment.layout(&bytes).blocks[1].1.end]).unwrap();

@@ -2,9 +2,9 @@
 
 use std::path::Path;
 
-use super::block::{Block, Record};
+use super::run::Run;
 use super::segment::Segment;
-use super::{Head, cut_short, head_mismatch, read_head};
+use super::{Head, Record, cut_short, head_mismatch, read_head};
 use crate::error::Result;
 use crate::model::{Digest, Seq};
 
@@ -22,14 +22,15 @@ pub fn verify(folder: &Path, mut inspect: impl FnMut(Seq, &Record) -> Result<()>
             ));
         }
         let bytes = segment.read()?;
-        let layout = segment.layout(&bytes);
+        let (layout, mut run) = (segment.layout(&bytes), Run::default());
         for (header, range) in layout.blocks.iter().filter(|(header, _)| header.first <= acknowledged.seq) {
             let damage = |problem: String| segment.damage(range.start, header.first, problem);
-            let block = Block::decode(&bytes[range.clone()]).map_err(damage)?;
-            if block.previous != reached.hash {
+            run.extend(header, &bytes[range.clone()]).map_err(damage)?;
+            if header.starts_run && run.after != reached {
                 return Err(damage("the block does not continue the hash chain".into()));
             }
-            for (seq, record) in (header.first..=acknowledged.seq).zip(&block.records) {
+            let added = &run.records[run.records.len() - usize::from(header.count)..];
+            for (seq, record) in (header.first..=acknowledged.seq).zip(added) {
                 inspect(seq, record)?;
                 reached = Head { seq, hash: Digest(record.hash) };
             }
