@@ -16,6 +16,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 use uuid::Uuid;
 
+use crate::audit::compact::CompactRequest;
 use crate::engine::Handle;
 use crate::error::{Class, Error, Result};
 use crate::model::object::items;
@@ -94,6 +95,9 @@ pub fn all() -> Router<Handle> {
     let activate = |State(engine): State<Handle>, Extension(actor), body| async move {
         engine.activate(parse(body)?, actor).await.map(Json)
     };
+    let compact = |State(engine): State<Handle>, Extension(actor), body| async move {
+        engine.compact(parse::<CompactRequest>(body)?.before, actor).await.map(Json)
+    };
     let change = |command| {
         post(move |State(engine): State<Handle>, Extension::<Actor>(actor), body| async move {
             engine.change(command, parse(body)?, actor).await.map(Json)
@@ -113,6 +117,7 @@ pub fn all() -> Router<Handle> {
         .route("/v1/resume", change(Command::Resume))
         .route("/v1/rollback", post(rollback))
         .route("/v1/activate", post(activate))
+        .route("/v1/compact", post(compact))
         .fallback(unknown)
         .layer(DefaultBodyLimit::max(LARGEST_BODY))
 }

@@ -31,6 +31,8 @@ fn the_committed_schemas_are_current() {
         ("verify", schema_for!(audit::verify::Verified)),
         ("replay", schema_for!(audit::replay::Replay)),
         ("redact", schema_for!(audit::redact::Redaction)),
+        ("compact-request", schema_for!(audit::compact::CompactRequest)),
+        ("compact", schema_for!(audit::compact::Compaction)),
         ("error", schema_for!(crate::error::Error)),
     ];
     for (name, schema) in schemas {

@@ -8,17 +8,21 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use super::History;
+use super::check::Place;
+use super::compact::voucher;
+use super::{History, Item};
 use crate::error::{Error, Result};
-use crate::journal::{Head, Record};
-use crate::model::{Digest, Document, Seq};
-use crate::projection::codec;
+use crate::journal::{Head, Record, Start};
+use crate::model::{Digest, Document, Draft, Event};
+use crate::projection::snapshot::Part;
+use crate::projection::{State, codec};
 
 const FORMAT: u32 = 1;
 /// An event has one document, and no target takes one of more than 16 MiB.
 const LONGEST_LINE: u64 = 64 << 20;
 
-/// An event's own members, with those that are outside its hash.
+/// An event's own members, with those that are outside its hash. A compacted history has the parts of its
+/// snapshot in the lines before.
 #[derive(Serialize, Deserialize, JsonSchema)]
 pub struct Line<Event = Map<String, Value>> {
     #[serde(flatten)]
@@ -34,24 +38,61 @@ pub struct Line<Event = Map<String, Value>> {
     end_of_export: Option<u32>,
 }
 
-/// Stops early, and quietly, once `emit` says that nobody is reading.
-/// With `salvage`, damage ends the export at the last sound event.
-pub fn write(folder: &Path, salvage: bool, mut emit: impl FnMut(&Line) -> bool) -> Result<()> {
-    let (mut last, mut is_read) = (None, true);
-    let read = History::Journal(folder).read(|event, record| {
-        let line = is_read.then(|| Line {
+impl Line {
+    fn of(record: &Record, event: Option<&Event>) -> Self {
+        Self {
             event: serde_json::from_slice(&record.body).unwrap_or_default(),
             hash: Digest(record.hash),
-            document: event.document.as_ref().map(Document::value),
-            redacted: event.is_redacted,
+            document: event.and_then(|event| event.document.as_ref()).map(Document::value),
+            redacted: event.is_some_and(|event| event.is_redacted),
             end_of_export: None,
-        });
+        }
+    }
+}
+
+/// Stops early, and quietly, once `emit` says that nobody is reading.
+/// With `salvage`, damage ends the export at the last sound event.
+pub fn write(history: History, salvage: bool, mut emit: impl FnMut(&Line) -> bool) -> Result<()> {
+    let (mut last, mut is_read) = (None, true);
+    let mut push = |record: &Record, event: Option<&Event>| {
+        let line = is_read.then(|| Line::of(record, event));
         is_read = std::mem::replace(&mut last, line).map_or(is_read, |line| emit(&line));
+    };
+    let (mut reached, mut unvouched) = (None, None);
+    let read = history.read_all(|item, record| {
+        let hash = Digest(record.hash);
+        match &item {
+            Item::Part(part) => {
+                if let Part::Snapshot(heading) = part {
+                    tracing::warn!("{}, so the export starts with a snapshot", heading.horizon());
+                    unvouched = Some(Start { after: heading.after, snapshot: Head::default() });
+                }
+                unvouched
+                    .iter_mut()
+                    .for_each(|start| start.snapshot = Head { seq: start.snapshot.seq + 1, hash });
+                push(record, None);
+            }
+            Item::Event(event) => {
+                unvouched.take_if(|start| event.fact == voucher(*start));
+                reached = Some((event.seq, event.time, hash));
+                push(record, Some(event));
+            }
+        }
         Ok(())
     });
-    match read {
-        Err(damage) if salvage && last.is_some() => tracing::warn!("{damage}; the export ends before it"),
-        read => read.map(drop)?,
+    match (read, reached) {
+        (Err(damage), Some((seq, time, hash))) if salvage => {
+            tracing::warn!("{damage}; the export ends before it");
+            if let Some(start) = unvouched {
+                tracing::warn!(
+                    "the event that vouched for the snapshot is lost, so event {} is a new one",
+                    seq + 1
+                );
+                let event = State { seq, ..State::default() }.record(Draft::new(voucher(start)), time);
+                push(&Record::chain(hash, codec::encode(&event).0, None), Some(&event));
+            }
+        }
+        (read, _) => read.map(drop)?,
     }
     if let Some(line) = last {
         emit(&Line { end_of_export: Some(FORMAT), ..line });
@@ -59,25 +100,37 @@ pub fn write(folder: &Path, salvage: bool, mut emit: impl FnMut(&Line) -> bool) 
     Ok(())
 }
 
-pub(super) fn read(path: &Path, mut inspect: impl FnMut(Seq, &Record) -> Result<()>) -> Result<Head> {
+pub(super) fn read(path: &Path, mut inspect: impl FnMut(Place, &Record) -> Result<()>) -> Result<Head> {
     let unreadable = |cause: std::io::Error| Error::input(format!("cannot read {}: {cause}", path.display()));
     let mut file = BufReader::new(File::open(path).map_err(unreadable)?);
     let (mut head, mut has_ended, mut text) = (Head::default(), false, String::new());
+    // While a snapshot is read, which has a chain of its own: where that of the events goes on.
+    let mut events_after = None;
     for number in 1.. {
         text.clear();
         if file.by_ref().take(LONGEST_LINE).read_line(&mut text).map_err(unreadable)? == 0 {
             break;
         }
-        let (place, seq) = (format!("{}:{number}", path.display()), head.seq + 1);
-        let altered = |problem: String| {
-            Error::failed(format!("the export is damaged at event {seq}: {problem}")).at(&place)
-        };
+        let place = format!("{}:{number}", path.display());
         let text = text.trim_start_matches('\u{feff}').trim();
         if text.is_empty() {
             continue;
         }
-        let line: Line = serde_json::from_str(text)
-            .map_err(|cause| altered(format!("the line is not an event: {cause}")))?;
+        let line = serde_json::from_str::<Line>(text);
+        match &line {
+            Ok(line) if line.event.contains_key("seq") => head = events_after.take().unwrap_or(head),
+            Ok(line) if head.seq == 0 => {
+                events_after =
+                    line.event.get("snapshot").and_then(|heading| Head::deserialize(&heading["after"]).ok())
+            }
+            _ => {}
+        }
+        let (is_part, seq) = (events_after.is_some(), head.seq.saturating_add(1));
+        let altered = |problem: String| {
+            let unit = if is_part { "its snapshot's part" } else { "event" };
+            Error::failed(format!("the export is damaged at {unit} {seq}: {problem}")).at(&place)
+        };
+        let line = line.map_err(|cause| altered(format!("the line is not an event: {cause}")))?;
         let found = line.event.get("seq").cloned().unwrap_or_default();
         let attachment =
             line.document.map(|document| codec::attachment(&Document::new(&document), line.redacted));
@@ -86,12 +139,15 @@ pub(super) fn read(path: &Path, mut inspect: impl FnMut(Seq, &Record) -> Result<
             Some(format) if format != FORMAT => {
                 return Err(Error::failed(format!("the export has format {format}; use a newer wherefore")));
             }
-            _ if found != seq => return Err(altered(format!("event {found} stands in its place"))),
+            _ if found != seq && !is_part => {
+                return Err(altered(format!("event {found} stands in its place")));
+            }
             _ if has_ended => return Err(altered("it comes after the end of the export".into())),
             _ if line.hash.0 != record.hash => return Err(altered("it does not match its hash".into())),
             end => has_ended = end.is_some(),
         }
-        inspect(seq, &record).map_err(|error| error.at(&place))?;
+        inspect(if is_part { Place::Part(seq) } else { Place::Event(seq) }, &record)
+            .map_err(|error| error.at(&place))?;
         head = Head { seq, hash: line.hash };
     }
     if !has_ended {
@@ -112,7 +168,7 @@ mod tests {
 
     const RECORDED: &[u8] = include_bytes!("../../replay/failed-stack.jsonl");
 
-    fn events(bytes: &[u8]) -> Result<Vec<crate::model::Event>> {
+    fn events(bytes: &[u8]) -> Result<Vec<Event>> {
         let (file, mut events) = (tempfile::NamedTempFile::new().unwrap(), Vec::new());
         std::fs::write(&file, bytes).unwrap();
         let read = History::Export(file.path()).read(|event, _| {

@@ -3,12 +3,11 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use super::History;
+use super::{History, Item, journal_in};
 use crate::error::{Context, Error, Result};
 use crate::files;
-use crate::journal::{Head, Journal};
-
-const EVENTS_PER_COMMIT: usize = 2_000;
+use crate::journal::{Head, Journal, Loader};
+use crate::projection::snapshot::Part;
 
 /// While this file exists, the state is inert. It is no event, so that an import leaves the history as it was.
 pub fn inert_marker(folder: &Path) -> PathBuf {
@@ -17,26 +16,47 @@ pub fn inert_marker(folder: &Path) -> PathBuf {
 
 /// The caller holds the state folder's lock.
 pub fn import(export: &Path, folder: &Path) -> Result<Head> {
-    let (destination, task) = (folder.join("journal"), format!("import into {}", folder.display()));
+    fill(folder, History::Export(export), || Ok(()))
+}
+
+/// `add` runs once the history has been read and found sound. The journal appears last, and whole.
+pub(super) fn fill(folder: &Path, history: History, add: impl FnOnce() -> Result<()>) -> Result<Head> {
+    let (destination, task) = (journal_in(folder), format!("fill {}", folder.display()));
     if destination.exists() && Journal::open(&destination)?.head().seq > 0 {
         return Err(Error::input(format!("{} has a history already", folder.display()))
             .hint("pass --state with an empty folder"));
     }
-    // Built beside its place, so that an export that fails half-way leaves nothing.
+    // Built beside its place, so that a history that fails half-way leaves nothing.
     let staging = tempfile::tempdir_in(folder).cannot(&task)?;
-    let (mut journal, mut batch) = (Journal::open(&staging.path().join("journal"))?, Vec::new());
-    let head = History::Export(export).read(|_, record| {
-        batch.push((record.body.clone(), record.attachment.clone()));
-        if batch.len() < EVENTS_PER_COMMIT { Ok(()) } else { journal.commit(batch.drain(..)) }
-    })?;
-    journal.commit(batch)?;
-    files::write_durably(&inert_marker(folder), b"Imported. `wherefore activate` ends this.\n")
+    let head = copy(history, &journal_in(staging.path()))?;
+    files::write_durably(&inert_marker(folder), b"This is a copy. `wherefore activate` lets it act.\n")
         .cannot(&task)?;
+    add()?;
     if destination.exists() {
         fs::remove_dir_all(&destination).cannot(&task)?;
     }
-    fs::rename(staging.path().join("journal"), &destination)
+    fs::rename(journal_in(staging.path()), &destination)
         .and_then(|()| files::sync_parent(&destination))
         .cannot(&task)?;
+    Ok(head)
+}
+
+fn copy(history: History, journal: &Path) -> Result<Head> {
+    let (mut snapshot, mut events) = (None, None);
+    let head = history.read_all(|item, record| {
+        match item {
+            Item::Part(Part::Snapshot(heading)) => {
+                snapshot = Some((Loader::of_snapshot(journal)?, heading.after))
+            }
+            Item::Event(_) if events.is_none() => {
+                let start = snapshot.take().map(|(parts, after)| parts.finish_snapshot(journal, after));
+                events = Some(Loader::of_events(journal, start.transpose()?)?);
+            }
+            _ => {}
+        }
+        let loader = events.as_mut().or(snapshot.as_mut().map(|(parts, _)| parts));
+        loader.map_or(Ok(()), |loader| loader.push(record.body.clone(), record.attachment.clone()))
+    })?;
+    events.map_or_else(|| Loader::of_events(journal, None), Ok)?.flush()?;
     Ok(head)
 }

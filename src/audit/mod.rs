@@ -1,58 +1,105 @@
-//! Checking, moving and redacting whole histories. None of it contacts a target or needs the key.
+//! Checking, moving, compacting and redacting whole histories. None of it contacts a target or needs the key.
 
+mod check;
+pub mod compact;
 pub mod export;
 pub mod import;
 pub mod redact;
 pub mod replay;
 pub mod verify;
 
-use std::collections::BTreeMap;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
+use self::check::{Check, Place};
 use crate::error::{Error, Result};
-use crate::journal::{self, Head, Record};
-use crate::model::{Document, Event, Fact};
-use crate::projection::codec;
+use crate::journal::{self, Head, Record, Start, Steady};
+use crate::model::Event;
+use crate::projection::snapshot::Part;
 
 #[derive(Clone, Copy)]
 pub enum History<'a> {
     /// A state folder. It is read without its lock, so a daemon may be running.
     Journal(&'a Path),
+    /// A state folder, from event 1 in its archive rather than from its snapshot.
+    Archived(&'a Path),
     Export(&'a Path),
 }
 
+/// A compacted history starts with the parts of its snapshot.
+pub enum Item {
+    Part(Part),
+    Event(Box<Event>),
+}
+
+pub fn journal_in(folder: &Path) -> PathBuf {
+    folder.join("journal")
+}
+
+pub fn archive_in(folder: &Path) -> PathBuf {
+    folder.join("archive")
+}
+
 impl History<'_> {
-    /// Shows every event to `visit`, in order, each after it has been checked.
+    /// Shows every event after the snapshot to `visit`, in order, each after it has been checked.
     pub fn read(self, mut visit: impl FnMut(Event, &Record) -> Result<()>) -> Result<Head> {
-        // A stand-in is outside the chain, so a later event inside it must vouch for it.
-        let mut stand_ins = BTreeMap::new();
-        let inspect = |seq, record: &Record| {
-            let event = codec::decode(seq, record)?;
-            if event.is_redacted {
-                stand_ins.insert(seq, event.document.as_ref().map(Document::digest));
+        self.read_all(|item, record| match item {
+            Item::Event(event) => visit(*event, record),
+            Item::Part(_) => Ok(()),
+        })
+    }
+
+    /// As `read`, with the snapshot.
+    pub fn read_all(self, visit: impl FnMut(Item, &Record) -> Result<()>) -> Result<Head> {
+        let _steady = self.steady()?;
+        self.read_steadied(visit)
+    }
+
+    /// Waits for a compaction to end, and keeps the next from starting.
+    fn steady(self) -> Result<Option<Steady>> {
+        match self {
+            Self::Export(_) => Ok(None),
+            Self::Journal(folder) | Self::Archived(folder) if journal_in(folder).exists() => {
+                Steady::for_reading(&journal_in(folder)).map(Some)
             }
-            if let Fact::Redacted { events } = &event.fact {
-                stand_ins.retain(|seq, digest| {
-                    !events.iter().any(|erased| erased.seq == *seq && Some(erased.stand_in) == *digest)
-                });
+            Self::Journal(folder) | Self::Archived(folder) => {
+                Err(Error::failed(format!("there is no journal in {}", folder.display()))
+                    .hint("check --state"))
             }
-            visit(event, record)
-        };
+        }
+    }
+
+    /// The caller has the journal steady.
+    fn read_steadied(self, mut visit: impl FnMut(Item, &Record) -> Result<()>) -> Result<Head> {
+        let mut check = Check::default();
+        let mut inspect = |place, record: &Record| visit(check.item(place, record)?, record);
         let head = match self {
             Self::Export(file) => export::read(file, inspect)?,
-            Self::Journal(folder) if folder.join("journal").exists() => {
-                journal::verify(&folder.join("journal"), inspect)?
-            }
             Self::Journal(folder) => {
-                return Err(Error::failed(format!("there is no journal in {}", folder.display()))
-                    .hint("check --state"));
+                let journal = journal_in(folder);
+                if let Some(start) = Start::read(&journal)? {
+                    let part = |position, record: &Record| inspect(Place::Part(position), record);
+                    if journal::verify(&start.snapshot_folder(&journal), part)? != start.snapshot {
+                        return Err(crate::projection::snapshot::damaged(
+                            "it is not the one that `start` names",
+                        ));
+                    }
+                }
+                journal::verify(&journal, |seq, record| inspect(Place::Event(seq), record))?
+            }
+            Self::Archived(folder) => {
+                let (journal, archive) = (journal_in(folder), archive_in(folder));
+                if let Some(earliest @ 2..) = journal::earliest(&journal, &archive)? {
+                    return Err(Error::failed(format!(
+                        "the events before {earliest} are not in {}",
+                        archive.display()
+                    ))
+                    .hint("put back the segments that were moved away"));
+                }
+                journal::verify_with_archive(&journal, &archive, |seq, record| {
+                    inspect(Place::Event(seq), record)
+                })?
             }
         };
-        match stand_ins.first_key_value() {
-            Some((seq, _)) => Err(Error::failed(format!(
-                "the history is damaged at event {seq}: its document was replaced, and no redaction says so"
-            ))),
-            None => Ok(head),
-        }
+        check.end().map(|()| head)
     }
 }

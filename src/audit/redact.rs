@@ -10,10 +10,12 @@ use schemars::JsonSchema;
 use serde::Serialize;
 use serde_json::Value;
 
-use super::History;
+use super::compact::voucher;
+use super::{History, Item, archive_in, journal_in};
 use crate::error::{Context, Error, Result};
-use crate::journal;
-use crate::model::{Actor, Command, Document, Draft, Erased, Fact, Seq};
+use crate::journal::{self, Loader, Start, Steady};
+use crate::model::{Actor, Command, Document, Draft, Erased, Event, Fact, Seq};
+use crate::projection::snapshot::Part;
 use crate::projection::{State, Store, codec};
 
 pub const MARK: &str = "<redacted>";
@@ -27,6 +29,21 @@ pub struct Redaction {
     pub erased: Vec<Seq>,
     /// Events that have the value in a name or message. The chain covers those, so they stay.
     pub remaining: Vec<Seq>,
+    /// The snapshot has the value in a name, setting or message, where it stays.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub remains_in_snapshot: bool,
+    /// The first and last event of each stretch that is missing from the archive. A copy elsewhere keeps the value.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub unreached: Vec<(Seq, Seq)>,
+}
+
+struct Search {
+    spellings: [String; 3],
+    redaction: Redaction,
+    stand_ins: BTreeMap<Seq, Document>,
+    /// An earlier redaction may have been cut off.
+    has_earlier: bool,
+    is_snapshot_changed: bool,
 }
 
 /// The caller holds the state folder's lock.
@@ -42,24 +59,17 @@ pub fn redact(folder: &Path, value: &str, actor: Actor, message: Option<String>)
     }
     let (mut store, mut state) = Store::open(folder)?;
     refuse_current(&state, &spellings)?;
+    let (journal, archive) = (journal_in(folder), archive_in(folder));
+    let steady = Steady::for_rewriting(&journal)?;
+    steady.tidy(&journal, &archive)?;
 
-    let (mut redaction, mut stand_ins, mut earlier) = (Redaction::default(), BTreeMap::new(), false);
-    History::Journal(folder).read(|event, record| {
-        stand_ins.extend(
-            event
-                .document
-                .as_ref()
-                .and_then(|document| without(document, &spellings))
-                .map(|found| (event.seq, found)),
-        );
-        let body = String::from_utf8_lossy(&record.body);
-        redaction
-            .remaining
-            .extend(spellings.iter().any(|spelling| body.contains(spelling)).then_some(event.seq));
-        earlier |= event.is_redacted;
-        Ok(())
-    })?;
-    if !stand_ins.is_empty() {
+    let (redaction, stand_ins, has_earlier, is_snapshot_changed) = Default::default();
+    let mut search = Search { spellings, redaction, stand_ins, has_earlier, is_snapshot_changed };
+    let start = search.history(folder)?;
+    search.archive(&archive, store.horizon().map_or(0, |horizon| horizon.through))?;
+    let Search { mut redaction, stand_ins, has_earlier, .. } = search;
+    let is_news = !stand_ins.is_empty() || start.is_some();
+    if is_news {
         // Logged first: after a crash the chain still verifies, and running this again finishes the job.
         let change = state
             .record(Draft::new(Fact::Change { command: Command::Redact, actor, message }), Timestamp::now());
@@ -67,20 +77,108 @@ pub fn redact(folder: &Path, value: &str, actor: Actor, message: Option<String>)
             .iter()
             .map(|(seq, document)| Erased { seq: *seq, stand_in: document.digest() })
             .collect();
-        let redacted =
-            state.record(Draft::new(Fact::Redacted { events }).because([change.seq]), Timestamp::now());
-        (redaction.event, redaction.erased) = (Some(redacted.seq), stand_ins.keys().copied().collect());
-        store.commit(&[change, redacted])?;
+        (redaction.event, redaction.erased) = (Some(change.seq + 1), stand_ins.keys().copied().collect());
+        let mut recorded = vec![change];
+        for fact in [Fact::Redacted { events }].into_iter().chain(start.map(voucher)) {
+            recorded.push(state.record(Draft::new(fact).because([recorded[0].seq]), Timestamp::now()));
+        }
+        store.commit(&recorded)?;
     }
     drop(store);
-    if earlier || !stand_ins.is_empty() {
+    if is_news || has_earlier {
         // Checkpoints hold documents too.
         fs::remove_dir_all(folder.join("index")).cannot("remove the index")?;
         let attachments =
             stand_ins.iter().map(|(seq, document)| (*seq, codec::attachment(document, true))).collect();
-        journal::replace_attachments(&folder.join("journal"), &attachments)?;
+        for folder in [&journal, &archive].into_iter().filter(|folder| folder.exists()) {
+            journal::replace_attachments(folder, &attachments)?;
+        }
+        start.map_or(Ok(()), |start| start.write(&journal))?;
     }
+    steady.tidy(&journal, &archive)?;
+    redaction.remaining.sort_unstable();
+    redaction.remaining.dedup();
     Ok(redaction)
+}
+
+impl Search {
+    /// If the snapshot has the value, writes another without it, and returns the start that goes with that.
+    fn history(&mut self, folder: &Path) -> Result<Option<Start>> {
+        let (journal, mut snapshot) = (journal_in(folder), None);
+        History::Journal(folder).read_steadied(|item, record| match item {
+            Item::Event(event) => {
+                self.event(&event, &record.body);
+                Ok(())
+            }
+            Item::Part(mut part) => {
+                if let Part::Snapshot(heading) = &part {
+                    snapshot = Some((Loader::of_snapshot(&journal)?, heading.after));
+                }
+                self.erase_from(&mut part);
+                let body = part.encode();
+                self.redaction.remains_in_snapshot |= !matches!(part, Part::Kept(_)) && self.is_in(&body);
+                snapshot.as_mut().map_or(Ok(()), |(parts, _)| parts.push(body, None))
+            }
+        })?;
+        let changed = snapshot.filter(|_| self.is_snapshot_changed);
+        changed.map(|(parts, after)| parts.finish_snapshot(&journal, after)).transpose()
+    }
+
+    fn erase_from(&mut self, part: &mut Part) {
+        match part {
+            Part::Snapshot(_) => {}
+            Part::Kept(kept) => {
+                let event = kept.event();
+                if let Some(stand_in) = self.event(&event, &codec::encode(&event).0) {
+                    **kept = Event { document: Some(stand_in), is_redacted: true, ..event }.into();
+                    self.is_snapshot_changed = true;
+                }
+            }
+            Part::State(entry) => {
+                let before = entry.resource.clone();
+                let (documents, values) = entry.resource.content_mut();
+                for document in documents {
+                    *document = Document::new(&erase(document.value(), &self.spellings));
+                }
+                for value in values {
+                    *value = erase(value.as_str().into(), &self.spellings).as_str().unwrap_or(MARK).into();
+                }
+                if entry.resource != before {
+                    (entry.redacted, self.is_snapshot_changed) = (true, true);
+                }
+            }
+        }
+    }
+
+    fn archive(&mut self, archive: &Path, through: Seq) -> Result<()> {
+        let mut next = 1;
+        if archive.exists() {
+            journal::scan(archive, |seq, record| {
+                self.redaction.unreached.extend((next < seq).then(|| (next, seq - 1)));
+                next = next.max(seq + 1);
+                self.event(&codec::decode(seq, record)?, &record.body);
+                Ok(())
+            })?;
+        }
+        self.redaction.unreached.extend((next <= through).then_some((next, through)));
+        Ok(())
+    }
+
+    /// Returns its stand-in, if it needs one.
+    fn event(&mut self, event: &Event, body: &[u8]) -> Option<Document> {
+        self.has_earlier |= event.is_redacted;
+        if self.is_in(body) {
+            self.redaction.remaining.push(event.seq);
+        }
+        let stand_in = without(event.document.as_ref()?, &self.spellings)?;
+        self.stand_ins.insert(event.seq, stand_in.clone());
+        Some(stand_in)
+    }
+
+    fn is_in(&self, body: &[u8]) -> bool {
+        let body = String::from_utf8_lossy(body);
+        self.spellings.iter().any(|spelling| body.contains(spelling))
+    }
 }
 
 /// A stand-in must never become the desired state, and what is live would only be recorded again.

@@ -6,18 +6,22 @@ use schemars::JsonSchema;
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::History;
+use super::{History, Item};
 use crate::error::Result;
 use crate::journal::Head;
 use crate::model::diff::{FieldChange, diff};
 use crate::model::{Draft, Event, Fact, ResourceId, Seq};
 use crate::plan::{Planner, REVISION};
 use crate::projection::State;
+use crate::projection::snapshot::{Horizon, Part};
 use crate::query::summary;
 
 #[derive(Default, Serialize, JsonSchema)]
 pub struct Replay {
     pub head: Head,
+    /// The replay starts from a snapshot, and checks nothing up to here.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub compacted: Option<Horizon>,
     /// Of this program's planner.
     pub revision: u32,
     pub passes: u64,
@@ -62,16 +66,45 @@ pub fn replay(history: History) -> Result<Replay> {
         open,
         redacted,
     };
-    let head = history.read(|event, _| {
-        replayer.check(&event);
-        // Goes on from what was recorded, so that one difference does not hide the next.
-        replayer.planner.follow(&event);
+    let mut snapshot = None;
+    let head = history.read_all(|item, _| {
+        match item {
+            Item::Part(part) => replayer.start_from(part, &mut snapshot),
+            Item::Event(event) => {
+                if let Some(state) = snapshot.take() {
+                    replayer.planner = Planner::new(state);
+                }
+                replayer.check(&event);
+                // Goes on from what was recorded, so that one difference does not hide the next.
+                replayer.planner.follow(&event);
+            }
+        }
         Ok(())
     })?;
     Ok(Replay { head, revision: REVISION, ..replayer.replay })
 }
 
 impl Replayer {
+    fn start_from(&mut self, part: Part, snapshot: &mut Option<State>) {
+        match part {
+            Part::Snapshot(heading) => {
+                (*snapshot, self.replay.compacted) = (Some(heading.state()), Some(heading.horizon()))
+            }
+            Part::State(entry) => {
+                self.redacted.extend(entry.redacted.then(|| entry.id.clone()));
+                snapshot.get_or_insert_default().resources.insert(entry.id, entry.resource);
+            }
+            // The decision of a later result is among them, even if its resource was forgotten meanwhile.
+            Part::Kept(kept) => match kept.event() {
+                Event { fact: Fact::Decided(_), seq, resource, .. } => drop(self.open.insert(seq, resource)),
+                Event { fact: Fact::Finished(_), causes, .. } => {
+                    drop(causes.first().map(|decision| self.open.remove(decision)))
+                }
+                _ => {}
+            },
+        }
+    }
+
     fn check(&mut self, event: &Event) {
         self.redacted.extend(event.resource.clone().filter(|_| event.is_redacted));
         if let Some(derived) = self.planner.derive(event) {

@@ -161,6 +161,15 @@ pub enum Command {
         /// From a damaged journal, write the events before the damage
         #[arg(long)]
         salvage: bool,
+        /// Start at event 1 in the archive, and not with the snapshot of a compacted history
+        #[arg(long)]
+        archived: bool,
+    },
+    /// Replace the older events with a snapshot, and move them to archive/ in the state folder
+    Compact {
+        /// The first event to keep: an event number, a time or an age such as 30d
+        #[arg(long, value_name = "T")]
+        before: Moment,
     },
     /// Fill an empty state folder from an export. It acts on nothing until `activate`
     Import { file: PathBuf },

@@ -63,9 +63,10 @@ impl Session {
         })
     }
 
-    pub(super) fn export(&self, salvage: bool) -> Result<()> {
+    pub(super) fn export(&self, salvage: bool, archived: bool) -> Result<()> {
+        let history = if archived { History::Archived(&self.folder) } else { History::Journal(&self.folder) };
         let out = render::Output::new(true);
-        audit::export::write(&self.folder, salvage, |line| {
+        audit::export::write(history, salvage, |line| {
             out.print_lines(&[line], |_| {});
             out.is_open()
         })?;
@@ -83,7 +84,7 @@ impl Session {
         let head = audit::import::import(export, &self.folder)?;
         self.out.print(&json!({"head": head}), |page| {
             page.plain(format!(
-                "Imported {} events. Queries work now; nothing is acted on until `wherefore activate`.",
+                "Imported the history up to event {}. Queries work now; nothing is acted on until `wherefore activate`.",
                 head.seq
             ));
         });
@@ -104,7 +105,11 @@ impl Session {
             message,
         )?;
         self.out.print(&redaction, |page| render::audit::redaction(page, &redaction));
-        Ok(if redaction.remaining.is_empty() { Exit::Done } else { Exit::Failed })
+        Ok(if redaction.remaining.is_empty() && !redaction.remains_in_snapshot {
+            Exit::Done
+        } else {
+            Exit::Failed
+        })
     }
 
     pub(super) async fn rollback(&self, args: RollbackArgs) -> Result<Exit> {

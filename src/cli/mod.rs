@@ -9,6 +9,7 @@ mod place;
 mod query;
 mod render;
 mod report;
+mod retention;
 
 use std::io::IsTerminal;
 use std::path::PathBuf;
@@ -107,7 +108,8 @@ impl Session {
             Command::Activate { yes, patience } => return self.activate(yes, &patience).await,
             Command::Replay { file } => return self.replay(file),
             Command::Redact { message } => return self.redact(message),
-            Command::Export { salvage } => self.export(salvage),
+            Command::Export { salvage, archived } => self.export(salvage, archived),
+            Command::Compact { before } => self.compact(before).await,
             Command::Import { file } => self.import(&file),
             Command::Daemon(args) => self.daemon(args).await,
             Command::Render { input } => self.render(&input).await,

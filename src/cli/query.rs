@@ -137,6 +137,7 @@ impl Session {
             let page: Page =
                 self.client.get("log", &[selection.clone(), json!(question), json!(filter)]).await?;
             self.client.close().await?;
+            page.compacted.inspect(|horizon| tracing::warn!("{horizon}, and is not listed"));
             self.out.print_lines(&page.events, |text| render::log::entries(text, &page.events, one));
             if !page.more && !follow {
                 break;

@@ -88,7 +88,10 @@ impl Handle {
         self.ended().await
     }
 
-    async fn ask<T>(&self, message: impl FnOnce(oneshot::Sender<Result<T>>) -> Message) -> Result<T> {
+    pub(super) async fn ask<T>(
+        &self,
+        message: impl FnOnce(oneshot::Sender<Result<T>>) -> Message,
+    ) -> Result<T> {
         let (reply, answer) = oneshot::channel();
         let _ = self.inbox.send(message(reply));
         match answer.await {
@@ -99,7 +102,7 @@ impl Handle {
         }
     }
 
-    async fn inspect<T: Send + 'static>(
+    pub(super) async fn inspect<T: Send + 'static>(
         &self,
         look: impl FnOnce(&Engine) -> Result<T> + Send + 'static,
     ) -> Result<T> {

@@ -4,6 +4,7 @@ mod admit;
 mod backoff;
 mod bystander;
 mod change;
+mod compact;
 mod dispatch;
 mod handle;
 mod host;
@@ -51,7 +52,7 @@ const MESSAGES_PER_STEP: usize = 1_000;
 /// How long a stop waits for the answers to requests that are under way.
 const STOP_GRACE: Duration = Duration::from_secs(5);
 
-type Read = Box<dyn FnOnce(&Engine) + Send>;
+type Read = Box<dyn FnOnce(&mut Engine) + Send>;
 
 enum Message {
     Change(Change, Actor, oneshot::Sender<Result<Report>>),
@@ -61,6 +62,8 @@ enum Message {
     SurveyDue(ResourceId, Duration),
     /// The backoff that began with this event is over.
     RetryDue(ResourceId, Seq),
+    /// The snapshot of this start has been written.
+    Compact(crate::journal::Start, Actor, oneshot::Sender<Result<Seq>>),
     /// Runs after the commit, so that it sees only what is durable.
     Read(Read),
     /// Only makes the engine take a step.
@@ -193,6 +196,7 @@ impl Engine {
                 Message::Surveyed(id, names) => self.surveyed(&id, names),
                 Message::SurveyDue(id, interval) => self.survey_due(&id, interval),
                 Message::RetryDue(id, since) => self.retry_due(&id, since),
+                Message::Compact(start, actor, reply) => reads.push(self.compact(start, actor, reply)),
                 Message::Read(read) => reads.push(read),
                 Message::Tick => self.save_last_seen_if_due(),
                 Message::Stop => self.stop(),

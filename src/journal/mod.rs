@@ -8,6 +8,7 @@ mod record;
 mod rewrite;
 mod run;
 mod segment;
+mod start;
 #[cfg(test)]
 mod tests;
 mod verify;
@@ -17,12 +18,13 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 pub use head::Head;
-use reader::Reader;
+pub use reader::Reader;
 pub use record::Record;
 pub use rewrite::replace_attachments;
 use run::Packer;
 use segment::{Segment, VERSION_LINE};
-pub use verify::verify;
+pub use start::{Loader, Start, Steady};
+pub use verify::{earliest, scan, verify, verify_with_archive};
 
 use crate::error::{Context, Error, Result};
 use crate::files::{self, OpenFile};
@@ -49,16 +51,18 @@ impl Journal {
     pub fn open(folder: &Path) -> Result<Self> {
         let task = format!("open the journal in {}", folder.display());
         files::create_private_folder(folder).cannot(&task)?;
+        let after = Start::read(folder)?.map(|start| start.after).unwrap_or_default();
         let mut segments = Segment::list(folder)?;
-        if segments.is_empty() && !folder.join(head::FILE).exists() {
+        segments.retain(|segment| segment.first > after.seq);
+        if segments.is_empty() && after.seq == 0 && !folder.join(head::FILE).exists() {
             files::write_durably(&folder.join(head::FILE), Head::default().line().as_bytes())
                 .cannot(&task)?;
         }
         let acknowledged = read_head(folder)?;
-        if segments.is_empty() && acknowledged.seq == 0 {
-            segments.push(create_segment(folder, 1).cannot(&task)?);
+        if segments.is_empty() && acknowledged == after {
+            segments.push(create_segment(folder, after.seq.saturating_add(1)).cannot(&task)?);
         }
-        let Some(last) = segments.last().cloned() else { return Err(cut_short(0, acknowledged)) };
+        let Some(last) = segments.last().cloned() else { return Err(cut_short(after.seq, acknowledged)) };
 
         let bytes = last.read()?;
         let layout = last.layout(&bytes);
@@ -71,7 +75,7 @@ impl Journal {
         if last_seq < acknowledged.seq {
             return Err(layout.fault.unwrap_or_else(|| cut_short(last_seq, acknowledged)));
         }
-        let reader = Reader::new(segments);
+        let reader = Reader::new(after, segments);
         if reader.hash_at(acknowledged.seq)? != acknowledged.hash {
             return Err(head_mismatch(acknowledged));
         }
@@ -137,6 +141,21 @@ impl Journal {
         head.write(&mut self.head_file)?;
         self.head = head;
         Ok(())
+    }
+
+    /// Leaves the events up to `start.after` behind, in segments of their own. A later event must exist.
+    pub fn start_from(&mut self, start: Start) -> Result<()> {
+        // The last segment may be replaced, and then nothing must be appended to the old file.
+        self.broken = true;
+        let written =
+            rewrite::split(&self.folder, start.after.seq + 1).and_then(|()| start.write(&self.folder));
+        *self = Self::open(&self.folder)?;
+        written
+    }
+
+    /// Also of the last event that was compacted.
+    pub fn mark_at(&self, seq: Seq) -> Result<Head> {
+        Ok(Head { seq, hash: self.reader.hash_at(seq)? })
     }
 
     pub fn read(&self, seq: Seq) -> Result<Record> {

@@ -4,16 +4,19 @@ use std::cell::RefCell;
 use std::collections::VecDeque;
 use std::fs::File;
 use std::os::unix::fs::FileExt;
+use std::path::Path;
 
-use super::Record;
 use super::run::Run;
 use super::segment::{Layout, Placed, Segment, extent};
+use super::{Head, Record};
 use crate::error::{Context, Result};
 use crate::model::{Digest, Seq};
 
 const CACHED: usize = 8;
 
 pub struct Reader {
+    /// The event before the first.
+    after: Head,
     segments: Vec<Segment>,
     /// By the segment's first event.
     layouts: RefCell<VecDeque<(Seq, Layout)>>,
@@ -21,8 +24,13 @@ pub struct Reader {
 }
 
 impl Reader {
-    pub(super) fn new(segments: Vec<Segment>) -> Self {
-        Self { segments, layouts: RefCell::default(), runs: RefCell::default() }
+    /// Of the segments that are there now. It writes nothing.
+    pub fn open(folder: &Path) -> Result<Self> {
+        Ok(Self::new(Head::default(), Segment::list(folder)?))
+    }
+
+    pub(super) fn new(after: Head, segments: Vec<Segment>) -> Self {
+        Self { after, segments, layouts: RefCell::default(), runs: RefCell::default() }
     }
 
     pub(super) fn add(&mut self, segment: Segment) {
@@ -36,7 +44,11 @@ impl Reader {
     }
 
     pub(super) fn hash_at(&self, seq: Seq) -> Result<Digest> {
-        if seq == 0 { Ok(Digest::default()) } else { self.record(seq).map(|record| Digest(record.hash)) }
+        if seq == self.after.seq {
+            Ok(self.after.hash)
+        } else {
+            self.record(seq).map(|record| Digest(record.hash))
+        }
     }
 
     pub fn record(&self, seq: Seq) -> Result<Record> {

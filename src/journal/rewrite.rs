@@ -1,48 +1,82 @@
-//! The one change that is ever made to written records. Attachments are outside the chain, so no hash moves.
+//! The two changes that are ever made to written segments. No hash moves in either.
 
 use std::collections::BTreeMap;
 use std::fs;
+use std::ops::Range;
 use std::path::Path;
 
-use super::TORN_PREFIX;
 use super::run::{Packer, Run};
 use super::segment::{Segment, VERSION_LINE, extent, runs};
+use super::{Head, TORN_PREFIX};
 use crate::error::{Context, Result};
 use crate::files;
-use crate::model::Seq;
+use crate::model::{Digest, Seq};
+
+type Attachments = BTreeMap<Seq, Vec<u8>>;
 
 /// Each segment is replaced whole. The caller holds the lock, and does not have the journal open.
-pub fn replace_attachments(folder: &Path, attachments: &BTreeMap<Seq, Vec<u8>>) -> Result<()> {
+pub fn replace_attachments(folder: &Path, attachments: &Attachments) -> Result<()> {
     let task = format!("rewrite the journal in {}", folder.display());
     for segment in Segment::list(folder)? {
         let bytes = segment.read()?;
-        let (layout, mut rewritten) = (segment.layout(&bytes), VERSION_LINE.to_vec());
-        layout.fault.map_or(Ok(()), Err)?;
-        for blocks in runs(&layout.blocks) {
-            let (events, range) = extent(blocks);
-            if attachments.range(events.clone()).next().is_none() {
-                rewritten.extend(&bytes[range]);
-                continue;
-            }
-            // The whole run, since its later blocks are compressed against what is replaced.
-            let mut run = segment.decode(blocks, &bytes[range])?;
-            for (seq, record) in events.zip(&mut run.records) {
-                record.attachment = attachments.get(&seq).cloned().or(record.attachment.take());
-            }
-            let packer = Packer::continuing(Run::default());
-            rewritten
-                .extend(packer.and_then(|mut packer| packer.pack(run.after, &run.records)).cannot(&task)?);
-        }
+        let rewritten = repack(&segment, &bytes, 0..Seq::MAX, attachments)?;
         if rewritten != bytes {
             files::write_durably(&segment.path, &rewritten).cannot(&task)?;
         }
     }
-    // What was kept of an unfinished write may hold the same attachments.
+    // What is left of an unfinished write may hold the same attachments.
     for entry in fs::read_dir(folder).cannot(&task)? {
         let entry = entry.cannot(&task)?;
-        if entry.file_name().to_string_lossy().starts_with(TORN_PREFIX) {
+        if [TORN_PREFIX, ".tmp"].iter().any(|prefix| entry.file_name().to_string_lossy().starts_with(prefix))
+        {
             fs::remove_file(entry.path()).cannot(&task)?;
         }
     }
     Ok(())
+}
+
+/// Makes a segment start with `first`. A crash half-way leaves the later events in both, which is harmless:
+/// a segment counts only up to where the next begins.
+pub fn split(folder: &Path, first: Seq) -> Result<()> {
+    let segments = Segment::list(folder)?;
+    let Some(whole) = segments.iter().rfind(|found| found.first <= first).filter(|found| found.first < first)
+    else {
+        return Ok(());
+    };
+    let bytes = whole.read()?;
+    for events in [first..Seq::MAX, whole.first..first] {
+        let path = Segment::starting_at(folder, events.start).path;
+        files::write_durably(&path, &repack(whole, &bytes, events, &Attachments::new())?)
+            .cannot(format_args!("write {}", path.display()))?;
+    }
+    Ok(())
+}
+
+/// A segment with only the `wanted` events, all of which have been acknowledged.
+fn repack(segment: &Segment, bytes: &[u8], wanted: Range<Seq>, attachments: &Attachments) -> Result<Vec<u8>> {
+    let (layout, mut packed) = (segment.layout(bytes), VERSION_LINE.to_vec());
+    layout.fault.map_or(Ok(()), Err)?;
+    for blocks in runs(&layout.blocks) {
+        let (events, range) = extent(blocks);
+        let kept = events.start.max(wanted.start)..events.end.min(wanted.end);
+        if kept == events && attachments.range(events.clone()).next().is_none() {
+            packed.extend(&bytes[range]);
+        } else if !kept.is_empty() {
+            // The whole run, since its later blocks are compressed against what is taken out.
+            let run = segment.decode(blocks, &bytes[range])?;
+            let (mut after, mut records) = (run.after, Vec::new());
+            for (seq, mut record) in (events.start..kept.end).zip(run.records) {
+                if seq < kept.start {
+                    after = Head { seq, hash: Digest(record.hash) };
+                } else {
+                    record.attachment = attachments.get(&seq).cloned().or(record.attachment);
+                    records.push(record);
+                }
+            }
+            let blocks =
+                Packer::continuing(Run::default()).and_then(|mut packer| packer.pack(after, &records));
+            packed.extend(blocks.cannot(format_args!("rewrite {}", segment.path.display()))?);
+        }
+    }
+    Ok(packed)
 }

@@ -1,19 +1,71 @@
-//! Checks a whole journal. It takes no lock and writes nothing, so it can run beside a daemon.
+//! Checks a whole journal. It writes nothing, so it can run beside a daemon.
 
 use std::path::Path;
 
 use super::run::Run;
-use super::segment::Segment;
-use super::{Head, Record, cut_short, head_mismatch, read_head};
+use super::segment::{Segment, extent, runs};
+use super::{Head, Record, Start, cut_short, head_mismatch, read_head};
 use crate::error::Result;
 use crate::model::{Digest, Seq};
 
-/// Shows every acknowledged record to `inspect`, in order, and returns the head that the chain leads to.
-pub fn verify(folder: &Path, mut inspect: impl FnMut(Seq, &Record) -> Result<()>) -> Result<Head> {
+/// Shows every acknowledged record after the start to `inspect`, in order, and returns the head that the chain
+/// leads to.
+pub fn verify(folder: &Path, inspect: impl FnMut(Seq, &Record) -> Result<()>) -> Result<Head> {
     // The head first: whatever it acknowledges is already in the segments.
     let acknowledged = read_head(folder)?;
-    let mut reached = Head::default();
-    for segment in Segment::list(folder)?.iter().filter(|segment| segment.first <= acknowledged.seq) {
+    let after = Start::read(folder)?.map(|start| start.after).unwrap_or_default();
+    walk(Segment::list(folder)?, after, acknowledged, inspect)
+}
+
+/// As `verify`, but from event 1.
+pub fn verify_with_archive(
+    folder: &Path,
+    archive: &Path,
+    inspect: impl FnMut(Seq, &Record) -> Result<()>,
+) -> Result<Head> {
+    let acknowledged = read_head(folder)?;
+    walk(with_archive(folder, archive)?, Head::default(), acknowledged, inspect)
+}
+
+/// The first event that the archive and the journal have.
+pub fn earliest(folder: &Path, archive: &Path) -> Result<Option<Seq>> {
+    Ok(with_archive(folder, archive)?.first().map(|segment| segment.first))
+}
+
+/// Shows whatever records the archive has, though segments may be missing.
+pub fn scan(archive: &Path, mut inspect: impl FnMut(Seq, &Record) -> Result<()>) -> Result<()> {
+    for segment in Segment::list(archive)? {
+        let bytes = segment.read()?;
+        let layout = segment.layout(&bytes);
+        layout.fault.map_or(Ok(()), Err)?;
+        for blocks in runs(&layout.blocks) {
+            let (events, range) = extent(blocks);
+            let run = segment.decode(blocks, &bytes[range])?;
+            events.zip(&run.records).try_for_each(|(seq, record)| inspect(seq, record))?;
+        }
+    }
+    Ok(())
+}
+
+/// A compaction that was cut off leaves segments in the journal's folder, or in both.
+fn with_archive(folder: &Path, archive: &Path) -> Result<Vec<Segment>> {
+    let mut segments = Segment::list(folder)?;
+    if archive.exists() {
+        segments.extend(Segment::list(archive)?);
+    }
+    segments.sort_by_key(|segment| segment.first);
+    segments.dedup_by_key(|segment| segment.first);
+    Ok(segments)
+}
+
+fn walk(
+    mut segments: Vec<Segment>,
+    mut reached: Head,
+    acknowledged: Head,
+    mut inspect: impl FnMut(Seq, &Record) -> Result<()>,
+) -> Result<Head> {
+    segments.retain(|segment| segment.first > reached.seq && segment.first <= acknowledged.seq);
+    for (at, segment) in segments.iter().enumerate() {
         if segment.first != reached.seq + 1 {
             return Err(segment.damage(
                 0,
@@ -21,21 +73,22 @@ pub fn verify(folder: &Path, mut inspect: impl FnMut(Seq, &Record) -> Result<()>
                 format_args!("the segment starts with event {}", segment.first),
             ));
         }
+        let last = segments.get(at + 1).map_or(acknowledged.seq, |next| next.first - 1);
         let bytes = segment.read()?;
         let (layout, mut run) = (segment.layout(&bytes), Run::default());
-        for (header, range) in layout.blocks.iter().filter(|(header, _)| header.first <= acknowledged.seq) {
+        for (header, range) in layout.blocks.iter().filter(|(header, _)| header.first <= last) {
             let damage = |problem: String| segment.damage(range.start, header.first, problem);
             run.extend(header, &bytes[range.clone()]).map_err(damage)?;
             if header.starts_run && run.after != reached {
                 return Err(damage("the block does not continue the hash chain".into()));
             }
             let added = &run.records[run.records.len() - usize::from(header.count)..];
-            for (seq, record) in (header.first..=acknowledged.seq).zip(added) {
+            for (seq, record) in (header.first..=last).zip(added) {
                 inspect(seq, record)?;
                 reached = Head { seq, hash: Digest(record.hash) };
             }
         }
-        if let Some(fault) = layout.fault.filter(|_| reached.seq < acknowledged.seq) {
+        if let Some(fault) = layout.fault.filter(|_| reached.seq < last) {
             return Err(fault);
         }
     }

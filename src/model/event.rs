@@ -142,6 +142,11 @@ pub enum Fact {
     Redacted {
         events: Vec<Erased>,
     },
+    /// The snapshot with this hash stands for the events up to `through`.
+    Compacted {
+        through: Seq,
+        snapshot: Digest,
+    },
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -205,6 +210,7 @@ pub enum Command {
     Rollback,
     Activate,
     Redact,
+    Compact,
     /// `daemon --observe` met a new target.
     Observe,
 }

@@ -28,11 +28,17 @@ pub fn decode(seq: Seq, record: &Record) -> Result<Event> {
     let mut event: Event = serde_json::from_slice(&record.body).map_err(unreadable)?;
     let stand_in = record.attachment.as_deref().and_then(|bytes| bytes.strip_prefix(STAND_IN));
     event.is_redacted = stand_in.is_some();
+    // No digest has vouched for it yet, and a document is taken to be within the nesting limit.
+    stand_in.map(serde_json::from_slice::<serde_json::Value>).transpose().map_err(unreadable)?;
     event.document = stand_in
         .or(record.attachment.as_deref())
         .map(Document::from_bytes)
         .transpose()
         .map_err(unreadable)?;
+    check(seq, event)
+}
+
+pub fn check(seq: Seq, event: Event) -> Result<Event> {
     let problem = match &event {
         event if event.seq != seq => "it carries another number",
         event if !event.is_redacted && event.digest != event.document.as_ref().map(Document::digest) => {

@@ -14,7 +14,7 @@ use crate::journal::Head;
 use crate::model::{Digest, Event, ResourceId, Seq};
 
 /// Changes whenever the keys, the shape of the state or the fold do.
-const MARK_KEY: &str = concat!("mark 3 ", env!("CARGO_PKG_VERSION"));
+pub const MARK_KEY: &str = concat!("mark 3 ", env!("CARGO_PKG_VERSION"));
 const CACHE_BYTES: u64 = 4 << 20;
 /// Larger values go to files that sled never syncs.
 const CHUNK_BYTES: usize = 64 << 10;
@@ -30,7 +30,11 @@ struct Checkpoint {
     digest: Digest,
 }
 
-pub struct Index(sled::Db);
+pub struct Index {
+    db: sled::Db,
+    /// It names the snapshot too, since that decides which events there are.
+    mark_key: String,
+}
 
 /// sled panics on some damage.
 fn guarded<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
@@ -53,17 +57,18 @@ fn fingerprint(id: &ResourceId) -> [u8; 16] {
 }
 
 impl Index {
-    pub fn open(folder: &Path) -> Result<Self> {
+    pub fn open(folder: &Path, snapshot: Digest) -> Result<Self> {
         // No flusher thread: an idle daemon stays idle, and what is not flushed is caught up from the journal.
         let config = sled::Config::new().path(folder).cache_capacity(CACHE_BYTES).flush_every_ms(None);
-        guarded(|| config.open().map(Self).cannot("open the index"))
+        let db = guarded(|| config.open().cannot("open the index"))?;
+        Ok(Self { db, mark_key: format!("{MARK_KEY} {snapshot}") })
     }
 
     /// The last event that is indexed. `None` if another version of the program wrote the index.
     pub fn mark(&self) -> Result<Option<Head>> {
-        guarded(|| match self.0.get(MARK_KEY).cannot("read the index")? {
+        guarded(|| match self.db.get(&self.mark_key).cannot("read the index")? {
             Some(mark) => serde_json::from_slice(&mark).cannot("read the index"),
-            None => Ok(self.0.is_empty().then(Head::default)),
+            None => Ok(self.db.is_empty().then(Head::default)),
         })
     }
 
@@ -77,16 +82,16 @@ impl Index {
                 batch.insert(key(EFFECT, &cause.to_be_bytes(), event.seq), &[]);
             }
         }
-        batch.insert(MARK_KEY, serde_json::to_vec(&reached).cannot("write the index")?);
+        batch.insert(self.mark_key.as_str(), serde_json::to_vec(&reached).cannot("write the index")?);
         self.write(batch)
     }
 
     fn write(&self, batch: sled::Batch) -> Result<()> {
-        guarded(|| self.0.apply_batch(batch).cannot("write the index"))
+        guarded(|| self.db.apply_batch(batch).cannot("write the index"))
     }
 
     pub fn flush(&self) -> Result<()> {
-        guarded(|| self.0.flush().map(drop).cannot("write the index"))
+        guarded(|| self.db.flush().map(drop).cannot("write the index"))
     }
 
     /// The events of a resource, in order.
@@ -100,7 +105,7 @@ impl Index {
     }
 
     fn numbers_under(&self, prefix: &[u8]) -> Result<Vec<u64>> {
-        let keys = || self.0.scan_prefix(prefix).keys().map(|key| key.map(|key| number_in(&key)));
+        let keys = || self.db.scan_prefix(prefix).keys().map(|key| key.map(|key| number_in(&key)));
         guarded(|| keys().collect::<sled::Result<_>>().cannot("read the index"))
     }
 
@@ -112,10 +117,10 @@ impl Index {
     pub fn load_checkpoint(&self, seq: Seq) -> Result<(Head, State)> {
         const TASK: &str = "read a checkpoint";
         guarded(|| {
-            let entry = self.0.get(key(CHECKPOINT, &[], seq)).cannot(TASK)?.unwrap_or_default();
+            let entry = self.db.get(key(CHECKPOINT, &[], seq)).cannot(TASK)?.unwrap_or_default();
             let checkpoint: Checkpoint = serde_json::from_slice(&entry).cannot(TASK)?;
             let mut packed = Vec::new();
-            for chunk in self.0.scan_prefix(key(CHUNK, &[], seq)).values() {
+            for chunk in self.db.scan_prefix(key(CHUNK, &[], seq)).values() {
                 packed.extend_from_slice(&chunk.cannot(TASK)?);
             }
             if Digest::of(&packed) != checkpoint.digest {

@@ -5,6 +5,7 @@ mod fold;
 mod index;
 mod operation;
 mod resource;
+pub mod snapshot;
 mod state;
 mod store;
 

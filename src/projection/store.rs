@@ -9,9 +9,10 @@ use std::path::{Path, PathBuf};
 use jiff::Timestamp;
 
 use super::index::Index;
+use super::snapshot::{Horizon, Snapshot};
 use super::{State, codec};
 use crate::error::{Context, Error, Result};
-use crate::journal::{Head, Journal};
+use crate::journal::{Head, Journal, Start};
 use crate::model::{Digest, Event, ResourceId, Seq};
 
 /// The least number of events between two checkpoints that are kept.
@@ -22,7 +23,9 @@ const CATCH_UP_BATCH: usize = 2_000;
 
 pub struct Store {
     journal: Journal,
-    index_folder: PathBuf,
+    /// It stands for the events before the journal's first.
+    snapshot: Option<Snapshot>,
+    folder: PathBuf,
     /// `None` only while it is rebuilt, or if that failed.
     index: Option<Index>,
     checkpointed: Seq,
@@ -37,12 +40,12 @@ impl Store {
 
     fn open_spaced(folder: &Path, least_spacing: Seq) -> Result<(Self, State)> {
         let journal = Journal::open(&folder.join("journal"))?;
-        let mut store =
-            Self { journal, index_folder: folder.join("index"), index: None, checkpointed: 0, least_spacing };
+        let (snapshot, folder) = (Snapshot::open(&folder.join("journal"))?, folder.into());
+        let mut store = Self { journal, snapshot, folder, index: None, checkpointed: 0, least_spacing };
         if let Err(fault) = store.open_index() {
             store.rebuild_index(&fault)?;
         }
-        let mut state = store.checkpoint_before(store.head().seq);
+        let mut state = store.checkpoint_before(store.head().seq)?;
         store.checkpointed = state.seq;
         for seq in state.seq + 1..=store.head().seq {
             state.apply(&store.event(seq)?);
@@ -52,13 +55,24 @@ impl Store {
     }
 
     fn open_index(&mut self) -> Result<()> {
-        let index = Index::open(&self.index_folder)?;
-        let mark = index.mark()?.filter(|mark| self.journal.contains(*mark));
+        let snapshot = self.snapshot.as_ref().map(|snapshot| snapshot.start.snapshot.hash);
+        let index = Index::open(&self.folder.join("index"), snapshot.unwrap_or_default())?;
+        let mut mark = index.mark()?;
+        if let Some(Snapshot { heading, .. }) =
+            self.snapshot.as_ref().filter(|_| mark == Some(Head::default()))
+        {
+            for batch in heading.kept.chunks(CATCH_UP_BATCH) {
+                let events: Vec<_> = batch.iter().map(|seq| self.event(*seq)).collect::<Result<_>>()?;
+                index.add(&events, Head::default())?;
+            }
+            mark = Some(heading.after);
+        }
+        let mark = mark.filter(|mark| self.journal.contains(*mark));
         let mark = mark.ok_or_else(|| Error::failed("the index belongs to another history or version"))?;
         for first in (mark.seq + 1..=self.head().seq).step_by(CATCH_UP_BATCH) {
             let last = self.head().seq.min(first + CATCH_UP_BATCH as Seq - 1);
             let events: Vec<_> = (first..=last).map(|seq| self.event(seq)).collect::<Result<_>>()?;
-            index.add(&events, self.mark_at(last)?)?;
+            index.add(&events, self.journal.mark_at(last)?)?;
         }
         self.index = Some(index);
         Ok(())
@@ -67,9 +81,9 @@ impl Store {
     fn rebuild_index(&mut self, fault: &Error) -> Result<()> {
         tracing::info!("rebuilding the index: {fault}");
         self.index = None;
-        if self.index_folder.exists() {
-            fs::remove_dir_all(&self.index_folder)
-                .cannot(format_args!("remove {}", self.index_folder.display()))?;
+        let folder = self.folder.join("index");
+        if folder.exists() {
+            fs::remove_dir_all(&folder).cannot(format_args!("remove {}", folder.display()))?;
         }
         self.open_index()
     }
@@ -84,8 +98,31 @@ impl Store {
         self.journal.head()
     }
 
-    fn mark_at(&self, seq: Seq) -> Result<Head> {
-        Ok(Head { seq, hash: Digest(self.journal.read(seq)?.hash) })
+    /// `None` if the history was never compacted.
+    pub fn horizon(&self) -> Option<Horizon> {
+        self.snapshot.as_ref().map(|snapshot| snapshot.heading.horizon())
+    }
+
+    /// Whether the event was compacted, and not kept.
+    pub fn lacks(&self, seq: Seq) -> bool {
+        self.snapshot.as_ref().is_some_and(|snapshot| snapshot.lacks(seq))
+    }
+
+    /// Whether this version of an object or its declaration was kept, and the one before it was not.
+    pub fn follows_gap(&self, seq: Seq) -> bool {
+        self.snapshot.as_ref().is_some_and(|snapshot| snapshot.heading.after_gaps.binary_search(&seq).is_ok())
+    }
+
+    /// Puts a snapshot to use, for which a committed event vouches.
+    pub fn start_from(&mut self, start: Start, state: &State) -> Result<()> {
+        // Even after a failure, it may have taken effect.
+        let started = self.journal.start_from(start);
+        self.snapshot = Snapshot::open(&self.folder.join("journal"))?;
+        // Anew, since sled does not give back the room of what is removed.
+        self.rebuild_index(&Error::failed("the journal was compacted"))?;
+        self.checkpointed = start.after.seq;
+        self.checkpoint_if_due(state);
+        started
     }
 
     /// The events are on disk when this returns.
@@ -106,7 +143,10 @@ impl Store {
     }
 
     pub fn event(&self, seq: Seq) -> Result<Event> {
-        self.hashed_event(seq).map(|(event, _)| event)
+        match &self.snapshot {
+            Some(snapshot) if (1..=snapshot.start.after.seq).contains(&seq) => snapshot.event(seq),
+            _ => self.hashed_event(seq).map(|(event, _)| event),
+        }
     }
 
     /// The event whose document this one replaces.
@@ -114,6 +154,7 @@ impl Store {
         event.previous.map(|seq| self.event(seq)).transpose()
     }
 
+    /// Not for a compacted event, whose hash is not kept.
     pub fn hashed_event(&self, seq: Seq) -> Result<(Event, Digest)> {
         let record = self.journal.read(seq)?;
         Ok((codec::decode(seq, &record)?, Digest(record.hash)))
@@ -128,9 +169,13 @@ impl Store {
         self.index()?.effects(cause)
     }
 
-    /// The last event at or before `time`; 0 if there is none.
+    /// The last event at or before `time`; 0 if there is none, or that is before the horizon.
     pub fn seq_at(&self, time: Timestamp) -> Result<Seq> {
-        let (mut low, mut high) = (0, self.head().seq);
+        let mut low = match self.horizon() {
+            Some(horizon) if time < horizon.time => return Ok(0),
+            horizon => horizon.map_or(0, |horizon| horizon.through),
+        };
+        let mut high = self.head().seq;
         while low < high {
             let middle = (low + high).div_ceil(2);
             if self.event(middle)?.time <= time { low = middle } else { high = middle - 1 }
@@ -138,20 +183,28 @@ impl Store {
         Ok(low)
     }
 
+    /// `seq` is not before the horizon.
     pub fn state_at(&self, seq: Seq) -> Result<State> {
-        let mut state = self.checkpoint_before(seq);
+        let mut state = self.checkpoint_before(seq)?;
         for seq in state.seq + 1..=seq {
             state.apply(&self.event(seq)?);
         }
         Ok(state)
     }
 
-    /// The latest sound checkpoint at or before `seq`, or the empty state.
-    fn checkpoint_before(&self, seq: Seq) -> State {
-        let Ok(index) = self.index() else { return State::default() };
-        let candidates = index.checkpoints().unwrap_or_default().into_iter().rev().filter(|at| *at <= seq);
-        let mut loaded = candidates.filter_map(|at| index.load_checkpoint(at).ok());
-        loaded.find(|(head, _)| self.journal.contains(*head)).map(|(_, state)| state).unwrap_or_default()
+    /// The latest sound checkpoint at or before `seq`, or else the state that the journal starts from.
+    fn checkpoint_before(&self, seq: Seq) -> Result<State> {
+        let checkpoint = self.index().ok().and_then(|index| {
+            let candidates =
+                index.checkpoints().unwrap_or_default().into_iter().rev().filter(|at| *at <= seq);
+            let mut loaded = candidates.filter_map(|at| index.load_checkpoint(at).ok());
+            loaded.find(|(head, _)| self.journal.contains(*head))
+        });
+        match (checkpoint, &self.snapshot) {
+            (Some((_, state)), _) => Ok(state),
+            (None, Some(snapshot)) => snapshot.state(),
+            (None, None) => Ok(State::default()),
+        }
     }
 
     /// Spacing grows with the state, so that checkpoints cost a constant share of the work per event.
@@ -173,7 +226,7 @@ impl Store {
                 [last] => (last < self.spacing(state)).then_some(last),
                 [] => None,
             };
-            index.save_checkpoint(self.mark_at(state.seq)?, state, replacing)?;
+            index.save_checkpoint(self.journal.mark_at(state.seq)?, state, replacing)?;
             index.flush()
         });
         self.checkpointed = state.seq;

@@ -106,6 +106,7 @@ pub fn command_word(command: Command) -> &'static str {
         Command::Rollback => "rollback",
         Command::Activate => "activate",
         Command::Redact => "redact",
+        Command::Compact => "compact",
         Command::Observe => "observe",
     }
 }
@@ -154,6 +155,7 @@ pub fn summary(event: &Event) -> String {
         Fact::Finished(Outcome::Interrupted) => "interrupted, with an unknown outcome".into(),
         Fact::Finished(Outcome::Cancelled) => "cancelled before it was sent".into(),
         Fact::Redacted { events } => format!("the documents of {} events were erased", events.len()),
+        Fact::Compacted { through, .. } => format!("a snapshot stands for the events up to {through}"),
         Fact::RetryDue => "the backoff is over".into(),
     }
 }

@@ -11,6 +11,7 @@ use crate::error::Result;
 use crate::model::diff::FieldChange;
 use crate::model::{Digest, Event, Fact, Outcome, Seq, Verb, stack};
 use crate::projection::Store;
+use crate::projection::snapshot::Horizon;
 
 /// Bounds the time for which one request holds up the engine.
 const EVENTS_PER_PAGE: usize = 1_000;
@@ -40,6 +41,9 @@ pub struct Page {
     pub next: Seq,
     /// There are more events already.
     pub more: bool,
+    /// Events up to here were asked for too, and are not listed.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub compacted: Option<Horizon>,
 }
 
 #[derive(Debug, Serialize, Deserialize, JsonSchema)]
@@ -62,25 +66,7 @@ impl Entry {
     pub fn of(store: &Store, seq: Seq) -> Result<Self> {
         let (event, hash) = store.hashed_event(seq)?;
         let previous = store.previous(&event)?;
-        let changes = changes_from(previous.as_ref(), &event);
-        let replaces_one = event.digest.is_some() && previous.as_ref().is_some_and(|it| it.digest.is_some());
-        let summary = match event.fact {
-            _ if event.is_redacted => describe::summary(&event) + " (partly redacted)",
-            Fact::Observed { .. }
-                if changes.is_empty()
-                    && let Some(status) = stack_status(&event) =>
-            {
-                format!("observed: {status}")
-            }
-            Fact::Observed { .. } if !replaces_one && event.digest.is_some() && previous.is_some() => {
-                APPEARED.into()
-            }
-            Fact::Observed { appeared: true, .. } => APPEARED.into(),
-            Fact::Observed { .. } if replaces_one && changes.is_empty() => {
-                "observed a change of status or field ownership".into()
-            }
-            _ => describe::summary(&event),
-        };
+        let (summary, changes) = Self::tell(&event, previous.as_ref());
         let verb = match event.fact {
             Fact::Finished(Outcome::Applied | Outcome::Deleted) => {
                 match event.causes.first().map(|seq| store.event(*seq)).transpose()? {
@@ -96,6 +82,30 @@ impl Entry {
             .and_then(|(id, verb)| changes::impact(id, verb, &changes, before, event.document.as_ref()));
         Ok(Self { event, hash, summary, changes, impact })
     }
+
+    /// The summary and the changes.
+    pub fn tell(event: &Event, previous: Option<&Event>) -> (String, Vec<FieldChange>) {
+        let changes = changes_from(previous, event);
+        let replaces_one = event.digest.is_some() && previous.is_some_and(|it| it.digest.is_some());
+        let summary = match event.fact {
+            _ if event.is_redacted => describe::summary(event) + " (partly redacted)",
+            Fact::Observed { .. }
+                if changes.is_empty()
+                    && let Some(status) = stack_status(event) =>
+            {
+                format!("observed: {status}")
+            }
+            Fact::Observed { .. } if !replaces_one && event.digest.is_some() && previous.is_some() => {
+                APPEARED.into()
+            }
+            Fact::Observed { appeared: true, .. } => APPEARED.into(),
+            Fact::Observed { .. } if replaces_one && changes.is_empty() => {
+                "observed a change of status or field ownership".into()
+            }
+            _ => describe::summary(event),
+        };
+        (summary, changes)
+    }
 }
 
 fn stack_status(event: &Event) -> Option<String> {
@@ -107,10 +117,12 @@ fn stack_status(event: &Event) -> Option<String> {
 pub fn log(View { store, state }: View, selection: &Selection, filter: &LogFilter) -> Result<Page> {
     let before_since = match filter.since {
         Some(Moment::Event(seq)) => seq.saturating_sub(1),
-        Some(Moment::Time(time)) => store.seq_at(time - jiff::SignedDuration::from_nanos(1))?,
+        Some(Moment::Time(time)) => store.seq_at(super::moment::just_before(time))?,
         None => 0,
     };
     let after = filter.after.max(before_since);
+    let compacted = store.horizon().filter(|horizon| after < horizon.through);
+    let after = compacted.map_or(after, |horizon| horizon.through);
     let last = state.seq.min(match filter.until {
         Some(Moment::Event(seq)) => seq,
         Some(Moment::Time(time)) => store.seq_at(time)?,
@@ -137,7 +149,7 @@ pub fn log(View { store, state }: View, selection: &Selection, filter: &LogFilte
             events.push(entry);
         }
     }
-    Ok(Page { events, next, more })
+    Ok(Page { events, next, more, compacted })
 }
 
 /// How the event's document differs from the one that it replaces.

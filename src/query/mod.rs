@@ -11,7 +11,7 @@ mod remote;
 mod selection;
 mod standing;
 pub mod status;
-mod versions;
+pub mod versions;
 pub mod why;
 mod write;
 

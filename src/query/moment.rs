@@ -22,7 +22,7 @@ impl Moment {
         let seq = self.seq(store)?;
         let next = (seq < store.head().seq).then(|| store.event(seq + 1)).transpose()?;
         match next.and_then(|next| next.causes.last().copied()) {
-            Some(cause) if matches!(store.event(cause)?.fact, Fact::Change { .. }) => {
+            Some(cause) if !store.lacks(cause) && matches!(store.event(cause)?.fact, Fact::Change { .. }) => {
                 Ok(Self::Event(store.effects(cause)?.into_iter().fold(seq, Seq::max)))
             }
             _ => Ok(Self::Event(seq)),
@@ -31,14 +31,34 @@ impl Moment {
 
     /// The last event at or before it.
     pub fn seq(self, store: &Store) -> Result<Seq> {
-        match self {
+        let seq = match self {
             Self::Event(seq) if seq > store.head().seq => {
-                Err(Error::input(format!("there is no event {seq}; the last is {}", store.head().seq)))
+                return Err(Error::input(format!(
+                    "there is no event {seq}; the last is {}",
+                    store.head().seq
+                )));
             }
-            Self::Event(seq) => Ok(seq),
-            Self::Time(time) => store.seq_at(time),
+            Self::Event(seq) => seq,
+            Self::Time(time) => store.seq_at(time)?,
+        };
+        match store.horizon().filter(|horizon| seq < horizon.through) {
+            Some(horizon) => Err(horizon.refuse("the state of then is not kept")),
+            None => Ok(seq),
         }
     }
+
+    /// The last event before it, or a compacted one.
+    pub fn last_before(self, store: &Store) -> Result<Seq> {
+        match self {
+            Self::Event(seq) if seq.saturating_sub(1) <= store.head().seq => Ok(seq.saturating_sub(1)),
+            Self::Event(_) => self.seq(store),
+            Self::Time(time) => store.seq_at(just_before(time)),
+        }
+    }
+}
+
+pub(super) fn just_before(time: Timestamp) -> Timestamp {
+    time.checked_sub(jiff::SignedDuration::from_nanos(1)).unwrap_or(time)
 }
 
 impl FromStr for Moment {

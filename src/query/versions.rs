@@ -11,11 +11,15 @@ pub struct Version {
     pub event: Event,
     /// `None` if there was no such object.
     pub object: Option<Value>,
+    /// The version before it was compacted away, so what differs from the next older one changed at some
+    /// unknown event in between.
+    pub follows_gap: bool,
 }
 
 impl Version {
-    fn of(event: Event) -> Self {
-        Self { object: event.document.as_ref().map(|document| document.value()), event }
+    fn of(store: &Store, event: Event) -> Self {
+        let object = event.document.as_ref().map(|document| document.value());
+        Self { object, follows_gap: store.follows_gap(event.seq), event }
     }
 
     pub fn exists(&self) -> bool {
@@ -35,32 +39,42 @@ impl<'a> History<'a> {
         Ok(Self { store: view.store, events })
     }
 
+    pub fn has_gaps(&self) -> bool {
+        self.events.iter().any(|seq| self.store.follows_gap(*seq))
+    }
+
     pub fn has_events_after(&self, seq: Seq) -> bool {
         self.events.last().is_some_and(|last| *last > seq)
     }
 
     /// What was seen or written up to an event, newest first.
     pub fn live(&self, until: Seq) -> impl Iterator<Item = Result<Version>> {
-        self.versions(until, |event| match event.fact {
-            Fact::Observed { .. } => true,
-            Fact::Finished(Outcome::Applied) => event.digest.is_some(),
-            _ => false,
-        })
+        self.versions(until, is_live_version)
     }
 
     /// What was declared up to an event, newest first. A withdrawal is a version with no object.
     pub fn declared(&self, until: Seq) -> impl Iterator<Item = Result<Version>> {
-        self.versions(until, |event| {
-            matches!(event.fact, Fact::Declared(_) | Fact::Withdrawn { .. } | Fact::Forgotten)
-        })
+        self.versions(until, is_declared_version)
     }
 
     fn versions(&self, until: Seq, counts: fn(&Event) -> bool) -> impl Iterator<Item = Result<Version>> {
         let known = &self.events[..self.events.partition_point(|seq| *seq <= until)];
         (known.iter().rev().map(|seq| self.store.event(*seq)))
             .filter(move |event| event.as_ref().map_or(true, counts))
-            .map(|event| event.map(Version::of))
+            .map(|event| event.map(|event| Version::of(self.store, event)))
     }
+}
+
+pub fn is_live_version(event: &Event) -> bool {
+    match event.fact {
+        Fact::Observed { .. } => true,
+        Fact::Finished(Outcome::Applied) => event.digest.is_some(),
+        _ => false,
+    }
+}
+
+pub fn is_declared_version(event: &Event) -> bool {
+    matches!(event.fact, Fact::Declared(_) | Fact::Withdrawn { .. } | Fact::Forgotten)
 }
 
 /// Whether the event is a first look at an object, so that nothing says when it came to be as it is.

@@ -139,7 +139,7 @@ fn a_damaged_export_imports_nothing() {
     assert_eq!(project.files("nowhere"), [project.path("nowhere/lock")]);
 }
 
-fn redact(project: &Project, value: &str) -> Run {
+pub fn redact(project: &Project, value: &str) -> Run {
     project.write("value", value);
     project
         .command("redact -m leaked")

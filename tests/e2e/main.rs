@@ -13,6 +13,7 @@ mod cluster_api_crds;
 mod cluster_api_names;
 mod cluster_api_real;
 mod clusters;
+mod compaction;
 mod convergence;
 mod deletion;
 mod directory;

@@ -1,9 +1,10 @@
-//! The answers of `verify`, `replay` and `redact`.
+//! The answers of `verify`, `replay`, `redact` and `compact`.
 
 use super::page::{BAD, FAINT, Page, WARN};
+use crate::audit::compact::Compaction;
 use crate::audit::redact::Redaction;
 use crate::audit::replay::{Difference, Replay};
-use crate::audit::verify::Verified;
+use crate::audit::verify::{Archive, Verified};
 use crate::model::Seq;
 
 const MOST_NUMBERS: usize = 20;
@@ -15,11 +16,26 @@ fn numbers(events: &[Seq]) -> String {
 }
 
 pub fn verified(page: &mut Page, verified: &Verified, is_export: bool) {
-    page.plain(format!(
-        "The {} is intact: {} events.",
-        if is_export { "export" } else { "journal" },
-        verified.head.seq
-    ));
+    let (what, last) = (if is_export { "export" } else { "journal" }, verified.head.seq);
+    match verified.compacted.zip(verified.archive) {
+        None => page.plain(format!("The {what} is intact: {last} events.")),
+        Some((horizon, Archive::Missing)) => {
+            page.plain(format!(
+                "The {what} is intact from its snapshot on: events {} to {last}.",
+                horizon.through + 1
+            ));
+            let reason = if is_export { "" } else { ", and archive/ does not reach back to event 1" };
+            page.plain(format!("Nothing earlier was checked: {horizon}{reason}."));
+        }
+        Some((horizon, archive)) => {
+            page.plain(format!("The journal and its archive are intact: {last} events."));
+            let verdict = match archive {
+                Archive::Matches => "is the fold of the events before it",
+                _ => "was made by another version, which folded those events otherwise",
+            };
+            page.plain(format!("The snapshot at event {} {verdict}.", horizon.through));
+        }
+    }
     page.plain(format!("head {}", verified.head.hash));
     if let Some(seq) = verified.witnessed {
         page.plain(format!("The given hash is that of event {seq}."));
@@ -42,8 +58,13 @@ pub fn replay(page: &mut Page, replay: &Replay) {
         if replay.difference.is_none() && replay.revised.is_none() { ", with no difference" } else { "" };
     page.plain(format!(
         "Replayed {} events: {} decisions in {} passes came out the same{verdict}.",
-        replay.head.seq, replay.decisions, replay.passes
+        replay.head.seq - replay.compacted.map_or(0, |horizon| horizon.through),
+        replay.decisions,
+        replay.passes
     ));
+    if let Some(horizon) = replay.compacted {
+        page.plain(format!("It started from a snapshot: {horizon}."));
+    }
     if !replay.unchecked_passes.is_empty() {
         page.styled(WARN, "Redacted documents keep these passes from being checked: ")
             .plain(numbers(&replay.unchecked_passes));
@@ -61,8 +82,29 @@ fn difference(page: &mut Page, found: &Difference) {
     page.end();
 }
 
+pub fn compaction(page: &mut Page, Compaction { event, compacted, kept, archive }: &Compaction) {
+    match (event, compacted) {
+        (Some(event), Some(horizon)) => {
+            page.plain(format!(
+                "Compacted the history up to event {}. Recorded as event {event}.",
+                horizon.through
+            ));
+            page.plain(format!("A snapshot keeps the state, and the {kept} events that explain it."));
+            page.plain(format!(
+                "The compacted events are in {}, which you may move or delete.",
+                archive.display()
+            ));
+        }
+        (_, Some(horizon)) => page.plain(format!("Nothing to compact: {horizon} already.")),
+        (_, None) => page.plain("Nothing to compact: no whole change is older than that."),
+    }
+}
+
 pub fn redaction(page: &mut Page, redaction: &Redaction) {
     match redaction.event {
+        Some(seq) if redaction.erased.is_empty() => {
+            page.plain(format!("Erased it from the snapshot. Recorded as event {seq}."))
+        }
         Some(seq) => page.plain(format!(
             "Erased the documents of events {}. Recorded as event {seq}.",
             numbers(&redaction.erased)
@@ -72,5 +114,12 @@ pub fn redaction(page: &mut Page, redaction: &Redaction) {
     if !redaction.remaining.is_empty() {
         page.styled(WARN, "It stays in a name or message of these events, which the hash chain covers: ")
             .plain(numbers(&redaction.remaining));
+    }
+    if redaction.remains_in_snapshot {
+        page.styled(WARN, "It stays in a name, setting or message in the snapshot.").end();
+    }
+    for (first, last) in &redaction.unreached {
+        page.styled(WARN, format!("Events {first} to {last} are not in archive/, so they were not reached."))
+            .plain(" If you have them elsewhere, put them back and run this again.");
     }
 }

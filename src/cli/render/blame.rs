@@ -71,6 +71,7 @@ fn author(author: &Author) -> String {
         Author::Found { manager: Some(manager) } => format!("found, held by field manager {manager}"),
         Author::Found { manager: None } => "found".into(),
         Author::Redacted => "redacted".into(),
+        Author::Compacted => "unknown: at or before this event, in compacted history".into(),
         Author::Unknown => "unknown".into(),
     }
 }

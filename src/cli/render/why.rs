@@ -21,6 +21,9 @@ pub fn why(page: &mut Page, why: &Why) {
     }
     match &why.last_change {
         Some(change) => tree(page, change, &dated(change)),
+        None if let Some(horizon) = why.compacted => {
+            page.plain(format!("No change to that field is kept: {horizon}."))
+        }
         None => page.plain(format!("No change to {} has been recorded.", why.resource)),
     }
     if let Some(write) = &why.last_write {
@@ -33,11 +36,15 @@ pub fn why(page: &mut Page, why: &Why) {
     }
 }
 
-pub fn event(page: &mut Page, WhyEvent { explanation, effects, more }: &WhyEvent) {
+pub fn event(page: &mut Page, WhyEvent { explanation, effects, more, compacted }: &WhyEvent) {
     tree(page, explanation, &dated(explanation));
     page.end();
+    if let Some(horizon) = compacted {
+        page.plain(format!("Only its effects that were kept are known: {horizon}."));
+    }
     if effects.is_empty() {
-        return page.plain("No event names it as a cause.");
+        let kept = if compacted.is_some() { " that was kept" } else { "" };
+        return page.plain(format!("No event{kept} names it as a cause."));
     }
     page.styled(STRONG, "It went on to cause").end();
     effects_of(page, explanation.event, effects, "");

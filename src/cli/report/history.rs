@@ -10,6 +10,7 @@ use super::Entries;
 use super::wording::{self, Wording};
 use crate::model::diff::FieldChange;
 use crate::model::{Fact, ResourceId, Seq};
+use crate::projection::snapshot::Horizon;
 use crate::query::Moment;
 use crate::query::log::Entry;
 
@@ -19,6 +20,9 @@ pub struct Scope {
     pub since: Option<Moment>,
     pub namespace: Option<String>,
     pub target: Option<String>,
+    /// Events or causes up to here would be in the report, had they not been compacted.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub compacted: Option<Horizon>,
 }
 
 #[derive(Serialize)]

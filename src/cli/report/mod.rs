@@ -12,6 +12,7 @@ use self::history::{History, Scope};
 use super::Session;
 use crate::error::{Context, Result};
 use crate::model::Seq;
+use crate::projection::snapshot::Horizon;
 use crate::query::Moment;
 use crate::query::log::{Entry, LogFilter, Page};
 
@@ -25,20 +26,27 @@ type Entries = BTreeMap<Seq, Entry>;
 impl Session {
     pub(super) async fn report(&self, since: Option<Moment>) -> Result<()> {
         let selection = self.selection(None)?;
-        let chosen = self.chosen_entries(json!(selection), since).await?;
-        let causes = self.causes_of(&chosen).await?;
+        let mut compacted = None;
+        let chosen = self.chosen_entries(json!(selection), since, &mut compacted).await?;
+        let causes = self.causes_of(&chosen, &mut compacted).await?;
         self.client.close().await?;
-        let scope = Scope { since, namespace: selection.namespace, target: selection.target };
+        let scope = Scope { since, namespace: selection.namespace, target: selection.target, compacted };
         let history = History::new(scope, &chosen, &causes);
         let html = html::page(&serde_json::to_string(&history).cannot("write the report")?);
         self.out.print(&history, |page| html.lines().for_each(|line| page.plain(line)));
         Ok(())
     }
 
-    async fn chosen_entries(&self, selection: Value, since: Option<Moment>) -> Result<Entries> {
+    async fn chosen_entries(
+        &self,
+        selection: Value,
+        since: Option<Moment>,
+        compacted: &mut Option<Horizon>,
+    ) -> Result<Entries> {
         let (mut entries, mut filter) = (Entries::new(), LogFilter { since, ..LogFilter::default() });
         loop {
             let page: Page = self.client.get("log", &[selection.clone(), json!(filter)]).await?;
+            *compacted = page.compacted.or(*compacted);
             entries.extend(page.events.into_iter().map(|entry| (entry.event.seq, entry)));
             if !page.more {
                 return Ok(entries);
@@ -48,7 +56,7 @@ impl Session {
     }
 
     /// What led to the chosen events and is not among them. A cause precedes its effect, so one sweep back does.
-    async fn causes_of(&self, chosen: &Entries) -> Result<Entries> {
+    async fn causes_of(&self, chosen: &Entries, compacted: &mut Option<Horizon>) -> Result<Entries> {
         let lacking = |entry: &Entry| {
             Vec::from_iter(entry.event.causes.iter().copied().filter(|cause| !chosen.contains_key(cause)))
         };
@@ -63,6 +71,11 @@ impl Session {
                     wanted.extend(lacking(&entry));
                     causes.insert(entry.event.seq, entry);
                 }
+            }
+            if let Some(horizon) =
+                page.compacted.filter(|horizon| wanted.range(..=horizon.through).next().is_some())
+            {
+                (wanted, *compacted) = (wanted.split_off(&(horizon.through + 1)), Some(horizon));
             }
         }
         Ok(causes)

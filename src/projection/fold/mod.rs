@@ -69,7 +69,11 @@ impl State {
                 resource.repairs = None;
                 lift_failure(resource, event.seq);
             }
-            Fact::Target { .. } | Fact::Change { .. } | Fact::Pass { .. } | Fact::Redacted { .. } => {}
+            Fact::Target { .. }
+            | Fact::Change { .. }
+            | Fact::Pass { .. }
+            | Fact::Redacted { .. }
+            | Fact::Compacted { .. } => {}
         }
         condition::follow(resource, event);
         if !in_directory && id.group == kinds::OUR_GROUP {

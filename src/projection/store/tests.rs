@@ -77,7 +77,7 @@ fn check(folder: &Path, events: &[Event]) -> usize {
         assert_eq!(store.history(id).unwrap(), those(&|event| event.resource.as_ref() == Some(id)));
     }
     let checkpoints = store.index().unwrap().checkpoints().unwrap();
-    checkpoints.into_iter().filter(|seq| store.checkpoint_before(*seq).seq == *seq).count()
+    checkpoints.into_iter().filter(|seq| store.checkpoint_before(*seq).unwrap().seq == *seq).count()
 }
 
 proptest! {

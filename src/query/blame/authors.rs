@@ -22,6 +22,9 @@ pub fn of(
     earlier: Option<&Version>,
     fields: Vec<Place>,
 ) -> Result<Vec<(usize, Author)>> {
+    if version.follows_gap {
+        return Ok(each(fields, |_| Author::Compacted));
+    }
     let object = version.object.as_ref().unwrap_or(&Value::Null);
     let Fact::Observed { gap, .. } = version.event.fact else {
         return match Write::answered_by(store, history, &version.event)? {
@@ -76,7 +79,10 @@ fn of_write(
     let mut declarations = history.declared(write.decision.seq);
     if let Some(last) = declarations.next().transpose()? {
         trace::last_changes(as_declared, last, declarations, |declaration, _, fields| {
-            let author = of_declaration(store, write, &declaration.event)?;
+            let author = match declaration.follows_gap {
+                true => Author::Compacted,
+                false => of_declaration(store, write, &declaration.event)?,
+            };
             authors.extend(each(fields, |_| author.clone()));
             Ok(())
         })?;

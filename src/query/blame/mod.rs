@@ -74,6 +74,8 @@ pub enum Author {
     },
     /// Its value has been erased, and may have changed again since the event.
     Redacted,
+    /// It had its value by the event, and what led to that was compacted.
+    Compacted,
     Unknown,
 }
 

@@ -21,8 +21,11 @@ pub fn last_changes(
         let earlier = before.next().transpose()?;
         let old = earlier.as_ref().and_then(|earlier| earlier.object.as_ref());
         // Our rename makes a new object too, but that one carries on the old one's fields.
+        // A compaction keeps the last replacement, so a new uid across a gap is from a rename.
         let comparable = old.zip(later.object.as_ref()).filter(|(old, new)| {
-            object::uid(old) == object::uid(new) || !matches!(later.event.fact, Fact::Observed { .. })
+            object::uid(old) == object::uid(new)
+                || !matches!(later.event.fact, Fact::Observed { .. })
+                || later.follows_gap
         });
         let mut changed = Vec::new();
         for (field, path) in std::mem::take(&mut open) {

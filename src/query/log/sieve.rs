@@ -97,7 +97,7 @@ impl<'a> Sieve<'a> {
         while let Some(next) = open.pop() {
             let is_theirs = match self.commanded.get(&next) {
                 Some(known) => *known,
-                None if !seen.insert(next) => false,
+                None if !seen.insert(next) || self.store.lacks(next) => false,
                 None => {
                     let event = self.store.event(next)?;
                     open.extend(event.causes);

@@ -15,7 +15,7 @@ use crate::query::write::Write;
 use crate::query::{View, changes};
 
 /// Deeper than any real chain, and shallow enough for a JSON parser.
-const DEEPEST: usize = 40;
+pub const DEEPEST: usize = 40;
 
 pub struct Chain<'a> {
     view: View<'a>,

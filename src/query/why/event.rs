@@ -11,8 +11,9 @@ use super::chain::Chain;
 use crate::error::{Error, Result};
 use crate::model::diff::FieldChange;
 use crate::model::{ResourceId, Seq};
-use crate::query::View;
+use crate::projection::snapshot::Horizon;
 use crate::query::log::Entry;
+use crate::query::{View, summary};
 
 /// Bounds the time for which one request holds up the engine.
 const MOST_EFFECTS: usize = 500;
@@ -24,6 +25,9 @@ pub struct WhyEvent {
     pub effects: Vec<Effect>,
     /// There are more effects than are listed.
     pub more: bool,
+    /// The event is from before this, where only some of its effects may be kept.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub compacted: Option<Horizon>,
 }
 
 #[derive(Debug, Serialize, Deserialize, JsonSchema)]
@@ -45,6 +49,7 @@ pub fn why_event(view: View, seq: Option<Seq>) -> Result<WhyEvent> {
         return Err(Error::input(format!("there is no event {seq}; the last is {}", view.state.seq)));
     }
     let explanation = Chain::new(view, None).explain_any(seq)?;
+    let compacted = view.store.horizon().filter(|horizon| seq < horizon.through);
     let (mut effects, mut listed, mut causes) = (Vec::new(), BTreeSet::new(), VecDeque::from([seq]));
     while let Some(cause) = causes.pop_front() {
         for effect in view.store.effects(cause)? {
@@ -52,9 +57,13 @@ pub fn why_event(view: View, seq: Option<Seq>) -> Result<WhyEvent> {
                 continue;
             }
             if effects.len() == MOST_EFFECTS {
-                return Ok(WhyEvent { explanation, effects, more: true });
+                return Ok(WhyEvent { explanation, effects, more: true, compacted });
             }
-            let Entry { event, summary, changes, .. } = Entry::of(view.store, effect)?;
+            let event = view.store.event(effect)?;
+            let (summary, changes) = match event.previous.is_some_and(|previous| view.store.lacks(previous)) {
+                true => (summary(&event), Vec::new()),
+                false => Entry::tell(&event, view.store.previous(&event)?.as_ref()),
+            };
             effects.push(Effect {
                 event: effect,
                 cause,
@@ -66,5 +75,5 @@ pub fn why_event(view: View, seq: Option<Seq>) -> Result<WhyEvent> {
             causes.push_back(effect);
         }
     }
-    Ok(WhyEvent { explanation, effects, more: false })
+    Ok(WhyEvent { explanation, effects, more: false, compacted })
 }

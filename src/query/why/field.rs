@@ -21,18 +21,25 @@ impl Field<'_> {
     }
 
     /// The last version in which the field took another value, or else the first that had it.
+    /// `None` also if that may have been a version which was compacted away.
     pub fn last_change(&self, versions: impl Iterator<Item = Result<Version>>) -> Result<Option<Seq>> {
         let mut later: Option<Version> = None;
         for version in versions {
             let version = version?;
             let differs =
                 |later: &Version| self.values(later.object.as_ref()) != self.values(version.object.as_ref());
+            let lacks_it = |later: &Version| self.values(later.object.as_ref()).is_empty();
+            if later.as_ref().is_some_and(|later| later.follows_gap && (differs(later) || lacks_it(later))) {
+                return Ok(None);
+            }
             if later.as_ref().is_some_and(differs) {
                 return Ok(later.map(|later| later.event.seq));
             }
             later = Some(version);
         }
-        Ok(later.filter(|first| !self.values(first.object.as_ref()).is_empty()).map(|first| first.event.seq))
+        Ok(later
+            .filter(|first| !first.follows_gap && !self.values(first.object.as_ref()).is_empty())
+            .map(|first| first.event.seq))
     }
 
     /// Keeps the changes at, above or below the field.

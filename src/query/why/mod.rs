@@ -11,6 +11,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use self::chain::Chain;
+pub use self::chain::DEEPEST;
 pub use self::event::{Effect, WhyEvent, why_event};
 use self::field::Field;
 use super::versions::History;
@@ -18,6 +19,7 @@ use super::{Selection, View};
 use crate::error::{Error, Result};
 use crate::model::diff::FieldChange;
 use crate::model::{Event, ResourceId, Seq};
+use crate::projection::snapshot::Horizon;
 
 #[derive(Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Why {
@@ -35,6 +37,9 @@ pub struct Why {
     /// The last change to the condition that is kept on it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub condition: Option<Step>,
+    /// For one field: no change of it is kept, and there may have been one up to here.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub compacted: Option<Horizon>,
 }
 
 #[derive(Debug, Serialize, Deserialize, JsonSchema)]
@@ -82,6 +87,7 @@ pub fn why(view: View, selection: &Selection, field: Option<&str>) -> Result<Why
         last_write: None,
         declared: None,
         condition: None,
+        compacted: None,
     };
     let Some(field) = field else {
         let explain = |seq: Option<Seq>| seq.map(|seq| Chain::new(view, None).explain(seq)).transpose();
@@ -102,6 +108,10 @@ pub fn why(view: View, selection: &Selection, field: Option<&str>) -> Result<Why
     let field = Field { id, path, history };
     let changed = field.last_change(field.history.live(now))?;
     let declared = field.last_change(field.history.declared(now))?;
+    why.compacted = view.store.horizon().filter(|_| changed.is_none() && field.history.has_gaps());
+    if let Some(horizon) = why.compacted.filter(|_| declared.is_none()) {
+        return Err(horizon.refuse(format_args!("no change to the field {} of {id} is kept", field.path)));
+    }
     if changed.or(declared).is_none() {
         return Err(Error::input(format!("{id} has never had the field {}", field.path))
             .hint(format!("see: wherefore show {}", id.as_argument())));

@@ -18,7 +18,9 @@ function metaOf(event) {
 
 function nodeElement(event, isRepeat) {
   if (event.absent) {
-    const text = `#${event.seq} is not in this report. See it with: wherefore log --since ${event.seq}`;
+    const text = event.seq <= data.compacted?.through
+      ? `#${event.seq} was compacted. If it was kept, see it with: wherefore why --event ${event.seq}`
+      : `#${event.seq} is not in this report. See it with: wherefore log --since ${event.seq}`;
     return element("div", "node faint", element("span", "mark bookkeeping"), text);
   }
   const rest = isRepeat

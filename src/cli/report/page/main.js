@@ -6,6 +6,7 @@ function drawHeader() {
   const resources = new Set(own.map((event) => event.lane).filter((lane) => lane !== ownLane));
   const parts = [counted(own.length, "event"), counted(resources.size, "resource"), data.target];
   parts.push(data.namespace && `namespace ${data.namespace}`, period);
+  parts.push(data.compacted && `the history up to event ${data.compacted.through} was compacted`);
   byId("scope").textContent = printable(parts.filter(Boolean).join(" · "));
   byId("zone").textContent = zoneName();
 }
