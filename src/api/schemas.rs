@@ -33,6 +33,7 @@ fn the_committed_schemas_are_current() {
         ("redact", schema_for!(audit::redact::Redaction)),
         ("compact-request", schema_for!(audit::compact::CompactRequest)),
         ("compact", schema_for!(audit::compact::Compaction)),
+        ("backup", schema_for!(audit::backup::Copied)),
         ("error", schema_for!(crate::error::Error)),
     ];
     for (name, schema) in schemas {

@@ -1,5 +1,6 @@
-//! Checking, moving, compacting and redacting whole histories. None of it contacts a target or needs the key.
+//! Checking, moving, compacting and redacting whole histories. None of it contacts a target or opens a secret.
 
+pub mod backup;
 mod check;
 pub mod compact;
 pub mod export;

@@ -171,9 +171,13 @@ pub enum Command {
         #[arg(long, value_name = "T")]
         before: Moment,
     },
+    /// Copy the journal, the sealed secrets and their key into a new folder. A daemon may be running
+    Backup { dir: PathBuf },
+    /// Fill an empty state folder from a backup. It acts on nothing until `activate`
+    Restore { dir: PathBuf },
     /// Fill an empty state folder from an export. It acts on nothing until `activate`
     Import { file: PathBuf },
-    /// Show what imported state would do, and when confirmed let it act
+    /// Show what imported or restored state would do, and when confirmed let it act
     Activate {
         /// Confirm without being asked
         #[arg(long)]

@@ -73,7 +73,7 @@ impl Session {
         out.finish()
     }
 
-    fn lock_alone(&self) -> Result<StateLock> {
+    pub(super) fn lock_alone(&self) -> Result<StateLock> {
         StateLock::try_take(&self.folder)?.ok_or_else(|| {
             Error::failed(format!("{} is in use", self.folder.display())).hint("stop the daemon first")
         })

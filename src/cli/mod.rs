@@ -110,6 +110,8 @@ impl Session {
             Command::Redact { message } => return self.redact(message),
             Command::Export { salvage, archived } => self.export(salvage, archived),
             Command::Compact { before } => self.compact(before).await,
+            Command::Backup { dir } => self.backup(&dir),
+            Command::Restore { dir } => self.restore(&dir),
             Command::Import { file } => self.import(&file),
             Command::Daemon(args) => self.daemon(args).await,
             Command::Render { input } => self.render(&input).await,

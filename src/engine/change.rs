@@ -79,7 +79,7 @@ impl Engine {
         match change {
             _ if self.stop_by.is_some() => Err(Error::new(Class::Busy, "wherefore is stopping")),
             Change::Activate(_) => self.activate(),
-            _ if self.is_inert => Err(Error::failed("this state was imported, and acts on nothing yet")
+            _ if self.is_inert => Err(Error::failed("this state is a copy, and acts on nothing yet")
                 .hint("`wherefore activate` shows what it would do; first stop any other wherefore that has the same history")),
             Change::Apply(request, served) => admit::apply(self.planner.state(), &mut self.vault, *request, served),
             Change::Resources(command, request) => admit::for_resources(&self.planner, command, &request),

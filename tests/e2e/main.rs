@@ -5,6 +5,7 @@ mod adoption;
 mod audit;
 mod azure;
 mod azure_real;
+mod backup;
 mod bad_input;
 mod blame;
 mod cases;

@@ -1,0 +1,102 @@
+//! `backup` and `restore`. A backup is an inert state folder with no index, so both are the same checked copy.
+
+use std::collections::BTreeMap;
+use std::fs::{self, Permissions};
+use std::os::unix::fs::PermissionsExt;
+use std::path::Path;
+
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use super::import::fill;
+use super::{History, journal_in};
+use crate::error::{Context, Error, Result};
+use crate::files;
+use crate::journal::Head;
+use crate::model::Digest;
+use crate::projection::snapshot::{Horizon, Snapshot};
+
+const SECRETS: [&str; 2] = ["key", "sealed"];
+/// The digest of each of those, which no chain covers.
+const MANIFEST: &str = "backup.json";
+
+type Secrets = BTreeMap<String, Vec<u8>>;
+
+#[derive(Serialize, JsonSchema)]
+pub struct Copied {
+    pub head: Head,
+    /// The events up to here are in the archive, which is not copied.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub compacted: Option<Horizon>,
+}
+
+/// A daemon may be writing to `state` meanwhile.
+pub fn backup(state: &Path, to: &Path) -> Result<Copied> {
+    let task = format!("back up into {}", to.display());
+    let _steady = History::Journal(state).steady()?;
+    files::create_private_folder(to).cannot(&task)?;
+    if fs::read_dir(to).cannot(&task)?.next().is_some() {
+        return Err(Error::input(format!("{} is not empty", to.display())).hint("name a new folder"));
+    }
+    copy(state, to, || {
+        // After the journal: a value is sealed before its event is written, so none that it names is missed.
+        let secrets = read_secrets(state)?;
+        write_secrets(to, &secrets)?;
+        files::write_durably(&to.join(MANIFEST), manifest(&secrets).as_bytes()).cannot(&task)
+    })
+}
+
+/// The caller holds the state folder's lock.
+pub fn restore(from: &Path, state: &Path) -> Result<Copied> {
+    if !from.join(MANIFEST).exists() || !journal_in(from).exists() {
+        return Err(Error::input(format!("{} is not a finished backup", from.display()))
+            .hint("name a folder that `wherefore backup` wrote"));
+    }
+    let secrets = read_secrets(from)?;
+    let listed =
+        fs::read(from.join(MANIFEST)).cannot(format_args!("read {}", from.join(MANIFEST).display()))?;
+    if listed != manifest(&secrets).as_bytes() {
+        return Err(Error::failed(format!(
+            "the secrets in {} are not as they were backed up",
+            from.display()
+        ))
+        .hint("use another backup; or export this one, import that, and apply the secrets again"));
+    }
+    copy(from, state, || write_secrets(state, &secrets))
+}
+
+fn copy(from: &Path, to: &Path, add_secrets: impl FnOnce() -> Result<()>) -> Result<Copied> {
+    let head = fill(to, History::Journal(from), || {
+        fs::set_permissions(to, Permissions::from_mode(0o700))
+            .cannot(format_args!("make {} private", to.display()))?;
+        add_secrets()
+    })?;
+    Ok(Copied {
+        head,
+        compacted: Snapshot::open(&journal_in(to))?.map(|snapshot| snapshot.heading.horizon()),
+    })
+}
+
+fn read_secrets(folder: &Path) -> Result<Secrets> {
+    let paths = SECRETS.map(|name| (name, folder.join("secrets").join(name)));
+    // A history that was imported, and never opened, has none.
+    (paths.into_iter().filter(|(_, path)| path.exists()))
+        .map(|(name, path)| {
+            Ok((name.into(), fs::read(&path).cannot(format_args!("read {}", path.display()))?))
+        })
+        .collect()
+}
+
+fn write_secrets(folder: &Path, secrets: &Secrets) -> Result<()> {
+    let folder = folder.join("secrets");
+    files::create_private_folder(&folder)
+        .and_then(|()| {
+            secrets.iter().try_for_each(|(name, bytes)| files::write_durably(&folder.join(name), bytes))
+        })
+        .cannot(format_args!("write to {}", folder.display()))
+}
+
+fn manifest(secrets: &Secrets) -> String {
+    let digests = BTreeMap::from_iter(secrets.iter().map(|(name, bytes)| (name, Digest::of(bytes))));
+    format!("{}\n", serde_json::json!({"secrets": digests}))
+}

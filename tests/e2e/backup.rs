@@ -1,0 +1,89 @@
+//! `backup` and `restore`.
+
+use std::fs;
+use std::os::unix::fs::PermissionsExt;
+
+use walkdir::WalkDir;
+
+use crate::support::manifests::*;
+use crate::support::{Project, Sandbox, eventually, linger};
+
+#[test]
+fn a_backup_taken_under_load_brings_a_deleted_secret_back() {
+    let sandbox = Sandbox::new("backup");
+    let daemon = sandbox.daemon();
+    let apply = |round: u32| {
+        let documents =
+            [secret("login", &format!("password-{round}")), config_map("round", &format!("r{round}"))];
+        sandbox.apply(&documents, "").exits(0);
+    };
+    apply(0);
+    let mut backups = 0;
+    std::thread::scope(|scope| {
+        let load = scope.spawn(|| {
+            for round in 1..8 {
+                apply(round);
+                sandbox.ok("compact --before 0s");
+            }
+        });
+        while backups == 0 || !load.is_finished() {
+            backups += 1;
+            sandbox.ok(&format!("backup backup-{backups}"));
+        }
+    });
+    daemon.stop();
+    for backup in 1..=backups {
+        sandbox.run(&format!("replay --state backup-{backup}")).exits(0);
+    }
+
+    let backup = format!("backup-{}", backups / 2 + 1);
+    for entry in WalkDir::new(sandbox.path(&backup)).into_iter().map(Result::unwrap) {
+        assert_eq!(entry.metadata().unwrap().permissions().mode() & 0o077, 0, "{entry:?}");
+        assert_ne!(entry.file_name(), "index");
+    }
+    fs::remove_dir_all(sandbox.path("state")).unwrap();
+    sandbox.run(&format!("restore {backup}")).exits(0).says("wherefore activate");
+    sandbox.kubectl("delete secret/login");
+    let daemons = [sandbox.daemon(), sandbox.daemon_with(&format!("--state {backup}"))];
+    sandbox.run(&format!("apply -f app.yaml --state {backup}")).exits(1).says("wherefore activate");
+    linger();
+    assert!(!sandbox.exists("secret/login"));
+
+    sandbox.run("activate --yes").exits(0);
+    eventually("the Secret is back", || sandbox.exists("secret/login"));
+    let round = sandbox.colour("cm/round").as_str().unwrap().replace('r', "password-");
+    let template = "{{.data.password|base64decode}}";
+    let password = crate::support::Cluster::shared().kubectl(&[
+        "get",
+        "secret/login",
+        "-n",
+        "backup",
+        "-o",
+        "go-template",
+        "--template",
+        template,
+    ]);
+    assert_eq!(password, round);
+    daemons.into_iter().for_each(|daemon| daemon.stop());
+}
+
+#[test]
+fn nothing_is_overwritten_and_a_damaged_backup_restores_nothing() {
+    let project = Project::without_cluster();
+    project.run("backup copy").exits(1).says("there is no journal");
+    project.apply(&[secret("login", "hunter2")], "--target dir:out --reveal-secrets").exits(0);
+    project.ok("backup copy");
+    project.run("backup copy").exits(2).says("is not empty");
+    project.run("restore out --state new").exits(2).says("is not a finished backup");
+    project.run("restore copy").exits(2).says("has a history already");
+    for file in project.files("copy").iter().filter(|file| !file.ends_with("inert")) {
+        let intact = fs::read(file).unwrap();
+        let mut damaged = intact.clone();
+        damaged[intact.len() / 2] ^= 1;
+        fs::write(file, damaged).unwrap();
+        project.run("restore copy --state new").exits(1);
+        assert_eq!(project.files("new"), [project.path("new/lock")]);
+        fs::write(file, intact).unwrap();
+    }
+    assert_eq!(project.json("restore copy --state new")["head"], project.json("verify")["head"]);
+}
