@@ -38,9 +38,7 @@ pub struct Index {
 
 /// sled panics on some damage.
 fn guarded<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
-    let outcome =
-        catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|_| Err(Error::failed("the index is damaged")));
-    outcome.map_err(|error| error.hint("stop wherefore and delete index/ in the state folder; it is rebuilt"))
+    catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|_| Err(Error::failed("the index is damaged")))
 }
 
 fn key(space: u8, within: &[u8], number: u64) -> Vec<u8> {
@@ -62,6 +60,11 @@ impl Index {
         let config = sled::Config::new().path(folder).cache_capacity(CACHE_BYTES).flush_every_ms(None);
         let db = guarded(|| config.open().cannot("open the index"))?;
         Ok(Self { db, mark_key: format!("{MARK_KEY} {snapshot}") })
+    }
+
+    /// Closing touches the damage too.
+    pub fn discard(self) {
+        let _ = catch_unwind(AssertUnwindSafe(|| drop(self)));
     }
 
     /// The last event that is indexed. `None` if another version of the program wrote the index.

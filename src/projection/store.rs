@@ -3,6 +3,7 @@
 #[cfg(test)]
 mod tests;
 
+use std::cell::{Ref, RefCell};
 use std::fs;
 use std::path::{Path, PathBuf};
 
@@ -27,7 +28,7 @@ pub struct Store {
     snapshot: Option<Snapshot>,
     folder: PathBuf,
     /// `None` only while it is rebuilt, or if that failed.
-    index: Option<Index>,
+    index: RefCell<Option<Index>>,
     checkpointed: Seq,
     least_spacing: Seq,
 }
@@ -41,7 +42,8 @@ impl Store {
     fn open_spaced(folder: &Path, least_spacing: Seq) -> Result<(Self, State)> {
         let journal = Journal::open(&folder.join("journal"))?;
         let (snapshot, folder) = (Snapshot::open(&folder.join("journal"))?, folder.into());
-        let mut store = Self { journal, snapshot, folder, index: None, checkpointed: 0, least_spacing };
+        let mut store =
+            Self { journal, snapshot, folder, index: None.into(), checkpointed: 0, least_spacing };
         if let Err(fault) = store.open_index() {
             store.rebuild_index(&fault)?;
         }
@@ -54,7 +56,7 @@ impl Store {
         Ok((store, state))
     }
 
-    fn open_index(&mut self) -> Result<()> {
+    fn open_index(&self) -> Result<()> {
         let snapshot = self.snapshot.as_ref().map(|snapshot| snapshot.start.snapshot.hash);
         let index = Index::open(&self.folder.join("index"), snapshot.unwrap_or_default())?;
         let mut mark = index.mark()?;
@@ -74,13 +76,13 @@ impl Store {
             let events: Vec<_> = (first..=last).map(|seq| self.event(seq)).collect::<Result<_>>()?;
             index.add(&events, self.journal.mark_at(last)?)?;
         }
-        self.index = Some(index);
+        self.index.replace(Some(index));
         Ok(())
     }
 
-    fn rebuild_index(&mut self, fault: &Error) -> Result<()> {
+    fn rebuild_index(&self, fault: &Error) -> Result<()> {
         tracing::info!("rebuilding the index: {fault}");
-        self.index = None;
+        self.index.take().into_iter().for_each(Index::discard);
         let folder = self.folder.join("index");
         if folder.exists() {
             fs::remove_dir_all(&folder).cannot(format_args!("remove {}", folder.display()))?;
@@ -88,10 +90,14 @@ impl Store {
         self.open_index()
     }
 
-    fn index(&self) -> Result<&Index> {
-        self.index
-            .as_ref()
-            .ok_or_else(|| Error::failed("the index could not be rebuilt").hint("restart wherefore"))
+    fn index(&self) -> Result<Ref<'_, Index>> {
+        Ref::filter_map(self.index.borrow(), Option::as_ref).map_err(|_| Error::failed("there is no index"))
+    }
+
+    /// Damage may lie where only this question looks. Then the index is rebuilt, and asked again.
+    fn consult<T>(&self, question: impl Fn(&Index) -> Result<T>) -> Result<T> {
+        let ask = || question(&*self.index()?);
+        ask().or_else(|fault| self.rebuild_index(&fault).and_then(|()| ask()))
     }
 
     pub fn head(&self) -> Head {
@@ -161,12 +167,12 @@ impl Store {
     }
 
     pub fn history(&self, id: &ResourceId) -> Result<Vec<Seq>> {
-        self.index()?.history(id)
+        self.consult(|index| index.history(id))
     }
 
     /// The events that name this one as a cause.
     pub fn effects(&self, cause: Seq) -> Result<Vec<Seq>> {
-        self.index()?.effects(cause)
+        self.consult(|index| index.effects(cause))
     }
 
     /// The last event at or before `time`; 0 if there is none, or that is before the horizon.
@@ -238,7 +244,7 @@ impl Store {
     pub fn close(mut self, state: &State) {
         if state.seq - self.checkpointed >= WORTH_A_CHECKPOINT {
             self.checkpoint(state);
-        } else if let Err(fault) = self.index().and_then(Index::flush) {
+        } else if let Err(fault) = self.index().and_then(|index| index.flush()) {
             tracing::warn!("{fault}");
         }
     }

@@ -80,6 +80,22 @@ fn check(folder: &Path, events: &[Event]) -> usize {
     checkpoints.into_iter().filter(|seq| store.checkpoint_before(*seq).unwrap().seq == *seq).count()
 }
 
+#[test]
+fn damage_that_only_a_query_meets_is_repaired_and_the_query_answered() {
+    let folder = TempDir::new().unwrap();
+    let events = record(folder.path(), &[Vec::from_iter((0..=u8::MAX).map(|resource| (0, resource, 0)))]);
+    let (store, state) = Store::open(folder.path()).unwrap();
+    let db = folder.path().join("index/db");
+    fs::write(&db, vec![0x55; fs::metadata(&db).unwrap().len() as usize]).unwrap();
+    assert!(
+        state.resources.keys().any(|id| store.index().unwrap().history(id).is_err()),
+        "no damage was met"
+    );
+    for event in events {
+        assert_eq!(store.history(&event.resource.unwrap()).unwrap(), [event.seq]);
+    }
+}
+
 proptest! {
     #![proptest_config(config())]
 
