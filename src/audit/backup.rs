@@ -62,6 +62,10 @@ pub fn restore(from: &Path, state: &Path) -> Result<Copied> {
         ))
         .hint("use another backup; or export this one, import that, and apply the secrets again"));
     }
+    if read_secrets(state)?.get("sealed").is_some_and(|sealed| !sealed.is_empty()) {
+        return Err(Error::input(format!("{} has secrets of its own", state.display()))
+            .hint("pass --state with an empty folder"));
+    }
     copy(from, state, || write_secrets(state, &secrets))
 }
 

@@ -59,23 +59,26 @@ pub fn write(history: History, salvage: bool, mut emit: impl FnMut(&Line) -> boo
         is_read = std::mem::replace(&mut last, line).map_or(is_read, |line| emit(&line));
     };
     let (mut reached, mut unvouched) = (None, None);
+    let (mut heading, mut parts) = (None, 0);
     let read = history.read_all(|item, record| {
         let hash = Digest(record.hash);
-        match &item {
+        match item {
             Item::Part(part) => {
-                if let Part::Snapshot(heading) = part {
-                    tracing::warn!("{}, so the export starts with a snapshot", heading.horizon());
-                    unvouched = Some(Start { after: heading.after, snapshot: Head::default() });
+                parts += 1;
+                if let Part::Snapshot(first) = part {
+                    tracing::warn!("{}, so the export starts with a snapshot", first.horizon());
+                    heading = Some(first);
                 }
-                unvouched
-                    .iter_mut()
-                    .for_each(|start| start.snapshot = Head { seq: start.snapshot.seq + 1, hash });
+                if let Some(heading) = heading.as_ref().filter(|heading| heading.parts() == parts) {
+                    reached = Some((heading.after.seq, heading.horizon().time, heading.after.hash));
+                    unvouched = Some(Start { after: heading.after, snapshot: Head { seq: parts, hash } });
+                }
                 push(record, None);
             }
             Item::Event(event) => {
                 unvouched.take_if(|start| event.fact == voucher(*start));
                 reached = Some((event.seq, event.time, hash));
-                push(record, Some(event));
+                push(record, Some(&event));
             }
         }
         Ok(())

@@ -38,7 +38,7 @@ fn a_backup_taken_under_load_brings_a_deleted_secret_back() {
 
     let backup = format!("backup-{}", backups / 2 + 1);
     for entry in WalkDir::new(sandbox.path(&backup)).into_iter().map(Result::unwrap) {
-        assert_eq!(entry.metadata().unwrap().permissions().mode() & 0o077, 0, "{entry:?}");
+        assert_eq!(fs::metadata(entry.path()).unwrap().permissions().mode() & 0o077, 0, "{entry:?}");
         assert_ne!(entry.file_name(), "index");
     }
     fs::remove_dir_all(sandbox.path("state")).unwrap();
@@ -75,7 +75,7 @@ fn nothing_is_overwritten_and_a_damaged_backup_restores_nothing() {
     project.ok("backup copy");
     project.run("backup copy").exits(2).says("is not empty");
     project.run("restore out --state new").exits(2).says("is not a finished backup");
-    project.run("restore copy").exits(2).says("has a history already");
+    project.run("restore copy").exits(2).says("pass --state with an empty folder");
     for file in project.files("copy").iter().filter(|file| !file.ends_with("inert")) {
         let intact = fs::read(file).unwrap();
         let mut damaged = intact.clone();

@@ -69,6 +69,19 @@ fn commands_work_on_what_is_kept_and_say_where_it_ends() {
 }
 
 #[test]
+fn what_is_gone_is_let_go_and_can_come_back() {
+    let project = painted(&["red", "green", "blue"]);
+    project.ok("delete cm/settings");
+    project.ok("compact --before 0s");
+    project.run("export").exits(0).never_says("green");
+    project.run("why cm/settings").exits(0).says("deleted").says("what led to it was compacted");
+    project.run("blame cm/settings").exits(2).says("its last form is not kept");
+    paint(&project, "pink");
+    project.run("why cm/settings").exits(0).says("was created");
+    project.run("blame cm/settings").exits(0).never_says("unknown");
+}
+
+#[test]
 fn a_daemon_goes_on_repairing_and_explaining() {
     let sandbox = Sandbox::new("compaction");
     let daemon = sandbox.daemon();

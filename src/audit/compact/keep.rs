@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 use super::milestones::Milestones;
 use crate::error::Result;
-use crate::model::{Event, Fact, ResourceId, Seq};
+use crate::model::{Event, Fact, ResourceId, Seq, Skip};
 use crate::projection::State;
 use crate::projection::snapshot::Heading;
 use crate::query::versions::{is_declared_version, is_live_version};
@@ -21,6 +21,8 @@ struct Versions {
     declared: Milestones,
     /// The declared milestones as of the last decision, which blame for its result goes back through.
     decided: Vec<(Seq, Option<Seq>)>,
+    /// The last event that ended its management, and so its membership of a set.
+    released: Option<Seq>,
 }
 
 #[derive(Default)]
@@ -46,6 +48,7 @@ impl Keep {
         let versions = self.versions.entry(id.clone()).or_default();
         let before = match &event.fact {
             Fact::Decided(_) => return versions.decided = versions.declared.all().collect(),
+            Fact::Skipped(Skip::Gone | Skip::NotOurs) => return versions.released = Some(event.seq),
             Fact::Finished(_) if is_live_version(event) => {
                 versions.live.follow(event, std::mem::take(&mut versions.decided))
             }
@@ -100,6 +103,7 @@ impl Keep {
     fn roots(&self, state: &State) -> Wanted {
         let mut wanted = Wanted::default();
         wanted.add(self.named.iter().copied().chain([state.seq]), EXPLAINED);
+        wanted.add(self.versions.values().filter_map(|found| found.released), ALONE);
         for (id, resource) in &state.resources {
             let tracks = self.versions.get(id).into_iter().flat_map(|found| [&found.live, &found.declared]);
             let is_current = resource.desired.is_some()

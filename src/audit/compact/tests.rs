@@ -74,14 +74,14 @@ fn assert_same(found: &[Value], expected: &[Value]) {
     assert_eq!(found.len(), expected.len());
 }
 
-/// Every event after the horizon can be listed, explained and gone back to.
+/// Every event after the horizon can be listed, and every event that is kept can be explained.
 fn read_the_rest(folder: &Path) {
     let (store, state) = Store::open(folder).unwrap();
     let view = View { store: &store, state: &state };
     let page = log(view, &Selection::default(), &LogFilter::default()).unwrap();
     assert_eq!(page.compacted, store.horizon());
-    for entry in page.events {
-        why_event(view, Some(entry.event.seq)).unwrap();
+    for seq in (1..=state.seq).filter(|seq| !store.lacks(*seq)) {
+        why_event(view, Some(seq)).unwrap();
     }
     assert_eq!(store.state_at(state.seq).unwrap(), state);
 }
@@ -227,9 +227,9 @@ fn what_is_salvaged_from_before_the_voucher_can_be_imported() {
     let through = Start::read(&journal_in(folder.path())).unwrap().unwrap().after.seq;
     let segment = journal_in(folder.path()).join(format!("{:020}.seg", through + 1));
     let bytes = fs::read(&segment).unwrap();
-    fs::write(&segment, &bytes[..bytes.len() - 1]).unwrap();
+    fs::write(&segment, &bytes[..bytes.len() / 2]).unwrap();
     let salvaged = exported(History::Journal(folder.path()), true);
-    assert_eq!(import::import(salvaged.path(), TempDir::new().unwrap().path()).unwrap().seq, last + 1);
+    assert_eq!(import::import(salvaged.path(), TempDir::new().unwrap().path()).unwrap().seq, through + 1);
 }
 
 /// What happens, to which resource, and two values for it.

@@ -91,6 +91,9 @@ pub fn blame(view: View, selection: &Selection) -> Result<Blame> {
         };
         match version.object.clone() {
             Some(whole) => break (whole, version),
+            None if let Some(horizon) = view.store.horizon().filter(|_| version.follows_gap) => {
+                return Err(horizon.refuse(format_args!("{id} is gone, and its last form is not kept")));
+            }
             None => deleted = Some(version.event.seq),
         }
     };

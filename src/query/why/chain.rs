@@ -46,6 +46,10 @@ impl<'a> Chain<'a> {
         let event = self.view.store.event(seq)?;
         self.told.insert(seq);
         let Some(id) = event.resource.clone() else { return Ok(Step::new(&event, summary(&event))) };
+        if self.is_cut_off(&event)? {
+            let notes = vec!["what led to it was compacted".into()];
+            return Ok(Step { notes, ..Step::new(&event, format!("{id}: {}", summary(&event))) });
+        }
         let mut step =
             Step { changes: changes_in(self.view.store, &event)?, ..Step::new(&event, String::new()) };
         let all_changes = step.changes.len();
@@ -105,6 +109,20 @@ impl<'a> Chain<'a> {
         Ok(step)
     }
 
+    /// Whether it was kept, but not all that its step is made from.
+    fn is_cut_off(&self, event: &Event) -> Result<bool> {
+        let store = self.view.store;
+        if event.causes.iter().chain(&event.previous).any(|seq| store.lacks(*seq)) {
+            return Ok(true);
+        }
+        match (&event.fact, event.causes.first()) {
+            (Fact::Finished(_), Some(decision)) if store.horizon().is_some() => {
+                Ok(store.event(*decision)?.causes.iter().any(|seq| store.lacks(*seq)))
+            }
+            _ => Ok(false),
+        }
+    }
+
     /// Reasons first. A command's own event is told as a note on what it changed.
     pub fn causes(&mut self, causes: impl IntoIterator<Item = Seq>) -> Result<Vec<Step>> {
         let mut steps = Vec::new();
@@ -112,6 +130,7 @@ impl<'a> Chain<'a> {
         for seq in causes {
             if self.depth <= DEEPEST
                 && !self.told.contains(&seq)
+                && !self.view.store.lacks(seq)
                 && self.view.store.event(seq)?.resource.is_some()
             {
                 steps.push(self.explain(seq)?);
