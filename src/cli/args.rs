@@ -161,10 +161,23 @@ pub enum Command {
         /// From a damaged journal, write the events before the damage
         #[arg(long)]
         salvage: bool,
+        /// Start at event 1 in the archive, and not with the snapshot of a compacted history
+        #[arg(long)]
+        archived: bool,
     },
+    /// Replace the older events with a snapshot, and move them to archive/ in the state folder
+    Compact {
+        /// The first event to keep: an event number, a time or an age such as 30d
+        #[arg(long, value_name = "T")]
+        before: Moment,
+    },
+    /// Copy the journal, the sealed secrets and their key into a new folder. A daemon may be running
+    Backup { dir: PathBuf },
+    /// Fill an empty state folder from a backup. It acts on nothing until `activate`
+    Restore { dir: PathBuf },
     /// Fill an empty state folder from an export. It acts on nothing until `activate`
     Import { file: PathBuf },
-    /// Show what imported state would do, and when confirmed let it act
+    /// Show what imported or restored state would do, and when confirmed let it act
     Activate {
         /// Confirm without being asked
         #[arg(long)]

@@ -13,6 +13,7 @@ mod query;
 mod render;
 mod report;
 mod settings;
+mod retention;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -107,7 +108,10 @@ impl Session {
             Command::Activate { yes, patience } => return self.activate(yes, &patience).await,
             Command::Replay { file } => return self.replay(file),
             Command::Redact { message } => return self.redact(message),
-            Command::Export { salvage } => self.export(salvage),
+            Command::Export { salvage, archived } => self.export(salvage, archived),
+            Command::Compact { before } => self.compact(before).await,
+            Command::Backup { dir } => self.backup(&dir),
+            Command::Restore { dir } => self.restore(&dir),
             Command::Import { file } => self.import(&file),
             Command::Daemon(args) => return self.daemon(args).await,
             Command::Completions { shell } => self.completions(shell),

@@ -4,6 +4,7 @@ mod admit;
 mod backoff;
 mod bystander;
 mod change;
+mod compact;
 mod dispatch;
 mod handle;
 mod host;
@@ -58,7 +59,7 @@ const MESSAGES_PER_STEP: usize = 1_000;
 /// How long a stop waits for the answers to requests that are under way.
 const STOP_GRACE: Duration = Duration::from_secs(5);
 
-type Read = Box<dyn FnOnce(&Engine) + Send>;
+type Read = Box<dyn FnOnce(&mut Engine) + Send>;
 
 enum Message {
     Change(Change, Actor, oneshot::Sender<Result<Report>>),
@@ -71,6 +72,8 @@ enum Message {
     Rechecked(ResourceId, Seq, Answer),
     /// The backoff that began with this event is over.
     RetryDue(ResourceId, Seq),
+    /// The snapshot of this start has been written.
+    Compact(crate::journal::Start, Actor, oneshot::Sender<Result<Seq>>),
     /// Runs after the commit, so that it sees only what is durable.
     Read(Read),
     /// Only makes the engine take a step.
@@ -210,6 +213,7 @@ impl Engine {
                 Message::RechecksDue => self.rechecks_due(),
                 Message::Rechecked(id, baseline, answer) => self.rechecked(&id, baseline, answer),
                 Message::RetryDue(id, since) => self.retry_due(&id, since),
+                Message::Compact(start, actor, reply) => reads.push(self.compact(start, actor, reply)),
                 Message::Read(read) => reads.push(read),
                 Message::Tick => self.save_last_seen_if_due(),
                 Message::Stop => self.stop(),

@@ -4,8 +4,11 @@
 mod block;
 mod head;
 mod reader;
+mod record;
 mod rewrite;
+mod run;
 mod segment;
+mod start;
 #[cfg(test)]
 mod tests;
 mod verify;
@@ -14,19 +17,19 @@ use std::fmt::Display;
 use std::io;
 use std::path::{Path, PathBuf};
 
-pub use block::Record;
 pub use head::Head;
-use reader::Reader;
+pub use reader::Reader;
+pub use record::Record;
 pub use rewrite::replace_attachments;
+use run::Packer;
 use segment::{Segment, VERSION_LINE};
-pub use verify::verify;
+pub use start::{Loader, Start, Steady};
+pub use verify::{earliest, scan, verify, verify_with_archive};
 
 use crate::error::{Context, Error, Result};
 use crate::files::{self, OpenFile};
 use crate::model::{Digest, Seq};
 
-/// Large enough to compress well, small enough that reading one event stays cheap.
-const BLOCK_BYTES: usize = 256 << 10;
 /// Opening reads the last segment whole, so this bounds start-up.
 const SEGMENT_BYTES: u64 = 4 << 20;
 
@@ -37,6 +40,7 @@ pub struct Journal {
     head: Head,
     head_file: OpenFile,
     tail: OpenFile,
+    packer: Packer,
     reader: Reader,
     /// After a failed write nobody knows what is on disk, until the journal is opened again.
     broken: bool,
@@ -47,31 +51,39 @@ impl Journal {
     pub fn open(folder: &Path) -> Result<Self> {
         let task = format!("open the journal in {}", folder.display());
         files::create_private_folder(folder).cannot(&task)?;
+        let after = Start::read(folder)?.map(|start| start.after).unwrap_or_default();
         let mut segments = Segment::list(folder)?;
-        if segments.is_empty() && !folder.join(head::FILE).exists() {
+        segments.retain(|segment| segment.first > after.seq);
+        if segments.is_empty() && after.seq == 0 && !folder.join(head::FILE).exists() {
             files::write_durably(&folder.join(head::FILE), Head::default().line().as_bytes())
                 .cannot(&task)?;
         }
         let acknowledged = read_head(folder)?;
-        if segments.is_empty() && acknowledged.seq == 0 {
-            segments.push(create_segment(folder, 1).cannot(&task)?);
+        if segments.is_empty() && acknowledged == after {
+            segments.push(create_segment(folder, after.seq.saturating_add(1)).cannot(&task)?);
         }
-        let Some(last) = segments.last().cloned() else { return Err(cut_short(0, acknowledged)) };
+        let Some(last) = segments.last().cloned() else { return Err(cut_short(after.seq, acknowledged)) };
 
         let bytes = last.read()?;
         let layout = last.layout(&bytes);
-        let (tail_bytes, last_seq) = match layout.blocks.iter().rfind(|(header, _)| header.ends_commit) {
+        let committed = layout.blocks.iter().rposition(|(header, _)| header.ends_commit);
+        let committed = &layout.blocks[..committed.map_or(0, |last| last + 1)];
+        let (tail_bytes, last_seq) = match committed.last() {
             Some((header, range)) => (range.end, header.next() - 1),
             None => (VERSION_LINE.len(), last.first.saturating_sub(1)),
         };
         if last_seq < acknowledged.seq {
             return Err(layout.fault.unwrap_or_else(|| cut_short(last_seq, acknowledged)));
         }
-        let reader = Reader::new(segments);
+        let reader = Reader::new(after, segments);
         if reader.hash_at(acknowledged.seq)? != acknowledged.hash {
             return Err(head_mismatch(acknowledged));
         }
         let head = Head { seq: last_seq, hash: reader.hash_at(last_seq)? };
+
+        // Commands that run without a daemon each add little, and go on with the same run.
+        let run = segment::runs(committed).next_back().unwrap_or_default();
+        let packer = Packer::continuing(last.decode(run, &bytes[segment::extent(run).1])?).cannot(&task)?;
 
         let mut tail = OpenFile::open(&last.path).cannot(&task)?;
         if tail_bytes < bytes.len() {
@@ -89,7 +101,7 @@ impl Journal {
         if head != acknowledged {
             tail.sync().and_then(|()| head.write(&mut head_file)).cannot(&task)?;
         }
-        Ok(Self { folder: folder.into(), head, head_file, tail, reader, broken: false })
+        Ok(Self { folder: folder.into(), head, head_file, tail, packer, reader, broken: false })
     }
 
     pub fn head(&self) -> Head {
@@ -109,35 +121,41 @@ impl Journal {
         if records.is_empty() {
             return Ok(());
         }
-        let written =
-            if self.broken { Err(io::Error::other("an earlier write failed")) } else { self.write(&records) };
+        let written = match self.broken {
+            true => Err(io::Error::other("an earlier write failed")),
+            false => self.write(&records, Head { seq: self.head.seq + records.len() as Seq, hash }),
+        };
         self.broken = written.is_err();
         written.cannot(format_args!("write to the journal in {}", self.folder.display()))
     }
 
-    fn write(&mut self, mut records: &[Record]) -> io::Result<()> {
+    fn write(&mut self, records: &[Record], head: Head) -> io::Result<()> {
         if self.tail.length() >= SEGMENT_BYTES {
             let segment = create_segment(&self.folder, self.head.seq + 1)?;
             self.tail = OpenFile::open(&segment.path)?;
             self.reader.add(segment);
+            self.packer.end_run();
         }
-        let mut head = self.head;
-        while !records.is_empty() {
-            let mut size = 0;
-            let full = records.iter().position(|record| {
-                size += record.size();
-                size >= BLOCK_BYTES
-            });
-            let (block, rest) = records.split_at(full.map_or(records.len(), |last| last + 1));
-            let bytes = block::encode(head.seq + 1, head.hash, block, rest.is_empty())?;
-            self.tail.append(&bytes)?;
-            head = Head { seq: head.seq + block.len() as Seq, hash: Digest(block[block.len() - 1].hash) };
-            records = rest;
-        }
+        self.tail.append(&self.packer.pack(self.head, records)?)?;
         self.tail.sync()?;
         head.write(&mut self.head_file)?;
         self.head = head;
         Ok(())
+    }
+
+    /// Leaves the events up to `start.after` behind, in segments of their own. A later event must exist.
+    pub fn start_from(&mut self, start: Start) -> Result<()> {
+        // The last segment may be replaced, and then nothing must be appended to the old file.
+        self.broken = true;
+        let written =
+            rewrite::split(&self.folder, start.after.seq + 1).and_then(|()| start.write(&self.folder));
+        *self = Self::open(&self.folder)?;
+        written
+    }
+
+    /// Also of the last event that was compacted.
+    pub fn mark_at(&self, seq: Seq) -> Result<Head> {
+        Ok(Head { seq, hash: self.reader.hash_at(seq)? })
     }
 
     pub fn read(&self, seq: Seq) -> Result<Record> {

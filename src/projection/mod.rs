@@ -6,6 +6,7 @@ mod index;
 mod operation;
 mod resource;
 mod shared_map;
+pub mod snapshot;
 mod state;
 mod store;
 

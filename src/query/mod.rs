@@ -12,7 +12,7 @@ mod selection;
 mod standing;
 pub mod status;
 mod trace;
-mod versions;
+pub mod versions;
 pub mod why;
 mod write;
 
