@@ -1,6 +1,6 @@
 //! What sled holds: the events of each resource, the effects of each event, and checkpoints of the state.
 //!
-//! All of it is in one tree, and each update is one batch with the mark of the event that it reaches. So whatever
+//! All of it is in one tree, and each update ends with the mark of the event that it reaches. So whatever
 //! sled loses in a crash, the mark says what is left.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -18,6 +18,8 @@ const MARK_KEY: &str = concat!("mark 4 ", env!("CARGO_PKG_VERSION"));
 const CACHE_BYTES: u64 = 4 << 20;
 /// Larger values go to files that sled never syncs.
 const CHUNK_BYTES: usize = 64 << 10;
+/// sled frees nothing while it applies a batch, and each key costs it some kilobytes.
+const EVENTS_PER_BATCH: usize = 128;
 
 const HISTORY: u8 = b'H';
 const EFFECT: u8 = b'E';
@@ -69,7 +71,10 @@ impl Index {
 
     pub fn add(&self, events: &[Event], reached: Head) -> Result<()> {
         let mut batch = sled::Batch::default();
-        for event in events {
+        for (count, event) in (1..).zip(events) {
+            if count % EVENTS_PER_BATCH == 0 {
+                self.write(std::mem::take(&mut batch))?;
+            }
             if let Some(id) = &event.resource {
                 batch.insert(key(HISTORY, &fingerprint(id), event.seq), &[]);
             }
