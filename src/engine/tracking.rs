@@ -218,7 +218,7 @@ impl Engine {
         let was_current = std::mem::replace(&mut tracked.current, true);
         tracked.version = sighting.version.or(tracked.version);
         if !was_current {
-            self.planner.touch(id);
+            self.planner.touch_within(id, self.focus.as_ref());
             self.close_interrupted(id);
         }
         let nothing_known = Resource::default();

@@ -13,6 +13,7 @@ mod replace;
 mod stack;
 #[cfg(test)]
 mod tests;
+mod touch;
 
 use std::collections::BTreeSet;
 
@@ -104,17 +105,11 @@ impl Planner {
     fn note(&mut self, event: &Event) {
         self.composers.follow(&self.state, event);
         if let Some(id) = &event.resource {
-            self.touch(id);
+            self.touch_after(id, &event.fact);
             if self.graph.follow(&self.state, event) {
-                self.touch(id);
+                self.touch_after(id, &event.fact);
             }
         }
-    }
-
-    /// Has a resource and its neighbours looked at in the next pass.
-    pub fn touch(&mut self, id: &ResourceId) {
-        let neighbours = self.graph.dependencies(id).chain(self.graph.dependents(id)).map(|(other, _)| other);
-        self.dirty.extend(neighbours.chain([id]).cloned());
     }
 
     pub fn has_stale_compositions(&self) -> bool {

@@ -77,3 +77,14 @@ fn a_withdrawn_group_goes_with_its_copies_once_no_machine_set_needs_them() {
     world.target.objects.remove(&id(&set));
     assert_eq!(world.settle(), ["delete MachineTemplate m-1", "delete MachineTemplate m-2"]);
 }
+
+#[test]
+fn a_namespace_goes_last_in_whatever_order_its_contents_go() {
+    let all = [namespace(), config_map("a"), config_map("b"), config_map("z"), deployment("web", "a")];
+    for seed in 0..50 {
+        let mut world = World::new(seed);
+        world.apply(&all);
+        let deleted = world.withdraw(&all, true);
+        assert_eq!((deleted.len(), deleted[4].as_str()), (5, "delete Namespace ns"), "seed {seed}");
+    }
+}
