@@ -25,7 +25,7 @@ impl Engine {
     pub(super) fn vitals(&self) -> Vitals {
         let state = self.state();
         let (mut resources, mut reaches) = (BTreeMap::new(), BTreeMap::new());
-        for (id, resource) in &state.resources {
+        for (id, resource) in state.resources.iter() {
             if resource.desired.is_some() {
                 let labels = (Standing::of(state, id, resource).reason, resource.health().word());
                 *resources.entry(labels).or_default() += 1;
