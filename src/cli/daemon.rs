@@ -12,6 +12,7 @@ use tokio::signal::unix::{SignalKind, signal};
 
 use super::args::TargetArg;
 use super::logging::{self, LogFormat};
+use super::retention::keep_compacting;
 use super::settings::Choices;
 use super::{Exit, Session};
 use crate::api::{Monitor, Server, actor};
@@ -89,6 +90,7 @@ impl Session {
                     monitor.stopping();
                     return server.stop().await.inspect(|()| tracing::info!("stopped"));
                 }
+                never = keep_compacting(server.engine(), choices.retention.map(|age| age.0)) => match never {},
                 _ = server.engine().ended() => {
                     monitor.failed();
                     server.stop().await.err().unwrap_or_else(|| Error::failed("the engine ended"))

@@ -12,9 +12,10 @@ mod place;
 mod query;
 mod render;
 mod report;
-mod settings;
 mod retention;
+mod settings;
 
+use std::mem::ManuallyDrop;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
@@ -57,8 +58,10 @@ pub fn run() -> ExitCode {
     }
     let json = global.output == Format::Json;
     let outcome = tokio::runtime::Runtime::new().cannot("start").and_then(|runtime| {
+        // Dropping it would wait for the engine, and so make a hang of a panic.
+        let runtime = ManuallyDrop::new(runtime);
         let outcome = runtime.block_on(execute(command, global));
-        runtime.shutdown_background();
+        ManuallyDrop::into_inner(runtime).shutdown_background();
         outcome
     });
     let exit = outcome.unwrap_or_else(|error| {

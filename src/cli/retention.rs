@@ -1,12 +1,22 @@
 //! The commands that keep a state folder small and safe.
 
+use std::convert::Infallible;
 use std::path::Path;
+use std::time::Duration;
+
+use jiff::Timestamp;
+use nix::unistd::Uid;
 
 use super::{Session, render};
+use crate::api::actor;
 use crate::audit::backup;
 use crate::audit::compact::{CompactRequest, Compaction};
+use crate::engine::Handle;
 use crate::error::Result;
 use crate::query::Moment;
+
+const FIRST_PAUSE: Duration = Duration::from_secs(60);
+const LONGEST_PAUSE: Duration = Duration::from_secs(24 * 3600);
 
 impl Session {
     pub(super) async fn compact(&self, before: Moment) -> Result<()> {
@@ -42,5 +52,20 @@ impl Session {
             page.plain("Queries work now; nothing is acted on until `wherefore activate`.");
         });
         Ok(())
+    }
+}
+
+/// Compacts the daemon's journal again and again, so that it holds little more than `retention`.
+pub async fn keep_compacting(engine: &Handle, retention: Option<Duration>) -> Infallible {
+    let Some(retention) = retention else { return std::future::pending().await };
+    let pause = (retention / 8).min(LONGEST_PAUSE);
+    // Soon, or a daemon that is often restarted would never get to it.
+    tokio::time::sleep(pause.min(FIRST_PAUSE)).await;
+    loop {
+        let before = Moment::Time(Timestamp::now().checked_sub(retention).unwrap_or_default());
+        if let Err(error) = engine.compact(before, actor(Uid::effective())).await {
+            tracing::error!("{error}");
+        }
+        tokio::time::sleep(pause).await;
     }
 }

@@ -49,6 +49,9 @@ pub struct Choices {
     /// The longest wait before a failed write is tried again [default: 5m]
     #[arg(long, value_name = "DURATION")]
     longest_backoff: Option<Interval>,
+    /// Compact the events that are older than this, such as 30d. Without it, all are kept
+    #[arg(long, value_name = "AGE")]
+    pub retention: Option<Age>,
 }
 
 impl Choices {
@@ -74,6 +77,7 @@ impl Choices {
             drift_interval: self.drift_interval.or(other.drift_interval),
             survey_interval: self.survey_interval.or(other.survey_interval),
             longest_backoff: self.longest_backoff.or(other.longest_backoff),
+            retention: self.retention.or(other.retention),
         }
     }
 
@@ -144,6 +148,9 @@ checked!(Interval(Duration), String, "expected a duration above zero and up to 8
     interval(text).filter(|interval| !interval.is_zero())
 });
 checked!(IntervalOrNever(Duration), String, "expected a duration up to 8760h, or 0s for never", interval);
+checked!(Age(Duration), String, "expected an age of a second or more, such as 30d", |text| {
+    crate::query::age(text)?.try_into().ok().filter(|age| *age >= Duration::from_secs(1))
+});
 
 fn interval(text: &str) -> Option<Duration> {
     Some(duration(text).ok()?.unsigned_abs()).filter(|interval| *interval <= LONGEST_INTERVAL)

@@ -19,7 +19,7 @@ mod write;
 use std::borrow::Cow;
 
 pub use describe::{command_word, condition_words, gap_words, summary};
-pub use moment::Moment;
+pub use moment::{Moment, age};
 pub use selection::Selection;
 pub use standing::Standing;
 pub use trace::{DETAILS, trace};

@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use crate::audit::redact;
 use crate::support::manifests::*;
-use crate::support::{Project, Sandbox};
+use crate::support::{Project, Sandbox, eventually};
 
 fn paint(project: &Project, colour: &str) {
     project.apply(&[deployment("web"), config_map("settings", colour)], "--target dir:out --set s").exits(0);
@@ -96,6 +96,19 @@ fn a_daemon_goes_on_repairing_and_explaining() {
     sandbox.run("why cm/settings data.colour").exits(0).says("repair of drift").says("paint-blue");
     daemon.stop();
     sandbox.run("verify").exits(0).says("is the fold");
+}
+
+#[test]
+fn with_a_retention_the_daemon_compacts_by_itself() {
+    let project = painted(&["red", "green"]);
+    let (before, last) = (answers(&project, ""), head(&project));
+    let daemon = project.daemon_with("--retention 1s");
+    eventually("a compaction of everything", || {
+        project.run(&format!("status --at {}", last - 1)).code == Some(2)
+    });
+    assert_eq!(answers(&project, ""), before);
+    daemon.stop();
+    project.run("verify").exits(0).says("is the fold");
 }
 
 #[test]

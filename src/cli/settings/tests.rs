@@ -65,6 +65,8 @@ fn a_bad_line_is_refused_with_its_number_and_key() {
         ("poll-interval = '0s'", "poll-interval: expected a duration above zero"),
         ("drift-interval = '99999999h'", "drift-interval: expected a duration up to"),
         ("log-format = 'xml'", "log-format: unknown variant `xml`, expected `text` or `json`"),
+        ("retention = '-30d'", "retention: expected an age"),
+        ("retention = '1 month'", "retention: expected an age"),
         ("listen = ':9464'", "listen: expected an IP address and a port"),
         ("longest-backoff = '2m'", "longest-backoff: duplicate key"),
     ] {
