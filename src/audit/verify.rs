@@ -113,7 +113,7 @@ impl Claims {
             Ok(())
         })?;
         for state in [&mut folded, &mut self.state] {
-            state.resources.retain(|id, _| !self.redacted.contains(id));
+            self.redacted.iter().for_each(|id| state.resources.insert(id.clone(), Default::default()));
         }
         match folded == self.state {
             true => Ok(Archive::Matches),

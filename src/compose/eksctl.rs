@@ -50,19 +50,15 @@ fn stacks_of(config: &Manifest) -> Result<Vec<Manifest>> {
     let ours = config.object["metadata"]["annotations"].as_object().into_iter().flatten();
     let annotations: Value = ours.map(|(key, value)| (key.clone(), value.clone())).collect();
     let stack = |(position, group): (usize, nodegroup::Group)| {
-        let within = format!("/managedNodeGroups/{position}");
-        let field_lines = config.field_lines.iter().filter_map(|(pointer, line)| {
-            let rest =
-                pointer.strip_prefix(&within).filter(|rest| rest.is_empty() || rest.starts_with('/'))?;
-            Some((format!("/spec/nodegroup/nodeGroup{rest}"), *line))
-        });
+        let field_lines =
+            config.field_lines.moved(&format!("/managedNodeGroups/{position}"), "/spec/nodegroup/nodeGroup");
         let object = json!({
             "apiVersion": "wherefore.dev/v1",
             "kind": "Stack",
             "metadata": {"name": group.stack_name, "annotations": annotations},
             "spec": {"region": region, "nodegroup": group.source, "unmanaged": unmanaged},
         });
-        Manifest { object, source: config.source.clone(), field_lines: field_lines.collect() }
+        Manifest { object, source: config.source.clone(), field_lines }
     };
     Ok(groups.into_iter().enumerate().map(stack).collect())
 }

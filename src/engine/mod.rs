@@ -56,6 +56,7 @@ use crate::target::{self, Answer, Sighting, Sink, Target};
 
 /// Bounds a step, so that a flood of news cannot put off the commit.
 const MESSAGES_PER_STEP: usize = 1_000;
+const MOST_UNINDEXED: usize = 20_000;
 /// How long a stop waits for the answers to requests that are under way.
 const STOP_GRACE: Duration = Duration::from_secs(5);
 
@@ -101,6 +102,7 @@ struct Engine {
     rechecks: Rechecks,
     waiters: Vec<Waiter>,
     uncommitted: Vec<Event>,
+    unindexed: Vec<Event>,
     stop_by: Option<Instant>,
     inbox: mpsc::Sender<Message>,
     committed: watch::Sender<Seq>,
@@ -144,6 +146,7 @@ impl Engine {
             rechecks: Rechecks::new(&role),
             waiters: Vec::new(),
             uncommitted: Vec::new(),
+            unindexed: Vec::new(),
             stop_by: None,
             inbox,
         }
@@ -192,6 +195,7 @@ impl Engine {
         }
         if outcome.is_ok() {
             self.save_last_seen();
+            self.index();
             if let Some(store) = self.store.take() {
                 store.close(self.state());
             }
@@ -233,16 +237,25 @@ impl Engine {
         }
         self.send_queued();
         self.settle_waiters();
-        if let Some(store) = &mut self.store {
-            if self.focus.is_none() {
-                events.iter().for_each(crate::query::trace);
-            }
-            store.catch_up(&events, self.planner.state());
+        if self.focus.is_none() {
+            events.iter().for_each(crate::query::trace);
+        }
+        self.unindexed.extend(events);
+        // The index waits while requests are under way, since only queries need it.
+        if !reads.is_empty() || self.dispatch.is_idle() || self.unindexed.len() >= MOST_UNINDEXED {
+            self.index();
         }
         let seq = self.state().seq;
         self.committed.send_if_modified(|committed| std::mem::replace(committed, seq) != seq);
         reads.into_iter().for_each(|read| read(self));
         Ok(())
+    }
+
+    fn index(&mut self) {
+        let events = std::mem::take(&mut self.unindexed);
+        if let Some(store) = &mut self.store {
+            store.catch_up(&events, self.planner.state());
+        }
     }
 
     fn decide(&mut self) {

@@ -15,6 +15,8 @@ use serde_json::Value;
 pub(crate) use emit::to_string;
 use place::Place;
 
+use crate::model::field_lines::FieldLines;
+
 /// The deepest nesting of mappings and sequences, aliases included. It stays below serde_json's 128, so
 /// whatever is read here can be stored as JSON and read back.
 pub(crate) const MAX_NESTING: usize = 100;
@@ -43,8 +45,8 @@ impl SyntaxError {
 pub(crate) struct Lines {
     pub(crate) first: u32,
     pub(crate) items: Vec<Lines>,
-    /// The line of each key or element, by its JSON pointer. What a merge key brings in has none.
-    pub(crate) fields: Vec<(String, u32)>,
+    /// What a merge key brings in has none.
+    pub(crate) fields: FieldLines,
     /// For a whole document: where unquoted text loses its spelling, and what it is read as.
     pub(crate) lossy: Vec<(u32, &'static str)>,
 }

@@ -6,6 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use super::field_lines::{FieldLines, push_step};
 use super::object::{self, group_of, text};
 use super::{FieldPath, ResourceId, Segment, Source, kinds};
 use crate::error::{Error, Result};
@@ -17,13 +18,8 @@ const MAX_BYTES: usize = 3 << 20;
 pub struct Manifest {
     pub object: Value,
     pub source: Source,
-    /// Where its fields are in the file, by JSON pointer.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub field_lines: Vec<(String, u32)>,
-}
-
-pub fn pointer_step(key: &str) -> String {
-    format!("/{}", key.replace('~', "~0").replace('/', "~1"))
+    #[serde(default, skip_serializing_if = "FieldLines::is_empty")]
+    pub field_lines: FieldLines,
 }
 
 impl Manifest {
@@ -45,12 +41,11 @@ impl Manifest {
         for segment in &path.0 {
             let Some(child) = segment.child(value) else { break };
             let position = || value.as_array()?.iter().position(|item| std::ptr::eq(item, child));
-            pointer += &match segment {
-                Segment::Key(key) => pointer_step(key),
-                _ => format!("/{}", position().unwrap_or_default()),
-            };
-            line =
-                self.field_lines.iter().find(|(known, _)| *known == pointer).map_or(line, |(_, line)| *line);
+            match segment {
+                Segment::Key(key) => push_step(&mut pointer, key),
+                _ => push_step(&mut pointer, &position().unwrap_or_default().to_string()),
+            }
+            line = self.field_lines.get(&pointer).unwrap_or(line);
             value = child;
         }
         line
@@ -125,7 +120,7 @@ impl Manifest {
                 );
             }
         }
-        if super::Document::new(&self.object).bytes().len() > MAX_BYTES {
+        if serde_json::to_vec(&self.object).is_ok_and(|json| json.len() > MAX_BYTES) {
             return Err(Error::input("the document is larger than 3 MiB, which no API server accepts"));
         }
         Ok(())
@@ -246,7 +241,7 @@ mod tests {
         let mut manifest = Manifest {
             object,
             source: Source { file: "f.yaml".into(), line: 3, commit: None },
-            field_lines: Vec::new(),
+            field_lines: FieldLines::default(),
         };
         manifest.normalize().map(|()| manifest.object)
     }

@@ -5,6 +5,7 @@ mod decision;
 pub mod diff;
 mod document;
 mod event;
+pub mod field_lines;
 pub mod hand_over;
 pub mod health;
 mod id;

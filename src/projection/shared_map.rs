@@ -64,6 +64,13 @@ impl<K: Ord + Clone, V: Clone> SharedMap<K, V> {
         Arc::make_mut(&mut Arc::make_mut(&mut self.runs[run])[at].1)
     }
 
+    pub fn insert(&mut self, key: K, value: V)
+    where
+        V: Default,
+    {
+        *self.get_or_insert_with(&key, V::default) = value;
+    }
+
     pub fn iter(&self) -> impl Iterator<Item = (&K, &V)> {
         self.entries(0, 0)
     }

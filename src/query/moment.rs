@@ -57,6 +57,11 @@ impl Moment {
     }
 }
 
+/// Such as `2h` or `30d`.
+pub fn age(text: &str) -> Option<jiff::SignedDuration> {
+    text.parse::<Span>().ok()?.to_duration(SpanRelativeTo::days_are_24_hours()).ok()
+}
+
 pub(super) fn just_before(time: Timestamp) -> Timestamp {
     time.checked_sub(jiff::SignedDuration::from_nanos(1)).unwrap_or(time)
 }
@@ -65,10 +70,7 @@ impl FromStr for Moment {
     type Err = String;
 
     fn from_str(text: &str) -> std::result::Result<Self, String> {
-        let age = || {
-            let age = text.parse::<Span>().ok()?.to_duration(SpanRelativeTo::days_are_24_hours()).ok()?;
-            Timestamp::now().checked_sub(age.abs()).ok()
-        };
+        let age = || Timestamp::now().checked_sub(age(text)?.abs()).ok();
         (text.parse().map(Self::Event).ok())
             .or_else(|| text.parse().ok().or_else(age).map(Self::Time))
             .ok_or_else(|| {

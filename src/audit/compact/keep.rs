@@ -104,7 +104,7 @@ impl Keep {
         let mut wanted = Wanted::default();
         wanted.add(self.named.iter().copied().chain([state.seq]), EXPLAINED);
         wanted.add(self.versions.values().filter_map(|found| found.released), ALONE);
-        for (id, resource) in &state.resources {
+        for (id, resource) in state.resources.iter() {
             let tracks = self.versions.get(id).into_iter().flat_map(|found| [&found.live, &found.declared]);
             let is_current = resource.desired.is_some()
                 || resource.object().is_some()

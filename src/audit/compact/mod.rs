@@ -129,8 +129,8 @@ impl Compactor {
             Part::Snapshot(Heading::new(after, &state, kept.clone(), after_gaps).into()).encode(),
             None,
         )?;
-        for (id, resource) in state.resources {
-            let entry = Entry { redacted: redacted.contains(&id), id, resource };
+        for (id, resource) in state.resources.iter() {
+            let entry = Entry { redacted: redacted.contains(id), id: id.clone(), resource: resource.clone() };
             parts.push(Part::State(entry.into()).encode(), None)?;
         }
         for seq in kept {

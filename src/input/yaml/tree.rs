@@ -10,6 +10,7 @@ use super::place::{self, Place};
 use super::scalar::Scalar;
 use super::tags::{expect_tag, function_name, long_form};
 use super::{Lines, MAX_ALIAS_BYTES, MAX_NESTING, SyntaxError, only_template};
+use crate::model::field_lines::FieldLines;
 
 type Result<T> = std::result::Result<T, SyntaxError>;
 
@@ -183,11 +184,11 @@ impl<'a> Reader<'a> {
 
     fn sequence(&mut self, first: u32, depth: usize, place: Place) -> Result<Node> {
         let (mut values, mut items, mut size) = (Vec::new(), Vec::new(), Size::EMPTY_COLLECTION);
-        let mut fields = Vec::new();
+        let mut fields = FieldLines::default();
         while let Some(element) = self.child(depth, place.of_value(None))? {
             size.add_child(element.size);
             let (lines, value) = element.into_value()?;
-            add_field(&mut fields, &values.len().to_string(), lines.first, &lines);
+            fields.add(&values.len().to_string(), lines.first, &lines.fields);
             items.push(lines);
             values.push(value);
         }
@@ -197,7 +198,7 @@ impl<'a> Reader<'a> {
 
     fn mapping(&mut self, start: u32, depth: usize, place: Place) -> Result<Node> {
         let (mut entries, mut items, mut size) = (Map::new(), Vec::new(), Size::EMPTY_COLLECTION);
-        let (mut first_key_line, mut fields) = (None, Vec::new());
+        let (mut first_key_line, mut fields) = (None, FieldLines::default());
         // These may be written again without being duplicates.
         let mut only_merged = HashSet::new();
         while let Some(key) = self.child(depth, place.of_keys())? {
@@ -232,7 +233,7 @@ impl<'a> Reader<'a> {
                 let message = format!("the key {key:?} appears twice");
                 return Err(SyntaxError::new(line, message, "remove one, or put `---` between two objects"));
             }
-            add_field(&mut fields, &key, line, &lines);
+            fields.add(&key, line, &lines.fields);
             if key == "items" {
                 items = lines.items;
             }
@@ -249,15 +250,6 @@ impl<'a> Reader<'a> {
             (event, line) => self.node(event, line, depth, place).map(Some),
         }
     }
-}
-
-/// Pointers repeat their parents' keys, so long ones are left out, and the nearest parent answers for them.
-fn add_field(fields: &mut Vec<(String, u32)>, key: &str, line: u32, below: &Lines) {
-    const LONGEST_POINTER: usize = 160;
-    let step = crate::model::manifest::pointer_step(key);
-    let short = below.fields.iter().filter(|(rest, _)| step.len() + rest.len() <= LONGEST_POINTER);
-    fields.extend(short.map(|(rest, line)| (format!("{step}{rest}"), *line)));
-    fields.push((step, line));
 }
 
 /// What a merge key brings in, ordered so that later entries win.

@@ -129,7 +129,7 @@ impl Heading {
             targets: self.targets.clone(),
             sets: self.sets.clone(),
             aliases: self.aliases.iter().cloned().collect(),
-            resources: BTreeMap::new(),
+            resources: Default::default(),
         }
     }
 

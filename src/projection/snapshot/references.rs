@@ -16,10 +16,12 @@ impl Resource {
             self.resumed,
             self.live.as_ref().map(|live| live.seq),
             self.unreadable.as_ref().map(|(seq, _)| *seq),
-            self.baseline.as_ref().map(|baseline| baseline.seq),
+            self.baseline.as_ref().map(|baseline| baseline.decided),
+            self.recheck.as_ref().map(|(seq, _)| *seq),
             self.pending.as_ref().map(|pending| pending.seq),
             self.skip.as_ref().map(|(seq, _)| *seq),
-            self.unanswered_create.as_ref().map(|(seq, _)| *seq),
+            self.unanswered_create.as_ref().map(|create| create.seq),
+            self.unanswered_create.as_ref().map(|create| create.decided),
             self.deletion_accepted,
             self.rehearsed.map(|(seq, _)| seq),
             self.renamed.as_ref().map(|(seq, _)| *seq),
@@ -61,7 +63,8 @@ impl Resource {
             documents.extend([&mut baseline.declared, &mut baseline.answer]);
         }
         documents.extend(self.pending.as_mut().and_then(|pending| pending.declared.as_mut()));
-        documents.extend(self.unanswered_create.as_mut().map(|(_, sent)| sent));
+        documents.extend(self.unanswered_create.as_mut().and_then(|create| create.declared.as_mut()));
+        documents.extend(self.recheck.as_mut().map(|(_, answer)| answer));
         documents.extend(self.operation.as_mut().and_then(|operation| operation.request.as_mut()));
         documents.extend(self.condition.as_mut().and_then(|condition| condition.wanted.as_mut()));
         (documents, values)
