@@ -12,8 +12,8 @@ mod place;
 mod query;
 mod render;
 mod report;
-mod settings;
 mod retention;
+mod settings;
 
 use std::path::PathBuf;
 use std::process::ExitCode;

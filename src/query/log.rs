@@ -68,7 +68,7 @@ impl Entry {
         let previous = store.previous(&event)?;
         let (summary, changes) = Self::tell(&event, previous.as_ref());
         // What somebody else did has an impact, but no action.
- let write = match event.fact {
+        let write = match event.fact {
             Fact::Finished(Outcome::Applied | Outcome::Deleted) => {
                 match event.causes.first().map(|seq| store.event(*seq)).transpose()? {
                     Some(Event { fact: Fact::Decided(action), .. }) => Some(Some(action)),

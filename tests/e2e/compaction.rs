@@ -72,6 +72,7 @@ fn commands_work_on_what_is_kept_and_say_where_it_ends() {
 fn what_is_gone_is_let_go_and_can_come_back() {
     let project = painted(&["red", "green", "blue"]);
     project.ok("delete cm/settings");
+    project.ok("pause deploy/web -m later");
     project.ok("compact --before 0s");
     project.run("export").exits(0).never_says("green");
     project.run("why cm/settings").exits(0).says("deleted").says("what led to it was compacted");

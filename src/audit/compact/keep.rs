@@ -46,14 +46,15 @@ impl Keep {
     pub fn compacted(&mut self, event: &Event) {
         let Some(id) = &event.resource else { return };
         let versions = self.versions.entry(id.clone()).or_default();
+        let follows_gap = self.earlier_gaps.contains(&event.seq);
         let before = match &event.fact {
             Fact::Decided(_) => return versions.decided = versions.declared.all().collect(),
             Fact::Skipped(Skip::Gone | Skip::NotOurs) => return versions.released = Some(event.seq),
             Fact::Finished(_) if is_live_version(event) => {
-                versions.live.follow(event, std::mem::take(&mut versions.decided))
+                versions.live.follow(event, follows_gap, std::mem::take(&mut versions.decided))
             }
-            _ if is_live_version(event) => versions.live.follow(event, Vec::new()),
-            _ if is_declared_version(event) => versions.declared.follow(event, Vec::new()),
+            _ if is_live_version(event) => versions.live.follow(event, follows_gap, Vec::new()),
+            _ if is_declared_version(event) => versions.declared.follow(event, follows_gap, Vec::new()),
             _ => None,
         };
         self.predecessors.extend(before.map(|before| (event.seq, before)));

@@ -19,6 +19,16 @@ struct Milestone {
     declarations: Vec<Step>,
 }
 
+/// The fingerprints that blame needs to follow a list item which is pushed along.
+struct Item {
+    /// It is in the list.
+    member: u64,
+    /// It is where it is.
+    placed: u64,
+    /// The list is as long as it is.
+    length: u64,
+}
+
 #[derive(Default)]
 pub struct Milestones {
     milestones: Vec<Milestone>,
@@ -31,8 +41,9 @@ pub struct Milestones {
 }
 
 impl Milestones {
-    /// Returns the version before.
-    pub fn follow(&mut self, version: &Event, declarations: Vec<Step>) -> Option<Seq> {
+    /// Returns the version before. Across a gap that an earlier compaction left, nothing was replaced or swapped:
+    /// it would have kept that version.
+    pub fn follow(&mut self, version: &Event, follows_gap: bool, declarations: Vec<Step>) -> Option<Seq> {
         let step = (version.seq, self.last.replace(version.seq));
         self.first.get_or_insert(version.seq);
         let object = version.document.as_ref().map(|document| document.value());
@@ -45,19 +56,28 @@ impl Milestones {
         };
         if earlier_uid.is_none() {
             self.milestones.clear();
-        } else if earlier_uid != self.uid && matches!(version.fact, Fact::Observed { .. }) {
+        } else if earlier_uid != self.uid && matches!(version.fact, Fact::Observed { .. }) && !follows_gap {
             self.replaced = version.seq;
         }
-        let mut parts = HashSet::from([hash(self.replaced)]);
-        fingerprint(0, &object, &mut parts);
+        let (mut parts, mut items) = (HashSet::from([hash(self.replaced)]), Vec::new());
+        fingerprint(0, &object, &mut parts, &mut items);
+        let swapped = if follows_gap { HashSet::new() } else { self.swapped(&items) };
         self.milestones.retain_mut(|earlier| {
-            earlier.parts.retain(|part| parts.remove(part));
+            earlier.parts.retain(|part| !swapped.contains(part) && parts.remove(part));
             !earlier.parts.is_empty()
         });
         if !parts.is_empty() {
             self.milestones.push(Milestone { step, parts: parts.into_iter().collect(), declarations });
         }
         step.1
+    }
+
+    /// To blame, an item that moves in a list of unchanged length joins it anew.
+    fn swapped(&self, items: &[Item]) -> HashSet<u64> {
+        let before: HashSet<_> = self.milestones.iter().flat_map(|earlier| &earlier.parts).collect();
+        let swapped =
+            items.iter().filter(|item| before.contains(&item.length) && !before.contains(&item.placed));
+        swapped.map(|item| item.member).collect()
     }
 
     pub fn last(&self) -> Option<Seq> {
@@ -73,19 +93,20 @@ impl Milestones {
 }
 
 /// Adds a fingerprint of the place and value of each map, list and scalar. Returns one of the value alone.
-fn fingerprint(place: u64, value: &Value, parts: &mut HashSet<u64>) -> u64 {
+fn fingerprint(place: u64, value: &Value, parts: &mut HashSet<u64>, found: &mut Vec<Item>) -> u64 {
     let content = match value {
         Value::Object(members) => members.iter().fold(0, |content, (key, member)| {
-            hash((content, key, fingerprint(hash((place, key)), member, parts)))
+            hash((content, key, fingerprint(hash((place, key)), member, parts, found)))
         }),
         Value::Array(items) => (0..items.len()).fold(1, |content, at| {
             let item_place = match Segment::for_item(items, at) {
                 Segment::Where(_, name) => hash((place, name)),
                 _ => hash((place, at)),
             };
-            let item = fingerprint(item_place, &items[at], parts);
-            // Blame follows an item that is only pushed along, to where it joined the list.
-            parts.insert(hash((place, "has", item)));
+            let item = fingerprint(item_place, &items[at], parts, found);
+            let (member, length) = (hash((place, "member", item)), hash((place, "length", items.len())));
+            parts.extend([member, length]);
+            found.push(Item { member, placed: hash((item_place, item)), length });
             hash((content, item))
         }),
         scalar => hash(scalar),

@@ -324,6 +324,29 @@ fn what_is_kept_does_not_grow_and_nothing_is_made_up_about_the_rest() {
     assert_eq!(last_before(&store, Moment::Event(state.seq + 1)).unwrap(), None);
 }
 
+#[test]
+fn a_replacement_before_renames_and_a_swap_before_shifts_outlast_two_compactions() {
+    let [write, rename, replace] = [(4, 0, 0, 0), (8, 0, 0, 0), (13, 0, 0, 0)];
+    let (declare_argument, toggle_argument) = (|value| (0, 0, 3, value), |value| (9, 0, 3, value));
+    let noise = [(9, 0, 0, 1), (9, 0, 0, 2), (9, 0, 0, 3)];
+    let replaced = [&[declare_argument(1), write, replace, rename][..], &noise, &[rename]].concat();
+    let swapped = [
+        &[declare_argument(0), declare_argument(1), declare_argument(2), write][..],
+        &[toggle_argument(0), toggle_argument(0), write],
+        &noise,
+        &[toggle_argument(3)],
+        &noise,
+        &[toggle_argument(0), toggle_argument(0), toggle_argument(1)],
+    ];
+    for moves in [replaced, swapped.concat()] {
+        let folder = TempDir::new().unwrap();
+        for moves in [&moves[..], &noise] {
+            compact(folder.path(), play(folder.path(), moves) + 1);
+        }
+        assert_same(&answers(folder.path()), &answers(imported(History::Archived(folder.path())).path()));
+    }
+}
+
 proptest! {
     #![proptest_config(ProptestConfig { cases: 24, max_shrink_iters: 200, ..crate::testing::seeded() })]
 

@@ -29,7 +29,7 @@ pub fn last_changes(
         });
         let mut changed = Vec::new();
         for (field, path) in std::mem::take(&mut open) {
-            match comparable.and_then(|(old, new)| unchanged_at(&path, old, new)) {
+            match comparable.and_then(|(old, new)| unchanged_at(&path, old, new, later.follows_gap)) {
                 Some(path) => open.push((field, path)),
                 None => changed.push((field, path)),
             }
@@ -44,13 +44,14 @@ pub fn last_changes(
 }
 
 /// Where `old` has the value that `new` has at `path`. A list item that was only pushed along is the same item.
-fn unchanged_at(path: &FieldPath, mut old: &Value, mut new: &Value) -> Option<FieldPath> {
+/// A compaction keeps an item's last swap, so across a gap it was pushed along, whatever the lengths are.
+fn unchanged_at(path: &FieldPath, mut old: &Value, mut new: &Value, across_gap: bool) -> Option<FieldPath> {
     let mut segments = Vec::new();
     for segment in &path.0 {
         let child = segment.child(new)?;
         let moved_from = match (segment, old, new) {
             (Segment::Index(at), Value::Array(old), Value::Array(new))
-                if old.len() != new.len() && old.get(*at) != Some(child) =>
+                if (across_gap || old.len() != new.len()) && old.get(*at) != Some(child) =>
             {
                 old.iter().position(|item| item == child)
             }
@@ -72,8 +73,13 @@ mod tests {
     #[test]
     fn an_insertion_changes_no_other_item_but_a_swap_does() {
         let was_at = |path, new| {
-            unchanged_at(&FieldPath::literal(path), &json!({"args": ["a", "b"]}), &json!({"args": new}))
-                .map(|path| path.to_string())
+            unchanged_at(
+                &FieldPath::literal(path),
+                &json!({"args": ["a", "b"]}),
+                &json!({"args": new}),
+                false,
+            )
+            .map(|path| path.to_string())
         };
         assert_eq!(was_at("args[2]", json!(["x", "a", "b"])).unwrap(), "args[1]");
         assert_eq!(was_at("args[0]", json!(["x", "a", "b"])), None);
