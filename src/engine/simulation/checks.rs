@@ -8,8 +8,9 @@ use super::object::fields_of;
 use super::run::Run;
 use crate::audit::History;
 use crate::audit::replay::replay;
+use crate::audit::verify::{Archive, verify};
 use crate::model::references::{references, repoint};
-use crate::model::{Event, Fact, Outcome, ResourceId, Skip, Verb};
+use crate::model::{Event, Fact, Outcome, ResourceId, Skip};
 use crate::query::{Selection, View, why};
 
 impl Run {
@@ -21,16 +22,24 @@ impl Run {
         self.check_nothing_left_over(&events);
         self.check_intent_came_first(&events);
         self.check_causes(&events);
-        let replay = replay(History::Journal(self.machine.folder.path())).unwrap();
-        if let Some(difference) = replay.difference {
-            panic!("event {} replays as: {}", difference.event, difference.derived);
+        self.check_replay(History::Archived(self.machine.folder.path()));
+        if self.machine.engine().store.as_ref().unwrap().horizon().is_some() {
+            let compacted = History::Journal(self.machine.folder.path());
+            assert!(matches!(verify(compacted, None).unwrap().archive, Some(Archive::Matches)));
+            self.check_replay(compacted);
         }
         events
     }
 
+    fn check_replay(&self, history: History) {
+        if let Some(difference) = replay(history).unwrap().difference {
+            panic!("event {} replays as: {}", difference.event, difference.derived);
+        }
+    }
+
     fn events(&self) -> Vec<Event> {
         let mut events = Vec::new();
-        let read = History::Journal(self.machine.folder.path()).read(|event, record| {
+        let read = History::Archived(self.machine.folder.path()).read(|event, record| {
             let mut parts = [&record.body].into_iter().chain(&record.attachment);
             assert!(
                 !parts.any(|part| String::from_utf8_lossy(part).contains(SECRET)),
@@ -138,12 +147,5 @@ impl Run {
                 Selection { resource: Some(format!("{}/{}", id.kind, id.name)), ..Selection::default() };
             why::why(view, &selection, None).unwrap_or_else(|error| panic!("why {id} fails: {error}"));
         }
-    }
-}
-
-pub fn verb_of(event: &Event) -> Option<Verb> {
-    match &event.fact {
-        Fact::Decided(action) => Some(action.verb),
-        _ => None,
     }
 }

@@ -21,7 +21,7 @@ use self::manifests::Files;
 use self::run::Run;
 use crate::audit::History;
 use crate::files::simulated::Mishap;
-use crate::model::Event;
+use crate::model::{Event, Fact};
 use crate::query::summary;
 
 const QUICK_BATCH: &str = "0..40";
@@ -37,7 +37,7 @@ fn simulate(seed: u64, story: impl FnOnce(&mut Run), show_history: bool) -> Opti
         run.check()
     }));
     if outcome.is_err() && show_history {
-        let _ = History::Journal(run.machine.folder.path()).read(|event, _| {
+        let _ = History::Archived(run.machine.folder.path()).read(|event, _| {
             let resource = event.resource.as_ref().map(ToString::to_string).unwrap_or_default();
             eprintln!(
                 "{} {} {resource}: {} {:?}",
@@ -50,6 +50,14 @@ fn simulate(seed: u64, story: impl FnOnce(&mut Run), show_history: bool) -> Opti
         });
     }
     outcome.ok().map(|events| (run, events))
+}
+
+fn deed(event: &Event) -> Option<String> {
+    match &event.fact {
+        Fact::Decided(action) => Some(format!("{:?}", action.verb).to_lowercase()),
+        Fact::Compacted { .. } => Some("compact".into()),
+        _ => None,
+    }
 }
 
 #[test]
@@ -70,8 +78,7 @@ fn every_seed_passes() {
                 continue;
             };
             let mut totals = totals.lock().unwrap();
-            let verbs =
-                events.iter().filter_map(checks::verb_of).map(|verb| (format!("{verb:?}").to_lowercase(), 1));
+            let verbs = events.iter().filter_map(deed).map(|deed| (deed, 1));
             for (what, count) in
                 verbs.chain([("events".into(), events.len()), ("crashes".into(), run.machine.deaths)])
             {
@@ -88,7 +95,7 @@ fn every_seed_passes() {
     assert!(failed.is_empty(), "these seeds fail: {failed:?}");
     println!("{} seeds pass: {totals:?}", end - first);
     if seeds == QUICK_BATCH {
-        for what in ["crashes", "create", "update", "rename", "recreate", "delete", "retire"] {
+        for what in ["crashes", "create", "update", "rename", "recreate", "delete", "retire", "compact"] {
             assert!(totals.get(what) > Some(&0), "the batch has no {what}");
         }
     }

@@ -6,14 +6,20 @@ use std::sync::mpsc;
 use std::time::Duration;
 
 use tempfile::TempDir;
+use tokio::sync::oneshot;
 
 use super::clock::Tasks;
 use super::network::World;
 use super::weather::chance;
+use crate::audit::compact::{Compactor, last_before};
 use crate::engine::{Engine, Message, Parts, Role};
 use crate::files::simulated::{Mishap, Mounted};
 use crate::journal::Head;
+use crate::model::{Actor, Seq};
+use crate::query::Moment;
 use crate::secrets;
+
+pub const USER: Actor = Actor { uid: 1000, name: None };
 
 /// Decides, at each point where the process could die, whether it does.
 #[derive(Default)]
@@ -75,18 +81,18 @@ impl Machine {
         &self.process.as_ref().expect("no engine is running").engine
     }
 
-    pub fn start(&mut self, role: Role) {
+    /// Returns the last event that it found, if it got that far.
+    pub fn start(&mut self, role: Role) -> Option<Seq> {
         // A start takes longer than a request of the process before.
         while self.world.lock().on_their_way > 0 {
             self.tick(Duration::MAX);
         }
-        let parts = match Parts::open(self.folder.path()) {
-            Ok(parts) => parts,
-            Err(error) => return self.die_of(&error.message),
-        };
+        let parts = Parts::open(self.folder.path()).inspect_err(|error| self.die_of(&error.message)).ok()?;
+        let found = parts.planner.state().seq;
         let store = parts.store.as_ref().unwrap();
         let Head { seq, hash } = self.acknowledged;
-        let is_kept = seq == 0 || store.hashed_event(seq).is_ok_and(|(_, found)| found == hash);
+        let is_archived = seq <= store.horizon().map_or(0, |horizon| horizon.through);
+        let is_kept = is_archived || store.hashed_event(seq).is_ok_and(|(_, found)| found == hash);
         assert!(is_kept, "event {seq} was acknowledged, and is lost");
         for (id, _, desired) in parts.planner.state().all_managed().filter(|(id, ..)| id.kind == "Secret") {
             let unsealed = secrets::unseal(&parts.vault, &mut desired.document.value(), &desired.document);
@@ -96,6 +102,24 @@ impl Machine {
         let engine = Engine::new(parts, role, Box::new(self.world.clone()), inbox);
         self.process = Some(Process { engine, messages });
         self.step(Engine::start);
+        Some(found)
+    }
+
+    /// What `Handle::compact` does, with no thread of its own.
+    pub fn compact(&mut self, before: Moment) {
+        let Some(last) = last_before(self.engine().store.as_ref().unwrap(), before).unwrap() else { return };
+        let compactor = Compactor::begin(self.folder.path()).unwrap();
+        let compacted = compactor.prepare(last).and_then(|start| {
+            let (reply, mut answer) = oneshot::channel();
+            self.step_with(Message::Compact(start, USER, reply));
+            match answer.try_recv() {
+                Ok(event) if self.process.is_some() => compactor.end(Some(event?)).map(drop),
+                _ => Ok(()),
+            }
+        });
+        if let Some(error) = compacted.err() {
+            self.die_of(&error.message);
+        }
     }
 
     pub fn send(&self, message: Message) {

@@ -7,12 +7,13 @@ use tokio::sync::oneshot;
 
 use super::manifests::{self, Files, id_of};
 use super::network::World;
-use super::process::Machine;
+use super::process::{Machine, USER};
 use super::weather::{Weather, chance};
 use crate::engine::request::Report;
 use crate::engine::{Change, Message, Role};
 use crate::error::{Class, Result};
-use crate::model::{Actor, Command, Fact, Hold, Skip, Verb};
+use crate::model::{Command, Hold, Seq, Skip, Verb};
+use crate::query::Moment;
 
 const COMMANDS: std::ops::Range<usize> = 3..30;
 /// More than the longest backoff and a survey's interval together.
@@ -22,10 +23,12 @@ const MOST_TICKS: usize = 100_000;
 
 pub struct Run {
     pub machine: Machine,
-    /// Every apply so far. Its number is its message.
+    /// Every apply so far.
     applies: Vec<Files>,
     /// The apply that is in force.
     current: usize,
+    /// If the last apply was cut off, and may not count: the event and the apply before it.
+    cut_off: Option<(Seq, usize)>,
     /// The command that an engine without a daemon was started for.
     sole_command: Option<oneshot::Receiver<Result<Report>>>,
     answers: Vec<oneshot::Receiver<Result<Report>>>,
@@ -39,10 +42,10 @@ fn daemon() -> Role {
 
 impl Run {
     pub fn new() -> Self {
-        let (sole_command, answers, current, jobs_checked, ticks) = Default::default();
+        let (cut_off, sole_command, answers, current, jobs_checked, ticks) = Default::default();
         let machine = Machine::new(World::new());
         let applies = vec![Files::default()];
-        Self { machine, applies, current, sole_command, answers, jobs_checked, ticks }
+        Self { machine, applies, current, cut_off, sole_command, answers, jobs_checked, ticks }
     }
 
     pub fn files(&self) -> &Files {
@@ -71,6 +74,7 @@ impl Run {
                 0 => self.pause(),
                 1 | 2 => self.resume(),
                 3 => self.machine.send(Message::Stop),
+                4 => self.compact(),
                 _ => {
                     let mut files = self.applies[self.applies.len() - 1].clone();
                     if self.current + 1 == self.applies.len() || fastrand::bool() {
@@ -130,21 +134,12 @@ impl Run {
             self.wait(Duration::from_secs(1));
         }
         while self.machine.process.is_none() {
-            self.machine.start(role);
-            self.learn_what_was_recorded();
+            if let Some(found) = self.machine.start(role) {
+                let lost = self.cut_off.take().filter(|(last, _)| *last == found);
+                self.current = lost.map_or(self.current, |(_, before)| before);
+            }
             self.check_jobs();
         }
-    }
-
-    /// An apply that was cut off may or may not count.
-    fn learn_what_was_recorded(&mut self) {
-        let Some(process) = &self.machine.process else { return };
-        let store = process.engine.store.as_ref().unwrap();
-        let number = (1..=store.head().seq).rev().find_map(|seq| match store.event(seq).unwrap().fact {
-            Fact::Change { command: Command::Apply, message, .. } => message?.parse().ok(),
-            _ => None,
-        });
-        self.current = number.unwrap_or(0);
     }
 
     fn apply(&mut self, files: Files) {
@@ -157,12 +152,18 @@ impl Run {
             "location": manifests::location(),
             "default_namespace": "default",
             "options": {"set": "shop", "prune": true},
-            "message": self.applies.len().to_string(),
             "patience": {"timeout_ms": 30_000},
         });
+        let before = (self.machine.engine().state().seq, self.current);
         self.current = self.applies.len();
         self.applies.push(files);
         self.command(Change::Apply(serde_json::from_value(request).unwrap(), Vec::new()));
+        self.cut_off = self.machine.process.is_none().then_some(before);
+    }
+
+    fn compact(&mut self) {
+        self.machine.compact(Moment::Event(fastrand::u64(..=self.machine.acknowledged.seq)));
+        self.check_jobs();
     }
 
     fn pause(&mut self) {
@@ -194,7 +195,7 @@ impl Run {
             Some(_) => self.sole_command = Some(answer),
             None => self.answers.push(answer),
         }
-        self.machine.step_with(Message::Change(change, Actor { uid: 1000, name: None }, reply));
+        self.machine.step_with(Message::Change(change, USER, reply));
         self.check_jobs();
     }
 
