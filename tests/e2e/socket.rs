@@ -103,7 +103,17 @@ fn the_socket_of_a_killed_daemon_does_not_block_commands() {
 
 #[test]
 fn several_commands_at_once_take_turns_without_a_daemon() {
-    let project = &Project::without_cluster();
+    apply_six_at_once(&Project::without_cluster());
+}
+
+#[test]
+fn several_commands_at_once_share_a_daemon() {
+    let project = Project::without_cluster();
+    let _daemon = project.daemon();
+    apply_six_at_once(&project);
+}
+
+fn apply_six_at_once(project: &Project) {
     std::thread::scope(|scope| {
         for name in ["a", "b", "c", "d", "e", "f"] {
             scope.spawn(move || {
