@@ -55,6 +55,18 @@ fn a_misspelt_field_is_refused_by_name() {
     let sandbox = Sandbox::new("misspelt");
     sandbox.apply(&[deployment("web").replace("replicas", "replicsa")], "").exits(1).says("replicsa");
     assert!(!sandbox.exists("deploy/web"));
+
+    let group = "misspelt.example.com";
+    let schema = "properties: {spec: {type: object, properties: {size: {type: integer}}}}";
+    let definition = widget_definition(group).replace("x-kubernetes-preserve-unknown-fields: true", schema);
+    let in_spec = widget(group, "one").replace("size", "szie");
+    let in_metadata = widget(group, "two").replace("metadata:\n", "metadata:\n  lables: {a: b}\n");
+    sandbox
+        .apply(&[definition, in_spec, in_metadata], "")
+        .exits(1)
+        .says("2 failed")
+        .says("szie")
+        .says("lables");
 }
 
 #[test]

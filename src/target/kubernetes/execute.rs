@@ -70,7 +70,9 @@ impl Call<'_> {
             None => request["metadata"]["resourceVersion"] = "1".into(),
         }
         let dry_run = self.dry_run();
-        let url = format!("{}?fieldManager={MANAGER}&force=true&fieldValidation=Strict{dry_run}", self.path);
+        // An apply refuses unknown fields by itself. Validation would only make the server parse the request
+        // again to look for duplicate keys, which ours cannot have.
+        let url = format!("{}?fieldManager={MANAGER}&force=true&fieldValidation=Ignore{dry_run}", self.path);
         let reply = match self.api.call(Method::PATCH, &url, Some((APPLY, &request))).await {
             Err(fault) if fault.code == Some(422) && self.job.dry_run && action.strict => {
                 self.dry_run_without_additions(&request).await
