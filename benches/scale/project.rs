@@ -7,12 +7,15 @@ use std::process::Command;
 use tempfile::TempDir;
 use wherefore::internals::{Event, Store};
 
+use crate::growth_row;
 use crate::support::measure::{self, median};
 use crate::support::program::wherefore;
 use crate::support::synthetic::Synthetic;
+use crate::support::table::time;
 use crate::support::workload::{self, NAMESPACE};
 
 const SAMPLES: usize = 21;
+const IMAGE: &str = "spec.template.spec.containers[name=app].image";
 /// The version of an image that no synthetic edit reaches.
 const LAST_VERSION: usize = 1_000_000;
 
@@ -46,18 +49,10 @@ impl Project {
         time
     }
 
-    /// The median over applications that are spread evenly. `measure` also gets the sample's place, from 0 to 1.
-    pub fn sample(&self, measure: impl Fn(usize, f64) -> f64) -> f64 {
-        let samples = SAMPLES.min(self.apps);
-        median((0..samples).map(|at| measure(at * self.apps / samples, (at as f64 + 0.5) / samples as f64)))
-    }
-
     /// `plan` or `apply` of one Deployment with a new image.
-    pub fn change_one(&self, command: &str) -> f64 {
-        self.sample(|app, _| {
-            fs::write(self.home().join("one.yaml"), workload::deployment(app, LAST_VERSION)).unwrap();
-            self.time(&format!("{command} -f one.yaml --target dir:out"), "update")
-        })
+    pub fn change_one(&self, command: &str, app: usize) -> f64 {
+        fs::write(self.home().join("one.yaml"), workload::deployment(app, LAST_VERSION)).unwrap();
+        self.time(&format!("{command} -f one.yaml --target dir:out"), "update")
     }
 
     /// `command` takes a resource, and `more` follows that.
@@ -75,6 +70,27 @@ impl Project {
         measure::output(&mut wherefore(self.home(), "verify"));
         result
     }
+}
+
+/// The median of each project, over applications that are spread evenly. The projects take turns, so that a slow
+/// spell of the machine falls on both.
+pub fn in_turns(projects: [&Project; 2], measure: impl Fn(&Project, usize) -> f64) -> [f64; 2] {
+    let count = SAMPLES.min(projects[0].apps);
+    let turn = |at| projects.map(|project| measure(project, at * project.apps / count));
+    let turns = Vec::from_iter((0..count).map(turn));
+    [0, 1].map(|side| median(turns.iter().map(|turn| turn[side])))
+}
+
+/// The rows that neither more resources nor more history may slow down. The daemons are running.
+pub fn report_single_commands(projects: [&Project; 2]) {
+    let row = |label, measure: fn(&Project, usize) -> f64| {
+        growth_row(label, in_turns(projects, measure), time, 2.0)
+    };
+    row("`plan` of one change", |project, app| project.change_one("plan", app));
+    row("`apply` of one change", |project, app| project.change_one("apply", app));
+    row("`why`", |project, app| project.ask("why", app, "", "was updated"));
+    row("`why` of a field", |project, app| project.ask("why", app, IMAGE, "was updated"));
+    row("`status` of one resource", |project, app| project.ask("status", app, "", "in sync"));
 }
 
 pub struct Growing {

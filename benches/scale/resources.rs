@@ -3,7 +3,7 @@
 use std::process::Stdio;
 use std::time::{Duration, Instant};
 
-use crate::project::Project;
+use crate::project::{Project, report_single_commands};
 use crate::support::measure::{self, peak_resident};
 use crate::support::program::Daemon;
 use crate::support::table::{memory, row, time, verdict};
@@ -12,37 +12,32 @@ use crate::{growth_row, size_heading};
 
 const MEMORY_POLL: Duration = Duration::from_millis(5);
 
-struct Costs {
+struct Applied {
+    _daemon: Daemon,
+    project: Project,
     first_apply: f64,
     cpu: f64,
     client_peak: f64,
     daemon_peak: f64,
-    plan: f64,
-    apply: f64,
-    why: f64,
-    status: f64,
 }
 
 pub fn report(resources: usize) {
     let apps = resources.div_ceil(OBJECTS_PER_APP);
-    let costs = [apps, 10 * apps].map(measure);
-    let both = |figure: fn(&Costs) -> f64| costs.each_ref().map(figure);
+    let applied = [apps, 10 * apps].map(measure);
+    let both = |figure: fn(&Applied) -> f64| applied.each_ref().map(figure);
     size_heading(apps * OBJECTS_PER_APP, 10 * apps * OBJECTS_PER_APP, "resources");
     growth_row("First apply", both(|it| it.first_apply), time, 12.0);
     let [small, large] = both(|it| it.cpu);
     row(&["Its CPU time", &time(small), &time(large), &format!("{:.2}", large / small), "", ""]);
     let [small, large] = both(|it| it.client_peak + it.daemon_peak);
     let [less, more] =
-        costs.each_ref().map(|it| format!("{:.0} + {}", it.client_peak, memory(it.daemon_peak)));
+        applied.each_ref().map(|it| format!("{:.0} + {}", it.client_peak, memory(it.daemon_peak)));
     let growth = format!("{:.2}", large / small);
     row(&["Its peak memory, client + daemon", &less, &more, &growth, "under 1 GiB", verdict(large < 1024.0)]);
-    growth_row("`plan` of one change", both(|it| it.plan), time, 2.0);
-    growth_row("`apply` of one change", both(|it| it.apply), time, 2.0);
-    growth_row("`why`", both(|it| it.why), time, 2.0);
-    growth_row("`status` of one resource", both(|it| it.status), time, 2.0);
+    report_single_commands(applied.each_ref().map(|it| &it.project));
 }
 
-fn measure(apps: usize) -> Costs {
+fn measure(apps: usize) -> Applied {
     eprintln!("applying {} resources", apps * OBJECTS_PER_APP);
     let project = Project::new(apps);
     let daemon = Daemon::start(project.home());
@@ -58,14 +53,12 @@ fn measure(apps: usize) -> Costs {
     assert!(client.wait().unwrap().success(), "the first apply failed");
     let written = walkdir::WalkDir::new(project.home().join("out")).min_depth(3).into_iter().count();
     assert_eq!(written, apps * OBJECTS_PER_APP + 1, "the number of files");
-    Costs {
+    Applied {
         first_apply,
         cpu,
         client_peak,
         daemon_peak: peak_resident(daemon.id()).unwrap(),
-        plan: project.change_one("plan"),
-        apply: project.change_one("apply"),
-        why: project.sample(|app, _| project.ask("why", app, "", "was updated")),
-        status: project.sample(|app, _| project.ask("status", app, "", "in sync")),
+        _daemon: daemon,
+        project,
     }
 }
