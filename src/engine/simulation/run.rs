@@ -128,11 +128,10 @@ impl Run {
             .as_ref()
             .is_some_and(|process| process.engine.stop_by.is_some() || process.engine.focus.is_some())
         {
-            if self.sole_command.take().is_some() || self.machine.engine().stop_by.is_none() {
-                self.machine.send(Message::Stop);
-            }
+            self.machine.send(Message::Stop);
             self.wait(Duration::from_secs(1));
         }
+        self.sole_command = None;
         while self.machine.process.is_none() {
             if let Some(found) = self.machine.start(role) {
                 let lost = self.cut_off.take().filter(|(last, _)| *last == found);
