@@ -1,9 +1,12 @@
 //! Recreating a StatefulSet around its pods and claims, which the new one takes over.
 
+use std::collections::BTreeSet;
+
 use serde_json::Value;
 
 use super::Case;
 use super::intent::{Intent, blocked};
+use crate::model::diff::{FieldChange, diff};
 use crate::model::policy::OnChange;
 use crate::model::{Hold, object};
 use crate::projection::LiveObject;
@@ -47,9 +50,26 @@ impl Case<'_> {
                 "keep the selector, or use wherefore.dev/on-change: recreate, which replaces the pods",
             ));
         }
-        let [starts_with, has] = [&wanted, &live].map(|set| set["spec"]["replicas"].as_i64().unwrap_or(1));
-        let is_left_to_others = self.desired.policy.scope.select(&wanted)["spec"]["replicas"].is_null();
-        (is_left_to_others && starts_with < has).then(|| {
+        let claims = |set: &Value| -> BTreeSet<_> {
+            let templates = object::items(set, "/spec/volumeClaimTemplates");
+            templates.iter().map(|claim| object::text(claim, "/metadata/name").to_owned()).collect()
+        };
+        if claims(&wanted) != claims(&live) {
+            return Some(blocked(
+                "its pods can't be given other claims: a claim template was added, removed or renamed",
+                "keep their names, or use wherefore.dev/on-change: recreate, which replaces the pods",
+            ));
+        }
+        self.scales_down(&wanted, &live).or_else(|| self.reverts_others(&wanted, &live))
+    }
+
+    /// Scaling down can delete claims, so it must be this very edit that asks for it.
+    fn scales_down(&self, wanted: &Value, live: &Value) -> Option<Hold> {
+        let [starts_with, has] = [wanted, live].map(|set| set["spec"]["replicas"].as_i64().unwrap_or(1));
+        let written = self.resource.baseline.as_ref().map(|baseline| baseline.declared.value());
+        let is_asked_for = written
+            .is_some_and(|written| self.desired.policy.scope.select(&written)["spec"]["replicas"] == has);
+        (starts_with < has && !is_asked_for).then(|| {
             blocked(
                 format!(
                     "it has {has} replicas, and the new StatefulSet would scale them down to {starts_with}"
@@ -57,5 +77,20 @@ impl Case<'_> {
                 format!("declare spec.replicas: {has}, and apply again"),
             )
         })
+    }
+
+    /// A new object is made from the whole manifest, the fields that are left to others included.
+    fn reverts_others(&self, wanted: &Value, live: &Value) -> Option<Hold> {
+        let changes = diff(wanted, &self.desired.policy.scope.overlay(wanted, live));
+        let in_template = |change: &&FieldChange| change.path.to_string().starts_with("spec.template.");
+        let reverted =
+            changes.iter().filter(in_template).find(|change| change.from.is_some() && change.to.is_some())?;
+        Some(blocked(
+            format!(
+                "{} is left to others, and the new StatefulSet would put it back, replacing the pods",
+                reverted.path
+            ),
+            "declare it as it is now, and apply again",
+        ))
     }
 }

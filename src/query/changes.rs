@@ -75,7 +75,9 @@ pub fn impact(
         }
         _ if action.is_some_and(|action| action.orphan) => match touches(&["spec.template."]) {
             true => "existing claims are kept and not resized; the new template restarts its pods",
-            false => "its pods and claims are kept; existing claims are not resized",
+            false => {
+                "its pods and claims are kept; existing claims are not resized; pods restart if others have changed the template"
+            }
         },
         ("apps", "Deployment" | "StatefulSet" | "DaemonSet")
             if touches(&["spec.template."]) || verb == Verb::Recreate =>

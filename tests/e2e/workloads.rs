@@ -80,6 +80,25 @@ fn orphaning_is_held_where_pods_would_be_lost() {
     site.apply().exits(1).says("scale them down to 2").says("spec.replicas: 3");
     assert_eq!(site.writes().len(), 1);
     site.change("replicas: 2", "replicas: 3").says("1 recreated");
+    site.edit("name: spool", "name: other");
+    site.apply().exits(1).says("added, removed or renamed");
+}
+
+#[test]
+fn orphaning_undoes_nothing_that_others_did_unseen() {
+    let image = "spec.template.spec.containers[name=app].image";
+    let annotations =
+        format!("{ORPHANING}, wherefore.dev/on-drift: report, wherefore.dev/ignore-fields: \"{image}\"");
+    let site = site("orphan-others", &QUEUE.replace("note: none", &annotations));
+    site.cluster.kubectl(&["scale", "sts/queue", "--replicas=3", "-n", &site.namespace]);
+    site.cluster.kubectl(&["set", "image", "sts/queue", "app=queue:7", "-n", &site.namespace]);
+    site.edit("storage: 3Gi", "storage: 5Gi");
+    site.apply().exits(1).says("scale them down to 2");
+    site.edit("replicas: 2", "replicas: 3");
+    site.apply().exits(1).says("image is left to others");
+    site.change("queue:1", "queue:7").says("1 recreated");
+    site.edit("storage: 5Gi", "storage: 6Gi");
+    site.change("replicas: 3", "replicas: 1").says("1 recreated").says("3 → 1");
 }
 
 #[test]
