@@ -34,6 +34,12 @@ pub struct Copied {
 pub fn backup(state: &Path, to: &Path) -> Result<Copied> {
     let task = format!("back up into {}", to.display());
     let _steady = History::Journal(state).steady()?;
+    let nearest =
+        std::path::absolute(to).cannot(&task)?.ancestors().find_map(|folder| folder.canonicalize().ok());
+    if nearest.zip(state.canonicalize().ok()).is_some_and(|(nearest, state)| nearest.starts_with(state)) {
+        return Err(Error::input(format!("{} is inside the state folder", to.display()))
+            .hint("name a folder elsewhere"));
+    }
     files::create_private_folder(to).cannot(&task)?;
     if fs::read_dir(to).cannot(&task)?.next().is_some() {
         return Err(Error::input(format!("{} is not empty", to.display())).hint("name a new folder"));
@@ -66,7 +72,15 @@ pub fn restore(from: &Path, state: &Path) -> Result<Copied> {
         return Err(Error::input(format!("{} has secrets of its own", state.display()))
             .hint("pass --state with an empty folder"));
     }
-    copy(from, state, || write_secrets(state, &secrets))
+    copy(from, state, || write_secrets(state, &secrets)).map_err(|error| {
+        match error.message.contains("damaged") {
+            true => Error::failed(error.message).hint(format!(
+                "use another backup, or save its sound part with: wherefore export --salvage --state {}",
+                from.display()
+            )),
+            false => error,
+        }
+    })
 }
 
 fn copy(from: &Path, to: &Path, add_secrets: impl FnOnce() -> Result<()>) -> Result<Copied> {

@@ -22,6 +22,7 @@ pub fn import(export: &Path, folder: &Path) -> Result<Head> {
 /// `add` runs once the history has been read and found sound. The journal appears last, and whole.
 pub(super) fn fill(folder: &Path, history: History, add: impl FnOnce() -> Result<()>) -> Result<Head> {
     let (destination, task) = (journal_in(folder), format!("fill {}", folder.display()));
+    refuse_other_files(folder)?;
     if destination.exists() && Journal::open(&destination)?.head().seq > 0 {
         return Err(Error::input(format!("{} has a history already", folder.display()))
             .hint("pass --state with an empty folder"));
@@ -39,6 +40,25 @@ pub(super) fn fill(folder: &Path, history: History, add: impl FnOnce() -> Result
         .and_then(|()| files::sync_parent(&destination))
         .cannot(&task)?;
     Ok(head)
+}
+
+/// A slip such as `--state .` must not cost anybody's `journal/` or `secrets/key`.
+fn refuse_other_files(folder: &Path) -> Result<()> {
+    const OURS: [&str; 7] =
+        ["lock", "wherefore.sock", "last-seen.json", "inert", "index", "archive", "lost+found"];
+    for entry in fs::read_dir(folder).cannot(format_args!("read {}", folder.display()))? {
+        let entry = entry.cannot(format_args!("read {}", folder.display()))?;
+        let is_ours = match &*entry.file_name().to_string_lossy() {
+            "journal" => entry.path().join("head").is_file(),
+            "secrets" => entry.path().join("sealed").is_file(),
+            name => OURS.contains(&name) || name.starts_with(".tmp"),
+        };
+        if !is_ours {
+            return Err(Error::input(format!("{} is not part of a state folder", entry.path().display()))
+                .hint("pass --state with an empty folder"));
+        }
+    }
+    Ok(())
 }
 
 fn copy(history: History, journal: &Path) -> Result<Head> {

@@ -17,6 +17,7 @@ use crate::journal::{self, Loader, Start, Steady};
 use crate::model::{Actor, Command, Document, Draft, Erased, Event, Fact, Seq};
 use crate::projection::snapshot::Part;
 use crate::projection::{State, Store, codec};
+use crate::text::printable;
 
 pub const MARK: &str = "<redacted>";
 /// A shorter value would take much else with it.
@@ -66,7 +67,7 @@ pub fn redact(folder: &Path, value: &str, actor: Actor, message: Option<String>)
     let (redaction, stand_ins, has_earlier, is_snapshot_changed) = Default::default();
     let mut search = Search { spellings, redaction, stand_ins, has_earlier, is_snapshot_changed };
     let start = search.history(folder)?;
-    search.archive(&archive, store.horizon().map_or(0, |horizon| horizon.through))?;
+    search.archive(&archive, &store)?;
     let Search { mut redaction, stand_ins, has_earlier, .. } = search;
     let is_news = !stand_ins.is_empty() || start.is_some();
     if is_news {
@@ -150,10 +151,14 @@ impl Search {
         }
     }
 
-    fn archive(&mut self, archive: &Path, through: Seq) -> Result<()> {
-        let mut next = 1;
+    fn archive(&mut self, archive: &Path, store: &Store) -> Result<()> {
+        let (mut next, through) = (1, store.horizon().map_or(0, |horizon| horizon.through));
         if archive.exists() {
             journal::scan(archive, |seq, record| {
+                // Its stand-in would take the place of our own event's document.
+                if seq > through && !store.hashed_event(seq).is_ok_and(|(_, hash)| hash.0 == record.hash) {
+                    return Err(journal::foreign_archive(archive));
+                }
                 self.redaction.unreached.extend((next < seq).then(|| (next, seq - 1)));
                 next = next.max(seq + 1);
                 self.event(&codec::decode(seq, record)?, &record.body);
@@ -171,7 +176,7 @@ impl Search {
             self.redaction.remaining.push(event.seq);
         }
         let stand_in = without(event.document.as_ref()?, &self.spellings)?;
-        self.stand_ins.insert(event.seq, stand_in.clone());
+        self.stand_ins.entry(event.seq).or_insert_with(|| stand_in.clone());
         Some(stand_in)
     }
 
@@ -188,6 +193,15 @@ fn refuse_current(state: &State, spellings: &[String]) -> Result<()> {
         if current.any(|document| without(document, spellings).is_some()) {
             return Err(Error::input(format!("{id} still has the value"))
                 .hint("first apply it without the value, or with its field in wherefore.dev/sensitive-fields; or forget it"));
+        }
+    }
+    // Not refused: what is no longer observed could then never be erased.
+    for (id, resource) in state.resources.iter().filter(|(_, resource)| resource.desired.is_none()) {
+        if resource.object().is_some_and(|live| without(&live.document, spellings).is_some()) {
+            let id = printable(&id.to_string());
+            tracing::warn!(
+                "{id} had the value when it was last observed; if it still has, a daemon will record it again, as if it had changed from {MARK}"
+            );
         }
     }
     Ok(())

@@ -76,8 +76,8 @@ pub fn verify(history: History, witness: Option<Digest>) -> Result<Verified> {
             if journal::earliest(&journal_in(folder), &archive_in(folder))? == Some(1) =>
         {
             Some(claims.compare(folder, see).map_err(|error| {
-                error.hint(
-                    "the journal is intact from its snapshot on; to check only that, move archive/ away",
+                Error::failed(format!("the archive does not verify: {error}")).hint(
+                    "the journal is intact from its snapshot on; put back what is missing from archive/, or move all of it away",
                 )
             })?)
         }

@@ -186,6 +186,11 @@ fn damaged(place: impl Display) -> Error {
         .hint("nothing was altered; restore a backup, or save the events before the damage with: wherefore export --salvage")
 }
 
+pub fn foreign_archive(archive: &Path) -> Error {
+    Error::failed(format!("{} has events of another history", archive.display()))
+        .hint("it may be from after the backup that was restored here; move it away, and run this again")
+}
+
 fn cut_short(last: Seq, head: Head) -> Error {
     damaged(format_args!("at event {}: it ends there, but event {} was acknowledged", last + 1, head.seq))
 }

@@ -9,7 +9,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use super::segment::Segment;
-use super::{Head, Journal, damaged, head};
+use super::{Head, Journal, damaged, foreign_archive, head};
 use crate::error::{Context, Error, Result};
 use crate::files;
 
@@ -143,8 +143,12 @@ impl Steady {
         for segment in Segment::list(folder)?.iter().filter(|segment| segment.first <= after) {
             // Copied, since the archive may be on another disk.
             let place = Segment::starting_at(archive, segment.first).path;
+            let bytes = segment.read()?;
+            if fs::read(&place).is_ok_and(|there| there != bytes) {
+                return Err(foreign_archive(archive));
+            }
             files::create_private_folder(archive)
-                .and_then(|()| files::write_durably(&place, &fs::read(&segment.path)?))
+                .and_then(|()| files::write_durably(&place, &bytes))
                 .and_then(|()| fs::remove_file(&segment.path))
                 .cannot(format_args!("move {} to {}", segment.path.display(), archive.display()))?;
         }

@@ -70,7 +70,7 @@ fn walk(
             return Err(segment.damage(
                 0,
                 reached.seq + 1,
-                format_args!("the segment starts with event {}", segment.first),
+                format_args!("no segment has the events from there to {}", segment.first - 1),
             ));
         }
         let last = segments.get(at + 1).map_or(acknowledged.seq, |next| next.first - 1);

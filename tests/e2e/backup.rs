@@ -87,3 +87,45 @@ fn nothing_is_overwritten_and_a_damaged_backup_restores_nothing() {
     }
     assert_eq!(project.json("restore copy --state new")["head"], project.json("verify")["head"]);
 }
+
+#[test]
+fn a_copy_goes_neither_into_the_state_folder_nor_over_other_files() {
+    let project = Project::without_cluster();
+    project.apply(&[config_map("a", "red")], "--target dir:out").exits(0);
+    project.run("backup state/index/copy").exits(2).says("inside the state folder");
+    project.ok("backup copy");
+    project.write("all.jsonl", &project.ok("export"));
+    for (folder, file) in [("one", "journal/notes.md"), ("two", "secrets/key"), ("three", "README")] {
+        let file = format!("{folder}/{file}");
+        project.write(&file, "mine");
+        for command in ["restore copy", "import all.jsonl"] {
+            project.run(&format!("{command} --state {folder}")).exits(2).says("not part of a state folder");
+        }
+        assert_eq!(project.read(&file), "mine");
+    }
+}
+
+#[test]
+fn the_archive_of_another_history_is_neither_believed_nor_overwritten() {
+    let project = Project::without_cluster();
+    let paint = |name, colour| project.apply(&[config_map(name, colour)], "--target dir:out").exits(0);
+    paint("a", "red");
+    project.ok("backup copy");
+    paint("leak", "hunter22");
+    project.ok("compact --before 0s");
+    fs::rename(project.path("state"), project.path("lost")).unwrap();
+    project.ok("restore copy");
+    fs::rename(project.path("lost/archive"), project.path("state/archive")).unwrap();
+    project.ok("activate --yes");
+    paint("b", "innocent");
+    let archived = || fs::read(&project.files("state/archive")[0]).unwrap();
+    let (history, archive) = (project.ok("export"), archived());
+
+    crate::audit::redact(&project, "hunter22").exits(1).says("another history");
+    assert_eq!(project.ok("export"), history);
+    project.run("compact --before 0s").exits(1).says("another history");
+    assert_eq!(archived(), archive);
+    fs::rename(project.path("state/archive"), project.path("lost/archive")).unwrap();
+    project.ok("compact --before 0s");
+    project.run("verify").exits(0).says("is the fold");
+}
