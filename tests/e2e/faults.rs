@@ -1,7 +1,7 @@
 //! Kills at random moments, a full disk, a token that runs out, and the way on from a damaged journal.
 
 use std::fs;
-use std::process::{Command, Stdio};
+use std::process::Stdio;
 use std::time::{Duration, Instant};
 
 use crate::support::manifests::*;
@@ -54,26 +54,18 @@ fn two_hundred_kills_lose_no_acknowledged_change() {
 fn a_full_disk_stops_the_daemon_acting_until_there_is_room() {
     let project = Project::without_cluster();
     project.apply(&[config_map("a", "red")], "--target dir:out --set s").exits(0);
-    // With the signal ignored, a write past the limit fails as one to a full disk does.
-    let mut daemon = Command::new("sh");
-    daemon.args(["-c", "trap '' XFSZ; exec \"$0\" daemon --state state", env!("CARGO_BIN_EXE_wherefore")]);
-    let mut daemon = daemon.current_dir(project.path("")).env_clear().stderr(Stdio::null()).spawn().unwrap();
-    let limit_files = |bytes: &str| {
-        let arguments = [format!("--pid={}", daemon.id()), format!("--fsize={bytes}:")];
-        assert!(Command::new("prlimit").args(arguments).status().unwrap().success());
-    };
-    eventually("the daemon listens", || project.path("state/wherefore.sock").exists());
-    limit_files(&(fs::metadata(&project.files("state/journal")[0]).unwrap().len() + 50).to_string());
+    let daemon = project.daemon();
+    let length = fs::metadata(&project.files("state/journal")[0]).unwrap().len();
+    daemon.limit(&format!("--fsize={}:", length + 50));
 
     project.edit("app.yaml", "red", "blue");
     project.run("apply -f app.yaml --target dir:out --set s").exits(1).says("cannot write to the journal");
     let file = "out/default/configmap/a.yaml";
     assert!(project.read(file).contains("red"));
 
-    limit_files("unlimited");
+    daemon.limit("--fsize=unlimited:");
     project.edit(file, "red", "green");
     eventually("the drift is repaired", || project.read(file).contains("red"));
-    daemon.kill().and_then(|()| daemon.wait()).unwrap();
 }
 
 #[test]

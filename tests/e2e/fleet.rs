@@ -80,11 +80,6 @@ impl Fleet {
         self.cluster.writes(&self.user)
     }
 
-    #[track_caller]
-    pub fn comes_to_say(&self, arguments: &str, text: &str) {
-        eventually(&format!("`{arguments}` says `{text}`"), || self.run(arguments).stdout.contains(text));
-    }
-
     /// Starts a daemon twice over, and checks that it writes and logs nothing about resources.
     #[track_caller]
     pub fn stays_silent(&self) {

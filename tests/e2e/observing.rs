@@ -20,17 +20,9 @@ fn kubectl(cluster: &Cluster, namespace: &str, command: &str) {
     cluster.kubectl(&command.split(' ').chain(["-n", namespace]).collect::<Vec<_>>());
 }
 
-#[track_caller]
-fn comes_to_say(project: &Project, query: &str, text: &str) {
-    eventually(&format!("`{query}` says `{text}`"), || project.run(query).stdout.contains(text));
-}
-
 fn helm(cluster: &Cluster, project: &Project, arguments: &str) {
     project.write("helm-kubeconfig", &cluster.kubeconfig(&cluster.admin(), "helm", None).to_string());
-    let mut helm = std::process::Command::new(concat!(env!("CARGO_MANIFEST_DIR"), "/.tools/bin/helm"));
-    helm.args(arguments.split(' ')).current_dir(project.path("")).env_clear().env("HOME", project.path(""));
-    crate::support::Run::from(helm.env("KUBECONFIG", project.path("helm-kubeconfig")).output().unwrap())
-        .exits(0);
+    project.tool("helm", "helm-kubeconfig", arguments);
 }
 
 #[test]
@@ -47,7 +39,7 @@ fn helm_and_kubectl_each_get_their_fields_and_nothing_is_written() {
     helm(cluster, &project, "upgrade shop ./chart -n observed --set colour=blue");
     kubectl(cluster, "observed", &format!("patch cm/settings -p {}", json!({"data": {"size": "large"}})));
 
-    comes_to_say(&project, "why cm/settings", "small → large");
+    project.comes_to_say("why cm/settings", "small → large");
     project.run("why cm/settings").exits(0).says("kubectl-patch").says("Helm release shop");
     project.run("why cm/settings data.colour").exits(0).says("red → blue (by helm)");
     let blame = project.ok("blame cm/settings");
@@ -68,13 +60,13 @@ fn what_happened_while_nothing_watched_is_marked_as_a_gap() {
     run("create configmap old");
     project.run("daemon --observe cm,gizmos").exits(2).says("has no kind `gizmos`");
     let daemon = project.daemon_with("--observe cm -n observed-gaps");
-    comes_to_say(&project, "show cm/old", "name: old");
+    project.comes_to_say("show cm/old", "name: old");
     daemon.stop();
     run("delete configmap old");
     run("create configmap new");
 
     let daemon = project.daemon_with("--observe cm -n observed-gaps");
-    comes_to_say(&project, "why cm/old", "was deleted");
+    project.comes_to_say("why cm/old", "was deleted");
     for name in ["old", "new"] {
         project.run(&format!("why cm/{name}")).exits(0).says("while nothing was watching");
     }
@@ -105,9 +97,9 @@ fn a_replica_set_leads_to_its_deployments_change_unless_someone_else_changed_it(
     run("set image deployment/web app=app:2");
     eventually("the second ReplicaSet exists", || replica_set("app:2").is_some());
     let new = replica_set("app:2").unwrap();
-    comes_to_say(&project, &format!("why {new}"), "app:1 → app:2 (by kubectl-set)");
+    project.comes_to_say(&format!("why {new}"), "app:1 → app:2 (by kubectl-set)");
 
     run(&format!("patch {new} -p {}", json!({"metadata": {"labels": {"looked-at": "yes"}}})));
-    comes_to_say(&project, &format!("why {new}"), "looked-at");
+    project.comes_to_say(&format!("why {new}"), "looked-at");
     project.run(&format!("why {new}")).exits(0).never_says("app:1 → app:2");
 }

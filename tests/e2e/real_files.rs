@@ -3,19 +3,11 @@
 use std::fs::File;
 use std::io::{Read, Write};
 use std::os::unix::net::UnixStream;
-use std::process::Command;
 
 use serde_json::{Value, json};
 
 use crate::support::manifests::*;
 use crate::support::{Cluster, Project, Run, Sandbox};
-
-fn tool(project: &Project, name: &str, arguments: &str) -> String {
-    let mut tool = Command::new(format!("{}/.tools/bin/{name}", env!("CARGO_MANIFEST_DIR")));
-    tool.args(arguments.split(' ')).current_dir(project.path("")).env_clear();
-    tool.env("HOME", project.path("")).env("KUBECONFIG", project.path("kubeconfig"));
-    Run::from(tool.output().unwrap()).exits(0).stdout
-}
 
 /// Pipes the text to kubectl in one namespace and to us in another, and compares the objects.
 #[track_caller]
@@ -48,9 +40,9 @@ fn applies_as_kubectl_does(sandbox: &Sandbox, namespace: &str, text: &str, objec
 fn the_output_of_helm_template() {
     let sandbox = Sandbox::new("from-helm");
 
-    tool(&sandbox, "helm", "create shop");
+    sandbox.tool("helm", "kubeconfig", "create shop");
     sandbox.write("shop/templates/off.yaml", "# Nothing is switched on here.\n");
-    let rendered = tool(&sandbox, "helm", "template shop ./shop --skip-tests");
+    let rendered = sandbox.tool("helm", "kubeconfig", "template shop ./shop --skip-tests");
     applies_as_kubectl_does(&sandbox, "from-helm", &rendered, 3);
 }
 
@@ -66,7 +58,8 @@ fn the_output_of_kustomize() {
         secretGenerator: [{name: login, literals: [password=a-password-that-is-long-enough-for-its-base64-to-be-wrapped-in-lines]}]\n",
     );
     sandbox.run("apply -f base").exits(2).says("kubectl kustomize");
-    applies_as_kubectl_does(&sandbox, "from-kustomize", &tool(&sandbox, "kubectl", "kustomize base"), 3);
+    let built = sandbox.tool("kubectl", "kubeconfig", "kustomize base");
+    applies_as_kubectl_does(&sandbox, "from-kustomize", &built, 3);
 }
 
 #[test]
@@ -97,7 +90,7 @@ fn what_kubectl_get_prints_is_adopted_unchanged_and_can_be_restored() {
     let spec = sandbox.live("deploy/web")["spec"].take();
     for format in ["yaml", "json"] {
         let arguments = format!("get cm,secret,deploy,svc --show-managed-fields -o {format}");
-        sandbox.write(&format!("all.{format}"), &tool(&sandbox, "kubectl", &arguments));
+        sandbox.write(&format!("all.{format}"), &sandbox.tool("kubectl", "kubeconfig", &arguments));
     }
     sandbox.run("apply -f all.yaml").exits(0).says("4 adopted");
     sandbox.run("apply -f all.json").exits(0).says("4 in sync");

@@ -1,23 +1,25 @@
 //! A real etcd and kube-apiserver on loopback, with an audit log that says what each user asked of them.
 
-use std::collections::HashMap;
-use std::fs::{self, File};
+// With their paths, since the race benchmark includes this file by its own.
+#[path = "cluster/audit.rs"]
+mod audit;
+#[path = "cluster/process.rs"]
+mod process;
+
+use std::fs;
 use std::io::{Seek, Write};
-use std::net::TcpListener;
-use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
-use std::process::{Child, Command, Stdio};
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Mutex, OnceLock};
-use std::time::{Duration, Instant};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
+use self::process::{Server, Watchdog, free_port, output_of, tool};
+
 const USERS_PER_ROLE: usize = 1000;
 const START_ATTEMPTS: usize = 3;
-const START_TIMEOUT: Duration = Duration::from_secs(120);
 /// The user behind [`Cluster::kubectl`] and the controllers, left out of the audit log.
 const HARNESS: &str = "harness";
 
@@ -94,16 +96,7 @@ impl Cluster {
         }
         fs::write(self.path("tokens"), tokens).unwrap();
 
-        let policy = json!({
-            "apiVersion": "audit.k8s.io/v1",
-            "kind": "Policy",
-            "rules": [
-                // Only its body says whether a deletion is a dry run.
-                {"level": "Request", "userGroups": ["audited"], "verbs": ["delete", "deletecollection"]},
-                {"level": "Metadata", "userGroups": ["audited"]},
-            ],
-        });
-        fs::write(self.path("audit-policy.json"), policy.to_string()).unwrap();
+        fs::write(self.path("audit-policy.json"), audit::policy().to_string()).unwrap();
 
         let authority = json!({"certificate-authority": self.path("apiserver.crt")});
         let kubeconfig = self.kubeconfig_trusting(authority, &self.user(HARNESS), HARNESS, None);
@@ -260,58 +253,9 @@ impl Cluster {
         (!stdout.is_empty()).then(|| serde_json::from_str(&stdout).unwrap())
     }
 
-    /// The user's attempted changes, refused ones too but not dry runs: `patch deployments prod/web`.
-    pub fn writes(&self, user: &str) -> Vec<String> {
-        self.audit_events(user).iter().filter(|event| is_write(event)).map(describe).collect()
-    }
-
-    /// All the user's requests, in order of arrival. One that names no resource reads `get /version`.
-    pub fn requests(&self, user: &str) -> Vec<String> {
-        self.audit_events(user).iter().map(describe).collect()
-    }
-
-    /// The latest event of each request. The first is logged before the client can have its answer, and only
-    /// the last knows the name in a create.
-    fn audit_events(&self, user: &str) -> Vec<Value> {
-        let log = fs::read_to_string(self.path("audit.log")).unwrap();
-        let mention = format!(r#""user":{{"username":"{user}""#);
-        let mut positions = HashMap::new();
-        let mut events = Vec::new();
-        // A line without its end is still being written.
-        for line in log.split_inclusive('\n').filter(|line| line.ends_with('\n') && line.contains(&mention)) {
-            let event: Value = serde_json::from_str(line).unwrap();
-            let position = *positions.entry(event["auditID"].to_string()).or_insert(events.len());
-            match events.get_mut(position) {
-                Some(earlier) => *earlier = event,
-                None => events.push(event),
-            }
-        }
-        events
-    }
-
     fn path(&self, file: &str) -> PathBuf {
         self.folder.path().join(file)
     }
-}
-
-fn is_write(event: &Value) -> bool {
-    matches!(event["verb"].as_str(), Some("create" | "update" | "patch" | "delete" | "deletecollection"))
-        && !event["requestURI"].as_str().unwrap().contains("dryRun=All")
-        && event["requestObject"]["dryRun"][0] != "All"
-}
-
-fn describe(event: &Value) -> String {
-    let verb = event["verb"].as_str().unwrap();
-    let Some(target) = event.get("objectRef") else {
-        return format!("{verb} {}", event["requestURI"].as_str().unwrap().split('?').next().unwrap());
-    };
-    let joined = |fields: &[&str]| {
-        fields.iter().filter_map(|&field| target[field].as_str()).collect::<Vec<_>>().join("/")
-    };
-    // The log counts a Namespace as being inside itself.
-    let name =
-        if target["resource"] == "namespaces" { joined(&["name"]) } else { joined(&["namespace", "name"]) };
-    format!("{verb} {} {name}", joined(&["resource", "subresource"])).trim_end().to_owned()
 }
 
 fn start_etcd(folder: &Path, url: &str, more_flags: &[&str]) -> Result<Server, String> {
@@ -328,90 +272,4 @@ fn start_etcd(folder: &Path, url: &str, more_flags: &[&str]) -> Result<Server, S
     // etcd makes this folder only once it holds its ports; an open port might be another test's etcd.
     etcd.wait_until(|| folder.join("etcd/member").exists())?;
     Ok(etcd)
-}
-
-/// A port below the range used for outgoing connections, so that it stays free while its server is stopped.
-fn free_port() -> u16 {
-    std::iter::repeat_with(|| fastrand::u16(10_000..32_000))
-        .take(1000)
-        .find(|&port| TcpListener::bind(("127.0.0.1", port)).is_ok())
-        .expect("no loopback port is free")
-}
-
-/// An installed tool that sees nothing of the user's environment.
-fn tool(name: &str, folder: &Path) -> Command {
-    let program = Path::new(env!("CARGO_MANIFEST_DIR")).join(".tools/bin").join(name);
-    assert!(program.exists(), "{} is missing: run scripts/install-tools", program.display());
-    let mut command = Command::new(program);
-    command.env_clear().env("HOME", folder).env("KUBECONFIG", folder.join("kubeconfig")).stdin(Stdio::null());
-    command
-}
-
-fn output_of(command: &mut Command) -> Result<String, String> {
-    let output = command.output().unwrap();
-    let text = |bytes| String::from_utf8_lossy(bytes).into_owned();
-    if output.status.success() { Ok(text(&output.stdout)) } else { Err(text(&output.stderr)) }
-}
-
-/// A process that is killed on drop, or when the test process ends.
-struct Server {
-    process: Child,
-    watchdog: Option<Watchdog>,
-    log: PathBuf,
-}
-
-impl Server {
-    fn spawn(name: &str, folder: &Path, flags: &[&str]) -> Self {
-        let log = folder.join(format!("{name}-{}.log", fastrand::u32(..)));
-        let output = File::create(&log).unwrap();
-        let mut command = tool(name, folder);
-        command.current_dir(folder).args(flags).stdout(output.try_clone().unwrap()).stderr(output);
-        let process = command.spawn().unwrap();
-        let watchdog = Watchdog::new(r#"kill -KILL "$1""#, &process.id().to_string());
-        Self { process, watchdog: Some(watchdog), log }
-    }
-
-    fn wait_until(&mut self, is_ready: impl Fn() -> bool) -> Result<(), String> {
-        let deadline = Instant::now() + START_TIMEOUT;
-        while !is_ready() {
-            if self.process.try_wait().unwrap().is_some() || Instant::now() > deadline {
-                let log = fs::read_to_string(&self.log).unwrap_or_default();
-                let lines: Vec<_> = log.lines().collect();
-                let tail = lines[lines.len().saturating_sub(15)..].join("\n");
-                return Err(format!("a server did not become ready; {} ends:\n{tail}", self.log.display()));
-            }
-            std::thread::sleep(Duration::from_millis(100));
-        }
-        Ok(())
-    }
-}
-
-impl Drop for Server {
-    fn drop(&mut self) {
-        // The watchdog goes first: once the process is reaped, its id may be given to another.
-        self.watchdog.take();
-        let _ = self.process.kill();
-        let _ = self.process.wait();
-    }
-}
-
-/// A shell that cleans up when its input closes, that is, if the test process ends without dropping it.
-/// A parent-death signal would not do: that fires as soon as the spawning thread ends.
-struct Watchdog(Child);
-
-impl Watchdog {
-    fn new(cleanup: &str, argument: &str) -> Self {
-        let mut shell = Command::new("sh");
-        shell.args(["-c", &format!("read -r _; {cleanup}"), "watchdog", argument]);
-        // In a group of its own, it survives the Ctrl-C that ends the tests.
-        shell.process_group(0).stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null());
-        Self(shell.spawn().unwrap())
-    }
-}
-
-impl Drop for Watchdog {
-    fn drop(&mut self) {
-        let _ = self.0.kill();
-        let _ = self.0.wait();
-    }
 }

@@ -114,6 +114,20 @@ impl Project {
         eventually(&format!("{resource} is {sync}"), || self.status(resource)["sync"] == sync);
     }
 
+    #[track_caller]
+    pub fn comes_to_say(&self, arguments: &str, text: &str) {
+        eventually(&format!("`{arguments}` says `{text}`"), || self.run(arguments).stdout.contains(text));
+    }
+
+    /// The output of an installed tool, such as `helm`, that must succeed. `kubeconfig` names a file of the project.
+    #[track_caller]
+    pub fn tool(&self, name: &str, kubeconfig: &str, arguments: &str) -> String {
+        let mut tool = Command::new(format!("{}/.tools/bin/{name}", env!("CARGO_MANIFEST_DIR")));
+        tool.args(arguments.split(' ')).current_dir(self.folder.path()).env_clear();
+        tool.env("HOME", self.folder.path()).env("KUBECONFIG", self.path(kubeconfig));
+        Run::from(tool.output().unwrap()).exits(0).stdout
+    }
+
     /// Every file below a folder, in order of name.
     pub fn files(&self, folder: &str) -> Vec<PathBuf> {
         let entries = WalkDir::new(self.path(folder)).sort_by_file_name().into_iter().map(Result::unwrap);

@@ -1,0 +1,71 @@
+//! What each user asked of the API server, from its audit log.
+
+use std::collections::HashMap;
+use std::fs;
+
+use serde_json::{Value, json};
+
+use super::Cluster;
+
+pub fn policy() -> Value {
+    json!({
+        "apiVersion": "audit.k8s.io/v1",
+        "kind": "Policy",
+        "rules": [
+            // Only its body says whether a deletion is a dry run.
+            {"level": "Request", "userGroups": ["audited"], "verbs": ["delete", "deletecollection"]},
+            {"level": "Metadata", "userGroups": ["audited"]},
+        ],
+    })
+}
+
+impl Cluster {
+    /// The user's attempted changes, refused ones too but not dry runs: `patch deployments prod/web`.
+    pub fn writes(&self, user: &str) -> Vec<String> {
+        self.audit_events(user).iter().filter(|event| is_write(event)).map(describe).collect()
+    }
+
+    /// All the user's requests, in order of arrival. One that names no resource reads `get /version`.
+    pub fn requests(&self, user: &str) -> Vec<String> {
+        self.audit_events(user).iter().map(describe).collect()
+    }
+
+    /// The latest event of each request. The first is logged before the client can have its answer, and only
+    /// the last knows the name in a create.
+    fn audit_events(&self, user: &str) -> Vec<Value> {
+        let log = fs::read_to_string(self.path("audit.log")).unwrap();
+        let mention = format!(r#""user":{{"username":"{user}""#);
+        let mut positions = HashMap::new();
+        let mut events = Vec::new();
+        // A line without its end is still being written.
+        for line in log.split_inclusive('\n').filter(|line| line.ends_with('\n') && line.contains(&mention)) {
+            let event: Value = serde_json::from_str(line).unwrap();
+            let position = *positions.entry(event["auditID"].to_string()).or_insert(events.len());
+            match events.get_mut(position) {
+                Some(earlier) => *earlier = event,
+                None => events.push(event),
+            }
+        }
+        events
+    }
+}
+
+fn is_write(event: &Value) -> bool {
+    matches!(event["verb"].as_str(), Some("create" | "update" | "patch" | "delete" | "deletecollection"))
+        && !event["requestURI"].as_str().unwrap().contains("dryRun=All")
+        && event["requestObject"]["dryRun"][0] != "All"
+}
+
+fn describe(event: &Value) -> String {
+    let verb = event["verb"].as_str().unwrap();
+    let Some(target) = event.get("objectRef") else {
+        return format!("{verb} {}", event["requestURI"].as_str().unwrap().split('?').next().unwrap());
+    };
+    let joined = |fields: &[&str]| {
+        fields.iter().filter_map(|&field| target[field].as_str()).collect::<Vec<_>>().join("/")
+    };
+    // The log counts a Namespace as being inside itself.
+    let name =
+        if target["resource"] == "namespaces" { joined(&["name"]) } else { joined(&["namespace", "name"]) };
+    format!("{verb} {} {name}", joined(&["resource", "subresource"])).trim_end().to_owned()
+}
