@@ -1,4 +1,4 @@
-//! The command line.
+//! The commands and the global flags. A command with many flags of its own declares them beside its code.
 
 use std::path::PathBuf;
 use std::str::FromStr;
@@ -6,6 +6,8 @@ use std::str::FromStr;
 use clap::{Args, Parser, Subcommand, ValueEnum};
 use jiff::SignedDuration;
 
+use super::change::{ChangeArgs, DeleteArgs, InputArgs, ResourcesArgs};
+use super::submit::PatienceArgs;
 use crate::model::Digest;
 use crate::query::Moment;
 
@@ -203,93 +205,6 @@ pub enum Command {
     Completions { shell: clap_complete::Shell },
     /// Print the manual page, in roff
     Man,
-}
-
-#[derive(Args)]
-pub struct InputArgs {
-    /// Files, folders (read recursively), or - for standard input
-    #[arg(short = 'f', long = "filename", value_name = "PATH", required = true, num_args = 1..)]
-    pub paths: Vec<PathBuf>,
-    #[command(flatten)]
-    pub filter: FilterArgs,
-    /// Allow secret values to be printed by `render`, or written to a directory target
-    #[arg(long)]
-    pub reveal_secrets: bool,
-}
-
-#[derive(Args)]
-pub struct FilterArgs {
-    /// Take only these names (comma-separated globs)
-    #[arg(long, value_name = "GLOBS", value_delimiter = ',')]
-    pub include: Vec<String>,
-    /// Leave these names as they are (comma-separated globs)
-    #[arg(long, value_name = "GLOBS", value_delimiter = ',')]
-    pub exclude: Vec<String>,
-}
-
-#[derive(Args)]
-pub struct ChangeArgs {
-    #[command(flatten)]
-    pub input: InputArgs,
-    /// The set that the resources belong to. It remembers its target
-    #[arg(long, value_name = "NAME")]
-    pub set: Option<String>,
-    /// Delete the set's members that are missing from the input
-    #[arg(long, requires = "set")]
-    pub prune: bool,
-    /// Take only what does not exist at the target yet
-    #[arg(long, conflicts_with = "prune")]
-    pub only_new: bool,
-    /// Take over objects that Helm, Argo CD or Flux manages
-    #[arg(long)]
-    pub adopt: bool,
-    /// Allow pruning a Namespace, CRD, claim, volume, Cluster or Stack, with all that goes with it
-    #[arg(long)]
-    pub allow_cascade: bool,
-}
-
-#[derive(Args)]
-pub struct DeleteArgs {
-    #[arg(value_name = "RESOURCE", required_unless_present = "paths", conflicts_with_all = ["paths", "include", "exclude", "only_missing"])]
-    pub resources: Vec<String>,
-    /// Delete what these files or folders declare
-    #[arg(short = 'f', long = "filename", value_name = "PATH", num_args = 1..)]
-    pub paths: Vec<PathBuf>,
-    #[command(flatten)]
-    pub filter: FilterArgs,
-    /// Instead, show the nodegroups that the cluster has and the ClusterConfig lacks
-    #[arg(long)]
-    pub only_missing: bool,
-    /// Of those, delete these (comma-separated names)
-    #[arg(long, value_name = "NAMES", value_delimiter = ',', requires = "only_missing")]
-    pub approve: Vec<String>,
-    /// Allow deleting a Namespace, CRD, claim, volume, Cluster or Stack, with all that goes with it
-    #[arg(long)]
-    pub allow_cascade: bool,
-    /// Why you are doing this
-    #[arg(short, long)]
-    pub message: Option<String>,
-    #[command(flatten)]
-    pub patience: PatienceArgs,
-}
-
-#[derive(Args)]
-pub struct ResourcesArgs {
-    #[arg(value_name = "RESOURCE", required = true)]
-    pub resources: Vec<String>,
-    /// Why you are doing this
-    #[arg(short, long)]
-    pub message: Option<String>,
-}
-
-#[derive(Args)]
-pub struct PatienceArgs {
-    /// Return only when each resource is healthy, or wholly gone
-    #[arg(long)]
-    pub wait: bool,
-    /// Stop waiting after this long, such as 90s. The change stays recorded
-    #[arg(long, value_name = "DURATION", default_value = "5m", value_parser = duration)]
-    pub timeout: SignedDuration,
 }
 
 pub fn duration(text: &str) -> Result<SignedDuration, &'static str> {

@@ -7,7 +7,7 @@ use clap::Args;
 use nix::unistd::Uid;
 use serde_json::json;
 
-use super::args::PatienceArgs;
+use super::submit::PatienceArgs;
 use super::{Exit, Session, render};
 use crate::audit::{self, History};
 use crate::engine::StateLock;

@@ -1,43 +1,98 @@
 //! The commands that change the desired state, and those that show what such a change would be.
 
-use std::io::IsTerminal;
-use std::time::Duration;
+use std::path::PathBuf;
 
-use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
-use serde::Serialize;
-use serde_json::json;
-use uuid::Uuid;
+use clap::Args;
 
-use super::args::{ChangeArgs, DeleteArgs, FilterArgs, InputArgs, PatienceArgs, ResourcesArgs, TargetArg};
-use super::daemon::stop_signal;
+use super::args::TargetArg;
 use super::place::DEFAULT_NAMESPACE;
+use super::submit::PatienceArgs;
 use super::{Exit, Session, aws, duplicates, render};
 use crate::compose::source::Source;
 use crate::compose::{Filter, Placed, Placement, eksctl};
-use crate::engine::request::{
-    ActionReport, ApplyOptions, ApplyRequest, Ending, Patience, Progress, Report, ResourcesRequest,
-};
-use crate::error::{Error, Result};
+use crate::engine::request::{ApplyOptions, ApplyRequest, Ending, Patience, Report, ResourcesRequest};
+use crate::error::Result;
 use crate::input;
 use crate::model::{Command, Location, Manifest};
 use crate::projection::State;
 use crate::query::Selection;
 use crate::target::current_context;
 
-const PROGRESS_INTERVAL: Duration = Duration::from_millis(200);
-
-impl From<&PatienceArgs> for Patience {
-    fn from(args: &PatienceArgs) -> Self {
-        Self {
-            wait: args.wait,
-            timeout_ms: args.timeout.as_millis().try_into().unwrap_or(u64::MAX),
-            ticket: Some(Uuid::new_v4()),
-        }
-    }
+#[derive(Args)]
+pub struct InputArgs {
+    /// Files, folders (read recursively), or - for standard input
+    #[arg(short = 'f', long = "filename", value_name = "PATH", required = true, num_args = 1..)]
+    paths: Vec<PathBuf>,
+    #[command(flatten)]
+    filter: FilterArgs,
+    /// Allow secret values to be printed by `render`, or written to a directory target
+    #[arg(long)]
+    reveal_secrets: bool,
 }
 
-fn exit_for(report: &Report) -> Exit {
-    if report.actions.iter().all(|action| action.result == Ending::Done) { Exit::Done } else { Exit::Failed }
+#[derive(Args)]
+struct FilterArgs {
+    /// Take only these names (comma-separated globs)
+    #[arg(long, value_name = "GLOBS", value_delimiter = ',')]
+    include: Vec<String>,
+    /// Leave these names as they are (comma-separated globs)
+    #[arg(long, value_name = "GLOBS", value_delimiter = ',')]
+    exclude: Vec<String>,
+}
+
+#[derive(Args)]
+pub struct ChangeArgs {
+    #[command(flatten)]
+    input: InputArgs,
+    /// The set that the resources belong to. It remembers its target
+    #[arg(long, value_name = "NAME")]
+    set: Option<String>,
+    /// Delete the set's members that are missing from the input
+    #[arg(long, requires = "set")]
+    prune: bool,
+    /// Take only what does not exist at the target yet
+    #[arg(long, conflicts_with = "prune")]
+    only_new: bool,
+    /// Take over objects that Helm, Argo CD or Flux manages
+    #[arg(long)]
+    adopt: bool,
+    /// Allow pruning a Namespace, CRD, claim, volume, Cluster or Stack, with all that goes with it
+    #[arg(long)]
+    allow_cascade: bool,
+}
+
+#[derive(Args)]
+pub struct DeleteArgs {
+    #[arg(value_name = "RESOURCE", required_unless_present = "paths", conflicts_with_all = ["paths", "include", "exclude", "only_missing"])]
+    resources: Vec<String>,
+    /// Delete what these files or folders declare
+    #[arg(short = 'f', long = "filename", value_name = "PATH", num_args = 1..)]
+    paths: Vec<PathBuf>,
+    #[command(flatten)]
+    filter: FilterArgs,
+    /// Instead, show the nodegroups that the cluster has and the ClusterConfig lacks
+    #[arg(long)]
+    only_missing: bool,
+    /// Of those, delete these (comma-separated names)
+    #[arg(long, value_name = "NAMES", value_delimiter = ',', requires = "only_missing")]
+    approve: Vec<String>,
+    /// Allow deleting a Namespace, CRD, claim, volume, Cluster or Stack, with all that goes with it
+    #[arg(long)]
+    allow_cascade: bool,
+    /// Why you are doing this
+    #[arg(short, long)]
+    message: Option<String>,
+    #[command(flatten)]
+    patience: PatienceArgs,
+}
+
+#[derive(Args)]
+pub struct ResourcesArgs {
+    #[arg(value_name = "RESOURCE", required = true)]
+    resources: Vec<String>,
+    /// Why you are doing this
+    #[arg(short, long)]
+    message: Option<String>,
 }
 
 impl Session {
@@ -147,63 +202,6 @@ impl Session {
         }
         let request = ResourcesRequest { resources, strays: Vec::new(), allow_cascade, message, patience };
         self.submit("delete", &request, patience, Vec::new()).await
-    }
-
-    /// `settled` is what the client has decided itself, and reports with the rest.
-    pub(super) async fn submit(
-        &self,
-        route: &str,
-        request: &impl Serialize,
-        patience: Patience,
-        settled: Vec<ActionReport>,
-    ) -> Result<Exit> {
-        let mut report = self.send(route, request, patience).await?;
-        report.actions.extend(settled);
-        Ok(self.show_outcome(&report).await)
-    }
-
-    async fn send(&self, route: &str, request: &impl Serialize, patience: Patience) -> Result<Report> {
-        let stop = stop_signal()?;
-        let interrupted = async {
-            stop.await;
-            if self.client.is_alone().await {
-                // The engine then answers with where everything stands.
-                self.client.interrupt().await;
-                std::future::pending::<()>().await;
-            }
-        };
-        tokio::select! {
-            report = self.client.post(route, request) => report,
-            () = interrupted => Err(Error::failed("interrupted").hint("if the change was recorded, the daemon goes on with it")),
-            never = self.show_progress(patience) => match never {},
-        }
-    }
-
-    async fn show_outcome(&self, report: &Report) -> Exit {
-        // A daemon also answers when it is stopping.
-        let without_daemon = !self.client.daemon_answers().await;
-        self.out.print(report, |page| render::report::outcome(page, report, without_daemon));
-        exit_for(report)
-    }
-
-    async fn show_progress(&self, patience: Patience) -> std::convert::Infallible {
-        if !std::io::stderr().is_terminal() || patience.ticket.is_none() {
-            return std::future::pending().await;
-        }
-        tokio::time::sleep(PROGRESS_INTERVAL).await;
-        let style = ProgressStyle::with_template("{spinner} [{bar:30}] {pos}/{len} settled, {elapsed}");
-        let style = style.unwrap_or_else(|_| ProgressStyle::default_bar()).progress_chars("=> ");
-        let bar = ProgressBar::new(0).with_style(style).with_finish(ProgressFinish::AndClear);
-        loop {
-            if let Ok(Progress { settled, total }) =
-                self.client.get("progress", &[json!({"ticket": patience.ticket})]).await
-            {
-                bar.set_length(total as u64);
-                bar.set_position(settled as u64);
-            }
-            bar.tick();
-            tokio::time::sleep(PROGRESS_INTERVAL).await;
-        }
     }
 
     /// The documents that the filter takes, placed with neither a target nor the state folder.

@@ -14,6 +14,7 @@ mod render;
 mod report;
 mod retention;
 mod settings;
+mod submit;
 
 use std::mem::ManuallyDrop;
 use std::path::PathBuf;

@@ -1,0 +1,107 @@
+//! Sends a change to the engine, shows its progress, and prints how it ended.
+
+use std::io::IsTerminal;
+use std::time::Duration;
+
+use clap::Args;
+use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+use jiff::SignedDuration;
+use serde::Serialize;
+use serde_json::json;
+use uuid::Uuid;
+
+use super::args::duration;
+use super::daemon::stop_signal;
+use super::{Exit, Session, render};
+use crate::engine::request::{ActionReport, Ending, Patience, Progress, Report};
+use crate::error::{Error, Result};
+
+const PROGRESS_INTERVAL: Duration = Duration::from_millis(200);
+
+#[derive(Args)]
+pub struct PatienceArgs {
+    /// Return only when each resource is healthy, or wholly gone
+    #[arg(long)]
+    wait: bool,
+    /// Stop waiting after this long, such as 90s. The change stays recorded
+    #[arg(long, value_name = "DURATION", default_value = "5m", value_parser = duration)]
+    timeout: SignedDuration,
+}
+
+impl From<&PatienceArgs> for Patience {
+    fn from(args: &PatienceArgs) -> Self {
+        Self {
+            wait: args.wait,
+            timeout_ms: args.timeout.as_millis().try_into().unwrap_or(u64::MAX),
+            ticket: Some(Uuid::new_v4()),
+        }
+    }
+}
+
+fn exit_for(report: &Report) -> Exit {
+    if report.actions.iter().all(|action| action.result == Ending::Done) { Exit::Done } else { Exit::Failed }
+}
+
+impl Session {
+    /// `settled` is what the client has decided itself, and reports with the rest.
+    pub(super) async fn submit(
+        &self,
+        route: &str,
+        request: &impl Serialize,
+        patience: Patience,
+        settled: Vec<ActionReport>,
+    ) -> Result<Exit> {
+        let mut report = self.send(route, request, patience).await?;
+        report.actions.extend(settled);
+        Ok(self.show_outcome(&report).await)
+    }
+
+    pub(super) async fn send(
+        &self,
+        route: &str,
+        request: &impl Serialize,
+        patience: Patience,
+    ) -> Result<Report> {
+        let stop = stop_signal()?;
+        let interrupted = async {
+            stop.await;
+            if self.client.is_alone().await {
+                // The engine then answers with where everything stands.
+                self.client.interrupt().await;
+                std::future::pending::<()>().await;
+            }
+        };
+        tokio::select! {
+            report = self.client.post(route, request) => report,
+            () = interrupted => Err(Error::failed("interrupted").hint("if the change was recorded, the daemon goes on with it")),
+            never = self.show_progress(patience) => match never {},
+        }
+    }
+
+    pub(super) async fn show_outcome(&self, report: &Report) -> Exit {
+        // A daemon also answers when it is stopping.
+        let without_daemon = !self.client.daemon_answers().await;
+        self.out.print(report, |page| render::report::outcome(page, report, without_daemon));
+        exit_for(report)
+    }
+
+    async fn show_progress(&self, patience: Patience) -> std::convert::Infallible {
+        if !std::io::stderr().is_terminal() || patience.ticket.is_none() {
+            return std::future::pending().await;
+        }
+        tokio::time::sleep(PROGRESS_INTERVAL).await;
+        let style = ProgressStyle::with_template("{spinner} [{bar:30}] {pos}/{len} settled, {elapsed}");
+        let style = style.unwrap_or_else(|_| ProgressStyle::default_bar()).progress_chars("=> ");
+        let bar = ProgressBar::new(0).with_style(style).with_finish(ProgressFinish::AndClear);
+        loop {
+            if let Ok(Progress { settled, total }) =
+                self.client.get("progress", &[json!({"ticket": patience.ticket})]).await
+            {
+                bar.set_length(total as u64);
+                bar.set_position(settled as u64);
+            }
+            bar.tick();
+            tokio::time::sleep(PROGRESS_INTERVAL).await;
+        }
+    }
+}
