@@ -2,13 +2,12 @@
 
 use std::collections::BTreeMap;
 use std::fmt::{self, Display};
-use std::path::PathBuf;
 
 use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Action, Digest, Document, Outcome, ResourceId, Skip};
+use super::{Action, Digest, Document, Location, Outcome, ResourceId, Skip};
 
 /// An event's number. The first is 1.
 pub type Seq = u64;
@@ -254,65 +253,4 @@ pub struct Commit {
     pub id: String,
     /// The work tree had uncommitted changes.
     pub dirty: bool,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(tag = "kind", rename_all = "kebab-case")]
-pub enum Location {
-    Kubernetes {
-        /// Absent inside a pod, where the service account is used.
-        context: Option<String>,
-        identity: ClusterIdentity,
-    },
-    Directory {
-        path: PathBuf,
-    },
-    Aws {
-        account: String,
-        region: String,
-    },
-}
-
-impl Location {
-    pub fn is_same_place(&self, other: &Self) -> bool {
-        match (self, other) {
-            (Self::Kubernetes { identity, .. }, Self::Kubernetes { identity: other, .. }) => {
-                identity.matches(other)
-            }
-            _ => self == other,
-        }
-    }
-
-    pub fn is_directory(&self) -> bool {
-        matches!(self, Self::Directory { .. })
-    }
-}
-
-/// Spelled as for `--target`.
-impl Display for Location {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Kubernetes { context: Some(context), .. } => write!(f, "kube:{context}"),
-            Self::Kubernetes { context: None, .. } => f.write_str("kube"),
-            Self::Aws { account, region } => write!(f, "aws:{account}:{region}"),
-            Self::Directory { path } => write!(f, "dir:{}", path.display()),
-        }
-    }
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct ClusterIdentity {
-    /// The uid of the `kube-system` namespace, if it may be read.
-    pub uid: Option<String>,
-    /// A digest of the server's address and certificate authority.
-    pub endpoint: Digest,
-}
-
-impl ClusterIdentity {
-    pub fn matches(&self, other: &Self) -> bool {
-        match (&self.uid, &other.uid) {
-            (Some(uid), Some(other)) => uid == other,
-            _ => self.endpoint == other.endpoint,
-        }
-    }
 }

@@ -11,6 +11,7 @@ pub mod health;
 mod id;
 pub mod kinds;
 pub mod leftovers;
+mod location;
 pub mod manifest;
 pub mod object;
 pub mod outputs;
@@ -24,9 +25,9 @@ pub mod stack;
 pub use decision::{Action, Fault, Hold, Outcome, Persistence, Skip, Until, Verb, Wait};
 pub use document::{Digest, Document};
 pub use event::{
-    Actor, ClusterIdentity, Command, Commit, Composed, Declaration, Draft, Erased, Event, Fact, Gap,
-    Location, Seq, Source,
+    Actor, Command, Commit, Composed, Declaration, Draft, Erased, Event, Fact, Gap, Seq, Source,
 };
 pub use id::ResourceId;
+pub use location::{ClusterIdentity, Location};
 pub use manifest::Manifest;
 pub use path::{FieldPath, Segment};

@@ -1,0 +1,70 @@
+//! Where a target is. Events store it, so fields and variants are only added.
+
+use std::fmt::{self, Display};
+use std::path::PathBuf;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::Digest;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(tag = "kind", rename_all = "kebab-case")]
+pub enum Location {
+    Kubernetes {
+        /// Absent inside a pod, where the service account is used.
+        context: Option<String>,
+        identity: ClusterIdentity,
+    },
+    Directory {
+        path: PathBuf,
+    },
+    Aws {
+        account: String,
+        region: String,
+    },
+}
+
+impl Location {
+    pub fn is_same_place(&self, other: &Self) -> bool {
+        match (self, other) {
+            (Self::Kubernetes { identity, .. }, Self::Kubernetes { identity: other, .. }) => {
+                identity.matches(other)
+            }
+            _ => self == other,
+        }
+    }
+
+    pub fn is_directory(&self) -> bool {
+        matches!(self, Self::Directory { .. })
+    }
+}
+
+/// Spelled as for `--target`.
+impl Display for Location {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Kubernetes { context: Some(context), .. } => write!(f, "kube:{context}"),
+            Self::Kubernetes { context: None, .. } => f.write_str("kube"),
+            Self::Aws { account, region } => write!(f, "aws:{account}:{region}"),
+            Self::Directory { path } => write!(f, "dir:{}", path.display()),
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct ClusterIdentity {
+    /// The uid of the `kube-system` namespace, if it may be read.
+    pub uid: Option<String>,
+    /// A digest of the server's address and certificate authority.
+    pub endpoint: Digest,
+}
+
+impl ClusterIdentity {
+    pub fn matches(&self, other: &Self) -> bool {
+        match (&self.uid, &other.uid) {
+            (Some(uid), Some(other)) => uid == other,
+            _ => self.endpoint == other.endpoint,
+        }
+    }
+}
