@@ -19,6 +19,7 @@ use tokio::net::TcpListener;
 use tokio::sync::watch;
 
 use super::connections;
+use crate::audit::journal_in;
 use crate::engine::Handle;
 use crate::error::{Context, Result};
 use crate::metrics::{self, DaemonState, Reach, Vitals};
@@ -53,10 +54,7 @@ enum Phase {
 
 impl Monitor {
     pub fn new(folder: &Path) -> Self {
-        Self {
-            journal: folder.join("journal"),
-            phase: watch::Sender::new(Phase::Down(DaemonState::Starting)),
-        }
+        Self { journal: journal_in(folder), phase: watch::Sender::new(Phase::Down(DaemonState::Starting)) }
     }
 
     pub fn running(&self, engine: &Handle) {

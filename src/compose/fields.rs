@@ -1,21 +1,15 @@
-//! Reading fields of untyped objects. A field of the wrong type reads as if it were missing.
+//! Labels, settings and chosen fields of untyped objects. A field of the wrong type reads as if it were missing.
 
 use std::collections::BTreeMap;
 
 use serde_json::{Map, Value, json};
 
+use crate::model::object::items;
+
 #[cfg(test)]
 mod tests;
 
 pub(super) type Labels = BTreeMap<String, String>;
-
-pub(super) fn text(value: &Value) -> &str {
-    value.as_str().unwrap_or_default()
-}
-
-pub(super) fn items(value: &Value) -> &[Value] {
-    value.as_array().map(Vec::as_slice).unwrap_or_default()
-}
 
 pub(super) fn stored_labels(object: &Value) -> Labels {
     let members = object["metadata"]["labels"].as_object().into_iter().flatten();
@@ -59,8 +53,10 @@ fn keep(value: &Value, shape: &Value) -> Option<Value> {
             (!kept.is_empty()).then_some(Value::Object(kept))
         }
         Value::Array(_) => {
-            let kept: Vec<_> =
-                items(value).iter().map(|item| keep(item, &shape[0]).unwrap_or_else(|| json!({}))).collect();
+            let kept: Vec<_> = items(value, "")
+                .iter()
+                .map(|item| keep(item, &shape[0]).unwrap_or_else(|| json!({})))
+                .collect();
             (!kept.is_empty()).then_some(Value::Array(kept))
         }
         _ => (!value.is_null()).then(|| value.clone()),

@@ -2,8 +2,9 @@
 
 use serde_json::Value;
 
-use super::fields::{Labels, refuse_unknown_keys, text};
+use super::fields::{Labels, refuse_unknown_keys};
 use super::names::{is_label_key, is_label_value};
+use crate::model::object::text;
 
 #[cfg(test)]
 mod tests;
@@ -103,7 +104,7 @@ impl Requirement {
         refuse_unknown_keys(expression, "an expression", &["key", "operator", "values"])?;
         let values: Vec<_> =
             optional_list(expression, "values")?.iter().map(string_value).collect::<Result<_, _>>()?;
-        let operator = text(&expression["operator"]);
+        let operator = text(expression, "/operator");
         let test = match (operator, values.is_empty()) {
             ("In", false) => Test::In(values),
             ("NotIn", false) => Test::NotIn(values),
@@ -113,7 +114,7 @@ impl Requirement {
             ("Exists" | "DoesNotExist", false) => return Err(format!("operator {operator} takes no values")),
             _ => return Err(format!("operator {operator:?} is not one of In, NotIn, Exists, DoesNotExist")),
         };
-        Self::new(text(&expression["key"]), test)
+        Self::new(text(expression, "/key"), test)
     }
 }
 

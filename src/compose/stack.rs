@@ -9,13 +9,13 @@ use serde_json::{Map, Value};
 pub use links::{exports, imports};
 
 use crate::error::{Error, Result};
+use crate::model::stack::LARGEST_BODY;
 
 const SPEC_KEYS: [&str; 7] =
     ["region", "template", "parameters", "tags", "capabilities", "templateBucket", "terminationProtection"];
 const CAPABILITIES: [&str; 3] = ["CAPABILITY_AUTO_EXPAND", "CAPABILITY_IAM", "CAPABILITY_NAMED_IAM"];
 const SECTION_LIMITS: [(&str, usize); 4] =
     [("Resources", 500), ("Parameters", 200), ("Outputs", 200), ("Mappings", 200)];
-const MAX_BODY_BYTES: usize = 51_200;
 const MAX_UPLOAD_BYTES: usize = 1_000_000;
 const MAX_PARAMETER_BYTES: usize = 4096;
 const MAX_TAGS: usize = 50;
@@ -196,8 +196,8 @@ fn check_template(template: &Value, has_bucket: bool) -> Result<()> {
     if bytes > MAX_UPLOAD_BYTES {
         return Err(too_large(MAX_UPLOAD_BYTES).hint("split the stack"));
     }
-    if bytes > MAX_BODY_BYTES && !has_bucket {
-        return Err(too_large(MAX_BODY_BYTES)
+    if bytes > LARGEST_BODY && !has_bucket {
+        return Err(too_large(LARGEST_BODY)
             .hint("set spec.templateBucket to an S3 bucket in the stack's region, to send it through"));
     }
     Ok(())

@@ -28,17 +28,6 @@ pub struct Written {
     pub after: Option<Document>,
 }
 
-fn action_word(verb: Verb) -> &'static str {
-    match verb {
-        Verb::Create => "create",
-        Verb::Update | Verb::SetCondition => "update",
-        Verb::Adopt | Verb::Claim | Verb::Follow => "adopt",
-        Verb::Rename => "rename",
-        Verb::Recreate | Verb::Rehearse => "recreate",
-        Verb::Delete | Verb::Retire => "delete",
-    }
-}
-
 impl Engine {
     pub(super) fn before_write(&self, id: &ResourceId) -> Before {
         let Some(resource) = self.state().managed(id) else { return Before::default() };
@@ -102,7 +91,7 @@ impl Engine {
         };
         let standing = Standing::of(self.state(), id, resource);
         let failed = resource.failure.as_ref().filter(|_| matches!(standing.reason, "failed" | "retrying"));
-        let action = failed.map_or("skip", |failure| action_word(failure.verb));
+        let action = failed.map_or("skip", |failure| failure.verb.action_word());
         let result = self.ending(id, waiter.patience.wait);
         let health = resource.health();
         let unhealthy = result != Ending::Done
@@ -142,7 +131,7 @@ impl Engine {
             Verb::Retire => ("superseded", format!("only its superseded copy {}", action.name)),
             _ => ("changed", String::new()),
         };
-        let mut report = ActionReport::new(id, action_word(action.verb), reason, message);
+        let mut report = ActionReport::new(id, action.verb.action_word(), reason, message);
         report.name = Some(action.name.clone()).filter(|name| *name != id.name);
         let desired = self.state().managed(id).and_then(|resource| resource.wanted());
         report.changes = match action.verb {

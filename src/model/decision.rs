@@ -28,6 +28,20 @@ pub enum Verb {
     SetCondition,
 }
 
+impl Verb {
+    /// The action that it is a step of, as reports and `log --action` spell it.
+    pub fn action_word(self) -> &'static str {
+        match self {
+            Self::Create => "create",
+            Self::Update | Self::SetCondition => "update",
+            Self::Adopt | Self::Claim | Self::Follow => "adopt",
+            Self::Rename => "rename",
+            Self::Recreate | Self::Rehearse => "recreate",
+            Self::Delete | Self::Retire => "delete",
+        }
+    }
+}
+
 /// Everything an executor needs besides the request. It leaves no choices.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Action {

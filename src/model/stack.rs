@@ -16,6 +16,9 @@ pub const NODEGROUP_LISTING: &str = "NodegroupListing";
 /// A nodegroup that has no stack, named `CLUSTER.NAME`. It is only ever declared in order to be deleted.
 pub const BARE_NODEGROUP: &str = "Nodegroup";
 
+/// CloudFormation takes a larger template only from S3.
+pub const LARGEST_BODY: usize = 51_200;
+
 /// The code of the fault with which an update is withheld, since it would replace a resource.
 pub const WOULD_REPLACE: u16 = 412;
 

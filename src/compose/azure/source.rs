@@ -2,8 +2,9 @@
 
 use serde_json::{Value, json};
 
-use crate::compose::fields::{cut_down, text};
+use crate::compose::fields::cut_down;
 use crate::compose::names::{is_dns_subdomain, is_label_value, to_dns_label};
+use crate::model::object::text;
 
 pub(super) const CLUSTER_LABEL: &str = "giantswarm.io/cluster";
 pub(super) const ORGANIZATION_LABEL: &str = "giantswarm.io/organization";
@@ -35,10 +36,10 @@ impl<'a> Source<'a> {
         // Gathered, so that one edit can fix them all.
         let mut missing = Vec::new();
         let mut required = |value: &'a Value, field: &str| {
-            if text(value).is_empty() {
+            if text(value, "").is_empty() {
                 missing.push(field.to_owned());
             }
-            text(value)
+            text(value, "")
         };
         let organization = required(&labels[ORGANIZATION_LABEL], &format!("label {ORGANIZATION_LABEL}"));
         let id = required(&labels[CLUSTER_LABEL], &format!("label {CLUSTER_LABEL}"));
@@ -48,12 +49,12 @@ impl<'a> Source<'a> {
             id,
             namespace: to_dns_label(&format!("org-{organization}")),
             machine_name: format!("{id}-master-0"),
-            description: text(&metadata["annotations"][DESCRIPTION_ANNOTATION]),
+            description: text(&metadata["annotations"][DESCRIPTION_ANNOTATION], ""),
             api_host: required(&api["domain"], "spec.cluster.kubernetes.api.domain"),
             api_port: api["securePort"].as_i64(),
             network_cidr: required(&azure["virtualNetwork"]["cidr"], "spec.azure.virtualNetwork.cidr"),
             service_cidr: required(&api["clusterIPRange"], "spec.cluster.kubernetes.api.clusterIPRange"),
-            service_domain: text(&kubernetes["domain"]),
+            service_domain: text(kubernetes, "/domain"),
             vm_size: required(&azure["masters"][0]["vmSize"], "spec.azure.masters[0].vmSize"),
             zone: azure["availabilityZones"][0].as_i64(),
         };
@@ -66,7 +67,7 @@ impl<'a> Source<'a> {
 
     /// A missing label reads as empty.
     pub(super) fn label(&self, key: &str) -> &'a str {
-        text(&self.labels[key])
+        text(&self.labels[key], "")
     }
 
     /// The server would refuse only some of the outputs, and leave a half-made cluster.

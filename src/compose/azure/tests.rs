@@ -1,8 +1,8 @@
 use serde_json::{Value, json};
 
 use super::*;
-use crate::compose::fields::{items, text};
 use crate::compose::test_support::{damaged_copies, shared_yaml};
+use crate::model::object::{items, text};
 use crate::testing::table;
 
 /// These start from existing objects, so their whole result depends on the create-only and merge policies.
@@ -69,13 +69,13 @@ fn assert_reference_outputs(outputs: Outputs, mut expected: Vec<Value>) {
 #[ignore = "needs ../shared"]
 fn azure_mapping_table() {
     for row in table("azure-mapping.json") {
-        let outputs = map(&needed(&row["config"]), &settings(text(&row["location"])), "v1beta1").unwrap();
-        if ROWS_ABOUT_THE_PASS.contains(&text(&row["name"])) {
+        let outputs = map(&needed(&row["config"]), &settings(text(&row, "/location")), "v1beta1").unwrap();
+        if ROWS_ABOUT_THE_PASS.contains(&text(&row, "/name")) {
             for path in MERGED_FIELDS {
                 assert_eq!(field(&outputs.azure_cluster, path), field(&row["expected"][0], path), "{path}");
             }
         } else {
-            assert_reference_outputs(outputs, items(&row["expected"]).to_vec());
+            assert_reference_outputs(outputs, items(&row, "/expected").to_vec());
         }
     }
 }

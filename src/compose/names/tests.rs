@@ -1,15 +1,15 @@
 use proptest::prelude::*;
 
 use super::*;
-use crate::compose::fields::text;
 use crate::compose::test_support::corrected_or;
+use crate::model::object::text;
 use crate::testing::{seeded, table};
 
 #[test]
 #[ignore = "needs ../shared"]
 fn dns_label_table() {
     for row in table("dns-label.json") {
-        assert_eq!(to_dns_label(text(&row["input"])), text(corrected_or(&row, "expected")), "{row}");
+        assert_eq!(to_dns_label(text(&row, "/input")), text(corrected_or(&row, "expected"), ""), "{row}");
     }
 }
 

@@ -18,7 +18,7 @@ fn structured(selector: Value) -> Result<Selector, String> {
 fn selectors_table() {
     let labels = serde_json::from_value(shared_json("tables/selectors.json")["labels"].take()).unwrap();
     for row in table("selectors.json") {
-        let matched = Selector::parse(text(&row["selector"])).map(|selector| selector.matches(&labels));
+        let matched = Selector::parse(text(&row, "/selector")).map(|selector| selector.matches(&labels));
         assert_eq!(matched.ok(), row["matches"].as_bool(), "{row}");
     }
 }

@@ -5,7 +5,7 @@ use serde_json::Value;
 use super::catalog::Trigger;
 use super::labels::from_label;
 use super::version::Version;
-use crate::compose::fields::text;
+use crate::model::object::text;
 
 pub(super) const RELEASE_LABEL: &str = "run.tanzu.vmware.com/tkr";
 pub(super) const LEGACY_RELEASE_LABEL: &str = "tanzuKubernetesRelease";
@@ -50,5 +50,5 @@ pub(super) fn class_of(cluster: &Value) -> Option<(&str, &str)> {
 }
 
 fn first_set<'a>(fields: &[&'a Value]) -> &'a str {
-    fields.iter().map(|field| text(field)).find(|value| !value.is_empty()).unwrap_or_default()
+    fields.iter().map(|field| text(field, "")).find(|value| !value.is_empty()).unwrap_or_default()
 }

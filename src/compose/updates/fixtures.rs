@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use super::cluster::{LEGACY_RELEASE_LABEL, RELEASE_LABEL};
 use super::query::IMAGE_ANNOTATION;
 use super::{Catalog, Trigger};
-use crate::compose::fields::text;
+use crate::model::object::text;
 
 pub(super) fn release(name: &str, version: &str, images: &[&str]) -> Value {
     let images: Vec<_> = images.iter().map(|name| json!({"name": name})).collect();
@@ -88,8 +88,8 @@ pub(super) fn stock() -> Vec<Value> {
 
 /// Sets, or with `None` removes, the entry that has the kind and name of `identity`.
 pub(super) fn set(catalog: &mut Catalog, identity: &Value, object: Option<&Value>) -> Vec<Trigger> {
-    let (namespace, name) = (text(&identity["metadata"]["namespace"]), text(&identity["metadata"]["name"]));
-    match text(&identity["kind"]) {
+    let (namespace, name) = (text(identity, "/metadata/namespace"), text(identity, "/metadata/name"));
+    match text(identity, "/kind") {
         "TanzuKubernetesRelease" => catalog.set_release(name, object),
         "OSImage" => catalog.set_image(name, object),
         "ClusterClass" => catalog.set_class(namespace, name, object),

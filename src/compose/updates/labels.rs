@@ -3,8 +3,9 @@
 use serde_json::Value;
 
 use super::version::is_separator;
-use crate::compose::fields::{Labels, items, stored_labels, text};
+use crate::compose::fields::{Labels, stored_labels};
 use crate::compose::names::LONGEST_LABEL;
+use crate::model::object::{items, text};
 
 #[cfg(test)]
 mod tests;
@@ -36,7 +37,7 @@ fn prefixes(label: &str) -> impl Iterator<Item = &str> {
 pub(super) fn release_labels(release: &Value) -> Labels {
     let mut labels = stored_labels(release);
     add_prefixes(&mut labels, &release["spec"]["version"]);
-    let conditions = items(&release["status"]["conditions"]);
+    let conditions = items(release, "/status/conditions");
     for (kind, label) in CONDITION_LABELS {
         if conditions.iter().any(|condition| condition["type"] == kind && condition["status"] == "False") {
             labels.insert(label.to_owned(), String::new());
@@ -51,9 +52,9 @@ pub(super) fn image_labels(image: &Value) -> Labels {
     let (mut labels, spec) = (stored_labels(image), &image["spec"]);
     add_prefixes(&mut labels, &spec["kubernetesVersion"]);
     for key in ["type", "name", "version", "arch"] {
-        labels.insert(format!("os-{key}"), text(&spec["os"][key]).to_owned());
+        labels.insert(format!("os-{key}"), text(&spec["os"][key], "").to_owned());
     }
-    let image_type = text(&spec["image"]["type"]);
+    let image_type = text(spec, "/image/type");
     labels.insert("image-type".to_owned(), image_type.to_owned());
     add_members(&mut labels, image_type, &spec["image"]["ref"]);
     labels
@@ -66,7 +67,7 @@ pub(super) fn is_usable(object: &Value, labels: &Labels) -> bool {
 }
 
 fn add_prefixes(labels: &mut Labels, version: &Value) {
-    let label = to_label(text(version).trim_ascii());
+    let label = to_label(text(version, "").trim_ascii());
     // No selector can name a longer key, and all prefixes of a huge version would take quadratic space.
     let selectable = prefixes(&label).take_while(|prefix| prefix.len() <= LONGEST_LABEL);
     labels.extend(selectable.map(|prefix| (prefix.to_owned(), String::new())));

@@ -6,14 +6,15 @@ use super::cluster::has_topology;
 use super::labels::CONDITION_LABELS;
 use super::outcome::CONDITION_TYPE;
 use super::query::{IMAGE_ANNOTATION, RELEASE_ANNOTATION};
-use crate::compose::fields::{cut_down, items, text};
+use crate::compose::fields::cut_down;
+use crate::model::object::{items, text};
 
 #[cfg(test)]
 mod tests;
 
 /// Goes by the object's `kind`. Any kind keeps its identity, labels and deletion mark.
 pub(crate) fn needed(object: &Value) -> Value {
-    match text(&object["kind"]) {
+    match text(object, "/kind") {
         "Cluster" => cluster(object),
         "ClusterClass" => class(object),
         "TanzuKubernetesRelease" => release(object),
@@ -75,7 +76,7 @@ fn annotated(key: &str) -> Value {
 }
 
 fn conditions_of_type<'a>(object: &'a Value, kind: &'a str) -> impl Iterator<Item = &'a Value> {
-    items(&object["status"]["conditions"]).iter().filter(move |condition| condition["type"] == kind)
+    items(object, "/status/conditions").iter().filter(move |condition| condition["type"] == kind)
 }
 
 fn with_conditions(mut object: Value, conditions: Vec<Value>) -> Value {

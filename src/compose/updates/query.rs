@@ -5,8 +5,9 @@ use std::collections::BTreeMap;
 use serde_json::Value;
 
 use super::outcome::Failure;
-use crate::compose::fields::{Labels, items, text};
+use crate::compose::fields::Labels;
 use crate::compose::selector::Selector;
+use crate::model::object::{items, text};
 
 pub(super) const RELEASE_ANNOTATION: &str = "run.tanzu.vmware.com/resolve-tkr";
 pub(super) const IMAGE_ANNOTATION: &str = "run.tanzu.vmware.com/resolve-os-image";
@@ -24,11 +25,11 @@ pub(super) struct Class {
 
 impl Class {
     pub(super) fn parse(class: &Value) -> Self {
-        let workers = items(&class["spec"]["workers"]["machineDeployments"]).iter().map(|worker| {
+        let workers = items(class, "/spec/workers/machineDeployments").iter().map(|worker| {
             // v1beta2 moved the metadata out of `template`.
             let images = annotation(worker, IMAGE_ANNOTATION)
                 .or_else(|| annotation(&worker["template"], IMAGE_ANNOTATION));
-            (text(&worker["class"]).to_owned(), images)
+            (text(worker, "/class").to_owned(), images)
         });
         Self {
             releases: annotation(class, RELEASE_ANNOTATION),
@@ -51,9 +52,9 @@ impl Query {
         let control_plane = &topology["controlPlane"];
         let mut images =
             vec![choose(control_plane, IMAGE_ANNOTATION, &class.control_plane_images, "control plane")?];
-        for deployment in items(&topology["workers"]["machineDeployments"]) {
-            let part = format!("machine deployment {:?}", text(&deployment["name"]));
-            let worker_class = text(&deployment["class"]);
+        for deployment in items(topology, "/workers/machineDeployments") {
+            let part = format!("machine deployment {:?}", text(deployment, "/name"));
+            let worker_class = text(deployment, "/class");
             let inherited = class.images_by_worker_class.get(worker_class).ok_or_else(|| Failure {
                 reason: "UnknownWorkerClass",
                 message: format!("The ClusterClass has no worker class {worker_class:?}, which {part} uses"),

@@ -6,7 +6,8 @@ use serde_json::Value;
 
 use super::labels::{is_usable, release_labels};
 use super::version::Version;
-use crate::compose::fields::{Labels, items, text};
+use crate::compose::fields::Labels;
+use crate::model::object::{items, text};
 
 #[derive(Clone, Debug, PartialEq)]
 pub(super) struct Release {
@@ -22,15 +23,15 @@ pub(super) struct Release {
 impl Release {
     pub(super) fn parse(name: &str, object: &Value) -> Result<Self, String> {
         let (spec, labels) = (&object["spec"], release_labels(object));
-        let version = text(&spec["version"]);
-        let images = items(&spec["osImages"]).iter().filter_map(|image| image["name"].as_str());
+        let version = text(spec, "/version");
+        let images = items(spec, "/osImages").iter().filter_map(|image| image["name"].as_str());
         Ok(Self {
             name: name.to_owned(),
             version: Version::parse(version)?,
             version_as_written: version.trim_ascii().to_owned(),
             usable: is_usable(object, &labels),
             labels,
-            has_kubernetes_version: !text(&spec["kubernetes"]["version"]).is_empty(),
+            has_kubernetes_version: !text(spec, "/kubernetes/version").is_empty(),
             images: images.map(str::to_owned).collect(),
         })
     }

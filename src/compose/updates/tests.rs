@@ -4,7 +4,7 @@ use super::cluster::RELEASE_LABEL;
 use super::fixtures::*;
 use super::query::RELEASE_ANNOTATION;
 use super::*;
-use crate::compose::fields::text;
+use crate::model::object::text;
 
 mod reference;
 
@@ -79,7 +79,7 @@ fn the_clusters_annotation_replaces_the_classs_even_when_empty() {
 #[test]
 fn a_malformed_class_selector_fails_only_the_clusters_that_inherit_it() {
     let catalog = stock_with([wanting_releases(class(), "(")]);
-    assert!(text(&condition(&class_cluster("v2.3.1"), &catalog)["message"]).contains("on the ClusterClass"));
+    assert!(text(&condition(&class_cluster("v2.3.1"), &catalog), "/message").contains("on the ClusterClass"));
     assert_eq!(offered(&wanting_releases(class_cluster("v2.3.1"), "track"), &catalog), ["next"]);
 }
 
@@ -118,7 +118,7 @@ fn errors_give_unknown_with_a_reason() {
     ] {
         let condition = condition(&cluster, &stock_with([]));
         assert_eq!([&condition["status"], &condition["reason"]], ["Unknown", reason]);
-        assert!(text(&condition["message"]).contains(named), "{condition}");
+        assert!(text(&condition, "/message").contains(named), "{condition}");
     }
 }
 
@@ -147,12 +147,12 @@ fn v1beta2_has_its_own_class_fields_and_condition_shape() {
 fn messages_stay_within_what_the_crd_accepts() {
     let many = (1..2000).map(|patch| release(&format!("r{patch}"), &format!("v2.3.{patch}"), &[]));
     let evaluation = evaluate(&legacy_cluster("v2.3.0"), &catalog_of(many)).unwrap();
-    let message = text(&evaluation.condition["message"]);
+    let message = text(&evaluation.condition, "/message");
     assert!(message.len() <= 10_240 && message.ends_with(" ...]"));
     assert_eq!(evaluation.offered.len(), 1999);
 
     let cluster = wanting_releases(class_cluster("v2.3.1"), &"é".repeat(20_000));
-    assert!(text(&condition(&cluster, &stock_with([]))["message"]).len() <= 10_240);
+    assert!(text(&condition(&cluster, &stock_with([])), "/message").len() <= 10_240);
 }
 
 #[test]

@@ -1,5 +1,4 @@
 use proptest::prelude::*;
-use proptest::test_runner::{Config, RngSeed};
 use serde_json::json;
 
 use super::*;
@@ -199,12 +198,8 @@ fn any_object() -> impl Strategy<Value = Value> {
     mapping(nested.boxed())
 }
 
-fn seeded() -> Config {
-    Config { cases: 300, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() }
-}
-
 proptest! {
-    #![proptest_config(seeded())]
+    #![proptest_config(crate::testing::seeded())]
 
     #[test]
     fn what_is_written_reads_back_the_same(object in any_object()) {

@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use super::{ACTIONS, Entry, LogFilter};
 use crate::error::{Error, Result};
-use crate::model::{Event, Fact, ResourceId, Seq, Skip, Verb, ownership};
+use crate::model::{Event, Fact, ResourceId, Seq, Skip, ownership};
 use crate::projection::Store;
 
 pub struct Sieve<'a> {
@@ -118,14 +118,7 @@ impl<'a> Sieve<'a> {
 fn action_word(fact: &Fact) -> Option<&'static str> {
     match fact {
         Fact::Skipped(_) => Some("skip"),
-        Fact::Decided(action) => Some(match action.verb {
-            Verb::Create => "create",
-            Verb::Update | Verb::SetCondition => "update",
-            Verb::Rename => "rename",
-            Verb::Adopt | Verb::Claim | Verb::Follow => "adopt",
-            Verb::Delete | Verb::Retire => "delete",
-            Verb::Recreate | Verb::Rehearse => "recreate",
-        }),
+        Fact::Decided(action) => Some(action.verb.action_word()),
         _ => None,
     }
 }

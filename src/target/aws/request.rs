@@ -10,8 +10,8 @@ use super::Account;
 use super::calls::{Effect, INVALID, call, lasting};
 use super::stacks::Stack;
 use crate::model::Fault;
+use crate::model::stack::LARGEST_BODY;
 
-const LARGEST_BODY: usize = 51_200;
 /// How the value of a NoEcho parameter reads back.
 pub const MASK: &str = "****";
 

@@ -2,9 +2,9 @@ use proptest::prelude::*;
 use serde_json::json;
 
 use super::*;
-use crate::compose::fields::text;
 use crate::compose::updates::fixtures::*;
 use crate::compose::updates::{Input, evaluate, triggers};
+use crate::model::object::text;
 use crate::testing::seeded;
 
 #[test]
@@ -69,8 +69,8 @@ fn any_object() -> impl Strategy<Value = Value> {
 }
 
 fn input_of(object: &Value) -> Input {
-    let name = text(&object["metadata"]["name"]).to_owned();
-    match text(&object["kind"]) {
+    let name = text(object, "/metadata/name").to_owned();
+    match text(object, "/kind") {
         "OSImage" => Input::Image(name),
         "ClusterClass" => Input::Class("fleet".to_owned(), name),
         _ => Input::Release(name),

@@ -7,8 +7,8 @@ use crate::testing::table;
 #[ignore = "needs ../shared"]
 fn version_labels_table() {
     for row in table("version-labels.json") {
-        let input = text(&row["input"]);
-        let result = match text(&row["op"]) {
+        let input = text(&row, "/input");
+        let result = match text(&row, "/op") {
             "to-label" => json!(to_label(input)),
             "from-label" => json!(from_label(input)),
             "prefixes" => json!(prefixes(input).collect::<Vec<_>>()),

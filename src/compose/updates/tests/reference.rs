@@ -2,7 +2,6 @@
 
 use serde_json::{Value, json};
 
-use crate::compose::fields::{items, text};
 use crate::compose::selector::Selector;
 use crate::compose::test_support::{corrected_or, shared_json, shared_yaml};
 use crate::compose::updates::cluster::RELEASE_LABEL;
@@ -11,6 +10,7 @@ use crate::compose::updates::fixtures::{catalog_of, release, with};
 use crate::compose::updates::query::Query;
 use crate::compose::updates::version::Version;
 use crate::compose::updates::{Catalog, Trigger, evaluate, needed, triggers};
+use crate::model::object::{items, text};
 use crate::testing::table;
 
 /// These ask for a prefix longer than `v<major>.<minor>`, which no evaluation of a Cluster does.
@@ -18,7 +18,7 @@ const RESOLVER_ROWS_THAT_DO_NOT_APPLY: &[&str] =
     &["prefix is a Kubernetes version", "prefix is exactly a release name"];
 
 fn objects_of(table: &str) -> Vec<Value> {
-    items(&shared_json(&format!("tables/{table}"))["catalog"]).to_vec()
+    items(&shared_json(&format!("tables/{table}")), "/catalog").to_vec()
 }
 
 /// The condition, or null. It has to be the same from the cut-down objects.
@@ -33,19 +33,19 @@ fn condition(cluster: &Value, objects: &[Value]) -> Value {
 fn resolver_table() {
     let objects = objects_of("resolver.json");
     let catalog = catalog_of(objects.clone());
-    let selector = |source: &Value| Selector::parse(text(source)).unwrap();
+    let selector = |source: &Value| Selector::parse(text(source, "")).unwrap();
     for row in table("resolver.json") {
-        if RESOLVER_ROWS_THAT_DO_NOT_APPLY.contains(&text(&row["name"])) {
+        if RESOLVER_ROWS_THAT_DO_NOT_APPLY.contains(&text(&row, "/name")) {
             continue;
         }
-        let minor = Version::parse(&format!("{}.0", text(&row["prefix"]))).unwrap().minor();
-        let parts = [&row["control_plane"]].into_iter().chain(items(&row["machine_deployments"]));
+        let minor = Version::parse(&format!("{}.0", text(&row, "/prefix"))).unwrap().minor();
+        let parts = [&row["control_plane"]].into_iter().chain(items(&row, "/machine_deployments"));
         let query = Query { releases: selector(&row["tkr_selector"]), images: parts.map(selector).collect() };
         let mut names: Vec<_> =
             resolve(&catalog, minor, &query).iter().map(|found| found.name.as_str()).collect();
         let latest = names.last().copied().unwrap_or_default();
         let object = objects.iter().find(|object| object["metadata"]["name"] == latest);
-        let kubernetes = object.map_or("", |object| text(&object["spec"]["kubernetes"]["version"]));
+        let kubernetes = object.map_or("", |object| text(object, "/spec/kubernetes/version"));
         names.sort_unstable();
         let found = json!({"latest_kubernetes": kubernetes, "latest_tkr": latest, "tkrs": names});
         assert_eq!(found, row["expected"], "{}", row["name"]);
@@ -60,7 +60,7 @@ fn updates_condition_table() {
     let with_images =
         "v1.24.9+vmware.1-tkg.2 v1.24.9+vmware.1-tkg.10 v1.24.10+vmware.1-tkg.1 v1.25.7+vmware.2-tkg.1";
     for row in table("updates-condition.json") {
-        let (name, actual) = (text(&row["name"]), condition(&row["cluster"], &objects));
+        let (name, actual) = (text(&row, "/name"), condition(&row["cluster"], &objects));
         let unknown = |reason: &str| {
             let message = &actual["message"];
             json!({"type": "UpdatesAvailable", "status": "Unknown", "reason": reason, "message": message})
@@ -111,7 +111,7 @@ fn updates_scenario() {
     let conditions = |objects: &[Value]| -> Value {
         clusters
             .iter()
-            .map(|cluster| (text(&cluster["metadata"]["name"]), condition(cluster, objects)))
+            .map(|cluster| (text(cluster, "/metadata/name"), condition(cluster, objects)))
             .collect()
     };
     let mut objects = shared_yaml("scenarios/updates/catalog.yaml");

@@ -2,8 +2,8 @@ use proptest::prelude::*;
 use serde_json::json;
 
 use super::*;
-use crate::compose::fields::text;
 use crate::compose::test_support::corrected_or;
+use crate::model::object::text;
 use crate::testing::{seeded, table};
 
 fn version(source: &str) -> Version {
@@ -15,7 +15,7 @@ fn version(source: &str) -> Version {
 #[ignore = "needs ../shared"]
 fn version_parse_table() {
     for row in table("version-parse.json") {
-        let parsed = Version::parse(text(&row["input"]));
+        let parsed = Version::parse(text(&row, "/input"));
         assert_eq!(row["valid"], parsed.is_ok(), "{row}");
         if let Some(error) = row["error"].as_str() {
             assert_eq!(parsed, Err(error.to_owned()));
@@ -42,7 +42,7 @@ fn build_metadata_table() {
     for row in table("build-metadata.json") {
         match row["input"].as_str() {
             Some(input) => assert_eq!(json!(split_build(input).collect::<Vec<_>>()), row["tokens"]),
-            None => assert_eq!(row["less"], build_tokens(text(&row["a"])) < build_tokens(text(&row["b"]))),
+            None => assert_eq!(row["less"], build_tokens(text(&row, "/a")) < build_tokens(text(&row, "/b"))),
         }
     }
 }
