@@ -18,7 +18,6 @@ use super::logging::LogFormat;
 use super::xdg_folder;
 use crate::engine::Settings;
 use crate::error::{Error, Result};
-use crate::target::aws::Intervals;
 
 const DRIFT_INTERVAL: Duration = Duration::from_secs(3600);
 /// A year. Far longer ones overflow the clock.
@@ -103,10 +102,8 @@ impl Choices {
         let drift_interval = self.drift_interval.map_or(DRIFT_INTERVAL, |chosen| chosen.0);
         Settings {
             requests_at_once: self.concurrency.map_or(usual.requests_at_once, |chosen| chosen.0),
-            stacks: Intervals {
-                poll: self.poll_interval.map_or(usual.stacks.poll, |chosen| chosen.0),
-                drift_detection: Some(drift_interval).filter(|interval| !interval.is_zero()),
-            },
+            poll_interval: self.poll_interval.map_or(usual.poll_interval, |chosen| chosen.0),
+            drift_interval: Some(drift_interval).filter(|interval| !interval.is_zero()),
             survey_interval: self.survey_interval.map_or(usual.survey_interval, |chosen| chosen.0),
             longest_backoff: self.longest_backoff.map_or(usual.longest_backoff, |chosen| chosen.0),
         }

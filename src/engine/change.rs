@@ -58,7 +58,7 @@ impl Engine {
         }
         let affected = self.planner.affected_by(&awaited);
         self.focus.iter_mut().for_each(|focus| focus.extend(affected.iter().cloned()));
-        if self.focus.is_some() || command == Command::Activate {
+        if !self.is_daemon() || command == Command::Activate {
             self.take_up(affected.iter().cloned().collect());
         }
         if command == Command::Observe {

@@ -1,63 +1,21 @@
 //! Starts the engine on a thread of its own, and speaks to it from async code.
 
 use std::collections::BTreeSet;
-use std::fs::{File, TryLockError};
-use std::path::{Path, PathBuf};
 use std::sync::mpsc;
 
 use tokio::sync::{oneshot, watch};
 use uuid::Uuid;
 
 use super::request::{ActivateRequest, ApplyRequest, Progress, Report, ResourcesRequest, RollbackRequest};
-use super::{Change, Engine, Message, Parts, Settings};
+use super::{Change, Engine, Message, Parts, Role, StateLock};
 use crate::compose::eksctl;
-use crate::error::{Context, Error, Result};
-use crate::files;
+use crate::error::{Class, Error, Result};
 use crate::metrics::Vitals;
 use crate::model::health::Health;
 use crate::model::policy::Policy;
 use crate::model::{Actor, Command, Location, Seq, object};
 use crate::query::View;
 use crate::target::Connections;
-
-/// Whoever holds this is the state folder's one writer. It ends with the process at the latest.
-pub struct StateLock {
-    folder: PathBuf,
-    _file: File,
-}
-
-impl StateLock {
-    /// `None` if another process has it.
-    pub fn try_take(folder: &Path) -> Result<Option<Self>> {
-        let task = format!("use {} as the state folder", folder.display());
-        files::create_private_folder(folder).cannot(&task)?;
-        let file = File::options().create(true).append(true).open(folder.join("lock")).cannot(&task)?;
-        match file.try_lock() {
-            Ok(()) => Ok(Some(Self { folder: folder.into(), _file: file })),
-            Err(TryLockError::WouldBlock) => Ok(None),
-            Err(TryLockError::Error(cause)) => Err(cause).cannot(&task),
-        }
-    }
-}
-
-#[derive(Clone, Copy)]
-pub enum Role {
-    /// Watches and acts on everything.
-    Daemon(Settings),
-    /// Touches only what a command names, and its dependents.
-    Command,
-    /// Like a command, but keeps to the limits of the engine that it was forked from.
-    Preview(Settings),
-}
-
-impl Role {
-    pub(super) fn settings(self) -> Settings {
-        match self {
-            Self::Daemon(settings) | Self::Preview(settings) => settings,
-            Self::Command => Settings::default(),
-        }
-    }
-}
 
 #[derive(Clone)]
 pub struct Handle {
@@ -69,8 +27,8 @@ pub struct Handle {
 
 impl Handle {
     pub fn start(lock: &StateLock, role: Role) -> Result<Self> {
-        let connections = Connections::new(role.settings().stacks);
-        Ok(Self::spawn(Parts::open(&lock.folder)?, role, connections))
+        let connections = Connections::new(role.settings().for_stacks());
+        Ok(Self::spawn(Parts::open(lock.folder())?, role, connections))
     }
 
     fn spawn(parts: Parts, role: Role, connections: Connections) -> Self {
@@ -104,9 +62,7 @@ impl Handle {
         let _ = self.inbox.send(message(reply));
         match answer.await {
             Ok(answer) => answer,
-            Err(_) => {
-                self.ended().await.and(Err(Error::new(crate::error::Class::Busy, "wherefore is stopping")))
-            }
+            Err(_) => self.ended().await.and(Err(Error::new(Class::Busy, "wherefore is stopping"))),
         }
     }
 
@@ -243,12 +199,8 @@ impl Handle {
 
     /// An engine on a copy of the state, with targets that only pretend. It is thrown away after one change.
     async fn fork(&self) -> Result<StopOnDrop> {
-        let copy = self.inspect(|engine| {
-            let (planner, vault, folder) =
-                (engine.planner.clone(), engine.vault.clone(), engine.folder.clone());
-            Ok((Parts { planner, store: None, vault, folder }, Role::Preview(engine.settings)))
-        });
-        let (parts, role) = copy.await?;
+        let (parts, role) =
+            self.inspect(|engine| Ok((engine.parts_for_preview(), Role::Preview(engine.settings)))).await?;
         Ok(StopOnDrop(Self::spawn(parts, role, self.connections.for_preview())))
     }
 }

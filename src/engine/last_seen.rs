@@ -40,8 +40,7 @@ impl LastSeen {
 impl Engine {
     pub(super) fn save_last_seen_if_due(&mut self) {
         let now = self.host.instant();
-        if self.focus.is_none() && self.tracking.last_seen.saved.is_some_and(|saved| now - saved >= INTERVAL)
-        {
+        if self.is_daemon() && self.tracking.last_seen.saved.is_some_and(|saved| now - saved >= INTERVAL) {
             self.tracking.last_seen.saved = Some(now);
             self.save_last_seen();
             self.send_after(INTERVAL, Message::Tick);
@@ -50,7 +49,7 @@ impl Engine {
 
     /// Only the daemon watches everything, and so only it can speak for a whole target.
     pub(super) fn save_last_seen(&self) {
-        if self.focus.is_some() || !self.tracking.all_current() || self.targets.is_empty() {
+        if !self.is_daemon() || !self.tracking.all_current() || self.targets.is_empty() {
             return;
         }
         let mut by_target = self.tracking.last_seen.by_target.clone();

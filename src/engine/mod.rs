@@ -10,8 +10,10 @@ mod handle;
 mod host;
 mod job;
 mod last_seen;
+mod lock;
 mod members;
 mod news;
+mod parts;
 mod pretence;
 mod recheck;
 mod report;
@@ -26,27 +28,28 @@ mod vitals;
 mod waiter;
 
 use std::collections::{BTreeSet, HashMap};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::{Arc, mpsc};
 use std::time::{Duration, Instant};
 
 use futures::FutureExt;
 use tokio::sync::{oneshot, watch};
 
-pub use handle::{Handle, Role, StateLock};
+pub use handle::Handle;
+pub use lock::StateLock;
+pub use parts::Role;
 pub use settings::Settings;
 
 use self::bystander::Bystander;
 use self::change::Change;
 use self::dispatch::Dispatch;
 use self::host::Host;
-use self::last_seen::LastSeen;
+use self::parts::Parts;
 use self::recheck::Rechecks;
 use self::request::Report;
 use self::survey::Surveys;
 use self::tracking::Tracking;
 use self::waiter::Waiter;
-use crate::audit::import::inert_marker;
 use crate::error::Result;
 use crate::model::{Actor, Draft, Event, Fact, ResourceId, Seq};
 use crate::plan::Planner;
@@ -108,52 +111,13 @@ struct Engine {
     committed: watch::Sender<Seq>,
 }
 
-/// What an engine starts from.
-struct Parts {
-    planner: Planner,
-    store: Option<Store>,
-    vault: Vault,
-    folder: PathBuf,
-}
-
-impl Parts {
-    /// The caller holds the state folder's lock.
-    fn open(folder: &Path) -> Result<Self> {
-        let (store, state) = Store::open(folder)?;
-        let vault = Vault::open(&folder.join("secrets"))?;
-        Ok(Self { planner: Planner::new(state), store: Some(store), vault, folder: folder.into() })
-    }
-}
-
 impl Engine {
-    fn new(parts: Parts, role: Role, host: Box<dyn Host>, inbox: mpsc::Sender<Message>) -> Self {
-        let Parts { planner, store, vault, folder } = parts;
-        Self {
-            committed: watch::Sender::new(planner.state().seq),
-            is_inert: store.is_some() && inert_marker(&folder).exists(),
-            tracking: Tracking::new(LastSeen::load(&folder, host.instant())),
-            planner,
-            store,
-            vault,
-            folder,
-            host,
-            settings: role.settings(),
-            targets: HashMap::new(),
-            focus: (!matches!(role, Role::Daemon(_))).then(BTreeSet::new),
-            bystander: Bystander::default(),
-            dispatch: Dispatch::default(),
-            surveys: Surveys::default(),
-            rechecks: Rechecks::new(&role),
-            waiters: Vec::new(),
-            uncommitted: Vec::new(),
-            unindexed: Vec::new(),
-            stop_by: None,
-            inbox,
-        }
-    }
-
     fn state(&self) -> &State {
         self.planner.state()
+    }
+
+    fn is_daemon(&self) -> bool {
+        self.focus.is_none()
     }
 
     fn is_preview(&self) -> bool {
@@ -174,7 +138,7 @@ impl Engine {
     }
 
     fn start(&mut self) -> Result<()> {
-        if self.focus.is_none() {
+        if self.is_daemon() {
             self.take_up(
                 self.state().all_managed().filter(|_| !self.is_inert).map(|(id, ..)| id.clone()).collect(),
             );
@@ -237,7 +201,7 @@ impl Engine {
         }
         self.send_queued();
         self.settle_waiters();
-        if self.focus.is_none() {
+        if self.is_daemon() {
             events.iter().for_each(crate::query::trace);
         }
         self.unindexed.extend(events);

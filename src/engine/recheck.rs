@@ -33,7 +33,7 @@ pub struct Rechecks {
 impl Rechecks {
     pub fn new(role: &Role) -> Self {
         let pause = match role {
-            Role::Daemon(settings) => settings.stacks.drift_detection.map(|interval| interval / TURNS),
+            Role::Daemon(settings) => settings.drift_interval.map(|interval| interval / TURNS),
             Role::Command | Role::Preview(_) => None,
         };
         Self { pause, ..Self::default() }

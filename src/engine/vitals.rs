@@ -10,7 +10,7 @@ use crate::query::Standing;
 impl Engine {
     /// To be called before the answer is folded in, which clears the drift.
     pub(super) fn count_answer(&self, id: &ResourceId, action: &Action, outcome: &Outcome) {
-        if self.focus.is_some() {
+        if !self.is_daemon() {
             return;
         }
         let drifted = self.state().managed(id).filter(|resource| !resource.drift.is_empty());

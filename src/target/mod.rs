@@ -109,7 +109,7 @@ pub trait Target: Send + Sync {
 }
 
 /// Opens targets, and shares one connection per cluster among them.
-#[derive(Clone, Default)]
+#[derive(Clone)]
 pub struct Connections {
     clusters: Arc<Mutex<Vec<Arc<kubernetes::Cluster>>>>,
     intervals: aws::Intervals,

@@ -37,7 +37,8 @@ fn flags_win_and_the_file_fills_the_rest() {
         longest-backoff = '4s'";
     let expected = Settings {
         requests_at_once: 2,
-        stacks: Intervals { poll: Duration::from_secs(2), drift_detection: None },
+        poll_interval: Duration::from_secs(2),
+        drift_interval: None,
         survey_interval: Duration::from_secs(3),
         longest_backoff: Duration::from_secs(4),
     };
