@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use super::{Engine, Message};
 use crate::error::Result;
+use crate::model::references::referents;
 use crate::model::{Draft, Fact, ResourceId};
 use crate::plan::copies_to_survey;
 
@@ -47,6 +48,14 @@ impl Engine {
         self.send_when_ready(async move { Message::Surveyed(id, in_use.await) });
     }
 
+    /// A folder can't be searched, and a referrer that is paused or held there has not been repointed.
+    fn names_in_recorded_use(&self, id: &ResourceId) -> impl Iterator<Item = String> {
+        let referrers = self.planner.graph().dependents(id);
+        let live = referrers.filter_map(|(other, _)| Some((other, self.state().managed(other)?.object()?)));
+        let named = live.flat_map(|(other, live)| referents(other, &live.document.value()));
+        named.filter(|to| *to == id.named(&to.name)).map(|to| to.name.clone())
+    }
+
     pub(super) fn surveyed(&mut self, id: &ResourceId, in_use: Result<BTreeSet<String>>) {
         let Some(mut unused) = self.surveys.running.remove(id) else { return };
         let Some(resource) = self.state().managed(id) else { return };
@@ -59,7 +68,8 @@ impl Engine {
             return self.survey(id);
         }
         match in_use {
-            Ok(in_use) => {
+            Ok(mut in_use) => {
+                in_use.extend(self.names_in_recorded_use(id));
                 unused.retain(|name| !in_use.contains(name));
                 if resource.unused.as_ref().map_or(&[][..], |(_, known)| known) != unused {
                     self.record(Draft::about(id, Fact::Surveyed { unused }));

@@ -91,3 +91,21 @@ fn a_linked_file_is_replaced_and_never_written_through() {
     assert_eq!(project.read("precious"), "untouched");
     assert!(project.read(FILE).contains("colour: red"));
 }
+
+#[test]
+fn an_old_copy_stays_while_a_file_of_ours_names_it() {
+    let project = Project::without_cluster();
+    let apply = |colour| {
+        let settings = annotated(config_map("settings", colour), "keep-copies", "0") + "immutable: true\n";
+        project.apply(&[settings, deployment("web")], "--target dir:out").exits(0);
+    };
+    let old = project.path("out/default/configmap/settings.yaml");
+    apply("red");
+    project.ok("pause deploy/web -m wait");
+    apply("blue");
+    assert!(old.exists());
+    project.ok("resume deploy/web");
+    apply("blue");
+    apply("blue");
+    assert!(!old.exists());
+}
