@@ -10,8 +10,9 @@ use super::waiter::Waiter;
 use super::{Engine, Message};
 use crate::audit::import::inert_marker;
 use crate::error::{Class, Context, Error, Result};
+use crate::files;
 use crate::model::kinds::KindInfo;
-use crate::model::{Actor, Command, Draft, Fact, Location, ResourceId};
+use crate::model::{Actor, Command, Draft, Event, Fact, Location, ResourceId};
 use crate::projection::State;
 
 pub(super) enum Change {
@@ -96,13 +97,22 @@ impl Engine {
         }
     }
 
-    fn activate(&mut self) -> Result<Admitted> {
-        let marker = inert_marker(&self.folder);
-        if !marker.exists() {
-            return Err(Error::input("this state is active already"));
+    /// To be called after the commit, so that no state is active without the event that says who made it so.
+    pub(super) fn finish_activation(&self, committed: &[Event]) -> Result<()> {
+        if !committed
+            .iter()
+            .any(|event| matches!(event.fact, Fact::Change { command: Command::Activate, .. }))
+        {
+            return Ok(());
         }
-        if !self.is_preview() {
-            std::fs::remove_file(&marker).cannot(format_args!("remove {}", marker.display()))?;
+        let marker = inert_marker(&self.folder);
+        (std::fs::remove_file(&marker).and_then(|()| files::sync_parent(&marker)))
+            .cannot(format_args!("remove {}", marker.display()))
+    }
+
+    fn activate(&mut self) -> Result<Admitted> {
+        if !inert_marker(&self.folder).exists() {
+            return Err(Error::input("this state is active already"));
         }
         self.is_inert = false;
         Ok(Admitted {

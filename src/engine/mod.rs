@@ -198,6 +198,7 @@ impl Engine {
             self.vault.save()?;
             store.commit(&events)?;
             crate::metrics::count_commit(events.len(), self.host.instant() - began);
+            self.finish_activation(&events)?;
         }
         self.send_queued();
         self.settle_waiters();

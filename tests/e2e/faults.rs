@@ -69,6 +69,17 @@ fn a_full_disk_stops_the_daemon_acting_until_there_is_room() {
 }
 
 #[test]
+fn an_activation_that_cannot_be_recorded_leaves_the_state_inert() {
+    let project = Project::without_cluster();
+    project.apply(&[config_map("a", "red")], "--target dir:out").exits(0);
+    project.ok("backup copy");
+    let daemon = project.daemon_with("--state copy");
+    daemon.limit(&format!("--fsize={}:", fs::metadata(&project.files("copy/journal")[0]).unwrap().len()));
+    project.run("activate --yes --state copy").exits(1).says("cannot write to the journal");
+    assert!(project.path("copy/inert").exists());
+}
+
+#[test]
 fn a_token_that_stops_working_is_read_again_from_the_kubeconfig() {
     let cluster = Cluster::shared();
     let project = Project::on(cluster, "expiry");
