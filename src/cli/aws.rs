@@ -10,6 +10,7 @@ use crate::compose::{Filter, eksctl, nodegroup};
 use crate::engine::request::{ActionReport, Patience, Report, ResourcesRequest, Stray};
 use crate::error::{Class, Error, Result};
 use crate::model::object::text;
+use crate::model::stack::is_word_for_stack;
 use crate::model::{Location, Manifest};
 use crate::query::Selection;
 use crate::query::status::Status;
@@ -155,7 +156,10 @@ impl Session {
 pub fn needs_target(manifest: &Manifest) -> bool {
     let depends_on =
         manifest.object["metadata"]["annotations"].get("wherefore.dev/depends-on").and_then(Value::as_str);
-    let on_stacks_only =
-        |names: &str| names.split(',').all(|name| name.trim().to_lowercase().starts_with("stack"));
+    let on_stacks_only = |names: &str| {
+        names.split(',').all(|name| {
+            name.trim().to_lowercase().split_once('/').is_some_and(|(kind, _)| is_word_for_stack(kind))
+        })
+    };
     !manifest.is_stack() || !depends_on.is_none_or(on_stacks_only)
 }

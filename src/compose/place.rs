@@ -12,6 +12,7 @@ use crate::model::kinds::{self, KindInfo};
 use crate::model::policy::{NameRef, Policy};
 use crate::model::references::repoint;
 use crate::model::scope::Scope;
+use crate::model::stack::is_word_for_stack;
 use crate::model::{Manifest, ResourceId, manifest, object};
 use crate::projection::State;
 use crate::secrets;
@@ -76,7 +77,7 @@ impl Placement<'_> {
         for one in &mut placed {
             let is_known = |id: &ResourceId| positions.contains_key(id) || self.state.managed(id).is_some();
             let resolved = one.policy.depends_on.iter().map(|name| match name.kind.as_str() {
-                "stack" | "stacks" | "stack.wherefore.dev" if self.deploys => stacks.named(&name.name),
+                kind if self.deploys && is_word_for_stack(kind) => stacks.named(&name.name),
                 _ => self.resolve(&one.id, name, &kinds, is_known),
             });
             one.depends_on =

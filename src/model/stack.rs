@@ -22,6 +22,10 @@ pub const LARGEST_BODY: usize = 51_200;
 /// The code of the fault with which an update is withheld, since it would replace a resource.
 pub const WOULD_REPLACE: u16 = 412;
 
+pub fn is_word_for_stack(kind: &str) -> bool {
+    matches!(kind, "stack" | "stacks" | "stack.wherefore.dev")
+}
+
 pub fn is_stack(id: &ResourceId) -> bool {
     id.is(OUR_GROUP, "Stack")
 }
