@@ -173,6 +173,8 @@ pub enum Outcome {
     Applied,
     /// The target accepted the deletion. The object may linger.
     Deleted,
+    /// What was to be deleted was not there any more.
+    AlreadyGone,
     /// The rehearsal passed, or the condition is as wanted.
     Accepted,
     /// The new name is taken. The document is the object that has it.

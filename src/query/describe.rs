@@ -153,6 +153,7 @@ pub fn summary(event: &Event) -> String {
         Fact::Skipped(skip) => skip_words(skip).1,
         Fact::Finished(Outcome::Applied) => "applied".into(),
         Fact::Finished(Outcome::Deleted) => "deleted".into(),
+        Fact::Finished(Outcome::AlreadyGone) => "not deleted: it was gone already".into(),
         Fact::Finished(Outcome::Accepted) => "accepted".into(),
         Fact::Finished(Outcome::Taken) => "the new name is taken".into(),
         Fact::Finished(Outcome::Failed(fault)) => format!("failed: {}", fault.message),

@@ -78,6 +78,22 @@ fn throttled_reads_are_not_absence_and_what_they_hid_is_repaired() {
 }
 
 #[test]
+fn a_deletion_that_another_got_to_first_is_not_called_ours() {
+    let sandbox = Sandbox::new("forestalled");
+    let proxy = Proxy::before(&sandbox);
+    sandbox.apply(&[config_map("a", "red")], "").exits(0);
+    proxy.intercept(|request| {
+        request.starts_with("DELETE").then(|| {
+            Cluster::shared().kubectl(&["delete", "cm/a", "-n", "forestalled"]);
+            StatusCode::NOT_FOUND.into_response()
+        })
+    });
+    sandbox.run("delete cm/a").exits(0).never_says("1 deleted");
+    assert!(sandbox.events().iter().all(|event| event["outcome"] != "deleted"));
+    sandbox.run("why cm/a").exits(0).says("deleted").never_says("withdrawn by");
+}
+
+#[test]
 fn a_throttled_rehearsal_deletes_nothing() {
     let sandbox = Sandbox::new("throttled-rehearsal");
     let proxy = Proxy::before(&sandbox);

@@ -103,11 +103,10 @@ impl Server {
         }
         match action.verb {
             Verb::Rehearse => Outcome::Accepted.into(),
+            Verb::Delete | Verb::Retire | Verb::Recreate if !is_meant => Outcome::AlreadyGone.into(),
             Verb::Delete | Verb::Retire | Verb::Recreate => {
-                if is_meant {
-                    self.check_unused(id);
-                    self.delete(id);
-                }
+                self.check_unused(id);
+                self.delete(id);
                 Outcome::Deleted.into()
             }
             Verb::Rename if !is_meant && action.uid.is_none() => {

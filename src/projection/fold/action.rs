@@ -54,7 +54,7 @@ impl Step<'_> {
         let (mut unanswered, decided, declared) = (false, pending.seq, pending.declared.clone());
         match outcome {
             Outcome::Applied => self.applied(resource, *pending),
-            Outcome::Deleted if verb == Verb::Retire => {
+            Outcome::Deleted | Outcome::AlreadyGone if verb == Verb::Retire => {
                 resource.superseded.retain(|copy| copy.name != pending.action.name);
             }
             Outcome::Deleted => {
@@ -76,7 +76,7 @@ impl Step<'_> {
                 resource.unused = None;
                 unanswered = fault.is_inconclusive();
             }
-            Outcome::Cancelled => resource.unused = None,
+            Outcome::Cancelled | Outcome::AlreadyGone => resource.unused = None,
             Outcome::Interrupted => {
                 resource.unused = None;
                 unanswered = true;

@@ -107,7 +107,10 @@ async fn bare_nodegroup(account: &Account, id: &ResourceId) -> std::result::Resu
 
 async fn delete_bare_nodegroup(account: &Account, job: &Job) -> std::result::Result<Answer, Fault> {
     let found = bare_nodegroup(account, &job.object).await?;
-    if found.is_some_and(|found| Some(object::uid(&found)) == job.action.uid.as_deref()) && !job.dry_run {
+    if found.is_none_or(|found| Some(object::uid(&found)) != job.action.uid.as_deref()) {
+        return Ok(Outcome::AlreadyGone.into());
+    }
+    if !job.dry_run {
         let (cluster, name) = job.object.name.split_once('.').unwrap_or_default();
         eks::delete_nodegroup(account, cluster, name).await?;
     }

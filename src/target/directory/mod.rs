@@ -100,6 +100,9 @@ impl Folder {
         let mut seen = lock(&self.seen);
         let (outcome, done) = match job.action.verb {
             Verb::Rehearse => return Outcome::Accepted.into(),
+            Verb::Delete | Verb::Retire | Verb::Recreate if !job.dry_run && !path.exists() => {
+                return Outcome::AlreadyGone.into();
+            }
             Verb::Delete | Verb::Retire | Verb::Recreate if job.dry_run => return Outcome::Deleted.into(),
             Verb::Delete | Verb::Retire | Verb::Recreate => (Outcome::Deleted, files::remove(&path)),
             verb => match (verb == Verb::Rename && job.action.uid.is_none()).then(|| files::read(&path)) {
@@ -155,7 +158,7 @@ impl Target for Directory {
         Box::pin(async { work.await.unwrap_or_else(|_| Outcome::Interrupted.into()) })
     }
 
-    /// Nothing runs in a folder, and the files that refer to a copy are ours and have been repointed.
+    /// Nothing runs in a folder, and the engine knows what its own files refer to.
     fn names_in_use(&self, _: &ResourceId) -> BoxFuture<'static, Result<BTreeSet<String>>> {
         Box::pin(async { Ok(BTreeSet::new()) })
     }

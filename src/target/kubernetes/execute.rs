@@ -42,7 +42,7 @@ async fn attempt(cluster: &Cluster, job: &Job) -> Reply<Answer> {
     let served = match served {
         Some(served) if deletes || served.api_version == job.api_version => served,
         Some(served) => return Err(not_served(format!(", only in {}", served.api_version))),
-        None if deletes => return Ok(Outcome::Deleted.into()),
+        None if deletes => return Ok(Outcome::AlreadyGone.into()),
         None => return Err(not_served(String::new())),
     };
     let call = Call { api, path: served.path(&job.object), job };
@@ -178,10 +178,10 @@ impl Call<'_> {
                 Some(found) if found["metadata"]["uid"].as_str() == self.job.action.uid.as_deref() => {
                     Err(fault)
                 }
-                _ => Ok(Outcome::Deleted.into()),
+                _ => Ok(Outcome::AlreadyGone.into()),
             },
-            Err(fault) if fault.code != Some(404) => Err(fault),
-            _ => Ok(Outcome::Deleted.into()),
+            Err(fault) if fault.code == Some(404) => Ok(Outcome::AlreadyGone.into()),
+            reply => reply.map(|_| Outcome::Deleted.into()),
         }
     }
 }
