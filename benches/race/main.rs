@@ -2,7 +2,7 @@
 
 mod chart;
 #[allow(dead_code, reason = "the tests use the rest")]
-#[path = "../../tests/e2e/support/cluster.rs"]
+#[path = "../../tests/e2e/support/cluster/mod.rs"]
 mod cluster;
 mod contestant;
 mod server;

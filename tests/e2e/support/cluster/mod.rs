@@ -1,9 +1,6 @@
 //! A real etcd and kube-apiserver on loopback, with an audit log that says what each user asked of them.
 
-// With their paths, since the race benchmark includes this file by its own.
-#[path = "cluster/audit.rs"]
 mod audit;
-#[path = "cluster/process.rs"]
 mod process;
 
 use std::fs;
