@@ -28,13 +28,23 @@ struct Tracked {
     version: Option<u64>,
     /// When our last write was answered.
     written: Option<Instant>,
+    /// A write has had no answer since, and may or may not have landed.
+    in_doubt: bool,
     /// Sightings that came while an action was under way, and may be older or newer than its answer.
     held: Vec<Sighting>,
 }
 
 impl Tracked {
     fn new(interest: Interest, is_member: bool) -> Self {
-        Self { interest, is_member, current: false, version: None, written: None, held: Vec::new() }
+        Self {
+            interest,
+            is_member,
+            current: false,
+            version: None,
+            written: None,
+            in_doubt: false,
+            held: Vec::new(),
+        }
     }
 }
 
@@ -70,9 +80,9 @@ impl Engine {
         let resource = self.state().resources.get(id);
         let must_look_again =
             resource.is_some_and(|resource| resource.live.is_none() || resource.unreadable.is_some());
-        // It may have been created after all, and must not be let go as absent.
-        let may_be_missed = resource
-            .is_some_and(|resource| resource.withdrawal.is_some() && resource.unanswered_create.is_some());
+        let was_asked_meanwhile =
+            resource.and_then(|resource| resource.failure.as_ref()?.lifted_by).is_some();
+        let is_in_doubt = self.tracking.tracked.get(id).is_some_and(|tracked| tracked.in_doubt);
         let defined = resource
             .filter(|crd| crd.health() == Health::Healthy)
             .and_then(|crd| crd.desired.as_ref()?.defines.clone());
@@ -90,8 +100,16 @@ impl Engine {
             Fact::Decided(_) | Fact::Finished(Outcome::Applied) => self.track(id, false),
             _ => {}
         }
-        if may_be_missed && matches!(fact, Fact::Withdrawn { .. } | Fact::Finished(Outcome::Failed(_))) {
-            self.look_again(id);
+        // A retry settles a write with no answer. A new wish could pass for met by what was seen before it.
+        match fact {
+            Fact::Declared(_) | Fact::Withdrawn { .. } if is_in_doubt => self.look_again(id),
+            Fact::Finished(Outcome::Failed(fault)) if fault.is_inconclusive() => {
+                self.tracking.tracked.entry(id.clone()).and_modify(|tracked| tracked.in_doubt = true);
+                if was_asked_meanwhile {
+                    self.look_again(id);
+                }
+            }
+            _ => {}
         }
     }
 
@@ -157,13 +175,14 @@ impl Engine {
     pub(super) fn note_written(&mut self, id: &ResourceId, version: Option<u64>) {
         if let Some(tracked) = self.tracking.tracked.get_mut(id) {
             (tracked.current, tracked.version, tracked.written) = (true, version, Some(self.host.instant()));
+            tracked.in_doubt = false;
         }
     }
 
     /// After a write whose answer does not show the object, nothing is decided until a new listing has.
     pub(super) fn look_again(&mut self, id: &ResourceId) {
         if let Some(tracked) = self.tracking.tracked.get_mut(id) {
-            (tracked.current, tracked.written) = (false, Some(self.host.instant()));
+            (tracked.current, tracked.in_doubt, tracked.written) = (false, false, Some(self.host.instant()));
             self.tracking.to_watch.entry(id.target.clone()).or_default().push(tracked.interest.clone());
         }
     }

@@ -101,6 +101,14 @@ fn every_seed_passes() {
     }
 }
 
+/// In each, something is declared again while its deletion's answer is being lost. Few seeds get there.
+#[test]
+fn rare_seeds_pass() {
+    for seed in [2731, 5228] {
+        assert!(simulate(seed, Run::storm, true).is_some(), "seed {seed}");
+    }
+}
+
 #[test]
 fn a_seed_gives_the_same_journal_each_time() {
     let head = |seed| simulate(seed, Run::storm, false).unwrap().0.machine.acknowledged;
