@@ -19,10 +19,10 @@ use tokio::net::TcpListener;
 use tokio::sync::watch;
 
 use super::connections;
-use crate::audit::journal_in;
 use crate::engine::Handle;
 use crate::error::{Context, Result};
 use crate::metrics::{self, DaemonState, Reach, Vitals};
+use crate::projection::journal_in;
 
 /// Less than Prometheus waits for a scrape.
 const ENGINE_PATIENCE: Duration = Duration::from_secs(5);

@@ -15,6 +15,7 @@ use self::check::{Check, Place};
 use crate::error::{Error, Result};
 use crate::journal::{self, Head, Record, Start, Steady};
 use crate::model::Event;
+use crate::projection::journal_in;
 use crate::projection::snapshot::Part;
 
 #[derive(Clone, Copy)]
@@ -30,10 +31,6 @@ pub enum History<'a> {
 pub enum Item {
     Part(Part),
     Event(Box<Event>),
-}
-
-pub fn journal_in(folder: &Path) -> PathBuf {
-    folder.join("journal")
 }
 
 pub fn archive_in(folder: &Path) -> PathBuf {

@@ -31,12 +31,11 @@ pub struct Written {
 impl Engine {
     pub(super) fn before_write(&self, id: &ResourceId) -> Before {
         let Some(resource) = self.state().managed(id) else { return Before::default() };
-        let (baseline, pending) = (resource.baseline.as_ref(), resource.pending.as_ref());
         Before {
             live: resource.object().map(|live| live.document.clone()),
-            declared: baseline.map(|baseline| baseline.declared.clone()),
-            answer: baseline.map(|baseline| baseline.answer.clone()),
-            is_repair: baseline.zip(pending).is_some_and(|(last, next)| last.intent == next.action.intent),
+            declared: resource.baseline.as_ref().map(|baseline| baseline.declared.clone()),
+            answer: resource.baseline.as_ref().map(|baseline| baseline.answer.clone()),
+            is_repair: resource.pending.as_ref().is_some_and(|next| resource.is_repaired_by(&next.action)),
         }
     }
 

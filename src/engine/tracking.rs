@@ -82,7 +82,9 @@ impl Engine {
             resource.is_some_and(|resource| resource.live.is_none() || resource.unreadable.is_some());
         let was_asked_meanwhile =
             resource.and_then(|resource| resource.failure.as_ref()?.lifted_by).is_some();
-        let is_in_doubt = self.tracking.tracked.get(id).is_some_and(|tracked| tracked.in_doubt);
+        // Read first, since tracking it afresh forgets that.
+        let is_asked_in_doubt = matches!(fact, Fact::Declared(_) | Fact::Withdrawn { .. })
+            && self.tracking.tracked.get(id).is_some_and(|tracked| tracked.in_doubt);
         let defined = resource
             .filter(|crd| crd.health() == Health::Healthy)
             .and_then(|crd| crd.desired.as_ref()?.defines.clone());
@@ -102,7 +104,7 @@ impl Engine {
         }
         // A retry settles a write with no answer. A new wish could pass for met by what was seen before it.
         match fact {
-            Fact::Declared(_) | Fact::Withdrawn { .. } if is_in_doubt => self.look_again(id),
+            _ if is_asked_in_doubt => self.look_again(id),
             Fact::Finished(Outcome::Failed(fault)) if fault.is_inconclusive() => {
                 self.tracking.tracked.entry(id.clone()).and_modify(|tracked| tracked.in_doubt = true);
                 if was_asked_meanwhile {

@@ -14,8 +14,7 @@ impl Engine {
             return;
         }
         let drifted = self.state().managed(id).filter(|resource| !resource.drift.is_empty());
-        let baseline = drifted.and_then(|resource| resource.baseline.as_ref());
-        if *outcome == Outcome::Applied && baseline.is_some_and(|baseline| baseline.intent == action.intent) {
+        if *outcome == Outcome::Applied && drifted.is_some_and(|resource| resource.is_repaired_by(action)) {
             metrics::count_repair();
         }
         metrics::count_action(action.verb, outcome);

@@ -12,4 +12,4 @@ mod store;
 
 pub use resource::{Baseline, Desired, Failure, LiveObject, Resource, Withdrawal};
 pub use state::State;
-pub use store::Store;
+pub use store::{Store, journal_in};

@@ -255,6 +255,11 @@ impl Resource {
         self.object().is_some_and(|object| self.owned.as_ref() == Some(&object.uid))
     }
 
+    /// Whether the action serves the same intent as our last write.
+    pub fn is_repaired_by(&self, action: &Action) -> bool {
+        self.baseline.as_ref().is_some_and(|baseline| baseline.intent == action.intent)
+    }
+
     pub fn current_name<'a>(&'a self, id: &'a ResourceId) -> &'a str {
         self.renamed.as_ref().map_or(&id.name, |(_, name)| name)
     }

@@ -22,6 +22,10 @@ const CHECKPOINT_SPACING: Seq = 20_000;
 const WORTH_A_CHECKPOINT: Seq = 500;
 const CATCH_UP_BATCH: usize = 2_000;
 
+pub fn journal_in(folder: &Path) -> PathBuf {
+    folder.join("journal")
+}
+
 pub struct Store {
     journal: Journal,
     /// It stands for the events before the journal's first.
@@ -40,8 +44,8 @@ impl Store {
     }
 
     fn open_spaced(folder: &Path, least_spacing: Seq) -> Result<(Self, State)> {
-        let journal = Journal::open(&folder.join("journal"))?;
-        let (snapshot, folder) = (Snapshot::open(&folder.join("journal"))?, folder.into());
+        let journal = Journal::open(&journal_in(folder))?;
+        let (snapshot, folder) = (Snapshot::open(&journal_in(folder))?, folder.into());
         let mut store =
             Self { journal, snapshot, folder, index: None.into(), checkpointed: 0, least_spacing };
         if let Err(fault) = store.open_index() {
@@ -123,7 +127,7 @@ impl Store {
     pub fn start_from(&mut self, start: Start, state: &State) -> Result<()> {
         // Even after a failure, it may have taken effect.
         let started = self.journal.start_from(start);
-        self.snapshot = Snapshot::open(&self.folder.join("journal"))?;
+        self.snapshot = Snapshot::open(&journal_in(&self.folder))?;
         // Anew, since sled does not give back the room of what is removed.
         self.rebuild_index(&Error::failed("the journal was compacted"))?;
         self.checkpointed = start.after.seq;

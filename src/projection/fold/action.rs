@@ -110,6 +110,7 @@ impl Step<'_> {
         {
             (resource.last_change, resource.last_write) = (Some(seq), Some(seq));
         }
+        let was_repair = resource.is_repaired_by(&pending.action);
         if pending.action.verb == Verb::Rename {
             let old_name = resource.current_name(self.id).to_owned();
             if let Some(uid) = resource.owned.clone().filter(|_| resource.is_ours()) {
@@ -117,8 +118,7 @@ impl Step<'_> {
             }
             resource.renamed = Some((seq, pending.action.name));
         }
-        let was_repair =
-            resource.baseline.as_ref().is_some_and(|baseline| baseline.intent == pending.action.intent);
+
         let run = resource.repairs.filter(|(_, last)| time.duration_since(*last) < FIGHT_WINDOW);
         resource.repairs = was_repair.then(|| (run.map_or(0, |(count, _)| count) + 1, time));
 
