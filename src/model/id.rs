@@ -1,15 +1,18 @@
 //! The identity of a resource, which outlives API versions and renames.
 
+use std::borrow::Cow;
+use std::cmp::Ordering;
 use std::fmt::{self, Display};
+use std::hash::{Hash, Hasher};
 use std::ops::Deref;
 use std::sync::Arc;
 
 use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize};
 
 const COLLECTION: &str = "/";
 
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema)]
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Identity {
     pub target: String,
     /// Empty for the core group.
@@ -18,21 +21,38 @@ pub struct Identity {
     /// Empty for a cluster-scoped kind.
     pub namespace: String,
     pub name: String,
+    /// The parts as one text that sorts as they do. Every look-up compares a dozen ids.
+    #[serde(skip)]
+    key: Box<str>,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Serialize, JsonSchema)]
 #[serde(transparent)]
 pub struct ResourceId(Arc<Identity>);
 
 impl ResourceId {
     pub fn new(target: &str, group: &str, kind: &str, namespace: &str, name: &str) -> Self {
-        Self(Arc::new(Identity {
+        Self::keyed(Identity {
             target: target.into(),
             group: group.into(),
             kind: kind.into(),
             namespace: namespace.into(),
             name: name.into(),
-        }))
+            key: Box::default(),
+        })
+    }
+
+    fn keyed(mut identity: Identity) -> Self {
+        let Identity { target, group, kind, namespace, name, .. } = &identity;
+        let parts = [target, group, kind, namespace, name].map(|part| -> Cow<str> {
+            // The separator has to sort before all that a part can hold.
+            match part.bytes().any(|byte| byte <= 1) {
+                true => part.replace('\x01', "\x01\x02").replace('\0', "\x01\x01").into(),
+                false => part.into(),
+            }
+        });
+        identity.key = parts.join("\0").into();
+        Self(Arc::new(identity))
     }
 
     /// Stands for all objects of a kind. No object can have a `/` in its name.
@@ -78,6 +98,38 @@ impl ResourceId {
     }
 }
 
+impl<'de> Deserialize<'de> for ResourceId {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        Identity::deserialize(deserializer).map(Self::keyed)
+    }
+}
+
+impl PartialEq for ResourceId {
+    fn eq(&self, other: &Self) -> bool {
+        self.key == other.key
+    }
+}
+
+impl Eq for ResourceId {}
+
+impl PartialOrd for ResourceId {
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
+    }
+}
+
+impl Ord for ResourceId {
+    fn cmp(&self, other: &Self) -> Ordering {
+        self.key.cmp(&other.key)
+    }
+}
+
+impl Hash for ResourceId {
+    fn hash<H: Hasher>(&self, hasher: &mut H) {
+        self.key.hash(hasher);
+    }
+}
+
 impl Deref for ResourceId {
     type Target = Identity;
 
@@ -94,5 +146,27 @@ impl Display for ResourceId {
             "" => write!(f, "{} {}", self.kind, self.name),
             namespace => write!(f, "{} {namespace}/{}", self.kind, self.name),
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn ids_sort_as_their_parts_do_whatever_those_hold() {
+        let texts = ["", "\0", "\0\0", "\x01", "\x01\x01", "\x02", "a", "a\0", "a\0b", "a\x01", "a-b", "ab"];
+        let pairs = || texts.iter().flat_map(|kind| texts.iter().map(move |name| (*kind, *name)));
+        let id = |(kind, name)| ResourceId::new("t", "", kind, "", name);
+        for (one, other) in pairs().flat_map(|one| pairs().map(move |other| (one, other))) {
+            assert_eq!(id(one).cmp(&id(other)), one.cmp(&other), "{one:?} {other:?}");
+        }
+    }
+
+    #[test]
+    fn an_id_that_is_read_back_is_the_same_and_no_other() {
+        let [one, other] = ["a", "b"].map(|name| ResourceId::new("t", "", "K", "", name));
+        let read: ResourceId = serde_json::from_value(serde_json::json!(one)).unwrap();
+        assert!(read == one && read != other);
     }
 }
