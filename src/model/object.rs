@@ -24,19 +24,28 @@ const SERVER_METADATA: [&str; 8] = [
 /// Stands in for the uid of a file, which has none.
 const NO_UID: &str = "-";
 
-/// The string at a JSON pointer, or an empty one.
+/// A pointer is keys as they are, each after a `/`. `Value::pointer` allocates for each to undo escapes.
+fn keys(pointer: &str) -> impl Iterator<Item = &str> {
+    pointer.split('/').skip(1)
+}
+
+fn find<'a>(object: &'a Value, pointer: &str) -> Option<&'a Value> {
+    keys(pointer).try_fold(object, Value::get)
+}
+
+/// The string at a pointer, or an empty one.
 pub fn text<'a>(object: &'a Value, pointer: &str) -> &'a str {
-    object.pointer(pointer).and_then(Value::as_str).unwrap_or_default()
+    find(object, pointer).and_then(Value::as_str).unwrap_or_default()
 }
 
-/// The list at a JSON pointer, or an empty one.
+/// The list at a pointer, or an empty one.
 pub fn items<'a>(object: &'a Value, pointer: &str) -> &'a [Value] {
-    object.pointer(pointer).and_then(Value::as_array).map_or(&[], Vec::as_slice)
+    find(object, pointer).and_then(Value::as_array).map_or(&[], Vec::as_slice)
 }
 
-/// Removes a member of the map at a JSON pointer.
+/// Removes a member of the map at a pointer.
 pub fn remove(object: &mut Value, pointer: &str, key: &str) -> Option<Value> {
-    object.pointer_mut(pointer)?.as_object_mut()?.remove(key)
+    keys(pointer).try_fold(object, Value::get_mut)?.as_object_mut()?.remove(key)
 }
 
 pub fn uid(object: &Value) -> &str {
@@ -80,7 +89,16 @@ pub fn strip_to_declarable(object: &mut Value) {
 }
 
 pub fn declarable(object: &Value) -> Value {
-    let mut object = object.clone();
+    // The managed fields and the status are most of a live object, so they are not even copied.
+    fn copy(value: &Value, is_top: bool) -> Value {
+        let Some(members) = value.as_object() else { return value.clone() };
+        let kept = members.iter().filter(|(key, _)| *key != if is_top { "status" } else { "managedFields" });
+        kept.map(|(key, member)| {
+            (key.clone(), if is_top && key == "metadata" { copy(member, false) } else { member.clone() })
+        })
+        .collect()
+    }
+    let mut object = copy(object, true);
     strip_to_declarable(&mut object);
     object
 }

@@ -46,7 +46,8 @@ pub fn impact(
         changes.iter().any(|change| prefixes.iter().any(|prefix| change.path.to_string().starts_with(prefix)))
     };
     let on_delete = || {
-        let spec = after.map(|after| after.value()["spec"].take()).unwrap_or_default();
+        let suspect = after.filter(|after| after.text().contains("OnDelete"));
+        let spec = suspect.map(|after| after.value()["spec"].take()).unwrap_or_default();
         [&spec["updateStrategy"], &spec["strategy"], &spec["rollout"]["strategy"]]
             .iter()
             .any(|strategy| strategy["type"] == "OnDelete")

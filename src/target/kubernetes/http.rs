@@ -45,9 +45,9 @@ impl Api {
             .header(header::ACCEPT, "application/json")
             .header(header::USER_AGENT, concat!("wherefore/", env!("CARGO_PKG_VERSION")));
         let request = match body {
-            Some((media_type, body)) => {
-                request.header(header::CONTENT_TYPE, media_type).body(body.to_string().into_bytes().into())
-            }
+            Some((media_type, body)) => request
+                .header(header::CONTENT_TYPE, media_type)
+                .body(serde_json::to_vec(body).map_err(unreachable)?.into()),
             None => request.body(Vec::new().into()),
         };
         let response = self.0.send(request.map_err(unreachable)?).await.map_err(unreachable)?;
