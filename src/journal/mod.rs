@@ -111,32 +111,32 @@ impl Journal {
     /// Appends bodies and their attachments: all of them, or after a crash none.
     pub fn commit(&mut self, entries: impl IntoIterator<Item = (Vec<u8>, Option<Vec<u8>>)>) -> Result<()> {
         let mut hash = self.head.hash;
-        let records: Vec<_> = (entries.into_iter())
-            .map(|(body, attachment)| {
-                let record = Record::chain(hash, body, attachment);
-                hash = Digest(record.hash);
-                record
-            })
-            .collect();
-        if records.is_empty() {
+        let records = entries.into_iter().map(|(body, attachment)| {
+            let record = Record::chain(hash, body, attachment);
+            hash = Digest(record.hash);
+            record
+        });
+        let mut records = records.peekable();
+        if records.peek().is_none() {
             return Ok(());
         }
         let written = match self.broken {
             true => Err(io::Error::other("an earlier write failed")),
-            false => self.write(&records, Head { seq: self.head.seq + records.len() as Seq, hash }),
+            false => self.write(records),
         };
         self.broken = written.is_err();
         written.cannot(format_args!("write to the journal in {}", self.folder.display()))
     }
 
-    fn write(&mut self, records: &[Record], head: Head) -> io::Result<()> {
+    fn write(&mut self, records: impl Iterator<Item = Record>) -> io::Result<()> {
         if self.tail.length() >= SEGMENT_BYTES {
             let segment = create_segment(&self.folder, self.head.seq + 1)?;
             self.tail = OpenFile::open(&segment.path)?;
             self.reader.add(segment);
             self.packer.end_run();
         }
-        self.tail.append(&self.packer.pack(self.head, records)?)?;
+        let (blocks, head) = self.packer.pack(self.head, records)?;
+        self.tail.append(&blocks)?;
         self.tail.sync()?;
         head.write(&mut self.head_file)?;
         self.head = head;

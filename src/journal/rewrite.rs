@@ -74,8 +74,8 @@ fn repack(segment: &Segment, bytes: &[u8], wanted: Range<Seq>, attachments: &Att
                 }
             }
             let blocks =
-                Packer::continuing(Run::default()).and_then(|mut packer| packer.pack(after, &records));
-            packed.extend(blocks.cannot(format_args!("rewrite {}", segment.path.display()))?);
+                Packer::continuing(Run::default()).and_then(|mut packer| packer.pack(after, records));
+            packed.extend(blocks.cannot(format_args!("rewrite {}", segment.path.display()))?.0);
         }
     }
     Ok(packed)

@@ -87,9 +87,13 @@ impl Packer {
         self.raw = Vec::new();
     }
 
-    /// The blocks of one commit.
-    pub fn pack(&mut self, mut after: Head, records: &[Record]) -> io::Result<Vec<u8>> {
-        let (mut blocks, mut records) = (Vec::new(), records.iter().peekable());
+    /// The blocks of one commit, and its last event. Only a run's worth is ever held uncompressed.
+    pub fn pack(
+        &mut self,
+        mut after: Head,
+        records: impl IntoIterator<Item = Record>,
+    ) -> io::Result<(Vec<u8>, Head)> {
+        let (mut blocks, mut records) = (Vec::new(), records.into_iter().peekable());
         while records.peek().is_some() {
             let (earlier, mut count, mut hash) = (self.raw.len(), 0, after.hash);
             while let Some(record) = records.next_if(|_| self.raw.len() < RUN_BYTES && count < u16::MAX) {
@@ -113,6 +117,6 @@ impl Packer {
             blocks.extend(header.frame(&payload)?);
             after = Head { seq: header.next() - 1, hash };
         }
-        Ok(blocks)
+        Ok((blocks, after))
     }
 }

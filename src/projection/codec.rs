@@ -13,11 +13,8 @@ pub fn attachment(document: &Document, is_stand_in: bool) -> Vec<u8> {
 
 /// The body is the canonical form: compact JSON with sorted keys, and a digest in place of the document.
 pub fn encode(event: &Event) -> (Vec<u8>, Option<Vec<u8>>) {
-    let sorted = serde_json::to_value(event).expect("an event serializes");
-    (
-        sorted.to_string().into_bytes(),
-        event.document.as_ref().map(|document| attachment(document, event.is_redacted)),
-    )
+    let body = super::canonical::to_vec(event).expect("an event serializes");
+    (body, event.document.as_ref().map(|document| attachment(document, event.is_redacted)))
 }
 
 pub fn decode(seq: Seq, record: &Record) -> Result<Event> {

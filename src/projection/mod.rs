@@ -1,5 +1,6 @@
 //! Folds of events: the current state, and the indexes and checkpoints that can be rebuilt from the journal.
 
+mod canonical;
 pub mod codec;
 mod fold;
 mod index;
