@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use axum::body::Body;
+use bytes::Bytes;
 use http::{Method, Request, Response};
 use http_body_util::BodyExt;
 use hyper_util::rt::TokioIo;
@@ -44,12 +45,15 @@ impl Client {
     }
 
     pub async fn post<T: DeserializeOwned>(&self, route: &str, body: &impl Serialize) -> Result<T> {
-        self.call(
-            Method::POST,
-            &format!("/v1/{route}"),
-            serde_json::to_vec(body).cannot("encode the request")?.into(),
-        )
-        .await
+        self.post_encoded(route, Self::encode(body)?).await
+    }
+
+    pub fn encode(body: impl Serialize) -> Result<Bytes> {
+        serde_json::to_vec(&body).map(Bytes::from).cannot("encode the request")
+    }
+
+    pub async fn post_encoded<T: DeserializeOwned>(&self, route: &str, body: Bytes) -> Result<T> {
+        self.call(Method::POST, &format!("/v1/{route}"), body).await
     }
 
     /// Whether a daemon answers, as opposed to another command or nobody.
@@ -86,7 +90,7 @@ impl Client {
         with_socket_path(&self.folder, |path| UnixStream::connect(path)).ok()
     }
 
-    async fn call<T: DeserializeOwned>(&self, method: Method, uri: &str, body: bytes::Bytes) -> Result<T> {
+    async fn call<T: DeserializeOwned>(&self, method: Method, uri: &str, body: Bytes) -> Result<T> {
         let (started, mut told) = (Instant::now(), false);
         loop {
             let request = Request::builder().method(&method).uri(uri).header("host", "wherefore");

@@ -9,9 +9,10 @@ use super::{Exit, Session};
 use crate::compose::{Filter, eksctl, nodegroup};
 use crate::engine::request::{ActionReport, Patience, Report, ResourcesRequest, Stray};
 use crate::error::{Class, Error, Result};
+use crate::model::kinds::OUR_GROUP;
 use crate::model::object::text;
 use crate::model::stack::is_word_for_stack;
-use crate::model::{Location, Manifest};
+use crate::model::{Document, Location, Manifest, Packed};
 use crate::query::Selection;
 use crate::query::status::Status;
 use crate::target::aws::{self, Account};
@@ -24,29 +25,31 @@ async fn locate(region: &str) -> Result<(Location, Account)> {
     ))
 }
 
+fn as_stack(manifest: &Packed) -> Option<Value> {
+    manifest.of_kind(OUR_GROUP, "Stack")
+}
+
 /// Where the input's stacks go. Without any, AWS is never contacted.
-pub async fn locations(manifests: &[Manifest]) -> Result<Vec<Location>> {
-    let regions: BTreeSet<_> = manifests
-        .iter()
-        .filter(|manifest| manifest.is_stack())
-        .map(|stack| text(&stack.object, "/spec/region"))
-        .collect();
+pub async fn locations(manifests: &[Packed]) -> Result<Vec<Location>> {
+    let stacks = manifests.iter().filter_map(as_stack);
+    let regions: BTreeSet<_> = stacks.map(|stack| text(&stack, "/spec/region").to_owned()).collect();
     let mut locations = Vec::new();
     for region in regions {
-        locations.push(Location::Aws { account: aws::account_id(region).await?, region: region.into() });
+        locations.push(Location::Aws { account: aws::account_id(&region).await?, region });
     }
     Ok(locations)
 }
 
 /// Turns a nodegroup into a plain Stack, for where nothing is deployed. Anything else stays as it is.
-pub async fn compose_now(manifest: &mut Manifest) -> Result<()> {
-    let Some(source) = eksctl::source_of(&manifest.object) else { return Ok(()) };
+pub async fn compose_now(manifest: &mut Packed) -> Result<()> {
+    let stack = as_stack(manifest).unwrap_or_default();
+    let Some(source) = eksctl::source_of(&stack) else { return Ok(()) };
     let refused = |problem: String| Error::input(problem).at(&manifest.source);
-    let (_, account) = locate(text(&manifest.object, "/spec/region")).await?;
+    let (_, account) = locate(text(&stack, "/spec/region")).await?;
     let lookups = aws::look_up(&account, &nodegroup::query(source).map_err(refused)?).await;
     let lookups = lookups.map_err(|fault| Error::failed(format!("a look-up failed: {}", fault.message)))?;
-    manifest.object = eksctl::compose(&manifest.object, &lookups, text(&manifest.object, "/metadata/name"))
-        .map_err(refused)?;
+    let composed = eksctl::compose(&stack, &lookups, text(&stack, "/metadata/name")).map_err(refused)?;
+    manifest.object = Document::new(&composed);
     Ok(())
 }
 
@@ -153,13 +156,13 @@ impl Session {
 }
 
 /// Whether a document can only be placed with a cluster or folder at hand.
-pub fn needs_target(manifest: &Manifest) -> bool {
-    let depends_on =
-        manifest.object["metadata"]["annotations"].get("wherefore.dev/depends-on").and_then(Value::as_str);
+pub fn needs_target(manifest: &Packed) -> bool {
+    let Some(stack) = as_stack(manifest) else { return true };
+    let depends_on = stack["metadata"]["annotations"].get("wherefore.dev/depends-on").and_then(Value::as_str);
     let on_stacks_only = |names: &str| {
         names.split(',').all(|name| {
             name.trim().to_lowercase().split_once('/').is_some_and(|(kind, _)| is_word_for_stack(kind))
         })
     };
-    !manifest.is_stack() || !depends_on.is_none_or(on_stacks_only)
+    !depends_on.is_none_or(on_stacks_only)
 }

@@ -8,15 +8,16 @@ use super::args::TargetArg;
 use super::place::DEFAULT_NAMESPACE;
 use super::submit::PatienceArgs;
 use super::{Exit, Session, aws, duplicates, render};
+use crate::api::Client;
 use crate::compose::source::Source;
 use crate::compose::{Filter, Placed, Placement, eksctl};
 use crate::engine::request::{ApplyOptions, ApplyRequest, Ending, Patience, Report, ResourcesRequest};
 use crate::error::Result;
 use crate::input;
-use crate::model::{Command, Location, Manifest};
+use crate::model::{Command, Location};
 use crate::projection::State;
 use crate::query::Selection;
-use crate::target::current_context;
+use crate::target::{current_context, prepare_tls};
 
 #[derive(Args)]
 pub struct InputArgs {
@@ -104,8 +105,10 @@ impl Session {
     ) -> Result<ApplyRequest> {
         let ChangeArgs { input, set, prune, only_new, adopt, allow_cascade } = args;
         let InputArgs { paths, filter: FilterArgs { include, exclude }, reveal_secrets } = input;
+        let may_connect = !matches!(self.global.target, Some(TargetArg::Directory(_)));
         // Bad documents are refused before any target is contacted.
-        let mut manifests = eksctl::prepare(input::read(&paths)?)?;
+        let read = || input::read(&paths, eksctl::prepare_and_pack);
+        let mut manifests = rayon::join(|| may_connect.then(prepare_tls), read).1?;
         let (location, default_namespace) =
             self.destination(set.as_deref(), manifests.iter().any(aws::needs_target)).await?;
         let mut accounts = Vec::new();
@@ -137,16 +140,17 @@ impl Session {
         message: Option<String>,
         patience: &PatienceArgs,
     ) -> Result<Exit> {
-        let request = self.request(args, message, patience.into()).await?;
-        let mut report = self.send("apply", &request, request.patience).await?;
-        duplicates::locate(&mut report, &request.manifests);
+        let patience = patience.into();
+        let request = Client::encode(self.request(args, message, patience).await?)?;
+        let mut report = self.send("apply", request.clone(), patience).await?;
+        duplicates::locate(&mut report, &request);
         Ok(self.show_outcome(&report).await)
     }
 
     pub(super) async fn plan(&self, args: ChangeArgs, check: bool) -> Result<Exit> {
-        let request = self.request(args, None, Patience::default()).await?;
-        let mut report: Report = self.client.post("plan", &request).await?;
-        duplicates::locate(&mut report, &request.manifests);
+        let request = Client::encode(self.request(args, None, Patience::default()).await?)?;
+        let mut report: Report = self.client.post_encoded("plan", request.clone()).await?;
+        duplicates::locate(&mut report, &request);
         Ok(self.show_plan(&report, check))
     }
 
@@ -180,11 +184,11 @@ impl Session {
     pub(super) async fn delete(&self, args: DeleteArgs) -> Result<Exit> {
         let DeleteArgs { resources, paths, filter, only_missing, approve, allow_cascade, message, patience } =
             args;
-        let (manifests, patience) = (input::read(&paths)?, Patience::from(&patience));
+        let patience = Patience::from(&patience);
         if only_missing {
             return self
                 .delete_missing(
-                    &manifests,
+                    &input::read_unchecked(&paths)?,
                     &Filter::new(&filter.include, &filter.exclude)?,
                     &approve,
                     message,
@@ -194,7 +198,7 @@ impl Session {
         }
         let mut resources = self.selections(resources)?;
         for Placed { id, .. } in
-            if paths.is_empty() { Vec::new() } else { self.place_offline(manifests, &filter)? }
+            if paths.is_empty() { Vec::new() } else { self.place_offline(&paths, &filter)? }
         {
             let mut selection = self.selection(Some(format!("{}.{}/{}", id.kind, id.group, id.name)))?;
             selection.namespace = Some(id.namespace.clone());
@@ -205,7 +209,7 @@ impl Session {
     }
 
     /// The documents that the filter takes, placed with neither a target nor the state folder.
-    fn place_offline(&self, manifests: Vec<Manifest>, filter: &FilterArgs) -> Result<Vec<Placed>> {
+    fn place_offline(&self, paths: &[PathBuf], filter: &FilterArgs) -> Result<Vec<Placed>> {
         let of_context =
             current_context().filter(|_| matches!(self.global.target, None | Some(TargetArg::Kube(None))));
         let namespace = self.global.namespace.clone().or(of_context.map(|(_, namespace)| namespace));
@@ -219,8 +223,10 @@ impl Session {
             default_namespace,
             served: Vec::new(),
         };
-        let (mut placed, filter) =
-            (placement.place(eksctl::prepare(manifests)?)?, Filter::new(&filter.include, &filter.exclude)?);
+        let (mut placed, filter) = (
+            placement.place(input::read(paths, eksctl::prepare_and_pack)?)?,
+            Filter::new(&filter.include, &filter.exclude)?,
+        );
         filter.check(placed.iter().map(Placed::filter_name))?;
         placed.retain(|one| filter.excludes(&one.filter_name()).is_none());
         Ok(placed)
@@ -228,7 +234,7 @@ impl Session {
 
     pub(super) async fn render(&self, input: &InputArgs) -> Result<()> {
         let mut objects = Vec::new();
-        for mut one in self.place_offline(input::read(&input.paths)?, &input.filter)? {
+        for mut one in self.place_offline(&input.paths, &input.filter)? {
             if Source::of(&one.id).is_some() {
                 tracing::warn!(
                     "{} composes from a cluster's objects; `wherefore plan` shows into what",
@@ -240,7 +246,7 @@ impl Session {
                 one.refuse_secrets()?;
             }
             aws::compose_now(&mut one.manifest).await?;
-            objects.push(one.manifest.object);
+            objects.push(one.manifest.object.value());
         }
         self.out.print(&objects, |page| page.documents(&objects));
         Ok(())

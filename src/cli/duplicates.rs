@@ -1,24 +1,32 @@
 //! Finds the line of a list item that the server refused as a duplicate. Only the server knows each list's keys.
 
+use std::cell::LazyCell;
+
 use serde_json::{Map, Value};
 
-use crate::engine::request::{Ending, Report};
+use crate::engine::request::{ApplyRequest, Ending, Report};
 use crate::model::object::text;
 use crate::model::ownership::names_item;
-use crate::model::{FieldPath, Manifest, Segment};
+use crate::model::{FieldPath, Packed, Segment};
 
 const COMPLAINT: &str = ": duplicate entries for key ";
 
-pub fn locate(report: &mut Report, manifests: &[Manifest]) {
+/// The manifests are read back from the encoded request, so that a large input is not held twice.
+pub fn locate(report: &mut Report, request: &[u8]) {
+    let manifests = LazyCell::new(|| {
+        serde_json::from_slice::<ApplyRequest>(request).map(|request| request.manifests).unwrap_or_default()
+    });
     for action in report.actions.iter_mut().filter(|action| action.result == Ending::Failed) {
         let Some(source) = action.source.as_mut().filter(|_| action.message.contains(COMPLAINT)) else {
             continue;
         };
-        let manifest = manifests.iter().find(|manifest| {
-            (&manifest.source.file, manifest.source.line) == (&source.file, source.line)
-                && manifest.kind() == action.id.kind
-                && text(&manifest.object, "/metadata/name") == action.id.name
-        });
+        let is_there =
+            |manifest: &&Packed| (&manifest.source.file, manifest.source.line) == (&source.file, source.line);
+        let manifest =
+            manifests.iter().filter(is_there).flat_map(|found| found.clone().unpack()).find(|manifest| {
+                manifest.kind() == action.id.kind
+                    && text(&manifest.object, "/metadata/name") == action.id.name
+            });
         let lines = manifest
             .and_then(|found| Some(twins(&found.object, &action.message)?.map(|item| found.line_of(&item))));
         if let Some([first, second]) = lines {

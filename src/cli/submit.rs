@@ -3,6 +3,7 @@
 use std::io::IsTerminal;
 use std::time::Duration;
 
+use bytes::Bytes;
 use clap::Args;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use jiff::SignedDuration;
@@ -13,6 +14,7 @@ use uuid::Uuid;
 use super::args::duration;
 use super::daemon::stop_signal;
 use super::{Exit, Session, render};
+use crate::api::Client;
 use crate::engine::request::{ActionReport, Ending, Patience, Progress, Report};
 use crate::error::{Error, Result};
 
@@ -51,17 +53,12 @@ impl Session {
         patience: Patience,
         settled: Vec<ActionReport>,
     ) -> Result<Exit> {
-        let mut report = self.send(route, request, patience).await?;
+        let mut report = self.send(route, Client::encode(request)?, patience).await?;
         report.actions.extend(settled);
         Ok(self.show_outcome(&report).await)
     }
 
-    pub(super) async fn send(
-        &self,
-        route: &str,
-        request: &impl Serialize,
-        patience: Patience,
-    ) -> Result<Report> {
+    pub(super) async fn send(&self, route: &str, request: Bytes, patience: Patience) -> Result<Report> {
         let stop = stop_signal()?;
         let interrupted = async {
             stop.await;
@@ -72,7 +69,7 @@ impl Session {
             }
         };
         tokio::select! {
-            report = self.client.post(route, request) => report,
+            report = self.client.post_encoded(route, request) => report,
             () = interrupted => Err(Error::failed("interrupted").hint("if the change was recorded, the daemon goes on with it")),
             never = self.show_progress(patience) => match never {},
         }

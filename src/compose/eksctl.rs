@@ -6,9 +6,10 @@ use serde_json::{Value, json};
 use super::nodegroup::{self, lookup::Lookups};
 use super::stack;
 use crate::error::{Error, Result};
+use crate::model::field_lines::FieldLines;
 use crate::model::kinds::OUR_GROUP;
 use crate::model::stack::{LOOKUP, NODEGROUP_LISTING, is_stack};
-use crate::model::{Document, Manifest, ResourceId};
+use crate::model::{Document, Manifest, Packed, ResourceId};
 
 pub fn is_cluster_config(manifest: &Manifest) -> bool {
     manifest.group() == "eksctl.io" && manifest.kind() == "ClusterConfig"
@@ -18,16 +19,9 @@ pub fn split(config: &Manifest) -> Result<nodegroup::Split> {
     nodegroup::split(&config.object).map_err(|problem| Error::input(problem).at(&config.source))
 }
 
-/// Checks an input and puts it in the form that is recorded. Doing so twice changes nothing.
-pub fn prepare(manifests: Vec<Manifest>) -> Result<Vec<Manifest>> {
-    let mut prepared = Vec::with_capacity(manifests.len());
-    for manifest in manifests {
-        if is_cluster_config(&manifest) {
-            prepared.extend(stacks_of(&manifest)?)
-        } else {
-            prepared.push(manifest)
-        }
-    }
+/// Checks a manifest, and gives what it declares in the form that is recorded. Doing so twice changes nothing.
+pub fn prepare(manifest: Manifest) -> Result<Vec<Manifest>> {
+    let mut prepared = if is_cluster_config(&manifest) { stacks_of(&manifest)? } else { vec![manifest] };
     for manifest in &mut prepared {
         manifest.normalize()?;
         let checked = match source_of(&manifest.object) {
@@ -40,6 +34,10 @@ pub fn prepare(manifests: Vec<Manifest>) -> Result<Vec<Manifest>> {
     Ok(prepared)
 }
 
+pub fn prepare_and_pack(manifest: Manifest) -> Result<Vec<Packed>> {
+    prepare(manifest)?.into_iter().map(Manifest::pack).collect()
+}
+
 fn stacks_of(config: &Manifest) -> Result<Vec<Manifest>> {
     let nodegroup::Split { region, groups, unmanaged, ignored, .. } = split(config)?;
     if !ignored.is_empty() {
@@ -49,9 +47,16 @@ fn stacks_of(config: &Manifest) -> Result<Vec<Manifest>> {
     }
     let ours = config.object["metadata"]["annotations"].as_object().into_iter().flatten();
     let annotations: Value = ours.map(|(key, value)| (key.clone(), value.clone())).collect();
+    let (_, group_lines) = config.field_lines.get("managedNodeGroups").unwrap_or_default();
     let stack = |(position, group): (usize, nodegroup::Group)| {
-        let field_lines =
-            config.field_lines.moved(&format!("/managedNodeGroups/{position}"), "/spec/nodegroup/nodeGroup");
+        let (line, mut field_lines) =
+            group_lines.get(&position.to_string()).unwrap_or((config.source.line, FieldLines::default()));
+        for (key, line) in
+            [("nodeGroup", line), ("nodegroup", config.source.line), ("spec", config.source.line)]
+        {
+            let below = std::mem::take(&mut field_lines);
+            field_lines.add(key, line, &below);
+        }
         let object = json!({
             "apiVersion": "wherefore.dev/v1",
             "kind": "Stack",
@@ -70,9 +75,11 @@ pub fn source_of(stack: &Value) -> Option<&Value> {
 }
 
 /// The name that `--include` and `--exclude` match: a nodegroup's own.
-pub fn filter_name(id: &ResourceId, object: &Value) -> String {
-    let composed = object["spec"]["tags"]["alpha.eksctl.io/nodegroup-name"].as_str().filter(|_| is_stack(id));
-    source_of(object).map_or_else(|| composed.unwrap_or(&id.name).into(), |source| nodegroup::names(source).1)
+pub fn filter_name(id: &ResourceId, document: &Document) -> String {
+    let object = if is_stack(id) { document.value() } else { Value::Null };
+    let composed = object["spec"]["tags"]["alpha.eksctl.io/nodegroup-name"].as_str();
+    source_of(&object)
+        .map_or_else(|| composed.unwrap_or(&id.name).into(), |source| nodegroup::names(source).1)
 }
 
 /// What must be observed for a nodegroup.

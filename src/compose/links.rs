@@ -2,12 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use serde_json::Value;
-
 use super::{Placed, stack};
 use crate::error::{Error, Result};
 use crate::model::stack::is_stack;
-use crate::model::{ResourceId, outputs};
+use crate::model::{Document, ResourceId, outputs};
 use crate::projection::State;
 
 /// The stacks that are declared, in the input or before it.
@@ -27,7 +25,7 @@ impl Stacks {
         let given = input
             .iter()
             .filter(|one| is_stack(&one.id))
-            .map(|one| (one.id.clone(), (true, stack::exports(&one.manifest.object))));
+            .map(|one| (one.id.clone(), (true, stack::exports(&one.manifest.object.value()))));
         Self { known: recorded.chain(given).collect() }
     }
 
@@ -46,7 +44,11 @@ impl Stacks {
     }
 
     /// The stacks whose outputs or exports the document uses.
-    pub fn used_by(&self, id: &ResourceId, object: &Value) -> Result<Vec<ResourceId>> {
+    pub fn used_by(&self, id: &ResourceId, document: &Document) -> Result<Vec<ResourceId>> {
+        if !is_stack(id) && !document.text().contains(outputs::OPENING) {
+            return Ok(Vec::new());
+        }
+        let object = &document.value();
         let mentions = outputs::mentions(object)
             .map_err(|problem| Error::input(problem).hint("write $${stack: for that text itself"))?;
         let mut used: Vec<_> = mentions.iter().map(|(name, _)| self.named(name)).collect::<Result<_>>()?;

@@ -13,18 +13,19 @@ use crate::model::policy::{NameRef, Policy};
 use crate::model::references::repoint;
 use crate::model::scope::Scope;
 use crate::model::stack::is_word_for_stack;
-use crate::model::{Manifest, ResourceId, manifest, object};
+use crate::model::{Manifest, Packed, ResourceId, manifest, object};
 use crate::projection::State;
 use crate::secrets;
 
 pub struct Placed {
     pub id: ResourceId,
-    pub manifest: Manifest,
+    pub manifest: Packed,
     pub policy: Policy,
     pub depends_on: Vec<ResourceId>,
     pub uses: Vec<ResourceId>,
     /// Its document names no namespace, and it needs one.
     pub has_default_namespace: bool,
+    pub may_have_secrets: bool,
 }
 
 pub struct Placement<'a> {
@@ -40,12 +41,13 @@ pub struct Placement<'a> {
 }
 
 impl Placement<'_> {
-    /// The manifests have been normalized.
-    pub fn place(&self, manifests: Vec<Manifest>) -> Result<Vec<Placed>> {
+    /// The manifests have been prepared.
+    pub fn place(&self, manifests: Vec<Packed>) -> Result<Vec<Placed>> {
         let mut kinds = self.known_kinds(&manifests);
         let mut placed = Vec::with_capacity(manifests.len());
         let mut positions = HashMap::new();
-        for mut manifest in manifests {
+        for manifest in manifests {
+            let mut manifest = manifest.unpack()?;
             let names_namespace = !object::text(&manifest.object, "/metadata/namespace").is_empty();
             let id = self.identify(&mut manifest, &mut kinds).map_err(|error| error.at(&manifest.source))?;
             let has_default_namespace = !names_namespace && !id.namespace.is_empty();
@@ -65,8 +67,9 @@ impl Placement<'_> {
                 .at(&manifest.source));
             }
             placed.push(Placed {
+                may_have_secrets: !secrets::sensitive_paths(&id, &manifest.object, &[]).is_empty(),
                 id,
-                manifest,
+                manifest: manifest.pack()?,
                 policy,
                 depends_on: Vec::new(),
                 uses: Vec::new(),
@@ -92,12 +95,12 @@ impl Placement<'_> {
     }
 
     /// The most trusted first.
-    fn known_kinds(&self, manifests: &[Manifest]) -> Vec<KindInfo> {
-        let crds = manifests.iter().filter(|manifest| {
-            manifest.kind() == "CustomResourceDefinition" && manifest.group() == "apiextensions.k8s.io"
-        });
+    fn known_kinds(&self, manifests: &[Packed]) -> Vec<KindInfo> {
+        let crds = manifests
+            .iter()
+            .filter_map(|manifest| manifest.of_kind("apiextensions.k8s.io", "CustomResourceDefinition"));
         let mut known = self.served.clone();
-        known.extend(crds.map(|crd| KindInfo::defined_by(&crd.object)));
+        known.extend(crds.map(|crd| KindInfo::defined_by(&crd)));
         known.extend_from_slice(kinds::built_in());
         for first in self.state.first_of_each_kind().filter(|id| id.target == self.target) {
             let mut managed = (self.state.of_kind(&first.target, &first.group, &first.kind))
@@ -262,8 +265,8 @@ impl Placed {
 
     /// To be called where the document would be written out as it is.
     pub fn refuse_secrets(&self) -> Result<()> {
-        let paths = secrets::sensitive_paths(&self.id, &self.manifest.object, &[]);
-        if paths.iter().all(|path| path.find(&self.manifest.object).is_empty()) {
+        let Some(object) = self.may_have_secrets.then(|| self.manifest.object.value()) else { return Ok(()) };
+        if secrets::sensitive_paths(&self.id, &object, &[]).iter().all(|path| path.find(&object).is_empty()) {
             return Ok(());
         }
         Err(Error::input(format!("{} has secret values, which would be written in the clear", self.id))

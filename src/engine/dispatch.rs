@@ -39,6 +39,10 @@ impl Dispatch {
         self.under_way.get(id).is_some_and(|order| order.sent)
     }
 
+    pub fn sent(&self) -> usize {
+        self.lanes.values().map(|lane| lane.sent).sum()
+    }
+
     pub fn is_idle(&self) -> bool {
         self.under_way.is_empty()
     }

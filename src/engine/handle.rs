@@ -1,19 +1,17 @@
 //! Starts the engine on a thread of its own, and speaks to it from async code.
 
-use std::collections::BTreeSet;
 use std::sync::mpsc;
 
 use tokio::sync::{oneshot, watch};
 use uuid::Uuid;
 
+use super::intake::Intake;
 use super::request::{ActivateRequest, ApplyRequest, Progress, Report, ResourcesRequest, RollbackRequest};
 use super::{Change, Engine, Message, Parts, Role, StateLock};
-use crate::compose::eksctl;
-use crate::error::{Class, Error, Result};
+use crate::error::{Class, Context, Error, Result};
 use crate::metrics::Vitals;
 use crate::model::health::Health;
-use crate::model::policy::Policy;
-use crate::model::{Actor, Command, Location, Seq, object};
+use crate::model::{Actor, Command, Location, Seq};
 use crate::query::View;
 use crate::target::Connections;
 
@@ -127,19 +125,10 @@ impl Handle {
     }
 
     async fn submit(&self, mut request: ApplyRequest, actor: Actor) -> Result<Report> {
-        request.manifests = eksctl::prepare(request.manifests)?;
-        let mut api_versions = Some(BTreeSet::new());
-        for manifest in &request.manifests {
-            let depends_on =
-                Policy::of(&manifest.object).map_err(|error| error.at(&manifest.source))?.depends_on;
-            let is_built_in =
-                |kind: &str| crate::model::kinds::built_in().iter().any(|known| known.answers_to(kind));
-            // Only the whole of discovery can say what another word means.
-            api_versions.take_if(|_| depends_on.iter().any(|name| !is_built_in(&name.kind)));
-            if let Some(api_versions) = &mut api_versions {
-                api_versions.insert(object::text(&manifest.object, "/apiVersion").into());
-            }
-        }
+        let given = std::mem::take(&mut request.manifests);
+        let Intake { manifests, api_versions } =
+            tokio::task::spawn_blocking(|| Intake::of(given)).await.cannot("check the input")??;
+        request.manifests = manifests;
         let mut served = Vec::new();
         for location in request.location.iter().chain(&request.accounts) {
             served.extend(self.connections.kinds(location, api_versions.clone()).await?);

@@ -8,6 +8,7 @@ mod compact;
 mod dispatch;
 mod handle;
 mod host;
+mod intake;
 mod job;
 mod last_seen;
 mod lock;
@@ -59,6 +60,7 @@ use crate::target::{self, Answer, Sighting, Sink, Target};
 
 /// Bounds a step, so that a flood of news cannot put off the commit.
 const MESSAGES_PER_STEP: usize = 1_000;
+const LONGEST_GATHERING: Duration = Duration::from_millis(10);
 const MOST_UNINDEXED: usize = 20_000;
 /// How long a stop waits for the answers to requests that are under way.
 const STOP_GRACE: Duration = Duration::from_secs(5);
@@ -131,10 +133,24 @@ impl Engine {
     fn run(mut self, messages: &mpsc::Receiver<Message>) -> Result<()> {
         let mut outcome = self.start();
         while outcome.is_ok() && !self.has_stopped() {
-            let batch = messages.recv().into_iter().chain(messages.try_iter().take(MESSAGES_PER_STEP));
-            outcome = self.step(batch.collect());
+            outcome = self.step(self.gather(messages));
         }
         self.end(outcome)
+    }
+
+    /// With many requests under way it waits a moment for some answers, which then share one commit.
+    fn gather(&self, messages: &mpsc::Receiver<Message>) -> Vec<Message> {
+        let mut batch = Vec::from_iter(messages.recv());
+        let (mut awaited, began) = (self.dispatch.sent() / 4, self.host.instant());
+        while batch.len() <= MESSAGES_PER_STEP {
+            awaited = awaited.saturating_sub(matches!(batch.last(), Some(Message::Answered(..))).into());
+            let patience = if awaited > 0 { LONGEST_GATHERING } else { Duration::ZERO };
+            match messages.recv_timeout(patience.saturating_sub(self.host.instant() - began)) {
+                Ok(message) => batch.push(message),
+                Err(_) => break,
+            }
+        }
+        batch
     }
 
     fn start(&mut self) -> Result<()> {

@@ -11,13 +11,13 @@ use crate::model::health::Health;
 use crate::model::kinds::OUR_GROUP;
 use crate::model::leftovers::Leftover;
 use crate::model::stack::BARE_NODEGROUP;
-use crate::model::{Location, Manifest, ResourceId, Seq, Source};
+use crate::model::{Location, Packed, ResourceId, Seq, Source};
 use crate::query::{Moment, Selection};
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct ApplyRequest {
-    pub manifests: Vec<Manifest>,
+    pub manifests: Vec<Packed>,
     /// The cluster or folder. It may be absent if there are only stacks.
     #[serde(default)]
     pub location: Option<Location>,

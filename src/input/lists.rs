@@ -7,12 +7,12 @@ use super::yaml::{Lines, SyntaxError};
 pub(crate) fn flatten(documents: Vec<(Lines, Value)>) -> Result<Vec<(Lines, Value)>, SyntaxError> {
     let mut objects = Vec::with_capacity(documents.len());
     for (lines, document) in documents {
-        collect(&lines, document, &mut objects)?;
+        collect(lines, document, &mut objects)?;
     }
     Ok(objects)
 }
 
-fn collect(lines: &Lines, value: Value, objects: &mut Vec<(Lines, Value)>) -> Result<(), SyntaxError> {
+fn collect(mut lines: Lines, value: Value, objects: &mut Vec<(Lines, Value)>) -> Result<(), SyntaxError> {
     let Value::Object(mut object) = value else {
         let found = if value.is_array() { "a sequence" } else { "a single value" };
         return Err(SyntaxError::new(
@@ -22,7 +22,7 @@ fn collect(lines: &Lines, value: Value, objects: &mut Vec<(Lines, Value)>) -> Re
         ));
     };
     let Some(item_kind) = item_kind(&object) else {
-        objects.push((lines.clone(), Value::Object(object)));
+        objects.push((lines, Value::Object(object)));
         return Ok(());
     };
     let items = match object.remove("items") {
@@ -36,11 +36,16 @@ fn collect(lines: &Lines, value: Value, objects: &mut Vec<(Lines, Value)>) -> Re
             ));
         }
     };
-    for (index, mut item) in items.into_iter().enumerate() {
+    let mut item_lines = std::mem::take(&mut lines.items).into_iter();
+    for mut item in items {
         if let Value::Object(item) = &mut item {
             inherit_type(item, &item_kind, object.get("apiVersion"));
         }
-        collect(lines.items.get(index).unwrap_or(lines), item, objects)?;
+        collect(
+            item_lines.next().unwrap_or_else(|| Lines { first: lines.first, ..Lines::default() }),
+            item,
+            objects,
+        )?;
     }
     Ok(())
 }

@@ -2,6 +2,7 @@
 
 mod emit;
 mod node;
+mod parts;
 mod place;
 mod scalar;
 mod tags;
@@ -9,10 +10,13 @@ mod tags;
 mod tests;
 mod tree;
 
-use serde::de::IgnoredAny;
+use std::sync::atomic::AtomicUsize;
+
+use rayon::prelude::*;
 use serde_json::Value;
 
 pub(crate) use emit::to_string;
+use parts::Part;
 use place::Place;
 
 use crate::model::field_lines::FieldLines;
@@ -22,8 +26,6 @@ use crate::model::field_lines::FieldLines;
 pub(crate) const MAX_NESTING: usize = 100;
 /// How much the anchors and aliases of one file may copy, counting 64 bytes for each value besides its text.
 pub(crate) const MAX_ALIAS_BYTES: usize = 64 << 20;
-
-const BYTE_ORDER_MARK: char = '\u{feff}';
 
 /// Why a text can't be read. It never quotes a value.
 #[derive(Debug, PartialEq, thiserror::Error)]
@@ -61,6 +63,17 @@ pub(crate) fn parse_documents(text: &str) -> Result<Vec<(Lines, Value)>, SyntaxE
     parse_as(Place::Manifest, text)
 }
 
+/// Like [`parse_documents`], but on all cores, and `take` gets the documents a few at a time.
+pub(super) fn parse_in_parts<T: Send>(
+    text: &str,
+    take: impl Fn(Vec<(Lines, Value)>) -> Result<T, SyntaxError> + Sync,
+) -> Result<Vec<T>, SyntaxError> {
+    let alias_budget = AtomicUsize::new(MAX_ALIAS_BYTES);
+    let read = |part: Part| take(tree::read(&part.yaml, part.lines_before, Place::Manifest, &alias_budget)?);
+    // Collected twice, so that the error is the first in the text and not the first found.
+    parts::of(text)?.into_par_iter().map(read).collect::<Vec<_>>().into_iter().collect()
+}
+
 pub(super) fn parse_template(text: &str) -> Result<Value, SyntaxError> {
     only_template(parse_as(Place::Template, text)?)
 }
@@ -77,72 +90,9 @@ fn only_template(documents: Vec<(Lines, Value)>) -> Result<Value, SyntaxError> {
 }
 
 fn parse_as(place: Place, text: &str) -> Result<Vec<(Lines, Value)>, SyntaxError> {
-    refuse_control_characters(text)?;
-    let mut documents = Vec::new();
-    let mut alias_budget = MAX_ALIAS_BYTES;
-    let mut lines_before = 0;
-    let mut rest = text;
-    while !rest.is_empty() {
-        rest = rest.trim_start_matches(BYTE_ORDER_MARK);
-        let json_length = json_object_length(rest);
-        let (part, after) = rest.split_at(json_length.unwrap_or_else(|| section_length(rest)));
-        let yaml = if json_length.is_some() { &json_as_yaml(part) } else { part };
-        documents.extend(tree::read(yaml, lines_before, place, &mut alias_budget)?);
-        lines_before += count_lines(part);
-        rest = after;
+    let (mut documents, alias_budget) = (Vec::new(), AtomicUsize::new(MAX_ALIAS_BYTES));
+    for part in parts::of(text)? {
+        documents.extend(tree::read(&part.yaml, part.lines_before, place, &alias_budget)?);
     }
     Ok(documents)
-}
-
-/// JSON objects may follow each other with no `---`, which YAML forbids, so each is read by itself.
-fn json_object_length(text: &str) -> Option<usize> {
-    if !text.trim_ascii_start().starts_with('{') {
-        return None;
-    }
-    let mut values = serde_json::Deserializer::from_str(text).into_iter::<IgnoredAny>();
-    values.next()?.ok().map(|_| values.byte_offset())
-}
-
-/// JSON is YAML already, except that its strings may hold a few more characters unescaped.
-fn json_as_yaml(json: &str) -> String {
-    let mut yaml = String::with_capacity(json.len());
-    for character in json.chars() {
-        match character {
-            '\u{7f}'..='\u{9f}' | '\u{fffe}' | '\u{ffff}' => {
-                yaml += &format!("\\u{:04x}", u32::from(character))
-            }
-            _ => yaml.push(character),
-        }
-    }
-    yaml
-}
-
-/// Files joined with `---` keep their byte order marks, which YAML allows only before that separator.
-fn section_length(text: &str) -> usize {
-    let mut length = 0;
-    let mut follows_separator = false;
-    for line in text.split_inclusive('\n') {
-        if follows_separator && line.starts_with(BYTE_ORDER_MARK) {
-            break;
-        }
-        follows_separator = line.starts_with("---");
-        length += line.len();
-    }
-    length
-}
-
-/// A file that a crash filled with zeros must not pass for a shorter one.
-fn refuse_control_characters(text: &str) -> Result<(), SyntaxError> {
-    match text.bytes().position(|byte| byte < b' ' && !matches!(byte, b'\t' | b'\n' | b'\r')) {
-        None => Ok(()),
-        Some(offset) => Err(SyntaxError::new(
-            count_lines(&text[..offset]) + 1,
-            "the text holds a raw control character",
-            "save the file as UTF-8, not UTF-16; in a value, use an escape such as \"\\u001b\"",
-        )),
-    }
-}
-
-fn count_lines(text: &str) -> u32 {
-    text.bytes().filter(|&byte| byte == b'\n').count() as u32
 }

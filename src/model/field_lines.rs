@@ -5,21 +5,19 @@ use std::fmt::Write;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-/// Pointers repeat their parents' keys, so long ones are left out, and the nearest parent answers for them.
-const LONGEST_ENTRY: usize = 168;
-
-/// For each field, a line of text with its JSON pointer, a space and the number of its line in the file.
+/// For each member or element: its key or position, `=`, its line, and the fields below it in parentheses, as in
+/// `kind=1()spec=2(size=3())`. In a key, `~`, `=`, `(` and `)` are written `~0` to `~3`.
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 pub struct FieldLines(String);
 
-pub fn push_step(pointer: &mut String, key: &str) {
-    pointer.push('/');
+fn push_key(text: &mut String, key: &str) {
     for character in key.chars() {
         match character {
-            '~' => pointer.push_str("~0"),
-            '/' => pointer.push_str("~1"),
-            '\n' => pointer.push_str("~n"),
-            _ => pointer.push(character),
+            '~' => text.push_str("~0"),
+            '=' => text.push_str("~1"),
+            '(' => text.push_str("~2"),
+            ')' => text.push_str("~3"),
+            _ => text.push(character),
         }
     }
 }
@@ -29,26 +27,36 @@ impl FieldLines {
         self.0.is_empty()
     }
 
+    pub fn shrink_to_fit(&mut self) {
+        self.0.shrink_to_fit();
+    }
+
     /// Adds a member or an element, with the fields below it.
     pub fn add(&mut self, key: &str, line: u32, below: &Self) {
-        let start = self.0.len();
-        push_step(&mut self.0, key);
-        let step = start..self.0.len();
-        let _ = writeln!(self.0, " {line}");
-        for entry in below.0.split_inclusive('\n').filter(|entry| step.len() + entry.len() <= LONGEST_ENTRY) {
-            self.0.extend_from_within(step.clone());
-            self.0.push_str(entry);
+        push_key(&mut self.0, key);
+        let _ = write!(self.0, "={line}(");
+        self.0.push_str(&below.0);
+        self.0.push(')');
+    }
+
+    /// The line of a member or an element, and the fields below it.
+    pub fn get(&self, key: &str) -> Option<(u32, Self)> {
+        let (mut wanted, mut rest) = (String::new(), self.0.as_str());
+        push_key(&mut wanted, key);
+        loop {
+            let (heading, inside) = rest.split_once('(')?;
+            let mut depth = 1;
+            let end = inside.bytes().position(|byte| {
+                depth += isize::from(byte == b'(') - isize::from(byte == b')');
+                depth == 0
+            })?;
+            match heading.split_once('=')? {
+                (key, line) if key == wanted => {
+                    return Some((line.parse().ok()?, Self(inside[..end].into())));
+                }
+                _ => rest = &inside[end + 1..],
+            }
         }
-    }
-
-    pub fn get(&self, pointer: &str) -> Option<u32> {
-        self.0.split('\n').find_map(|entry| entry.strip_prefix(pointer)?.strip_prefix(' ')?.parse().ok())
-    }
-
-    /// The fields at and below one pointer, as if they were at another.
-    pub fn moved(&self, from: &str, to: &str) -> Self {
-        let below = self.0.split_inclusive('\n').filter_map(|entry| entry.strip_prefix(from));
-        Self(below.filter(|rest| rest.starts_with(['/', ' '])).flat_map(|rest| [to, rest]).collect())
     }
 }
 
@@ -59,14 +67,21 @@ mod tests {
     #[test]
     fn no_key_is_taken_for_another() {
         let (mut inner, mut outer) = (FieldLines::default(), FieldLines::default());
-        let keys = ["a 1", "a/b", "x\n/a 9", "a"];
+        let keys = ["a=1", "a(", ")a=9(", "a~1", "a=", "", "a"];
         (3..).zip(keys).for_each(|(line, key)| inner.add(key, line, &FieldLines::default()));
         outer.add("data", 2, &inner);
-        for (line, key) in (3..).zip(keys) {
-            let mut pointer = "/moved".into();
-            push_step(&mut pointer, key);
-            assert_eq!(outer.moved("/data", "/moved").get(&pointer), Some(line), "{key}");
+        outer.add("a", 20, &FieldLines::default());
+        let line = |lines: &FieldLines, key| lines.get(key).map(|(line, _)| line);
+        for (expected, key) in (3..).zip(keys) {
+            assert_eq!(line(&outer.get("data").unwrap().1, key), Some(expected), "{key}");
         }
-        assert_eq!((outer.get("/data"), outer.get("/dat")), (Some(2), None));
+        assert_eq!(["data", "dat", "a"].map(|key| line(&outer, key)), [Some(2), None, Some(20)]);
+    }
+
+    #[test]
+    fn a_malformed_text_has_no_lines() {
+        for text in ["a", "a=1(", "a=x()", "a()", ")))a=1(", "a=1(()"] {
+            assert!(FieldLines(text.into()).get("a").is_none(), "{text}");
+        }
     }
 }

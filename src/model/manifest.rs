@@ -2,23 +2,16 @@
 
 use base64::Engine as _;
 use base64::prelude::BASE64_STANDARD;
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::field_lines::{FieldLines, push_step};
+use super::field_lines::FieldLines;
 use super::object::{self, group_of, text};
 use super::{FieldPath, ResourceId, Segment, Source, kinds};
 use crate::error::{Error, Result};
 
-/// The API server's own limit on a request.
-const MAX_BYTES: usize = 3 << 20;
-
-#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Manifest {
     pub object: Value,
     pub source: Source,
-    #[serde(default, skip_serializing_if = "FieldLines::is_empty")]
     pub field_lines: FieldLines,
 }
 
@@ -37,16 +30,16 @@ impl Manifest {
 
     /// The line of the field, or of the nearest one around it that the file has.
     pub fn line_of(&self, path: &FieldPath) -> u32 {
-        let (mut value, mut pointer, mut line) = (&self.object, String::new(), self.source.line);
+        let (mut value, mut line, mut fields) = (&self.object, self.source.line, self.field_lines.clone());
         for segment in &path.0 {
             let Some(child) = segment.child(value) else { break };
             let position = || value.as_array()?.iter().position(|item| std::ptr::eq(item, child));
-            match segment {
-                Segment::Key(key) => push_step(&mut pointer, key),
-                _ => push_step(&mut pointer, &position().unwrap_or_default().to_string()),
-            }
-            line = self.field_lines.get(&pointer).unwrap_or(line);
-            value = child;
+            let found = match segment {
+                Segment::Key(key) => fields.get(key),
+                _ => fields.get(&position().unwrap_or_default().to_string()),
+            };
+            let Some(found) = found else { break };
+            (value, (line, fields)) = (child, found);
         }
         line
     }
@@ -119,9 +112,6 @@ impl Manifest {
                     Error::input(format!("metadata.{map} must be a map")).hint("write key: value lines")
                 );
             }
-        }
-        if serde_json::to_vec(&self.object).is_ok_and(|json| json.len() > MAX_BYTES) {
-            return Err(Error::input("the document is larger than 3 MiB, which no API server accepts"));
         }
         Ok(())
     }

@@ -16,6 +16,7 @@ pub mod manifest;
 pub mod object;
 pub mod outputs;
 pub mod ownership;
+mod packed;
 mod path;
 pub mod policy;
 pub mod references;
@@ -30,4 +31,5 @@ pub use event::{
 pub use id::ResourceId;
 pub use location::{ClusterIdentity, Location};
 pub use manifest::Manifest;
+pub use packed::Packed;
 pub use path::{FieldPath, Segment};

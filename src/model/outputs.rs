@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-const OPENING: &str = "${stack:";
+pub const OPENING: &str = "${stack:";
 
 enum Piece<'a> {
     Text(&'a str),

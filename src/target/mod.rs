@@ -13,7 +13,7 @@ use futures::future::BoxFuture;
 use jiff::Timestamp;
 use serde_json::Value;
 
-pub use kubernetes::{current_context, has_context, locate_cluster};
+pub use kubernetes::{current_context, has_context, locate_cluster, prepare_tls};
 pub use preview::preview;
 
 use crate::error::Result;

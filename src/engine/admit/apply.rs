@@ -2,8 +2,6 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use serde_json::Value;
-
 use super::Admitted;
 use super::guards::{check_set, refuse_composed, refuse_cycle, refuse_other_set};
 use crate::compose::source::Source;
@@ -12,6 +10,7 @@ use crate::engine::request::{ApplyOptions, ApplyRequest};
 use crate::error::{Error, Result};
 use crate::model::kinds::KindInfo;
 use crate::model::policy::marked_sensitive;
+use crate::model::stack::is_stack;
 use crate::model::{Declaration, Digest, Document, Draft, Fact, Location, ResourceId};
 use crate::projection::{Desired, Resource, State};
 use crate::secrets::{self, Vault};
@@ -68,17 +67,20 @@ pub fn apply(
     }
     refuse_cycle(state, &selected)?;
 
-    for Placed { id, mut manifest, depends_on, uses, .. } in selected {
+    for Placed { id, mut manifest, depends_on, uses, may_have_secrets, .. } in selected {
         let reseals = resealed(state, vault, &id, &manifest.object);
-        secrets::seal_desired(vault, &id, &mut manifest.object)?;
-        let document = Document::new(&manifest.object);
-        let earlier = state
-            .resources
-            .get(&id)
-            .and_then(Resource::wanted)
-            .filter(|earlier| earlier.document != document);
-        let edited_line = earlier.and_then(|earlier| manifest.first_line_changed(&earlier.document.value()));
-        let source = Some(manifest.source);
+        if may_have_secrets {
+            let mut object = manifest.object.value();
+            secrets::seal_desired(vault, &id, &mut object)?;
+            manifest.object = Document::new(&object);
+        }
+        let (document, source) = (manifest.object.clone(), Some(manifest.source.clone()));
+        let edited_line = match state.resources.get(&id).and_then(Resource::wanted) {
+            Some(earlier) if earlier.document != document => {
+                manifest.unpack()?.first_line_changed(&earlier.document.value())
+            }
+            _ => None,
+        };
         let declaration = Declaration {
             set: set_of(&options, &id),
             source,
@@ -107,14 +109,15 @@ pub fn apply(
 }
 
 /// Only here are both forms of a value at hand, so the planner is told that marking it secret changed nothing.
-fn resealed(state: &State, vault: &Vault, id: &ResourceId, plain: &Value) -> Option<Digest> {
+fn resealed(state: &State, vault: &Vault, id: &ResourceId, given: &Document) -> Option<Digest> {
     let written = &state.managed(id)?.baseline.as_ref()?.declared;
-    let is_marked = written.text().contains("wherefore.dev/sensitive-fields");
-    let mut earlier = (is_marked || !marked_sensitive(plain).is_empty()).then(|| written.value())?;
+    let is_marked = |document: &Document| document.text().contains("wherefore.dev/sensitive-fields");
+    let (mut earlier, plain) =
+        (is_marked(written) || is_marked(given)).then(|| (written.value(), given.value()))?;
     secrets::unseal(vault, &mut earlier, written)?;
-    let has_other_marks = marked_sensitive(&earlier) != marked_sensitive(plain);
+    let has_other_marks = marked_sensitive(&earlier) != marked_sensitive(&plain);
     earlier["metadata"] = plain["metadata"].clone();
-    (has_other_marks && earlier == *plain).then(|| written.digest())
+    (has_other_marks && earlier == plain).then(|| written.digest())
 }
 
 /// Leaving out `-n` moves every document that has no namespace, and a prune would then delete the originals.
@@ -151,7 +154,7 @@ fn missing_members<'a>(
     let is_member =
         |desired: &Desired| desired.declaration.set == *set && desired.declaration.composed.is_none();
     (state.all_managed().filter(|(id, _, desired)| is_member(desired) && !given.contains(id)))
-        .map(|(id, resource, desired)| (id, resource, eksctl::filter_name(id, &desired.document.value())))
+        .map(|(id, resource, desired)| (id, resource, eksctl::filter_name(id, &desired.document)))
         .collect()
 }
 
@@ -165,7 +168,8 @@ fn check(state: &State, options: &ApplyOptions, deploys: bool, one: Placed) -> R
             one.id
         )))?;
     }
-    if !deploys && (Source::of(&one.id).is_some() || eksctl::source_of(&one.manifest.object).is_some()) {
+    let is_nodegroup = || is_stack(&one.id) && eksctl::source_of(&one.manifest.object.value()).is_some();
+    if !deploys && (Source::of(&one.id).is_some() || is_nodegroup()) {
         let error = Error::input(format!(
             "{} is composed from what a cluster has, and a directory has nothing",
             one.id

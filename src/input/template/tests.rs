@@ -19,7 +19,7 @@ fn read(files: &[(&str, &str)]) -> std::result::Result<Vec<Value>, String> {
         fs::create_dir_all(path.parent().unwrap()).unwrap();
         fs::write(path, text).unwrap();
     }
-    match crate::input::read(&[folder.path().to_owned()]) {
+    match crate::input::read_unchecked(&[folder.path().to_owned()]) {
         Ok(manifests) => Ok(manifests.into_iter().map(|manifest| manifest.object).collect()),
         Err(error) => Err(error.message.replace(&format!("{}/", folder.path().display()), "")),
     }

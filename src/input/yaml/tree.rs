@@ -1,6 +1,8 @@
 //! Builds JSON values from the parser's events: tags, anchors, merge keys and the limits on them.
 
 use std::collections::{HashMap, HashSet};
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
 
 use serde_json::{Map, Value};
 use serde_saphyr::granit_parser::{self, ErrorKind, Event, Parser, ScalarStyle, ScanError, StrInput};
@@ -19,7 +21,7 @@ pub(super) fn read(
     text: &str,
     lines_before: u32,
     place: Place,
-    alias_budget: &mut usize,
+    alias_budget: &AtomicUsize,
 ) -> Result<Vec<(Lines, Value)>> {
     let stacks = if place == Place::Manifest && text.contains("wherefore.dev") {
         place::find_stacks(parser(text).map_while(|event| Some(event.ok()?.0)))
@@ -64,7 +66,7 @@ struct Reader<'a> {
     text: &'a str,
     parser: Parser<'a, StrInput<'a>>,
     lines_before: u32,
-    alias_budget: &'a mut usize,
+    alias_budget: &'a AtomicUsize,
     anchors: HashMap<usize, Node>,
     /// Which mappings are Stacks, counted from 1 in the order that they start.
     stacks: HashSet<usize>,
@@ -272,8 +274,8 @@ fn merged_entries(value: Value, line: u32) -> Result<Vec<(String, Value)>> {
     Ok(entries)
 }
 
-fn spend(budget: &mut usize, size: Size, line: u32) -> Result<()> {
-    *budget = budget.checked_sub(size.bytes).ok_or_else(|| {
+fn spend(budget: &AtomicUsize, size: Size, line: u32) -> Result<()> {
+    budget.fetch_update(Relaxed, Relaxed, |left| left.checked_sub(size.bytes)).map_err(|_| {
         let message = format!("anchors and aliases expand to more than {} MiB", MAX_ALIAS_BYTES >> 20);
         SyntaxError::new(line, message, "use fewer aliases, or split the file")
     })?;

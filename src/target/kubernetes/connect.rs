@@ -31,6 +31,11 @@ pub fn has_context(name: &str) -> bool {
     Kubeconfig::read().is_ok_and(|kubeconfig| kubeconfig.contexts.iter().any(|context| context.name == name))
 }
 
+/// The TLS library spends tens of milliseconds gathering entropy on first use. This has it do so now.
+pub fn prepare_tls() {
+    let _ = aws_lc_rs::rand::fill(&mut [0]);
+}
+
 /// Where a context leads, and its default namespace. `None` is the current context.
 pub async fn locate_cluster(context: Option<&str>) -> Result<(Location, String)> {
     let Connection { context, identity, default_namespace, .. } = connect(context).await?;

@@ -15,7 +15,7 @@ use futures::future::BoxFuture;
 use jiff::Timestamp;
 
 pub use cluster::Cluster;
-pub use connect::{current_context, has_context, locate_cluster};
+pub use connect::{current_context, has_context, locate_cluster, prepare_tls};
 
 use self::discovery::KindName;
 use self::watch::{Progress, Watch};

@@ -1,0 +1,84 @@
+//! A manifest with its document as text, which takes a tenth of the memory. An input is kept so, and only the
+//! manifest at hand is unpacked.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::field_lines::FieldLines;
+use super::object::{group_of, text};
+use super::{Document, Manifest, Source};
+use crate::error::{Error, Result};
+
+/// The API server's own limit on a request.
+const MAX_BYTES: usize = 3 << 20;
+/// More than a file can have. Answers and exports wrap a document, and JSON is read to a depth of 128.
+const MAX_NESTING: usize = 110;
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[schemars(rename = "Manifest")]
+pub struct Packed {
+    /// From a request it is any JSON, until it has been unpacked and packed again.
+    #[schemars(with = "Value", description = "")]
+    pub object: Document,
+    pub source: Source,
+    #[serde(default, skip_serializing_if = "FieldLines::is_empty")]
+    pub field_lines: FieldLines,
+}
+
+impl Manifest {
+    pub fn pack(mut self) -> Result<Packed> {
+        self.field_lines.shrink_to_fit();
+        let object = Document::new(&self.object);
+        if object.bytes().len() > MAX_BYTES {
+            let error = Error::input("the document is larger than 3 MiB, which no API server accepts");
+            return Err(error.at(&self.source));
+        }
+        Ok(Packed { object, source: self.source, field_lines: self.field_lines })
+    }
+}
+
+impl Packed {
+    pub fn unpack(self) -> Result<Manifest> {
+        let refuse = |problem: &dyn std::fmt::Display| {
+            Error::input(format!("the document is malformed: {problem}")).at(&self.source)
+        };
+        let object = serde_json::from_str(self.object.text()).map_err(|cause| refuse(&cause))?;
+        if nesting(&object) > MAX_NESTING {
+            return Err(refuse(&format_args!("values are nested more than {MAX_NESTING} levels deep")));
+        }
+        Ok(Manifest { object, source: self.source, field_lines: self.field_lines })
+    }
+
+    /// The document, if it is of this kind. Most others are told by their text.
+    pub fn of_kind(&self, group: &str, kind: &str) -> Option<Value> {
+        let object = self.object.text().contains(kind).then(|| self.object.value())?;
+        (object["kind"] == kind && group_of(text(&object, "/apiVersion")) == group).then_some(object)
+    }
+}
+
+fn nesting(value: &Value) -> usize {
+    match value {
+        Value::Object(members) => 1 + members.values().map(nesting).max().unwrap_or(0),
+        Value::Array(items) => 1 + items.iter().map(nesting).max().unwrap_or(0),
+        _ => 0,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn json_that_could_not_be_read_back_is_refused_at_its_place() {
+        let unpacked = |object: &str| {
+            let json = format!(r#"{{"object": {object}, "source": {{"file": "f", "line": 3}}}}"#);
+            serde_json::from_str::<Packed>(&json).unwrap().unpack().map(drop).map_err(|error| error.message)
+        };
+        let nested = |levels| "[".repeat(levels) + &"]".repeat(levels);
+        assert_eq!(unpacked(&nested(MAX_NESTING)), Ok(()));
+        for object in [&nested(MAX_NESTING + 1), &nested(100_000), "1e999", r#""\ud800""#] {
+            assert!(unpacked(object).unwrap_err().starts_with("f:3: the document is malformed: "));
+        }
+    }
+}
