@@ -119,6 +119,7 @@ impl Contestant {
     }
 }
 
+/// The server is spared what we spare it: a second parse, and the indenting that it does for curl.
 fn curl(server: &Server, documents: Vec<String>) -> Command {
     let setting = |pointer: &str| server.kubeconfig.pointer(pointer).unwrap().as_str().unwrap();
     let authority =
@@ -130,8 +131,9 @@ fn curl(server: &Server, documents: Vec<String>) -> Command {
         let collection = server::collection(object["kind"].as_str().unwrap(), NAMESPACE);
         let (name, body) = (object["metadata"]["name"].as_str().unwrap(), object.to_string());
         format!(
-            r#"url = "{address}{collection}/{name}?fieldManager=bare&force=true"
+            r#"url = "{address}{collection}/{name}?fieldManager=bare&force=true&fieldValidation=Ignore"
 request = PATCH
+user-agent = bare
 header = "Authorization: Bearer {token}"
 header = "Content-Type: application/apply-patch+yaml"
 data-binary = {body:?}
