@@ -11,6 +11,8 @@ use crate::target::{Answer, Found, Sighting};
 pub struct Dispatch {
     lanes: BTreeMap<String, Lane>,
     under_way: HashMap<ResourceId, Order>,
+    /// For the log: the names of the superseded copies that this step's results are about.
+    pub answered_copies: HashMap<Seq, String>,
 }
 
 #[derive(Default)]
@@ -143,6 +145,9 @@ impl Engine {
         let finished =
             Draft::about(id, Fact::Finished(answer.outcome.clone())).with(document).because([decision]);
         let seq = self.record(finished);
+        if action.verb == Verb::Retire {
+            self.dispatch.answered_copies.insert(seq, action.name.clone());
+        }
         if answer.outcome == Outcome::Applied
             && self.state().managed(id).is_some_and(|resource| resource.live.is_some())
         {

@@ -218,8 +218,9 @@ impl Engine {
         }
         self.send_queued();
         self.settle_waiters();
-        if self.is_daemon() {
-            events.iter().for_each(crate::query::trace);
+        let copies = std::mem::take(&mut self.dispatch.answered_copies);
+        for event in events.iter().filter(|_| self.is_daemon()) {
+            crate::query::trace(event, copies.get(&event.seq).map(String::as_str));
         }
         self.unindexed.extend(events);
         // The index waits while requests are under way, since only queries need it.

@@ -111,6 +111,11 @@ pub fn command_word(command: Command) -> &'static str {
     }
 }
 
+/// A result does not name its object, so that of a clean-up would read as if the resource itself was deleted.
+pub fn about_copy(name: &str, result: &Event) -> String {
+    format!("its superseded copy {name}: {}", summary(result))
+}
+
 /// Says nothing of the resource, and reads no other event.
 pub fn summary(event: &Event) -> String {
     match &event.fact {

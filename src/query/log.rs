@@ -9,7 +9,7 @@ use self::sieve::Sieve;
 use super::{Moment, Selection, View, changes, describe};
 use crate::error::Result;
 use crate::model::diff::FieldChange;
-use crate::model::{Digest, Event, Fact, Outcome, Seq, stack};
+use crate::model::{Action, Digest, Event, Fact, Outcome, Seq, Verb, stack};
 use crate::projection::Store;
 use crate::projection::snapshot::Horizon;
 
@@ -62,19 +62,25 @@ pub struct Entry {
 /// The summary of an object that was known not to exist, and now does.
 pub const APPEARED: &str = "observed: it has appeared";
 
+/// What was decided, if the event is a result.
+pub fn action_behind(store: &Store, event: &Event) -> Result<Option<Action>> {
+    let decision =
+        event.causes.first().filter(|seq| matches!(event.fact, Fact::Finished(_)) && !store.lacks(**seq));
+    Ok(match decision.map(|seq| store.event(*seq)).transpose()? {
+        Some(Event { fact: Fact::Decided(action), .. }) => Some(action),
+        _ => None,
+    })
+}
+
 impl Entry {
     pub fn of(store: &Store, seq: Seq) -> Result<Self> {
         let (event, hash) = store.hashed_event(seq)?;
         let previous = store.previous(&event)?;
-        let (summary, changes) = Self::tell(&event, previous.as_ref());
+        let action = action_behind(store, &event)?;
+        let (summary, changes) = Self::tell(&event, previous.as_ref(), action.as_ref());
         // What somebody else did has an impact, but no action.
         let write = match event.fact {
-            Fact::Finished(Outcome::Applied | Outcome::Deleted) => {
-                match event.causes.first().map(|seq| store.event(*seq)).transpose()? {
-                    Some(Event { fact: Fact::Decided(action), .. }) => Some(Some(action)),
-                    _ => None,
-                }
-            }
+            Fact::Finished(Outcome::Applied | Outcome::Deleted) => action.map(Some),
             Fact::Observed { .. } => Some(None),
             _ => None,
         };
@@ -86,10 +92,17 @@ impl Entry {
     }
 
     /// The summary and the changes.
-    pub fn tell(event: &Event, previous: Option<&Event>) -> (String, Vec<FieldChange>) {
+    pub fn tell(
+        event: &Event,
+        previous: Option<&Event>,
+        action: Option<&Action>,
+    ) -> (String, Vec<FieldChange>) {
         let changes = changes_from(previous, event);
         let replaces_one = event.digest.is_some() && previous.is_some_and(|it| it.digest.is_some());
         let summary = match event.fact {
+            _ if let Some(Action { verb: Verb::Retire, name, .. }) = action => {
+                describe::about_copy(name, event)
+            }
             _ if event.is_redacted => describe::summary(event) + " (partly redacted)",
             Fact::Observed { .. }
                 if changes.is_empty()

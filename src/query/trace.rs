@@ -4,7 +4,7 @@ use std::cell::LazyCell;
 
 use tracing::Level;
 
-use super::summary;
+use super::describe::{about_copy, summary};
 use crate::model::{Event, Fact, Outcome, Skip};
 use crate::text::printable;
 
@@ -23,9 +23,11 @@ pub const DETAILS: [&str; 11] = [
     "uid",
 ];
 
-pub fn trace(event: &Event) {
+/// `copy` is the name of the superseded copy that a result is about.
+pub fn trace(event: &Event, copy: Option<&str>) {
     let id = event.resource.as_ref();
     let fact = LazyCell::new(|| serde_json::json!(event.fact));
+    let words = || copy.map_or_else(|| summary(event), |name| about_copy(name, event));
     // A level has to be a constant.
     macro_rules! log {
         ($level:expr) => {
@@ -44,7 +46,7 @@ pub fn trace(event: &Event) {
                 reason = fact["reason"].as_str(),
                 uid = fact["actor"]["uid"].as_u64(),
                 "{}",
-                printable(&(id.map(|id| format!("{id}: ")).unwrap_or_default() + &summary(event)))
+                printable(&(id.map(|id| format!("{id}: ")).unwrap_or_default() + &words()))
             )
         };
     }

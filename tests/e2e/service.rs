@@ -35,6 +35,22 @@ fn a_json_log_has_one_object_a_line_with_fields() {
 }
 
 #[test]
+fn the_deletion_of_an_old_copy_is_not_logged_as_that_of_the_resource() {
+    let project = Project::without_cluster();
+    let daemon = project.daemon_with("--survey-interval 1s");
+    for colour in ["red", "blue"] {
+        let settings = annotated(config_map("settings", colour), "keep-copies", "0") + "immutable: true\n";
+        project.apply(&[settings, deployment("web")], "--target dir:out").exits(0);
+    }
+    let words = "its superseded copy settings: deleted";
+    eventually("the copy is logged", || project.read("daemon.log").contains(words));
+    daemon.stop();
+    project.run("log").exits(0).says(words);
+    let retirement = project.events().into_iter().find(|event| event["action"] == "retire").unwrap();
+    project.run(&format!("why --event {}", retirement["seq"])).exits(0).says(words);
+}
+
+#[test]
 fn a_flag_wins_over_the_file() {
     let project = Project::without_cluster();
     project.write("mine.toml", "log-format = 'json'\nlisten = '127.0.0.1:0'");

@@ -12,7 +12,7 @@ use crate::error::{Error, Result};
 use crate::model::diff::FieldChange;
 use crate::model::{ResourceId, Seq};
 use crate::projection::snapshot::Horizon;
-use crate::query::log::Entry;
+use crate::query::log::{Entry, action_behind};
 use crate::query::{View, summary};
 
 /// Bounds the time for which one request holds up the engine.
@@ -62,7 +62,11 @@ pub fn why_event(view: View, seq: Option<Seq>) -> Result<WhyEvent> {
             let event = view.store.event(effect)?;
             let (summary, changes) = match event.previous.is_some_and(|previous| view.store.lacks(previous)) {
                 true => (summary(&event), Vec::new()),
-                false => Entry::tell(&event, view.store.previous(&event)?.as_ref()),
+                false => Entry::tell(
+                    &event,
+                    view.store.previous(&event)?.as_ref(),
+                    action_behind(view.store, &event)?.as_ref(),
+                ),
             };
             effects.push(Effect {
                 event: effect,
