@@ -16,6 +16,7 @@ pub mod internals;
 mod journal;
 mod metrics;
 mod model;
+mod parallel;
 mod plan;
 mod projection;
 mod query;

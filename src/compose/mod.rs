@@ -9,6 +9,7 @@ mod links;
 mod names;
 pub mod nodegroup;
 mod place;
+mod placed;
 mod selector;
 pub mod source;
 mod stack;
@@ -18,5 +19,6 @@ mod updates;
 
 pub use composers::Composers;
 pub use filter::Filter;
-pub use place::{Placed, Placement};
+pub use place::Placement;
+pub use placed::Placed;
 pub(crate) use updates::CONDITION_TYPE;

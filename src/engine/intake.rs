@@ -2,12 +2,11 @@
 
 use std::collections::BTreeSet;
 
-use rayon::prelude::*;
-
 use crate::compose::eksctl;
 use crate::error::Result;
 use crate::model::policy::Policy;
 use crate::model::{Packed, kinds, object};
+use crate::parallel;
 
 pub struct Intake {
     pub manifests: Vec<Packed>,
@@ -18,7 +17,7 @@ pub struct Intake {
 impl Intake {
     /// Our client has prepared them already, but another may not have.
     pub fn of(given: Vec<Packed>) -> Result<Self> {
-        let checked: Vec<_> = given.into_par_iter().map(check).collect();
+        let checked = parallel::map(given, check);
         let mut intake =
             Self { manifests: Vec::with_capacity(checked.len()), api_versions: Some(BTreeSet::new()) };
         for declared in checked {

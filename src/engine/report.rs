@@ -6,9 +6,12 @@ use super::Engine;
 use super::request::{ActionReport, Ending, Report};
 use super::waiter::Waiter;
 use crate::compose::source::Source;
+use crate::model::diff::FieldChange;
 use crate::model::health::Health;
 use crate::model::leftovers::{Leftover, leftovers};
 use crate::model::{Action, Document, ResourceId, Skip, Verb, stack};
+use crate::parallel;
+use crate::projection::State;
 use crate::query::{Standing, changes, condition_words};
 
 /// A resource just before a write was answered.
@@ -26,6 +29,32 @@ pub struct Written {
     pub action: Action,
     pub before: Before,
     pub after: Option<Document>,
+}
+
+impl Written {
+    fn changes(&self, state: &State) -> Vec<FieldChange> {
+        let Self { id, action, before, after } = self;
+        let desired = state.managed(id).and_then(|resource| resource.wanted());
+        match action.verb {
+            Verb::Retire | Verb::SetCondition | Verb::Delete => Vec::new(),
+            // A nodegroup's config says in a line what its template says in many, and a secret parameter
+            // reads the same in a live stack whatever its value.
+            _ if desired.is_some_and(|desired| {
+                (desired.needs.is_some()
+                    || (stack::is_stack(id)
+                        && stack::secret_parameters(&desired.document.value()).next().is_some()))
+                    && before.declared.as_ref().is_some_and(|last| *last != desired.document)
+            }) =>
+            {
+                changes::between(before.declared.as_ref(), desired.map(|desired| &desired.document))
+            }
+            Verb::Recreate => changes::between(
+                before.declared.as_ref().or(before.live.as_ref()),
+                desired.map(|desired| &desired.document),
+            ),
+            _ => changes::of_our_write(before.live.as_ref(), after.as_ref()),
+        }
+    }
 }
 
 impl Engine {
@@ -52,7 +81,12 @@ impl Engine {
         let mut conditioned = BTreeSet::new();
         let written = (waiter.written.iter())
             .filter(|written| written.action.verb != Verb::SetCondition || conditioned.insert(&written.id));
-        let mut actions: Vec<_> = written.map(|written| self.report_write(written, waiter)).collect();
+        let state = self.state();
+        let compared = parallel::map(written.collect(), |written| (written, written.changes(state)));
+        let mut actions: Vec<_> = compared
+            .into_iter()
+            .map(|(written, changes)| self.report_write(written, changes, waiter))
+            .collect();
         let named: BTreeSet<_> = waiter.named.iter().collect();
         // A dependent is worth a line only if this command got it into trouble.
         let troubled = waiter.affected.iter().filter(|id| {
@@ -108,7 +142,12 @@ impl Engine {
         }
     }
 
-    fn report_write(&self, Written { id, action, before, after }: &Written, waiter: &Waiter) -> ActionReport {
+    fn report_write(
+        &self,
+        Written { id, action, before, after }: &Written,
+        changes: Vec<FieldChange>,
+        waiter: &Waiter,
+    ) -> ActionReport {
         let (reason, message) = match action.verb {
             Verb::Create if before.is_repair => ("drift", "it had been deleted".into()),
             Verb::Create => ("absent", String::new()),
@@ -132,27 +171,10 @@ impl Engine {
         };
         let mut report = ActionReport::new(id, action.verb.action_word(), reason, message);
         report.name = Some(action.name.clone()).filter(|name| *name != id.name);
-        let desired = self.state().managed(id).and_then(|resource| resource.wanted());
-        report.changes = match action.verb {
-            Verb::Retire | Verb::SetCondition => return report,
-            Verb::Delete => Vec::new(),
-            // A nodegroup's config says in a line what its template says in many, and a secret parameter
-            // reads the same in a live stack whatever its value.
-            _ if desired.is_some_and(|desired| {
-                (desired.needs.is_some()
-                    || (stack::is_stack(id)
-                        && stack::secret_parameters(&desired.document.value()).next().is_some()))
-                    && before.declared.as_ref().is_some_and(|last| *last != desired.document)
-            }) =>
-            {
-                changes::between(before.declared.as_ref(), desired.map(|desired| &desired.document))
-            }
-            Verb::Recreate => changes::between(
-                before.declared.as_ref().or(before.live.as_ref()),
-                desired.map(|desired| &desired.document),
-            ),
-            _ => changes::of_our_write(before.live.as_ref(), after.as_ref()),
-        };
+        if matches!(action.verb, Verb::Retire | Verb::SetCondition) {
+            return report;
+        }
+        report.changes = changes;
         report.impact =
             changes::impact(id, Some(action), &report.changes, before.live.as_ref(), after.as_ref());
         let standing = self.report_standing(id, waiter);

@@ -2,6 +2,8 @@
 
 use std::ops::Index;
 use std::sync::Arc;
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
@@ -13,13 +15,24 @@ pub struct SharedMap<K, V> {
     /// In order, and none is empty.
     runs: Vec<Run<K, V>>,
     len: usize,
+    recent: Recent,
+}
+
+/// Where the last look-up ended, since the next is mostly for the same key. It is checked before it is used.
+#[derive(Debug, Default)]
+struct Recent(AtomicUsize);
+
+impl Clone for Recent {
+    fn clone(&self) -> Self {
+        Self::default()
+    }
 }
 
 type Run<K, V> = Arc<Vec<(K, Arc<V>)>>;
 
 impl<K, V> Default for SharedMap<K, V> {
     fn default() -> Self {
-        Self { runs: Vec::new(), len: 0 }
+        Self { runs: Vec::new(), len: 0, recent: Recent::default() }
     }
 }
 
@@ -30,8 +43,16 @@ impl<K: Ord + Clone, V: Clone> SharedMap<K, V> {
 
     /// The key's run, and where in that it is or would go.
     fn locate(&self, key: &K) -> (usize, Result<usize, usize>) {
+        let recent = self.recent.0.load(Relaxed);
+        let (run, at) = (recent / LONGEST_RUN, recent % LONGEST_RUN);
+        if self.runs.get(run).and_then(|run| run.get(at)).is_some_and(|(other, _)| other == key) {
+            return (run, Ok(at));
+        }
         let run = self.runs.partition_point(|run| run[0].0 <= *key).saturating_sub(1);
-        (run, self.runs.get(run).map_or(Err(0), |run| run.binary_search_by(|(other, _)| other.cmp(key))))
+        let found =
+            self.runs.get(run).map_or(Err(0), |run| run.binary_search_by(|(other, _)| other.cmp(key)));
+        self.recent.0.store(run * LONGEST_RUN + found.unwrap_or_else(|at| at), Relaxed);
+        (run, found)
     }
 
     pub fn get_key_value(&self, key: &K) -> Option<(&K, &V)> {
@@ -127,7 +148,7 @@ impl<'de, K: Ord + Clone + Deserialize<'de>, V: Clone + Deserialize<'de>> Deseri
         entries.sort_by(|a, b| a.0.cmp(&b.0));
         entries.dedup_by(|a, b| a.0 == b.0);
         let runs = entries.chunks(LONGEST_RUN / 2).map(|run| Arc::new(run.to_vec()));
-        Ok(Self { runs: runs.collect(), len: entries.len() })
+        Ok(Self { runs: runs.collect(), len: entries.len(), recent: Recent::default() })
     }
 }
 

@@ -12,6 +12,7 @@ use crate::model::kinds::KindInfo;
 use crate::model::policy::marked_sensitive;
 use crate::model::stack::is_stack;
 use crate::model::{Declaration, Digest, Document, Draft, Fact, Location, ResourceId};
+use crate::parallel;
 use crate::projection::{Desired, Resource, State};
 use crate::secrets::{self, Vault};
 
@@ -67,35 +68,19 @@ pub fn apply(
     }
     refuse_cycle(state, &selected)?;
 
-    for Placed { id, mut manifest, depends_on, uses, may_have_secrets, .. } in selected {
-        let reseals = resealed(state, vault, &id, &manifest.object);
-        if may_have_secrets {
-            let mut object = manifest.object.value();
-            secrets::seal_desired(vault, &id, &mut object)?;
-            manifest.object = Document::new(&object);
+    let mut sealed = Vec::with_capacity(selected.len());
+    for mut one in selected {
+        let reseals = resealed(state, vault, &one.id, &one.manifest.object);
+        if one.may_have_secrets {
+            let mut object = one.manifest.object.value();
+            secrets::seal_desired(vault, &one.id, &mut object)?;
+            one.manifest.object = Document::new(&object);
         }
-        let (document, source) = (manifest.object.clone(), Some(manifest.source.clone()));
-        let edited_line = match state.resources.get(&id).and_then(Resource::wanted) {
-            Some(earlier) if earlier.document != document => {
-                manifest.unpack()?.first_line_changed(&earlier.document.value())
-            }
-            _ => None,
-        };
-        let declaration = Declaration {
-            set: set_of(&options, &id),
-            source,
-            edited_line,
-            reseals,
-            depends_on,
-            uses,
-            adopt: options.adopt,
-            composed: None,
-        };
-        if is_news(state, &id, &document, &declaration) {
-            admitted.drafts.push(Draft::about(&id, Fact::Declared(declaration)).with(Some(document)));
-        }
-        admitted.awaited.push(id);
+        admitted.awaited.push(one.id.clone());
+        sealed.push((one, reseals));
     }
+    let drafts = parallel::map(sealed, |(one, reseals)| declare(state, &options, one, reseals));
+    admitted.drafts.extend(drafts.into_iter().flatten());
     for (id, resource, name) in missing {
         match filter.excludes(&name) {
             Some(why) => admitted.skip(id, "filtered", format!("filtered: {why}")),
@@ -106,6 +91,21 @@ pub fn apply(
         }
     }
     Ok(admitted)
+}
+
+/// `None` if there is nothing new in it.
+fn declare(state: &State, options: &ApplyOptions, one: Placed, reseals: Option<Digest>) -> Option<Draft> {
+    let Placed { id, manifest, depends_on, uses, .. } = one;
+    let (document, source) = (manifest.object.clone(), Some(manifest.source.clone()));
+    let earlier =
+        state.resources.get(&id).and_then(Resource::wanted).filter(|earlier| earlier.document != document);
+    let edited_line =
+        earlier.and_then(|earlier| manifest.unpack().ok()?.first_line_changed(&earlier.document.value()));
+    let (set, adopt) = (set_of(options, &id), options.adopt);
+    let declaration =
+        Declaration { set, source, edited_line, reseals, depends_on, uses, adopt, composed: None };
+    is_news(state, &id, &document, &declaration)
+        .then(|| Draft::about(&id, Fact::Declared(declaration)).with(Some(document)))
 }
 
 /// Only here are both forms of a value at hand, so the planner is told that marking it secret changed nothing.
