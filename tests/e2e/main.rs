@@ -26,6 +26,7 @@ mod fields;
 mod fleet;
 mod history;
 mod history_queries;
+mod kubeconfigs;
 mod mishaps;
 mod monitoring;
 mod nodegroups;

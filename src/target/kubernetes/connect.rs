@@ -6,6 +6,7 @@ use kube::Config;
 use kube::config::{KubeConfigOptions, Kubeconfig};
 
 use super::http::Api;
+use super::transport;
 use crate::error::{Error, Result};
 use crate::model::object::text;
 use crate::model::{ClusterIdentity, Digest, Location};
@@ -31,11 +32,6 @@ pub fn has_context(name: &str) -> bool {
     Kubeconfig::read().is_ok_and(|kubeconfig| kubeconfig.contexts.iter().any(|context| context.name == name))
 }
 
-/// The TLS library spends tens of milliseconds gathering entropy on first use. This has it do so now.
-pub fn prepare_tls() {
-    let _ = aws_lc_rs::rand::fill(&mut [0]);
-}
-
 /// Where a context leads, and its default namespace. `None` is the current context.
 pub async fn locate_cluster(context: Option<&str>) -> Result<(Location, String)> {
     let Connection { context, identity, default_namespace, .. } = connect(context).await?;
@@ -51,7 +47,7 @@ pub async fn connect(context: Option<&str>) -> Result<Connection> {
     let authorities = config.root_cert.iter().flatten().map(Vec::as_slice);
     let endpoint =
         Digest::of(&[server.as_bytes()].into_iter().chain(authorities).collect::<Vec<_>>().concat());
-    let api = Api(kube::Client::try_from(config).map_err(unusable)?);
+    let api = Api(transport::client(config).map_err(unusable)?);
     let uid = match api.get("/api/v1/namespaces/kube-system").await {
         Ok(namespace) => Some(text(&namespace, "/metadata/uid").to_owned()),
         Err(fault) if fault.code == Some(403) => None,

@@ -6,6 +6,7 @@ mod discovery;
 mod execute;
 mod http;
 mod survey;
+mod transport;
 mod watch;
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
@@ -15,7 +16,8 @@ use futures::future::BoxFuture;
 use jiff::Timestamp;
 
 pub use cluster::Cluster;
-pub use connect::{current_context, has_context, locate_cluster, prepare_tls};
+pub use connect::{current_context, has_context, locate_cluster};
+pub use transport::prepare_tls;
 
 use self::discovery::KindName;
 use self::watch::{Progress, Watch};
