@@ -86,14 +86,16 @@ impl Engine {
     pub(super) fn for_the_record(&self, id: &ResourceId, mut object: Value) -> Value {
         object::trim_for_record(&mut object);
         let desired = self.state().resources.get(id).and_then(|resource| resource.desired.as_ref());
-        let sent = if stack::is_stack(id) { self.secrets_of(id) } else { Vec::new() };
-        secrets::mask_live(
-            &self.vault,
-            id,
-            &mut object,
-            desired.map_or(&[], |desired| &desired.policy.sensitive),
-            &sent,
-        );
+        let mut declared = desired.map(|desired| desired.policy.sensitive.clone()).unwrap_or_default();
+        let mut sent = Vec::new();
+        if stack::is_stack(id) {
+            // The deployed template may not mark NoEcho what ours does.
+            declared.extend(
+                desired.iter().flat_map(|ours| secrets::sensitive_paths(id, &ours.document.value(), &[])),
+            );
+            sent = self.secrets_of(id);
+        }
+        secrets::mask_live(&self.vault, id, &mut object, &declared, &sent);
         if desired.is_some() {
             return object;
         }

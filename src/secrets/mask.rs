@@ -27,9 +27,15 @@ pub fn sensitive_paths(id: &ResourceId, object: &Value, declared: &[FieldPath]) 
         }
     }
     if stack::is_stack(id) {
-        let parameters = FieldPath::literal("spec.parameters");
-        paths
-            .extend(stack::secret_parameters(object).map(|name| parameters.join(Segment::Key(name.clone()))));
+        let key = |name: &str| Segment::Key(name.into());
+        for name in stack::secret_parameters(object) {
+            paths.push(FieldPath::literal("spec.parameters").join(key(name)));
+            paths.push(FieldPath::literal("spec.template.Parameters").join(key(name)).join(key("Default")));
+        }
+        // In a template that could not be parsed, a secret default can't be told from the rest.
+        if object["spec"]["template"].as_str().is_some_and(|text| text.contains("NoEcho")) {
+            paths.push(FieldPath::literal("spec.template"));
+        }
     }
     paths.extend(declared.iter().cloned().chain(policy::marked_sensitive(object)));
     paths
@@ -200,6 +206,17 @@ mod tests {
         let declared = Document::new(&object);
         unseal(&vault, &mut object, &declared).unwrap();
         assert_eq!(object, original);
+    }
+
+    #[test]
+    fn a_template_kept_as_text_is_masked_whole_if_it_has_a_secret_parameter() {
+        let (_folder, vault) = vault();
+        for (text, is_secret) in [("Key: {NoEcho: true, Default: hunter2", true), ("Key: {Default: 1", false)]
+        {
+            let mut stack = json!({"spec": {"template": text}});
+            mask_live(&vault, &ResourceId::new("t", "wherefore.dev", "Stack", "", "n"), &mut stack, &[], &[]);
+            assert_eq!(is_token(&stack["spec"]["template"]), is_secret);
+        }
     }
 
     #[test]

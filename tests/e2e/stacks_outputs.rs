@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::support::manifests::config_map;
 use crate::support::stacks::stack;
@@ -10,6 +10,10 @@ use crate::support::{Aws, Cluster, Project};
 
 fn on_cluster(namespace: &str) -> Project {
     Aws::serving(Project::on(Cluster::shared(), namespace))
+}
+
+fn with_no_echo(stack: String) -> String {
+    stack.replace("{Type: String}", "{Type: String, NoEcho: true}")
 }
 
 fn names(report: &Value) -> Vec<&str> {
@@ -77,7 +81,7 @@ fn no_echo_values_are_recorded_nowhere_even_if_an_output_repeats_them() {
     for value in VALUES {
         let outputs =
             "    Outputs:\n      Url: {Value: !Sub 'db://me:${Colour}@host', Export: {Name: secret-url}}\n";
-        let document = stack("discreet", value).replace("{Type: String}", "{Type: String, NoEcho: true}");
+        let document = with_no_echo(stack("discreet", value));
         project.write("app.yaml", &document.replace("    Outputs:\n", outputs));
         discreet("plan -f app.yaml").exits(0);
         discreet("apply -f app.yaml").exits(0);
@@ -103,5 +107,44 @@ fn no_echo_values_are_recorded_nowhere_even_if_an_output_repeats_them() {
     for file in project.files("state").into_iter().chain([project.path("daemon.log")]) {
         let text = String::from_utf8_lossy(&fs::read(&file).unwrap()).into_owned();
         assert!(VALUES.iter().all(|value| !text.contains(value)), "a secret is in {}", file.display());
+    }
+}
+
+#[test]
+fn the_secrets_of_an_adopted_stack_are_recorded_nowhere() {
+    let (default, unmarked) = ("Default-pa55word", "Unmarked-pa55word");
+    let template = json!({
+        "Parameters": {"Colour": {"Type": "String"}, "Key": {"Type": "String", "NoEcho": true, "Default": default}},
+        "Outputs": {"Colour": {"Value": {"Ref": "Colour"}}},
+        "Resources": {"Setting": {"Type": "AWS::SSM::Parameter",
+            "Properties": {"Name": "heirloom", "Type": "String", "Value": {"Ref": "Colour"}}}},
+    });
+    let parameters = json!([{"ParameterKey": "Colour", "ParameterValue": unmarked}]);
+    Aws::cloudformation(
+        "CreateStack",
+        json!({"StackName": "heirloom", "TemplateBody": template.to_string(), "Parameters": parameters}),
+    );
+    Aws::settles("heirloom", "CREATE_COMPLETE");
+
+    let project = Aws::project();
+    project.write("app.yaml", &with_no_echo(stack("heirloom", "New-pa55word")));
+    for command in ["plan -f app.yaml", "apply -f app.yaml", "export"] {
+        project.run(command).exits(0).never_says("pa55word");
+    }
+    for event in project.events() {
+        project.run(&format!("show stack/heirloom --at {}", event["seq"])).never_says("pa55word");
+    }
+    assert_eq!(Aws::setting("heirloom"), "New-pa55word");
+}
+
+#[test]
+fn a_parameter_that_becomes_secret_is_not_taken_for_drift() {
+    for (name, with_daemon) in [("shy", false), ("shier", true)] {
+        let project = Aws::project();
+        let _daemon = with_daemon.then(|| project.daemon());
+        project.apply(&[stack(name, "red")], "").exits(0);
+        project.apply(&[with_no_echo(stack(name, "New-pa55word"))], "").exits(0);
+        assert_eq!(Aws::setting(name), "New-pa55word");
+        project.run(&format!("why stack/{name}")).exits(0).never_says("drift").never_says("pa55word");
     }
 }

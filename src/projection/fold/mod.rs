@@ -141,7 +141,11 @@ impl Step<'_> {
         let earlier = resource.desired.take();
         // What was recorded of the object was cut down, masked otherwise or in another version, so it must be read again.
         let is_read_alike = |earlier: &Desired| {
-            earlier.policy.sensitive == policy.sensitive && object["apiVersion"] == earlier.api_version
+            earlier.policy.sensitive == policy.sensitive
+                && object["apiVersion"] == earlier.api_version
+                && (!stack::is_stack(self.id)
+                    || stack::secret_parameters(&earlier.document.value())
+                        .eq(stack::secret_parameters(&object)))
         };
         if !earlier.as_deref().is_some_and(is_read_alike) {
             (resource.live, resource.unreadable) = (None, None);
