@@ -76,13 +76,21 @@ impl Case<'_> {
         }
     }
 
-    /// What a plain stack's update may replace. Only an `apply` lets it replace anything.
+    /// What an update may replace, or an adoption remove. For a plain stack, only an `apply` allows any.
     pub(super) fn allowed_replacements(&self, request: &Value) -> Vec<String> {
         match (&self.desired.needs, self.desired.unapplied.is_empty()) {
             // Reconciling has found nothing that needs a new nodegroup, and the rest is there to serve it.
             (Some(_), _) => {
-                let resources = request["spec"]["template"]["Resources"].as_object().into_iter().flatten();
-                resources
+                let wanted = &request["spec"]["template"]["Resources"];
+                let adopted = self.resource.object().filter(|_| !self.resource.is_ours());
+                let adopted = adopted.map(|live| live.document.value()).unwrap_or_default();
+                let found = adopted["spec"]["template"]["Resources"].as_object().into_iter().flatten();
+                let dropped = found.filter(|(id, _)| wanted[id].is_null());
+                wanted
+                    .as_object()
+                    .into_iter()
+                    .flatten()
+                    .chain(dropped)
                     .filter(|(_, resource)| resource["Type"] != "AWS::EKS::Nodegroup")
                     .map(|(id, _)| id.clone())
                     .collect()
@@ -134,6 +142,12 @@ impl Case<'_> {
             Reconciled::Update { spec, more } => (spec, more),
             Reconciled::Replace { reasons } => {
                 return self.replace_nodegroup(intent, live, &reasons.join("; "));
+            }
+            Reconciled::Foreign => {
+                return Err(blocked(
+                    "a stack of this name exists, and its template shows no managed nodegroup",
+                    "give the group another name, or delete that stack",
+                ));
             }
         };
         request["spec"] = spec;

@@ -119,6 +119,29 @@ fn a_stack_that_eksctl_made_is_adopted_without_a_change() {
 }
 
 #[test]
+fn an_adopted_nodegroup_loses_the_policy_that_its_config_lacks() {
+    let project = Aws::eksctl_cluster("trim");
+    project
+        .apply(&[cluster_config("trim", &["name: web, iam: {withAddonPolicies: {xRay: true}}"])], "")
+        .exits(0);
+    project.ok("forget stack/eksctl-trim-nodegroup-web");
+    project.apply(&[cluster_config("trim", &["name: web"])], "").exits(0).says("adopted");
+    project.run("show stack/eksctl-trim-nodegroup-web").exits(0).never_says("PolicyXRay");
+}
+
+#[test]
+fn another_kind_of_stack_under_the_name_is_held_even_with_rename() {
+    let (project, name) = (Aws::eksctl_cluster("alien"), "eksctl-alien-nodegroup-web");
+    let template = json!({"Resources": {"NodeGroup": {"Type": "AWS::CloudFormation::WaitConditionHandle"}}});
+    Aws::cloudformation("CreateStack", json!({"StackName": name, "TemplateBody": template.to_string()}));
+    Aws::settles(name, "CREATE_COMPLETE");
+    let config = annotated(cluster_config("alien", &["name: web"]), "on-change", "rename");
+    project.apply(&[config], "").exits(1).says("no managed nodegroup");
+    assert_eq!(Aws::stack(name)["StackStatus"], "CREATE_COMPLETE");
+    assert!(Aws::nodegroups("alien").is_empty());
+}
+
+#[test]
 fn a_cluster_that_eksctl_did_not_make_takes_its_subnets_from_the_config() {
     Aws::bare_cluster("other");
     let (project, network) = (Aws::project(), Aws::network());

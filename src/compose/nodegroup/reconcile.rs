@@ -7,7 +7,7 @@ use super::role::{CNI_POLICY, WORKER_POLICY, managed_policy};
 use super::stack::CNI_IS_OPTIONAL;
 use super::template::{
     EFA_EGRESS, EFA_GROUP, EFA_INGRESS, LAUNCH_TEMPLATE, NODEGROUP, NODEGROUP_TYPE, PLACEMENT_GROUP, ROLE,
-    SSH_GROUP, at, put,
+    SSH_GROUP, at, is_composed, put,
 };
 
 /// Paths begin at a template's `Resources`.
@@ -61,13 +61,15 @@ pub enum Reconciled {
     Replace {
         reasons: Vec<String>,
     },
+    /// The stack holds no managed nodegroup that we can read, so it is not ours to change or replace.
+    Foreign,
 }
 
 /// `resize` says that the user has just changed `desiredCapacity`. Otherwise that size is an autoscaler's.
 pub fn reconcile(wanted: &Value, deployed: &Value, resize: bool) -> Reconciled {
     let live = &deployed["template"]["Resources"];
     if live[NODEGROUP]["Type"] != NODEGROUP_TYPE {
-        return Reconciled::Replace { reasons: vec!["the stack holds no managed nodegroup".into()] };
+        return Reconciled::Foreign;
     }
     let goal = goal(wanted, live, resize);
     let reasons = replacement_reasons(live, &goal);
@@ -115,6 +117,7 @@ fn goal(wanted: &Value, live: &Value, resize: bool) -> Value {
     keep_spot_type_order(live, &mut goal);
     keep_efa_group(live, &mut goal);
     keep_upgrades(live, &mut goal);
+    keep_added_resources(live, &mut goal);
     // `DependsOn`, `DeletionPolicy` and the like are nothing that a config can ask for.
     for (id, resource) in live.as_object().into_iter().flatten() {
         for (key, value) in resource.as_object().into_iter().flatten() {
@@ -130,6 +133,15 @@ fn goal(wanted: &Value, live: &Value, resize: bool) -> Value {
         put(&mut goal, TEMPLATE_VERSION, in_deployed_form("Version", &latest, at(live, TEMPLATE_VERSION)));
     }
     goal
+}
+
+/// A config can't ask for the removal of what no config makes.
+fn keep_added_resources(live: &Value, goal: &mut Value) {
+    for (id, resource) in live.as_object().into_iter().flatten() {
+        if goal[id].is_null() && !is_composed(id, resource) {
+            copy(&[id], live, goal);
+        }
+    }
 }
 
 /// Keeps each version that the config doesn't set, or that `eksctl upgrade` has taken beyond it.

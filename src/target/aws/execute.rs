@@ -17,7 +17,7 @@ use crate::target::{Answer, Job};
 pub struct Terms {
     /// Logged before the call, and used for this request only.
     pub token: String,
-    /// The logical ids of the resources that may be replaced.
+    /// The logical ids of the resources that may be replaced, or removed by an adoption.
     pub allow_replace: Vec<String>,
 }
 
@@ -168,7 +168,7 @@ impl Execution<'_> {
         change_set.execute(&self.terms.token).await.map(|()| true)
     }
 
-    /// What it replaces, or `None` if it changes nothing. Fails if it replaces what it may not.
+    /// What it replaces, or `None` if it changes nothing. Fails if it destroys what it may not.
     async fn review(
         &self,
         change_set: &ChangeSet<'_>,
@@ -177,13 +177,22 @@ impl Execution<'_> {
     ) -> Result<Option<Vec<String>>, Fault> {
         let Some(changes) = change_set.changes().await? else { return Ok(None) };
         let replaced = replacement::replaced(&changes, template, &request.template);
-        let mut refused = replaced.clone();
+        self.refuse_unless_allowed("the change may replace", &replaced)?;
+        // Nobody has declared these, so their absence from the document does not ask for their deletion.
+        if self.job.action.verb == Verb::Adopt {
+            self.refuse_unless_allowed("adopting the stack would remove", &replacement::removed(&changes))?;
+        }
+        Ok(Some(replaced.into_iter().map(String::from).collect()))
+    }
+
+    fn refuse_unless_allowed(&self, harm: &str, ids: &[&str]) -> Result<(), Fault> {
+        let mut refused = ids.to_vec();
         refused.retain(|id| !self.terms.allow_replace.iter().any(|allowed| allowed == id));
         if refused.is_empty() {
-            return Ok(Some(replaced.into_iter().map(String::from).collect()));
+            return Ok(());
         }
         let message = format!(
-            "the change may replace {}, which the annotation wherefore.dev/allow-replace does not name",
+            "{harm} {}, which the annotation wherefore.dev/allow-replace does not name",
             refused.join(", ")
         );
         Err(lasting(WOULD_REPLACE, message))

@@ -1,6 +1,8 @@
-//! Which resources a change set would, or might, replace.
+//! Which resources a change set would, or might, replace, and which it would remove.
 
-use aws_sdk_cloudformation::types::{ChangeSource, EvaluationType, Replacement, ResourceChange};
+use aws_sdk_cloudformation::types::{
+    ChangeAction, ChangeSource, EvaluationType, Replacement, ResourceChange,
+};
 use serde_json::Value;
 
 const NODEGROUP_CREATE_ONLY: [&str; 9] = [
@@ -30,6 +32,10 @@ pub fn replaced<'a>(changes: &'a [ResourceChange], before: &Value, after: &Value
             && !resolves_otherwise(change, &suspect_ids)
     };
     suspects().filter(|change| !is_cleared(change)).map(logical_id).collect()
+}
+
+pub fn removed(changes: &[ResourceChange]) -> Vec<&str> {
+    changes.iter().filter(|change| change.action == Some(ChangeAction::Remove)).map(logical_id).collect()
 }
 
 fn is_spelled_alike(nodegroup: &str, before: &Value, after: &Value) -> bool {

@@ -1,7 +1,7 @@
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
 
-use super::super::Reconciled::{Replace, Same, Update};
+use super::super::Reconciled::{Foreign, Replace, Same, Update};
 use super::super::template::put;
 use super::super::{reconcile, rolls_nodes};
 use super::{PUBLIC, SPREAD, composed, config, launch_data, nodegroup, properties, spec, user_data, yaml};
@@ -149,7 +149,25 @@ fn create_only_changes_are_explained() {
     ] {
         assert_eq!(reconcile(&spec(fields), &spec(""), false), Replace { reasons: vec![reason.into()] });
     }
-    assert!(matches!(reconcile(&spec(""), &json!({"template": {}}), false), Replace { .. }));
+}
+
+#[test]
+fn a_stack_without_a_managed_nodegroup_is_never_replaced() {
+    let unmanaged = json!({"Resources": {"NodeGroup": {"Type": "AWS::AutoScaling::AutoScalingGroup"}}});
+    for template in [unmanaged, json!("text that only AWS can parse")] {
+        assert_eq!(reconcile(&spec(""), &json!({"template": template}), false), Foreign);
+    }
+}
+
+#[test]
+fn only_what_a_config_makes_is_removed() {
+    let mut deployed = spec("iam: {withAddonPolicies: {xRay: true}}");
+    let alarm = json!({"Type": "AWS::CloudWatch::Alarm"});
+    deployed["template"]["Resources"]["Alarm"] = alarm.clone();
+    let (next, _) = only_step(&spec(""), &deployed, false);
+    let resources = &next["template"]["Resources"];
+    assert_eq!((&resources["Alarm"], &resources["PolicyXRay"]), (&alarm, &Value::Null));
+    assert_eq!(reconcile(&spec(""), &next, false), Same);
 }
 
 /// What EKS updates by UpdateNodegroupVersion, and what it updates by other calls.

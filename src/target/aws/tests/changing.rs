@@ -124,6 +124,26 @@ async fn a_replacement_on_any_page_must_be_allowed_by_name() {
 }
 
 #[tokio::test]
+async fn an_adoption_removes_only_what_is_allowed_by_name() {
+    for (verb, allowed, goes_ahead) in
+        [(Verb::Adopt, "B", false), (Verb::Adopt, "A", true), (Verb::Update, "B", true)]
+    {
+        let aws = updatable("CREATE_COMPLETE").await;
+        let removal = tag("ResourceChange", &tags(&[("LogicalResourceId", "A"), ("Action", "Remove")]));
+        aws.reply("DescribeChangeSet", [ready(&[removal])]);
+        let job = job(verb, Some(ID), json!({"template": template(120)}));
+        let answer =
+            execute(&aws.account, job, Terms { allow_replace: vec![allowed.into()], ..terms() }).await;
+        if goes_ahead {
+            applied(answer);
+        } else {
+            assert!(failed(answer, Persistence::Lasting, Some(412)).contains("would remove A,"));
+            assert_eq!(aws.writes(), ["CreateChangeSet", "DeleteChangeSet"]);
+        }
+    }
+}
+
+#[tokio::test]
 async fn a_nodegroup_is_safe_while_its_create_only_properties_stay() {
     let template =
         |disk, size| json!({"Resources": {"Nodes": {"Properties": {"DiskSize": disk, "Size": size}}}});
