@@ -163,8 +163,8 @@ impl Engine {
             self.tell_waiters(id, seq, &action, before);
         }
         // What was polled during a stack's operation is out of date.
-        let is_outdated = action.token.is_some() && answer.outcome != Outcome::Applied && !self.is_preview();
-        if is_outdated || answer.outcome == Outcome::AlreadyGone {
+        let is_outdated = action.token.is_some() && answer.outcome != Outcome::Applied;
+        if (is_outdated || answer.outcome == Outcome::AlreadyGone) && !self.is_preview() {
             self.look_again(id);
         }
         later.into_iter().for_each(|sighting| self.consider(id, sighting));

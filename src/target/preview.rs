@@ -57,7 +57,7 @@ impl Target for Preview {
         let answer = self.real.execute(job);
         Box::pin(async move {
             let answer = answer.await;
-            if answer.outcome == Outcome::Deleted {
+            if matches!(answer.outcome, Outcome::Deleted | Outcome::AlreadyGone) {
                 sink(vec![Sighting { object, found: Found::Absent, version: None, listing: None }]);
             }
             Answer { version: None, ..answer }
@@ -66,5 +66,50 @@ impl Target for Preview {
 
     fn names_in_use(&self, like: &ResourceId) -> BoxFuture<'static, Result<BTreeSet<String>>> {
         self.real.names_in_use(like)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::Action;
+    use crate::model::scope::Scope;
+
+    /// A target that has lost everything.
+    struct Emptied;
+
+    impl Target for Emptied {
+        fn watch(&self, _: Vec<Interest>) {}
+
+        fn unwatch(&self, _: &Interest) {}
+
+        fn watched_until(&self) -> Option<Timestamp> {
+            None
+        }
+
+        fn execute(&self, _: Job) -> BoxFuture<'static, Answer> {
+            Box::pin(async { Outcome::AlreadyGone.into() })
+        }
+
+        fn names_in_use(&self, _: &ResourceId) -> BoxFuture<'static, Result<BTreeSet<String>>> {
+            Box::pin(async { Ok(BTreeSet::new()) })
+        }
+    }
+
+    #[tokio::test]
+    async fn what_is_gone_already_is_reported_absent() {
+        let seen = Arc::<Mutex<Vec<Sighting>>>::default();
+        let log = seen.clone();
+        let target = preview(Arc::new(move |sightings| lock(&log).extend(sightings)), |_| Arc::new(Emptied));
+        let job = Job {
+            object: ResourceId::new("t", "", "ConfigMap", "default", "a"),
+            api_version: "v1".into(),
+            action: Action::new(Verb::Delete, "a", Some("uid")),
+            request: serde_json::Value::Null,
+            scope: Scope::All,
+            dry_run: false,
+        };
+        assert_eq!(target.execute(job).await.outcome, Outcome::AlreadyGone);
+        assert!(matches!(lock(&seen)[..], [Sighting { found: Found::Absent, .. }]));
     }
 }

@@ -67,11 +67,11 @@ pub async fn describe_nodegroup(
     describe(account, "DescribeNodegroup", nodegroup_path(cluster, name), "nodegroup").await
 }
 
-/// Only starts the deletion. A nodegroup that is already gone counts as done.
-pub async fn delete_nodegroup(account: &Account, cluster: &str, name: &str) -> Result<(), Fault> {
+/// Only starts the deletion. Says whether there was a nodegroup to delete.
+pub async fn delete_nodegroup(account: &Account, cluster: &str, name: &str) -> Result<bool, Fault> {
     send(account, &request("DeleteNodegroup", Method::DELETE, nodegroup_path(cluster, name), NOT_FOUND))
         .await
-        .map(drop)
+        .map(|answer| answer.is_some())
 }
 
 fn nodegroup_path(cluster: &str, name: &str) -> String {
@@ -141,11 +141,11 @@ mod tests {
     }
 
     #[tokio::test]
-    async fn deleting_what_is_gone_succeeds() {
+    async fn a_deletion_says_whether_the_nodegroup_was_there() {
         let fake =
             Fake::answering(&[(200, "{}"), GONE, (409, r#"{"__type": "ResourceInUseException"}"#)]).await;
         let delete = || delete_nodegroup(&fake.account, "demo", "a");
-        assert_eq!([delete().await, delete().await], [Ok(()), Ok(())]);
+        assert_eq!([delete().await, delete().await], [Ok(true), Ok(false)]);
         assert_eq!(delete().await.unwrap_err().code, Some(409));
         assert_eq!(fake.requests()[0], "DELETE /clusters/demo/node-groups/a");
     }

@@ -47,7 +47,7 @@ impl Execution<'_> {
                 self.update(id, &request()?).await.map(applied)
             }
             (Verb::Delete | Verb::Retire | Verb::Recreate, Some(id)) => {
-                self.delete(id).await.map(|()| Outcome::Deleted.into())
+                self.delete(id).await.map(Answer::from)
             }
             (verb, _) => Err(lasting(INVALID, format!("{verb:?} does not name a stack to act on"))),
         }
@@ -198,17 +198,27 @@ impl Execution<'_> {
         Err(lasting(WOULD_REPLACE, message))
     }
 
-    /// The planner's guard has passed every deletion that gets here, so termination protection is lifted.
-    async fn delete(&self, id: &str) -> Result<(), Fault> {
+    /// Lifts termination protection. That was asked for: by `--allow-cascade`, by `on-change: rename` for the
+    /// stack that it leaves behind, or by applying a stack whose creation had failed.
+    async fn delete(&self, id: &str) -> Result<Outcome, Fault> {
         let Self { account, job, terms } = self;
-        let Some(stack) = stacks::fetch(account, id).await? else { return Ok(()) };
+        let Some(stack) = stacks::fetch(account, id).await? else { return Ok(Outcome::AlreadyGone) };
         match stack.phase() {
             Phase::Busy => return Err(busy(&stack)),
-            _ if job.dry_run => return Ok(()),
+            Phase::Deleting if job.dry_run => return Ok(Outcome::AlreadyGone),
             Phase::Deleting => {
-                let under_way = events::latest_operation(account, id).await?;
-                return await_deletion(account, id, under_way.token.as_deref()).await;
+                let token = events::latest_operation(account, id).await?.token;
+                await_deletion(account, id, token.as_deref()).await?;
+                let is_ours = token.as_ref() == Some(&terms.token);
+                return Ok(if is_ours { Outcome::Deleted } else { Outcome::AlreadyGone });
             }
+            phase if job.action.verb == Verb::Recreate && phase != Phase::NeverCreated => {
+                return Err(passing(
+                    CONFLICT,
+                    format!("the stack has moved on to {} meanwhile", stack.status()),
+                ));
+            }
+            _ if job.dry_run => return Ok(Outcome::Deleted),
             _ => {}
         }
         if stack.is_protected() {
@@ -227,7 +237,7 @@ impl Execution<'_> {
         {
             tracing::warn!("stack {} is left unprotected: {}", stack.name(), fault.message);
         }
-        result
+        result.map(|()| Outcome::Deleted)
     }
 
     async fn protect(&self, id: &str, enable: bool) -> Result<(), Fault> {

@@ -107,14 +107,12 @@ async fn bare_nodegroup(account: &Account, id: &ResourceId) -> std::result::Resu
 
 async fn delete_bare_nodegroup(account: &Account, job: &Job) -> std::result::Result<Answer, Fault> {
     let found = bare_nodegroup(account, &job.object).await?;
-    if found.is_none_or(|found| Some(object::uid(&found)) != job.action.uid.as_deref()) {
-        return Ok(Outcome::AlreadyGone.into());
-    }
-    if !job.dry_run {
-        let (cluster, name) = job.object.name.split_once('.').unwrap_or_default();
-        eks::delete_nodegroup(account, cluster, name).await?;
-    }
-    Ok(Outcome::Deleted.into())
+    let is_standing = found.is_some_and(|found| {
+        Some(object::uid(&found)) == job.action.uid.as_deref() && !object::is_terminating(&found)
+    });
+    let (cluster, name) = job.object.name.split_once('.').unwrap_or_default();
+    let deleted = is_standing && (job.dry_run || eks::delete_nodegroup(account, cluster, name).await?);
+    Ok(if deleted { Outcome::Deleted } else { Outcome::AlreadyGone }.into())
 }
 
 async fn keep_looking(connection: Connection, interest: Interest, sink: Sink, interval: Duration) {
@@ -192,5 +190,36 @@ impl Target for Aws {
     /// The stack that a rename leaves behind is deleted without a survey.
     fn names_in_use(&self, _: &ResourceId) -> BoxFuture<'static, Result<BTreeSet<String>>> {
         Box::pin(async { Ok(BTreeSet::new()) })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::scope::Scope;
+    use crate::model::{Action, Verb};
+    use crate::target::aws::signed::fake::Fake;
+
+    #[tokio::test]
+    async fn only_a_deletion_that_we_started_is_ours() {
+        let gone = (404, r#"{"__type": "ResourceNotFoundException"}"#);
+        for (status, reply, outcome, requests) in [
+            ("ACTIVE", (200, "{}"), Outcome::Deleted, 2),
+            ("ACTIVE", gone, Outcome::AlreadyGone, 2),
+            ("DELETING", (200, "{}"), Outcome::AlreadyGone, 1),
+        ] {
+            let group = json!({"nodegroup": {"nodegroupArn": "arn", "status": status, "modifiedAt": 1}});
+            let fake = Fake::answering(&[(200, &group.to_string()), reply]).await;
+            let job = Job {
+                object: ResourceId::new("aws", "wherefore.dev", BARE_NODEGROUP, "", "demo.web"),
+                api_version: "wherefore.dev/v1".into(),
+                action: Action::new(Verb::Delete, "demo.web", Some("arn")),
+                request: Value::Null,
+                scope: Scope::All,
+                dry_run: false,
+            };
+            assert_eq!(delete_bare_nodegroup(&fake.account, &job).await.unwrap().outcome, outcome);
+            assert_eq!(fake.requests().len(), requests);
+        }
     }
 }

@@ -44,10 +44,34 @@ async fn a_failed_deletion_says_what_to_do() {
 }
 
 #[tokio::test]
-async fn a_deletion_under_way_is_awaited_and_not_repeated() {
-    let aws = with_stack("DELETE_IN_PROGRESS").await;
-    aws.reply("DescribeStacks", [stack("DELETE_IN_PROGRESS", ""), stack("DELETE_IN_PROGRESS", ""), ABSENT]);
-    assert_eq!(run(&aws, deletion()).await.outcome, Outcome::Deleted);
-    assert_eq!(aws.calls("DescribeStacks").len(), 3);
+async fn a_deletion_under_way_is_awaited_and_is_ours_only_by_its_token() {
+    for (token, outcome) in [("ours", Outcome::Deleted), ("theirs", Outcome::AlreadyGone)] {
+        let aws = Script::new().await;
+        aws.reply("DescribeStackEvents", [operation(token, "DELETE", "DELETE_IN_PROGRESS")]);
+        aws.reply(
+            "DescribeStacks",
+            [stack("DELETE_IN_PROGRESS", ""), stack("DELETE_IN_PROGRESS", ""), ABSENT],
+        );
+        assert_eq!(run(&aws, deletion()).await.outcome, outcome);
+        assert_eq!(aws.calls("DescribeStacks").len(), 3);
+        assert!(aws.writes().is_empty());
+    }
+}
+
+#[tokio::test]
+async fn an_absent_stack_was_not_deleted_by_us() {
+    let aws = with_stack("DELETE_COMPLETE").await;
+    for dry_run in [false, true] {
+        assert_eq!(run(&aws, Job { dry_run, ..deletion() }).await.outcome, Outcome::AlreadyGone);
+    }
+}
+
+#[tokio::test]
+async fn a_stack_that_was_repaired_meanwhile_is_not_recreated() {
+    let recreation = || job(Verb::Recreate, Some(ID), Value::Null);
+    let aws = protected().await;
+    failed(run(&aws, recreation()).await, Persistence::Passing, Some(409));
     assert!(aws.writes().is_empty());
+    aws.reply("DescribeStacks", [stack("CREATE_FAILED", ""), ABSENT]);
+    assert_eq!(run(&aws, recreation()).await.outcome, Outcome::Deleted);
 }
