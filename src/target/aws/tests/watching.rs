@@ -112,6 +112,23 @@ async fn many_quiet_stacks_cost_one_listing_a_round() {
 }
 
 #[tokio::test]
+async fn lagging_events_are_read_again_among_many_stacks() {
+    let aws = with_stack("UPDATE_COMPLETE").await;
+    let names = ["a", "b", "c", "d", "e"];
+    aws.reply(
+        "DescribeStacks",
+        [Reply::Xml(list("Stacks", &names.map(|name| stack_fields(name, "UPDATE_COMPLETE"))))],
+    );
+    aws.reply("DescribeStackEvents", [operation("earlier", "CREATE", "CREATE_COMPLETE")]);
+    let mut watch = Watch::start(Ok(aws.account.clone()), None, OFTEN, &names);
+    for _ in names {
+        assert_eq!(watch.next_status().await["token"], "earlier");
+    }
+    aws.reply("DescribeStackEvents", [operation("later", "UPDATE", "UPDATE_COMPLETE")]);
+    assert_eq!(watch.next_status().await["token"], "later");
+}
+
+#[tokio::test]
 async fn drift_is_kept_until_the_stack_changes() {
     let page = |id, status| {
         let drift = tags(&[("LogicalResourceId", id), ("StackResourceDriftStatus", status)]);

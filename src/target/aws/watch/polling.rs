@@ -146,7 +146,7 @@ fn look_again(watched: &mut Watched, after: Duration) {
 /// A stack that is missing from a listing is asked for by name, since pages can shift while they are read.
 fn is_unchanged(id: &ResourceId, last: &Look, listed: &[Stack]) -> bool {
     match (listed.iter().find(|stack| stack.name() == id.name), last.found.as_deref()) {
-        (Some(now), Some((then, _))) => is_as_before(now, then),
+        (Some(now), Some((then, details))) => is_as_before(now, then) && has_caught_up(details, now),
         (now, then) => now.is_none() && then.is_none(),
     }
 }
@@ -155,13 +155,15 @@ fn is_as_before(now: &Stack, then: &Stack) -> bool {
     now.is_same_revision(then) && now.drift_check() == then.drift_check()
 }
 
+/// Events can lag behind the status, and are then read again.
+fn has_caught_up(details: &Details, stack: &Stack) -> bool {
+    details.operation.status == stack.status()
+}
+
 async fn read(account: &Account, errand: &Errand) -> Result<Reading, Fault> {
     let Some(stack) = stacks::fetch(account, &errand.id.name).await? else { return Ok(None) };
     let details = match errand.last.as_ref().and_then(|last| last.found.as_deref()) {
-        // Events can lag behind the status, and are then read again.
-        Some((then, details))
-            if stack.is_same_revision(then) && details.operation.status == stack.status() =>
-        {
+        Some((then, details)) if stack.is_same_revision(then) && has_caught_up(details, &stack) => {
             let mut details = details.clone();
             if !is_as_before(&stack, then) {
                 details.drift = drift::on_record(account, &stack).await?;
