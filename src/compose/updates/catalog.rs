@@ -97,6 +97,10 @@ impl Catalog {
             .filter_map(|(_, name)| self.releases.get(name))
     }
 
+    pub(super) fn release(&self, name: &str) -> Option<&Release> {
+        self.releases.get(name)
+    }
+
     pub(super) fn usable_image(&self, name: &str) -> Option<&Labels> {
         self.usable_images.get(name)
     }

@@ -18,14 +18,13 @@ pub(crate) struct Evaluation {
     pub(crate) condition: Value,
     /// The names of the releases on offer, in ascending order of version.
     pub(crate) offered: Vec<String>,
-    /// Every object whose change could alter the answer, sorted. That takes in unusable ones, and a class
-    /// or an image that is referred to but missing.
+    /// Every class and image whose change could alter the answer, sorted. That takes in unusable ones, and
+    /// those that are referred to but missing.
     pub(crate) consulted: Vec<Input>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) enum Input {
-    Release(String),
     Image(String),
     /// Namespace and name.
     Class(String, String),
@@ -43,6 +42,12 @@ pub(crate) fn evaluate(cluster: &Value, catalog: &Catalog) -> Option<Evaluation>
     })
 }
 
+/// Whether the Cluster's version is that of this release, or a later one.
+pub(super) fn has_reached(cluster: &Value, catalog: &Catalog, release: &str) -> bool {
+    let current = release_label(cluster).and_then(|label| current_version(label).ok());
+    catalog.release(release).zip(current).is_some_and(|(release, current)| release.version <= current)
+}
+
 fn find_updates<'a>(
     cluster: &Value,
     label: &str,
@@ -57,7 +62,6 @@ fn find_updates<'a>(
     let mut updates = Vec::new();
     for minor in current.reachable_minors() {
         let releases = || catalog.releases_of(minor);
-        consulted.extend(releases().map(|release| Input::Release(release.name.clone())));
         let Some(query) = &query else {
             updates.extend(releases().filter(|release| release.usable));
             continue;

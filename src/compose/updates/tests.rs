@@ -30,8 +30,6 @@ fn a_legacy_cluster_is_offered_what_is_newer_in_two_minors() {
         evaluation.condition,
         json!({"type": "UpdatesAvailable", "status": "True", "message": "[v2.3.1+acme.1 v2.3.10 2.4.0]"})
     );
-    let releases = ["current", "debian-only", "next", "rebuild"];
-    assert_eq!(evaluation.consulted, releases.map(|name| Input::Release(name.into())));
 }
 
 #[test]
@@ -46,7 +44,7 @@ fn every_part_of_a_class_cluster_needs_an_image() {
 }
 
 #[test]
-fn unusable_releases_are_consulted_but_offered_on_neither_path() {
+fn unusable_releases_are_offered_on_neither_path() {
     for (path, value) in [
         ("/metadata/labels/deactivated", json!("")),
         ("/metadata/deletionTimestamp", json!("2030-01-01T00:00:00Z")),
@@ -57,7 +55,6 @@ fn unusable_releases_are_consulted_but_offered_on_neither_path() {
         for cluster in [legacy_cluster("v2.3.10"), class_cluster("v2.3.10")] {
             let evaluation = evaluate(&cluster, &catalog).unwrap();
             assert_eq!(evaluation.condition["reason"], "AlreadyUpToDate", "{path}");
-            assert!(evaluation.consulted.contains(&Input::Release("next".into())));
         }
     }
 }

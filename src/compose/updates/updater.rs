@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use super::evaluate::has_reached;
 use super::{Catalog, Evaluation, Input, Settings, Trigger, evaluate, triggers};
 use crate::compose::source::{self, CLUSTER, CLUSTER_CLASS, IMAGE, RELEASE, Source};
 use crate::model::{Document, Draft, Fact, ResourceId, Seq};
@@ -104,19 +105,28 @@ impl Updater {
         }) {
             return None;
         }
-        let causes = causes(state, id, cluster, by, evaluation.as_ref());
+        // Without an answer on both sides, releases come and go whatever their own state.
+        let is_answer = |condition: Option<&Document>| {
+            condition.is_some_and(|condition| condition.value()["status"] != "Unknown")
+        };
+        let is_comparable =
+            is_answer(document.as_ref()) && earlier.is_none_or(|earlier| is_answer(earlier.wanted.as_ref()));
+        let may_be_cause = |release: &str| is_comparable && !has_reached(&object, &self.catalog, release);
+        let causes = causes(state, id, cluster, by, evaluation.as_ref(), may_be_cause);
         let offered = evaluation.map(|evaluation| evaluation.offered).unwrap_or_default();
         Some(Draft::about(id, Fact::Evaluated { by: by.clone(), offered }).with(document).because(causes))
     }
 }
 
-/// The releases that came into the offer or left it by their own change; or else what changed around them.
+/// The releases that came into the offer or left it by their own change; and, unless those explain it, what
+/// changed around them.
 fn causes(
     state: &State,
     id: &ResourceId,
     cluster: &Resource,
     by: &ResourceId,
     evaluation: Option<&Evaluation>,
+    may_be_cause: impl Fn(&str) -> bool,
 ) -> Vec<Seq> {
     let earlier = cluster.condition.as_deref();
     let is_new = |seq: &Seq| earlier.is_none_or(|earlier| *seq > earlier.seq);
@@ -134,14 +144,16 @@ fn causes(
     let [before, now] =
         [earlier.map(|earlier| &earlier.offered), evaluation.map(|evaluation| &evaluation.offered)]
             .map(|offered| offered.into_iter().flatten().collect::<BTreeSet<_>>());
-    let mut causes: Vec<_> =
-        before.symmetric_difference(&now).filter_map(|name| seen(RELEASE, "", name)).collect();
+    let own_changes: Vec<_> = before
+        .symmetric_difference(&now)
+        .map(|name| seen(RELEASE, "", name).filter(|_| may_be_cause(name)))
+        .collect();
+    let mut causes: Vec<_> = own_changes.iter().copied().flatten().collect();
     let declared = state.resources[by].asked_at();
-    if causes.is_empty() && earlier.is_some() {
+    if (causes.is_empty() || own_changes.contains(&None)) && earlier.is_some() {
         causes.extend(cluster.last_change.into_iter().chain(declared).filter(is_new));
         causes.extend(evaluation.into_iter().flat_map(|evaluation| &evaluation.consulted).filter_map(
             |input| match input {
-                Input::Release(_) => None,
                 Input::Image(name) => seen(IMAGE, "", name),
                 Input::Class(namespace, name) => seen(CLUSTER_CLASS, namespace, name),
             },
@@ -190,13 +202,34 @@ mod tests {
         )
     }
 
-    #[test]
-    fn a_new_release_evaluates_only_the_clusters_of_two_minor_versions() {
+    fn with_source() -> State {
         let mut state = State::default();
         let source = ResourceId::new("t", "wherefore.dev", "UpdatesAvailable", "", "all");
         let declared =
             Draft::about(&source, Fact::Declared(Default::default())).with(Some(Document::new(&json!({}))));
         state.record(declared, Default::default());
+        state
+    }
+
+    #[test]
+    fn a_release_with_an_idle_edit_is_not_blamed_for_the_clusters_change() {
+        let release = |note: &str| json!({"metadata": {"name": "next", "labels": {"note": note}}, "spec": {"version": "v1.25.3"}});
+        let cluster = |version: &str| json!({"metadata": {"labels": {"tanzuKubernetesRelease": version}}});
+        for later_version in ["v1.25.3", "v1.26.0", "garbled"] {
+            let mut state = with_source();
+            observe(&mut state, RELEASE, "", "next", release("a"));
+            let id = observe(&mut state, CLUSTER, "fleet", "c", cluster("v1.25.0"));
+            count_evaluations(&mut Updater::of(&state, "t"), &mut state);
+            observe(&mut state, RELEASE, "", "next", release("b"));
+            observe(&mut state, CLUSTER, "fleet", "c", cluster(later_version));
+            let draft = Updater::of(&state, "t").reconsider(&state, &id).unwrap();
+            assert_eq!(draft.causes, [state.seq], "{later_version}");
+        }
+    }
+
+    #[test]
+    fn a_new_release_evaluates_only_the_clusters_of_two_minor_versions() {
+        let mut state = with_source();
         for number in 0..1_000 {
             let (name, minor) = (format!("m{}-{number}", 20 + number % 10), 20 + number % 10);
             let metadata = json!({"name": name, "namespace": "fleet", "labels": {"tanzuKubernetesRelease": format!("v1.{minor}.0")}});

@@ -68,12 +68,12 @@ fn any_object() -> impl Strategy<Value = Value> {
     (object, "a|b|deactivated").prop_map(|(object, key)| with(object, "/metadata/labels", json!({key: ""})))
 }
 
-fn input_of(object: &Value) -> Input {
+fn input_of(object: &Value) -> Option<Input> {
     let name = text(object, "/metadata/name").to_owned();
     match text(object, "/kind") {
-        "OSImage" => Input::Image(name),
-        "ClusterClass" => Input::Class("fleet".to_owned(), name),
-        _ => Input::Release(name),
+        "OSImage" => Some(Input::Image(name)),
+        "ClusterClass" => Some(Input::Class("fleet".to_owned(), name)),
+        _ => None,
     }
 }
 
@@ -93,7 +93,8 @@ proptest! {
                 let [before, after] = [&earlier, &catalog].map(|catalog| evaluate(cluster, catalog).unwrap());
                 if before != after {
                     prop_assert!(triggers(cluster).iter().any(|key| fired.contains(key)));
-                    prop_assert!([before.consulted, after.consulted].concat().contains(&input_of(&object)));
+                    let consulted = [before.consulted, after.consulted].concat();
+                    prop_assert!(input_of(&object).is_none_or(|input| consulted.contains(&input)));
                 }
             }
         }
