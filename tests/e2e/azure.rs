@@ -197,6 +197,19 @@ fn removing_the_config_or_the_mapping_deletes_nothing() {
 }
 
 #[test]
+fn a_config_deleted_during_a_pause_loses_its_outputs_afterwards() {
+    let fleet = mapped();
+    fleet.apply(&[CONFIG.into()], "--set azure").exits(0);
+    fleet.ok("pause azureconfigmapping/west -m maintenance");
+    fleet.ok("delete azureconfig/k7x2p");
+    fleet.run("status").says("AzureCluster");
+    fleet.ok("resume azureconfigmapping/west");
+    fleet.ok(APPLY);
+    fleet.run("status").never_says("AzureCluster");
+    assert_eq!(outputs(&fleet, ORG), ALL_THREE);
+}
+
+#[test]
 fn plan_previews_the_outputs_and_a_selector_settles_two_mappings() {
     let fleet = unmapped();
     fleet.run("plan -f mapping.yaml").exits(0).says("3 to create");

@@ -30,7 +30,7 @@ impl Mapper {
         }
         let configs =
             state.of_kind(target, AZURE_CONFIG.0, AZURE_CONFIG.1).filter(|(id, _)| !id.is_collection());
-        Self { stale: configs.map(|(id, _)| id.clone()).collect(), outputs }
+        Self { stale: configs.map(|(id, _)| id).chain(outputs.keys()).cloned().collect(), outputs }
     }
 
     pub fn is_stale(&self) -> bool {
@@ -58,16 +58,18 @@ impl Mapper {
     }
 
     pub fn map_config(&self, state: &State, id: ResourceId) -> Vec<Draft> {
-        let Some((config, seen)) =
-            state.resources.get(&id).and_then(|config| Some((config, config.live.as_ref()?.seq)))
-        else {
+        let nothing_known = Resource::default();
+        let config = state.resources.get(&id).unwrap_or(&nothing_known);
+        // One that was just declared or forgotten is about to be read again. Any other that is unread is gone.
+        if config.live.is_none() && (config.desired.is_some() || config.forgotten.is_some()) {
             return Vec::new();
-        };
+        }
+        let seen = config.live.as_ref().map(|live| live.seq).or(config.last_change);
         let object =
             config.object().map(|live| live.document.value()).filter(|object| !is_terminating(object));
         let wanted = object.map_or(Ok(Vec::new()), |object| wanted(state, &id, &object));
         let mut drafts =
-            Vec::from_iter(config.flag(&id, wanted.as_ref().err()).map(|flag| flag.because([seen])));
+            Vec::from_iter(config.flag(&id, wanted.as_ref().err()).map(|flag| flag.because(seen)));
         // A config that has gone bad keeps its last outputs.
         let Ok(wanted) = wanted else { return drafts };
 
