@@ -14,11 +14,15 @@ pub(super) fn is_label_value(value: &str) -> bool {
         && value.trim_matches(is_inner) == value
 }
 
+/// The part of a label key after its prefix.
+pub(super) fn is_label_name(name: &str) -> bool {
+    !name.is_empty() && is_label_value(name)
+}
+
 pub(super) fn is_label_key(key: &str) -> bool {
-    let is_name = |name: &str| !name.is_empty() && is_label_value(name);
     match key.split_once('/') {
-        Some((prefix, name)) => is_dns_subdomain(prefix) && is_name(name),
-        None => is_name(key),
+        Some((prefix, name)) => is_dns_subdomain(prefix) && is_label_name(name),
+        None => is_label_name(key),
     }
 }
 

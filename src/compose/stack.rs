@@ -9,7 +9,7 @@ use serde_json::{Map, Value};
 pub use links::{exports, imports};
 
 use crate::error::{Error, Result};
-use crate::model::stack::LARGEST_BODY;
+use crate::model::stack::{LARGEST_BODY, body_of, is_no_echo};
 
 const SPEC_KEYS: [&str; 7] =
     ["region", "template", "parameters", "tags", "capabilities", "templateBucket", "terminationProtection"];
@@ -18,7 +18,7 @@ const SECTION_LIMITS: [(&str, usize); 4] =
     [("Resources", 500), ("Parameters", 200), ("Outputs", 200), ("Mappings", 200)];
 const MAX_UPLOAD_BYTES: usize = 1_000_000;
 const MAX_PARAMETER_BYTES: usize = 4096;
-const MAX_TAGS: usize = 50;
+pub const MAX_TAGS: usize = 50;
 
 pub fn check(stack: &mut Value) -> Result<()> {
     check_name(&stack["metadata"]["name"])?;
@@ -60,10 +60,6 @@ fn scalar_text(value: &Value) -> Option<String> {
         Value::Bool(_) | Value::Number(_) => Some(value.to_string()),
         _ => None,
     }
-}
-
-fn is_no_echo(declaration: &Value) -> bool {
-    scalar_text(&declaration["NoEcho"]).is_some_and(|text| text.eq_ignore_ascii_case("true"))
 }
 
 fn refuse_unknown(map: &Value, prefix: &str, known: &[&str]) -> Result<()> {
@@ -147,16 +143,22 @@ fn normalize_tags(tags: &mut Value) -> Result<()> {
         return Err(Error::input(format!("spec.tags has more than {MAX_TAGS} entries")));
     }
     for (key, value) in tags {
-        if !(1..=128).contains(&key.chars().count()) {
-            return Err(Error::input("each key of spec.tags must have 1 to 128 characters"));
-        }
-        if key.to_ascii_lowercase().starts_with("aws:") {
-            return Err(Error::input(format!("spec.tags.{key} starts with aws:, which is reserved")));
-        }
-        let text = scalar_text(value).filter(|text| (1..=256).contains(&text.chars().count()));
-        *value = text
-            .ok_or_else(|| Error::input(format!("spec.tags.{key} must be a string of 1 to 256 characters")))?
-            .into();
+        let text = scalar_text(value).unwrap_or_default();
+        check_tag("spec.tags", key, &text).map_err(Error::input)?;
+        *value = text.into();
+    }
+    Ok(())
+}
+
+pub fn check_tag(field: &str, key: &str, value: &str) -> std::result::Result<(), String> {
+    if !(1..=128).contains(&key.chars().count()) {
+        return Err(format!("each key of {field} must have 1 to 128 characters"));
+    }
+    if key.to_ascii_lowercase().starts_with("aws:") {
+        return Err(format!("{field}.{key} starts with aws:, which is reserved"));
+    }
+    if !(1..=256).contains(&value.chars().count()) {
+        return Err(format!("{field}.{key} must be a string of 1 to 256 characters"));
     }
     Ok(())
 }
@@ -190,7 +192,7 @@ fn check_template(template: &Value, has_bucket: bool) -> Result<()> {
     if members(&template["Resources"]).next().is_none() {
         return Err(Error::input("the template has no Resources").hint("CloudFormation needs at least one"));
     }
-    let bytes = template.to_string().len();
+    let bytes = body_of(template).len();
     let too_large =
         |limit| Error::input(format!("the template takes {bytes} bytes as JSON, and the limit is {limit}"));
     if bytes > MAX_UPLOAD_BYTES {

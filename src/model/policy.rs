@@ -141,6 +141,9 @@ impl Policy {
     pub fn check_for_stack(&self, is_nodegroup: bool) -> Result<()> {
         let unsupported = match self.on_change {
             _ if self.scope != Scope::All => "ignore-fields or manage-fields",
+            _ if is_nodegroup && !self.sensitive.is_empty() => {
+                "sensitive-fields (all of it is logged, so keep secrets out of it)"
+            }
             _ if !self.sensitive.is_empty() => "sensitive-fields (mark parameters NoEcho instead)",
             _ if is_nodegroup && !self.allow_replace.is_empty() => "allow-replace (use on-change: rename)",
             Some(OnChange::Recreate) => "on-change: recreate",

@@ -40,9 +40,24 @@ pub struct RemoteNodegroups {
 /// The parameters that the template marks `NoEcho`.
 pub fn secret_parameters(stack: &Value) -> impl Iterator<Item = &String> {
     let parameters = stack["spec"]["template"]["Parameters"].as_object().into_iter().flatten();
-    let is_secret =
-        |flag: &Value| *flag == true || flag.as_str().is_some_and(|flag| flag.eq_ignore_ascii_case("true"));
-    parameters.filter(move |(_, parameter)| is_secret(&parameter["NoEcho"])).map(|(name, _)| name)
+    parameters.filter(|(_, parameter)| is_no_echo(parameter)).map(|(name, _)| name)
+}
+
+pub fn is_no_echo(parameter: &Value) -> bool {
+    let flag = &parameter["NoEcho"];
+    *flag == true || flag.as_str().is_some_and(|flag| flag.eq_ignore_ascii_case("true"))
+}
+
+/// A template as it is sent: compact JSON in ASCII, since GetTemplate gives a question mark for any other character.
+pub fn body_of(template: &Value) -> String {
+    let mut body = String::new();
+    for unit in template.to_string().encode_utf16() {
+        match u8::try_from(unit) {
+            Ok(byte) if byte.is_ascii() => body.push(byte.into()),
+            _ => body += &format!("\\u{unit:04x}"),
+        }
+    }
+    body
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -44,12 +44,7 @@ impl Case<'_> {
         let is_bare = |listing: &ResourceId| {
             let remote: RemoteNodegroups =
                 serde_json::from_value(self.state.resources.get(listing)?.object()?.document.value()).ok()?;
-            Some(
-                remote
-                    .nodegroups
-                    .get(stack.strip_prefix(&format!("eksctl-{}-nodegroup-", listing.name))?)?
-                    .is_none(),
-            )
+            Some(remote.nodegroups.get(stack.strip_prefix(&nodegroup::prefix(&listing.name))?)?.is_none())
         };
         self.desired.needs.as_ref().and_then(|needs| is_bare(&needs.listing)).unwrap_or(false)
     }

@@ -29,6 +29,7 @@ use config::Source;
 use lookup::{LaunchTemplateQuery, Lookups, Query};
 pub use reconcile::{Reconciled, reconcile, rolls_nodes};
 pub use split::{Group, Split, split};
+pub use stack::{CLUSTER_TAGS, prefix};
 
 /// What must be looked up before `source` can be composed.
 pub fn query(source: &Value) -> Result<Query, String> {

@@ -10,6 +10,8 @@ use super::lookup::{Cluster, Lookups};
 use super::network::Network;
 use super::template::{NODEGROUP, NODEGROUP_TYPE, ROLE, Resources, add, put};
 use super::{launch, refuse, role, validate};
+use crate::compose::names::is_label_name;
+use crate::compose::stack::{MAX_TAGS, check_tag};
 
 pub const CLUSTER_TAGS: [&str; 2] =
     ["alpha.eksctl.io/cluster-name", "eksctl.cluster.k8s.io/v1alpha1/cluster-name"];
@@ -48,7 +50,7 @@ pub fn group_name<'a>(cluster: &str, stack_name: &'a str) -> Result<&'a str, Str
     let name =
         stack_name.strip_prefix(&prefix).ok_or_else(|| format!("{stack_name} must start with {prefix}"))?;
     refuse(
-        !validate::is_label(name),
+        !is_label_name(name),
         format!("name: {name} must be at most 63 characters, with no hyphen at an end"),
     )?;
     Ok(name)
@@ -146,13 +148,9 @@ pub fn stack_tags(source: &Source, name: &str) -> Result<BTreeMap<String, String
     let mut tags = group_tags(source, name);
     tags.extend(CLUSTER_TAGS.map(|key| (key.into(), source.metadata.name.clone())));
     refuse(
-        tags.len() > 50,
-        format!("tags: a stack takes 50, and with eksctl's own these are {}", tags.len()),
+        tags.len() > MAX_TAGS,
+        format!("tags: a stack takes {MAX_TAGS}, and with eksctl's own these are {}", tags.len()),
     )?;
-    for (key, value) in &tags {
-        let fits = (1..=128).contains(&key.chars().count()) && (1..=256).contains(&value.chars().count());
-        refuse(!fits, format!("tags: {key:?} needs a key of 1 to 128 characters and a value of 1 to 256"))?;
-        refuse(key.starts_with("aws:"), format!("tags: {key} is reserved by AWS"))?;
-    }
+    tags.iter().try_for_each(|(key, value)| check_tag("tags", key, value))?;
     Ok(tags)
 }

@@ -3,6 +3,7 @@
 use super::ami::{self, Family, Hardware};
 use super::config::{NodeGroup, Sizes, Source};
 use super::{refuse, role, stack, user_data, volumes};
+use crate::compose::names::{is_label_key, is_label_value};
 
 /// The labels under Kubernetes' own domains that a kubelet may set, besides those of `KUBELET_DOMAINS`.
 const KUBELET_LABELS: &str = "kubernetes.io/hostname kubernetes.io/arch kubernetes.io/os beta.kubernetes.io/arch \
@@ -233,13 +234,8 @@ fn labels_and_taints(group: &NodeGroup) -> Result<(), String> {
     for (field, key, value) in
         labels.chain(group.taints.iter().map(|taint| ("taints", &taint.key, &taint.value)))
     {
-        let valid =
-            key.split_once('/').map_or(is_label(key), |(domain, name)| is_domain(domain) && is_label(name));
-        refuse(!valid, format!("{field}: {key:?} is not a valid key"))?;
-        refuse(
-            !value.is_empty() && !is_label(value),
-            format!("{field}: {value:?} is not a valid value for {key}"),
-        )?;
+        refuse(!is_label_key(key), format!("{field}: {key:?} is not a valid key"))?;
+        refuse(!is_label_value(value), format!("{field}: {value:?} is not a valid value for {key}"))?;
     }
     for key in group.labels.keys() {
         let domain = key.split_once('/').map_or("", |(domain, _)| domain);
@@ -255,17 +251,4 @@ fn labels_and_taints(group: &NodeGroup) -> Result<(), String> {
         let message = format!("taints[{index}].effect must be NoSchedule, PreferNoSchedule or NoExecute");
         refuse(taint.eks_effect().is_none(), message)
     })
-}
-
-pub fn is_label(text: &str) -> bool {
-    text.len() <= 63 && is_word(text, |c| c.is_ascii_alphanumeric(), "-_.")
-}
-
-fn is_domain(text: &str) -> bool {
-    text.len() <= 253
-        && text.split('.').all(|part| is_word(part, |c| c.is_ascii_lowercase() || c.is_ascii_digit(), "-"))
-}
-
-fn is_word(text: &str, plain: fn(char) -> bool, inner: &str) -> bool {
-    text.starts_with(plain) && text.ends_with(plain) && text.chars().all(|c| plain(c) || inner.contains(c))
 }

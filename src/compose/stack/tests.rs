@@ -102,6 +102,8 @@ fn a_large_template_needs_a_bucket() {
     };
     assert!(sized(51_200, None).is_ok());
     assert!(sized(51_201, None).unwrap_err().hints[0].contains("spec.templateBucket"));
+    // Each is sent as an escape of six bytes.
+    assert!(check(&mut stack(&[described("é".repeat(10_000))])).is_err());
     assert!(sized(1_000_000, Some("my.templates")).is_ok());
     assert!(sized(1_000_001, Some("my.templates")).is_err());
 }

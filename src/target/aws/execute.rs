@@ -35,10 +35,6 @@ impl Execution<'_> {
     async fn run(&self) -> Result<Answer, Fault> {
         let request = || Request::of(&self.job.request);
         match (self.job.action.verb, self.job.action.uid.as_deref()) {
-            (Verb::Rehearse, _) => {
-                request()?.validate(self.account, self.job.dry_run).await?;
-                Ok(Outcome::Accepted.into())
-            }
             (Verb::Create | Verb::Rename, None) if self.job.dry_run => {
                 self.preview_creation(&request()?).await
             }
@@ -93,7 +89,7 @@ impl Execution<'_> {
         {
             return self.name_in_use(holder);
         }
-        request.validate(self.account, true).await?;
+        request.validate(self.account).await?;
         Ok(applied(as_if_created(self.job.request.clone())))
     }
 

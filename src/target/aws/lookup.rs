@@ -3,12 +3,7 @@
 #[cfg(test)]
 mod tests;
 
-use aws_sdk_cloudformation::error::ProvideErrorMetadata;
-use aws_sdk_cloudformation::types::StackStatus;
-
-use super::account::explain;
-use super::signed::failure::{Failure, retrying};
-use super::{Account, ec2, eks};
+use super::{Account, ec2, eks, stacks};
 use crate::compose::nodegroup::lookup::{ClusterStack, Lookups, Query};
 use crate::model::Fault;
 
@@ -44,31 +39,11 @@ pub async fn look_up(account: &Account, query: &Query) -> Result<Lookups, Fault>
 }
 
 async fn cluster_stack(account: &Account, name: &str) -> Result<Option<ClusterStack>, Fault> {
-    let attempt = || async {
-        account.cloudformation().describe_stacks().stack_name(name).send().await.map_err(|error| Failure {
-            status: error.raw_response().map(|response| response.status().as_u16()),
-            code: error.code().unwrap_or_default().to_owned(),
-            message: explain(&error),
-        })
-    };
-    let answer = match retrying(account, attempt).await {
-        Ok(answer) => answer,
-        // Other faults share this code.
-        Err(failure) if failure.code == "ValidationError" && failure.message.contains("does not exist") => {
-            return Ok(None);
-        }
-        Err(failure) => return Err(failure.into_fault("cloudformation", "DescribeStacks")),
-    };
-    let stack =
-        answer.stacks().iter().find(|stack| stack.stack_status() != Some(&StackStatus::DeleteComplete));
-    let pair = |key: Option<&str>, value: Option<&str>| Some((key?.to_owned(), value?.to_owned()));
+    let named = |fault: Fault| Fault { message: format!("{name}: {}", fault.message), ..fault };
+    let stack = stacks::fetch(account, name).await.map_err(named)?;
     Ok(stack.map(|stack| ClusterStack {
         name: name.to_owned(),
-        tags: stack.tags().iter().filter_map(|tag| pair(tag.key(), tag.value())).collect(),
-        outputs: stack
-            .outputs()
-            .iter()
-            .filter_map(|output| pair(output.output_key(), output.output_value()))
-            .collect(),
+        tags: stack.tags(),
+        outputs: stack.outputs(),
     }))
 }

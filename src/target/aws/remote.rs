@@ -1,11 +1,10 @@
 //! The nodegroups that a cluster has, with or without a stack.
 
 use super::{Account, eks, stacks};
+use crate::compose::nodegroup::CLUSTER_TAGS;
 use crate::model::Fault;
 use crate::model::stack::RemoteNodegroups;
 
-const CLUSTER_TAGS: [&str; 2] =
-    ["alpha.eksctl.io/cluster-name", "eksctl.cluster.k8s.io/v1alpha1/cluster-name"];
 const NODEGROUP_TAGS: [&str; 3] = [
     "alpha.eksctl.io/nodegroup-name",
     "eksctl.io/v1alpha2/nodegroup-name",
@@ -18,12 +17,11 @@ pub async fn nodegroups(account: &Account, cluster: &str) -> Result<RemoteNodegr
     remote
         .nodegroups
         .extend(eks::list_nodegroups(account, cluster).await?.into_iter().map(|name| (name, None)));
-    for stack in stacks::list(account).await? {
-        let of_cluster =
-            CLUSTER_TAGS.iter().any(|tag| stack.tags.get(*tag).is_some_and(|name| name == cluster));
-        if let Some(name) = NODEGROUP_TAGS.iter().find_map(|tag| stack.tags.get(*tag)).filter(|_| of_cluster)
-        {
-            remote.nodegroups.insert(name.clone(), Some(stack.name));
+    for stack in stacks::fetch_all(account).await? {
+        let tags = stack.tags();
+        let of_cluster = CLUSTER_TAGS.iter().any(|tag| tags.get(*tag).is_some_and(|name| name == cluster));
+        if let Some(name) = NODEGROUP_TAGS.iter().find_map(|tag| tags.get(*tag)).filter(|_| of_cluster) {
+            remote.nodegroups.insert(name.clone(), Some(stack.name().into()));
         }
     }
     Ok(remote)

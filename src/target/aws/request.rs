@@ -10,7 +10,7 @@ use super::Account;
 use super::calls::{Effect, INVALID, call, lasting};
 use super::stacks::Stack;
 use crate::model::Fault;
-use crate::model::stack::LARGEST_BODY;
+use crate::model::stack::{LARGEST_BODY, body_of};
 
 /// How the value of a NoEcho parameter reads back.
 pub const MASK: &str = "****";
@@ -56,16 +56,8 @@ impl Request {
         self.body().len() > LARGEST_BODY
     }
 
-    /// Compact JSON in ASCII, since GetTemplate gives a question mark for any other character.
     fn body(&self) -> String {
-        let mut body = String::new();
-        for unit in self.template.to_string().encode_utf16() {
-            match u8::try_from(unit) {
-                Ok(byte) if byte.is_ascii() => body.push(byte.into()),
-                _ => body += &format!("\\u{unit:04x}"),
-            }
-        }
-        body
+        body_of(&self.template)
     }
 
     pub async fn template_source(&self, account: &Account) -> Result<TemplateSource, Fault> {
@@ -79,13 +71,11 @@ impl Request {
     }
 
     /// A dry run uploads nothing, and so can't have a large template checked.
-    pub async fn validate(&self, account: &Account, dry_run: bool) -> Result<(), Fault> {
-        if dry_run && self.needs_upload() {
+    pub async fn validate(&self, account: &Account) -> Result<(), Fault> {
+        if self.needs_upload() {
             return Ok(());
         }
-        let TemplateSource { body, url } = self.template_source(account).await?;
-        let request =
-            account.cloudformation().validate_template().set_template_body(body).set_template_url(url);
+        let request = account.cloudformation().validate_template().template_body(self.body());
         call(account, Effect::Read, "validate the template", || request.clone().send()).await?;
         Ok(())
     }

@@ -13,29 +13,10 @@ use super::{Account, drift};
 use crate::model::Fault;
 use crate::model::stack::Phase;
 
-#[derive(Clone, Debug, PartialEq)]
-pub struct Summary {
-    pub name: String,
-    pub id: String,
-    pub phase: String,
-    pub tags: BTreeMap<String, String>,
-}
-
 /// The stack with this name or id, as an object.
 pub async fn describe(account: &Account, name: &str) -> Result<Option<Value>, Fault> {
     let Some(stack) = fetch(account, name).await? else { return Ok(None) };
     Ok(Some(stack.object(account, &Details::read(account, &stack).await?)))
-}
-
-/// Every stack in the region that has not been deleted.
-pub async fn list(account: &Account) -> Result<Vec<Summary>, Fault> {
-    let summary = |stack: &Stack| Summary {
-        name: stack.name().into(),
-        id: stack.id().into(),
-        phase: stack.status().into(),
-        tags: stack.tags(),
-    };
-    Ok(fetch_all(account).await?.iter().map(summary).collect())
 }
 
 pub(super) async fn fetch(account: &Account, name: &str) -> Result<Option<Stack>, Fault> {
@@ -50,7 +31,7 @@ pub(super) async fn fetch(account: &Account, name: &str) -> Result<Option<Stack>
     }
 }
 
-/// A listing does not say whether a stack is protected from termination.
+/// Every stack in the region that has not been deleted. A listing does not say whether a stack is protected from termination.
 pub(super) async fn fetch_all(account: &Account) -> Result<Vec<Stack>, Fault> {
     let (mut stacks, mut page) = (Vec::new(), None);
     loop {
@@ -125,8 +106,11 @@ impl Stack {
         pairs(self.0.parameters().iter().map(|given| (given.parameter_key(), given.parameter_value())))
     }
 
+    pub fn outputs(&self) -> BTreeMap<String, String> {
+        pairs(self.0.outputs().iter().map(|output| (output.output_key(), output.output_value())))
+    }
+
     pub fn object(&self, account: &Account, details: &Details) -> Value {
-        let outputs = || self.0.outputs().iter();
         let mut capabilities: Vec<_> = self.0.capabilities().iter().map(|name| name.as_str()).collect();
         capabilities.sort_unstable();
         let has_failed = self.status().contains("ROLLBACK") || self.status().ends_with("_FAILED");
@@ -144,8 +128,8 @@ impl Stack {
             },
             "status": {
                 "phase": self.status(),
-                "outputs": pairs(outputs().map(|output| (output.output_key(), output.output_value()))),
-                "exports": pairs(outputs().map(|output| (output.export_name(), output.output_value()))),
+                "outputs": self.outputs(),
+                "exports": pairs(self.0.outputs().iter().map(|output| (output.export_name(), output.output_value()))),
                 "terminationProtection": self.is_protected(),
                 "token": details.operation.token,
                 "failure": details.operation.trouble.as_ref().filter(|_| has_failed),

@@ -106,7 +106,7 @@ async fn not_found_is_an_answer() {
 async fn another_validation_error_is_not_absence() {
     let fake = Fake::answering(&[(400, &xml_error("ValidationError", "Bad name"))]).await;
     let fault = look_up(&fake.account, &query(json!({"clusterStack": "s"}))).await.unwrap_err();
-    assert_eq!(fault.message, "cloudformation:DescribeStacks failed: ValidationError: Bad name");
+    assert_eq!(fault.message, "s: cannot read the stack: Bad name");
 }
 
 #[tokio::test]

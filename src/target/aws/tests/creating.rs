@@ -81,30 +81,30 @@ async fn a_failed_creation_names_the_resource_and_the_reason() {
 #[tokio::test]
 async fn a_dry_run_only_validates() {
     let aws = Script::new().await;
-    aws.reply(
-        "ValidateTemplate",
-        [DONE, DONE, Reply::Error(400, "ValidationError", "Template format error")],
-    );
+    aws.reply("ValidateTemplate", [DONE, Reply::Error(400, "ValidationError", "Template format error")]);
     let object = applied(run(&aws, Job { dry_run: true, ..creation(Verb::Create) }).await);
     assert_eq!(
         object["status"],
         json!({"phase": "CREATE_COMPLETE", "outputs": {"Url": "(known after apply)"}})
     );
-    assert_eq!(run(&aws, creation(Verb::Rehearse)).await.outcome, Outcome::Accepted);
-    failed(run(&aws, creation(Verb::Rehearse)).await, Persistence::Lasting, Some(400));
+    failed(run(&aws, Job { dry_run: true, ..creation(Verb::Create) }).await, Persistence::Lasting, Some(400));
 }
 
 #[tokio::test]
 async fn a_template_is_sent_as_ascii_json_up_to_the_limit() {
     let aws = Script::new().await;
     aws.reply("ValidateTemplate", [DONE]);
-    let rehearse =
-        |text: &str| run(&aws, job(Verb::Rehearse, None, json!({"template": {"Description": text}})));
-    rehearse("é😀").await;
+    let preview = |text: &str| {
+        run(
+            &aws,
+            Job { dry_run: true, ..job(Verb::Create, None, json!({"template": {"Description": text}})) },
+        )
+    };
+    preview("é😀").await;
     assert_eq!(aws.calls("ValidateTemplate")[0]["TemplateBody"], r#"{"Description":"\u00e9\ud83d\ude00"}"#);
 
     let filler = "x".repeat(51_200 - r#"{"Description":""}"#.len());
-    assert_eq!(rehearse(&filler).await.outcome, Outcome::Accepted);
-    let message = failed(rehearse(&(filler + "x")).await, Persistence::Lasting, Some(400));
+    applied(preview(&filler).await);
+    let message = failed(preview(&(filler + "x")).await, Persistence::Lasting, Some(400));
     assert!(message.contains("51201 bytes") && message.contains("spec.templateBucket"), "{message}");
 }

@@ -1,6 +1,6 @@
 use super::*;
 use crate::error::Class;
-use crate::target::aws::stacks::{describe, list as list_stacks};
+use crate::target::aws::stacks::{describe, fetch_all};
 
 #[tokio::test]
 async fn credentials_for_another_account_are_refused() {
@@ -67,12 +67,12 @@ async fn a_listing_is_whole_or_an_error() {
     let page = |name| Reply::Xml(list("Stacks", &[stack_fields(name, "CREATE_COMPLETE")]));
     aws.reply("DescribeStacks", [continued(page("a")), THROTTLED, page("b")]);
     let names: Vec<_> =
-        list_stacks(&aws.account).await.unwrap().into_iter().map(|stack| stack.name).collect();
+        fetch_all(&aws.account).await.unwrap().iter().map(|stack| stack.name().to_owned()).collect();
     assert_eq!(names, ["a", "b"]);
     assert_eq!(aws.calls("DescribeStacks")[2]["NextToken"], "more");
 
     aws.reply("DescribeStacks", [continued(page("a")), DENIED]);
-    assert_eq!(list_stacks(&aws.account).await.unwrap_err().code, Some(403));
+    assert_eq!(fetch_all(&aws.account).await.err().unwrap().code, Some(403));
 }
 
 #[tokio::test]
