@@ -145,6 +145,6 @@ fn a_parameter_that_becomes_secret_is_not_taken_for_drift() {
         project.apply(&[stack(name, "red")], "").exits(0);
         project.apply(&[with_no_echo(stack(name, "New-pa55word"))], "").exits(0);
         assert_eq!(Aws::setting(name), "New-pa55word");
-        project.run(&format!("why stack/{name}")).exits(0).never_says("drift").never_says("pa55word");
+        project.run(&format!("why stack/{name}")).exits(0).never_says("outside").never_says("pa55word");
     }
 }
