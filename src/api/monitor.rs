@@ -151,6 +151,6 @@ async fn scrape(State(monitor): State<Monitor>) -> Result<impl IntoResponse> {
 }
 
 fn size_of_files(folder: &Path) -> Option<u64> {
-    let entries = std::fs::read_dir(folder).ok()?.filter_map(|entry| entry.ok()?.metadata().ok());
-    Some(entries.filter(|entry| entry.is_file()).map(|file| file.len()).sum())
+    let entries = walkdir::WalkDir::new(folder).into_iter().filter_map(|entry| entry.ok()?.metadata().ok());
+    entries.filter(|entry| entry.is_file()).map(|file| file.len()).reduce(|sum, bytes| sum + bytes)
 }
