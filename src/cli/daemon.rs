@@ -90,7 +90,7 @@ impl Session {
                     monitor.stopping();
                     return server.stop().await.inspect(|()| tracing::info!("stopped"));
                 }
-                never = keep_compacting(server.engine(), choices.retention.map(|age| age.0)) => match never {},
+                never = keep_compacting(server.engine(), &self.folder, choices.retention.map(|age| age.0)) => match never {},
                 _ = server.engine().ended() => {
                     monitor.failed();
                     server.stop().await.err().unwrap_or_else(|| Error::failed("the engine ended"))

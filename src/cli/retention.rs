@@ -11,6 +11,7 @@ use super::{Session, render};
 use crate::api::actor;
 use crate::audit::backup;
 use crate::audit::compact::{CompactRequest, Compaction};
+use crate::audit::import::inert_marker;
 use crate::engine::Handle;
 use crate::error::Result;
 use crate::query::Moment;
@@ -56,14 +57,17 @@ impl Session {
 }
 
 /// Compacts the daemon's journal again and again, so that it holds little more than `retention`.
-pub async fn keep_compacting(engine: &Handle, retention: Option<Duration>) -> Infallible {
+pub async fn keep_compacting(engine: &Handle, folder: &Path, retention: Option<Duration>) -> Infallible {
     let Some(retention) = retention else { return std::future::pending().await };
     let pause = (retention / 8).min(LONGEST_PAUSE);
     // Soon, or a daemon that is often restarted would never get to it.
     tokio::time::sleep(pause.min(FIRST_PAUSE)).await;
     loop {
         let before = Moment::Time(Timestamp::now().checked_sub(retention).unwrap_or_default());
-        if let Err(error) = engine.compact(before, actor(Uid::effective())).await {
+        // A copy stays as it came until it is activated.
+        if !inert_marker(folder).exists()
+            && let Err(error) = engine.compact(before, actor(Uid::effective())).await
+        {
             tracing::error!("{error}");
         }
         tokio::time::sleep(pause).await;

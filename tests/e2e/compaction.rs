@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use crate::audit::redact;
 use crate::support::manifests::*;
-use crate::support::{Project, Sandbox, eventually};
+use crate::support::{Project, Sandbox, eventually, linger};
 
 fn paint(project: &Project, colour: &str) {
     project.apply(&[deployment("web"), config_map("settings", colour)], "--target dir:out --set s").exits(0);
@@ -103,11 +103,16 @@ fn a_daemon_goes_on_repairing_and_explaining() {
 fn with_a_retention_the_daemon_compacts_by_itself() {
     let project = painted(&["red", "green"]);
     let (before, last) = (answers(&project, ""), head(&project));
+    project.ok("backup copy");
+    let inert = project.daemon_with("--retention 1s --state copy");
     let daemon = project.daemon_with("--retention 1s");
     eventually("a compaction of everything", || {
         project.run(&format!("status --at {}", last - 1)).code == Some(2)
     });
     assert_eq!(answers(&project, ""), before);
+    linger();
+    project.ok("status --at 1 --state copy");
+    inert.stop();
     daemon.stop();
     project.run("verify").exits(0).says("is the fold");
 }
