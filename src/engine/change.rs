@@ -80,6 +80,8 @@ impl Engine {
         match change {
             _ if self.stop_by.is_some() => Err(Error::new(Class::Busy, "wherefore is stopping")),
             Change::Activate(_) => self.activate(),
+            // It touches no target, and is the way on for a copy whose secrets are lost.
+            Change::Resources(Command::Forget, request) => admit::for_resources(&self.planner, Command::Forget, &request),
             _ if self.is_inert => Err(Error::failed("this state is a copy, and acts on nothing yet")
                 .hint("`wherefore activate` shows what it would do; first stop any other wherefore that has the same history")),
             Change::Apply(request, served) => admit::apply(self.planner.state(), &mut self.vault, *request, served),
@@ -114,10 +116,6 @@ impl Engine {
         if !inert_marker(&self.folder).exists() {
             return Err(Error::input("this state is active already"));
         }
-        self.is_inert = false;
-        Ok(Admitted {
-            awaited: self.state().all_managed().map(|(id, ..)| id.clone()).collect(),
-            ..Admitted::default()
-        })
+        admit::activate(self.state(), &self.vault).inspect(|_| self.is_inert = false)
     }
 }

@@ -44,6 +44,36 @@ fn immutable_config_maps_and_secrets_are_renamed() {
 }
 
 #[test]
+fn a_copy_without_the_key_renames_nothing() {
+    let site = Site::applied(Cluster::shared(), "rename-keyless", IMMUTABLE);
+    site.change("first-password", "second-password");
+    let project = &site.project;
+    project.write("all.jsonl", &project.ok("export"));
+    for copy in ["found", "lost"] {
+        project.ok(&format!("import all.jsonl --state {copy}"));
+        project
+            .run(&format!("activate --yes --state {copy}"))
+            .exits(1)
+            .says("secret/login")
+            .says("copy secrets/");
+    }
+    for file in ["key", "sealed"] {
+        std::fs::copy(
+            project.path(&format!("state/secrets/{file}")),
+            project.path(&format!("found/secrets/{file}")),
+        )
+        .unwrap();
+    }
+    project.ok("forget secret/login --state lost");
+    for copy in ["found", "lost"] {
+        project.ok(&format!("activate --yes --state {copy}"));
+        project.ok(&format!("apply -f {FILE} --state {copy}"));
+        assert_eq!(sources(&site), "settings login-1, updates: 1");
+        project.ok(&format!("replay --state {copy}"));
+    }
+}
+
+#[test]
 fn an_equal_secret_that_we_left_under_the_next_name_is_taken_over() {
     let site = Site::applied(Cluster::shared(), "rename-secret-taken", IMMUTABLE);
     let secret = IMMUTABLE.split("---\n").nth(1).unwrap();

@@ -111,6 +111,17 @@ fn a_slip_in_a_secret_is_refused_before_its_value_is_recorded() {
 }
 
 #[test]
+fn a_copy_without_the_key_holds_a_plain_secret_until_it_is_applied_again() {
+    let sandbox = Sandbox::new("keyless");
+    sandbox.apply(&[secret("login", OLD)], "").exits(0);
+    sandbox.write("all.jsonl", &sandbox.ok("export"));
+    sandbox.ok("import all.jsonl --state copy");
+    sandbox.run("activate --yes --state copy").exits(1).says("a secret value is missing");
+    sandbox.ok("apply -f app.yaml --state copy");
+    assert_eq!(sandbox.live("secret/login")["data"]["password"], BASE64_STANDARD.encode(OLD));
+}
+
+#[test]
 fn a_lost_sealed_value_holds_its_resource_until_it_is_applied_again() {
     let sandbox = Sandbox::new("unsealed");
     sandbox.apply(&[secret("login", OLD)], "").exits(0);

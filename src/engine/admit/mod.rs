@@ -1,10 +1,12 @@
 //! Turns a command into the events that record it, or refuses it whole.
 
+mod activate;
 mod apply;
 mod guards;
 mod resources;
 mod rollback;
 
+pub use activate::activate;
 pub use apply::apply;
 pub use resources::for_resources;
 pub use rollback::rollback;
