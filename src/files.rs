@@ -3,10 +3,15 @@
 #[cfg(test)]
 pub mod simulated;
 
-use std::fs::{DirBuilder, File};
+use std::fs::{self, DirBuilder, File};
 use std::io::{self, Write};
 use std::os::unix::fs::{DirBuilderExt, FileExt};
 use std::path::Path;
+
+use crate::error::{Context, Result};
+
+/// Of a file that `write_durably` has not finished.
+pub const UNFINISHED_PREFIX: &str = ".tmp";
 
 /// Creates a folder, and those above it, for the owner alone.
 pub fn create_private_folder(path: &Path) -> io::Result<()> {
@@ -19,11 +24,31 @@ pub fn create_private_folder(path: &Path) -> io::Result<()> {
 
 /// Replaces a file whole, with mode 0600. It is on disk when this returns.
 pub fn write_durably(path: &Path, bytes: &[u8]) -> io::Result<()> {
-    let mut file = tempfile::NamedTempFile::new_in(parent(path))?;
+    let mut file = tempfile::NamedTempFile::with_prefix_in(UNFINISHED_PREFIX, parent(path))?;
     file.write_all(bytes)?;
     sync(file.as_file(), File::sync_all)?;
     file.persist(path)?;
     sync_parent(path)
+}
+
+/// It need not exist.
+pub fn remove_folder(path: &Path) -> Result<()> {
+    unless_absent(fs::remove_dir_all(path)).cannot(format_args!("remove {}", path.display()))
+}
+
+/// Removes the files whose names are `unwanted`. The folder need not exist.
+pub fn sweep(folder: &Path, unwanted: impl Fn(&str) -> bool) -> Result<()> {
+    let sweep = || {
+        fs::read_dir(folder)?.try_for_each(|entry| match entry? {
+            entry if unwanted(&entry.file_name().to_string_lossy()) => fs::remove_file(entry.path()),
+            _ => Ok(()),
+        })
+    };
+    unless_absent(sweep()).cannot(format_args!("tidy {}", folder.display()))
+}
+
+fn unless_absent(outcome: io::Result<()>) -> io::Result<()> {
+    outcome.or_else(|cause| if cause.kind() == io::ErrorKind::NotFound { Ok(()) } else { Err(cause) })
 }
 
 fn parent(path: &Path) -> &Path {

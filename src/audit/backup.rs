@@ -7,9 +7,10 @@ use std::path::Path;
 
 use schemars::JsonSchema;
 use serde::Serialize;
+use serde_json::Value;
 
 use super::import::fill;
-use super::{History, journal_in};
+use super::{History, instead_of_salvage, journal_in};
 use crate::error::{Context, Error, Result};
 use crate::files;
 use crate::journal::Head;
@@ -58,9 +59,12 @@ pub fn restore(from: &Path, state: &Path) -> Result<Copied> {
         return Err(Error::input(format!("{} is not a finished backup", from.display()))
             .hint("name a folder that `wherefore backup` wrote"));
     }
-    let secrets = read_secrets(from)?;
     let listed =
         fs::read(from.join(MANIFEST)).cannot(format_args!("read {}", from.join(MANIFEST).display()))?;
+    // A query of a backup that had no secrets has since made a key there.
+    let (mut secrets, names) =
+        (read_secrets(from)?, serde_json::from_slice::<Value>(&listed).unwrap_or_default());
+    secrets.retain(|name, _| names["secrets"].get(name).is_some());
     if listed != manifest(&secrets).as_bytes() {
         return Err(Error::failed(format!(
             "the secrets in {} are not as they were backed up",
@@ -68,17 +72,22 @@ pub fn restore(from: &Path, state: &Path) -> Result<Copied> {
         ))
         .hint("use another backup; or export this one, import that, and apply the secrets again"));
     }
-    if read_secrets(state)?.get("sealed").is_some_and(|sealed| !sealed.is_empty()) {
+    // The backup's own are from a restore that was cut off.
+    let found = read_secrets(state)?.remove("sealed").filter(|sealed| !sealed.is_empty());
+    if found.is_some_and(|sealed| Some(&sealed) != secrets.get("sealed")) {
         return Err(Error::input(format!("{} has secrets of its own", state.display()))
             .hint("pass --state with an empty folder"));
     }
     copy(from, state, || write_secrets(state, &secrets)).map_err(|error| {
-        match error.message.contains("damaged") {
-            true => Error::failed(error.message).hint(format!(
-                "use another backup, or save its sound part with: wherefore export --salvage --state {}",
-                from.display()
-            )),
-            false => error,
+        let advice = format!(
+            "use another backup, or save its sound part with: wherefore export --salvage --state {}",
+            from.display()
+        );
+        // Read alone, to tell its faults from those of the folder that was to be filled.
+        match History::Journal(from).read(|_, _| Ok(())) {
+            Err(damage) if damage.hints.is_empty() => damage.hint(advice),
+            Err(damage) => instead_of_salvage(damage, &advice),
+            Ok(_) => error,
         }
     })
 }

@@ -4,9 +4,10 @@
 use std::collections::BTreeMap;
 
 use super::Item;
+use super::compact::voucher;
 use crate::error::{Error, Result};
-use crate::journal::{Head, Record};
-use crate::model::{Digest, Document, Event, Fact, Seq};
+use crate::journal::{Head, Record, Start};
+use crate::model::{Digest, Document, Erased, Event, Fact, Seq};
 use crate::projection::codec;
 use crate::projection::snapshot::{Heading, Part, damaged};
 
@@ -66,7 +67,16 @@ impl Check {
         Ok(event)
     }
 
-    pub fn end(self) -> Result<()> {
+    /// The events that would vouch for what none has so far.
+    pub fn missing_vouchers(self) -> impl Iterator<Item = Fact> {
+        let stand_ins = self.stand_ins.into_iter();
+        let events: Vec<_> =
+            stand_ins.filter_map(|(seq, digest)| Some(Erased { seq, stand_in: digest? })).collect();
+        let start = self.snapshot.map(|(heading, snapshot)| Start { after: heading.after, snapshot });
+        (!events.is_empty()).then_some(Fact::Redacted { events }).into_iter().chain(start.map(voucher))
+    }
+
+    pub fn end(&self) -> Result<()> {
         match self.stand_ins.first_key_value() {
             Some((seq, _)) => Err(Error::failed(format!(
                 "the history is damaged at event {seq}: its document was replaced, and no redaction says so"

@@ -8,14 +8,14 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use super::check::Place;
-use super::compact::voucher;
-use super::{History, Item};
+use super::check::{Check, Place};
+use super::{History, Item, instead_of_salvage};
 use crate::error::{Error, Result};
-use crate::journal::{Head, Record, Start};
+use crate::journal::{Head, Record};
 use crate::model::{Digest, Document, Draft, Event};
 use crate::projection::snapshot::Part;
 use crate::projection::{State, codec};
+use crate::query::summary;
 
 const FORMAT: u32 = 1;
 /// An event has one document, and no target takes one of more than 16 MiB.
@@ -53,49 +53,58 @@ impl Line {
 /// Stops early, and quietly, once `emit` says that nobody is reading.
 /// With `salvage`, damage ends the export at the last sound event.
 pub fn write(history: History, salvage: bool, mut emit: impl FnMut(&Line) -> bool) -> Result<()> {
+    let _steady = history.steady()?;
     let (mut last, mut is_read) = (None, true);
     let mut push = |record: &Record, event: Option<&Event>| {
-        let line = is_read.then(|| Line::of(record, event));
-        is_read = std::mem::replace(&mut last, line).map_or(is_read, |line| emit(&line));
+        is_read = is_read && last.replace(Line::of(record, event)).is_none_or(|line| emit(&line));
+        if is_read { Ok(()) } else { Err(Error::failed("nobody is reading")) }
     };
-    let (mut reached, mut unvouched) = (None, None);
+    let (mut check, mut reached) = (Check::default(), None);
     let (mut heading, mut parts) = (None, 0);
-    let read = history.read_all(|item, record| {
-        let hash = Digest(record.hash);
-        match item {
-            Item::Part(part) => {
-                parts += 1;
-                if let Part::Snapshot(first) = part {
-                    tracing::warn!("{}, so the export starts with a snapshot", first.horizon());
-                    heading = Some(first);
-                }
-                if let Some(heading) = heading.as_ref().filter(|heading| heading.parts() == parts) {
-                    reached = Some((heading.after.seq, heading.horizon().time, heading.after.hash));
-                    unvouched = Some(Start { after: heading.after, snapshot: Head { seq: parts, hash } });
-                }
-                push(record, None);
+    let read = history.read_with(&mut check, |item, record| match item {
+        Item::Part(part) => {
+            parts += 1;
+            if let Part::Snapshot(first) = part {
+                tracing::warn!("{}, so the export starts with a snapshot", first.horizon());
+                heading = Some(first);
             }
-            Item::Event(event) => {
-                unvouched.take_if(|start| event.fact == voucher(*start));
-                reached = Some((event.seq, event.time, hash));
-                push(record, Some(&event));
+            if let Some(heading) = heading.as_ref().filter(|heading| heading.parts() == parts) {
+                reached = Some((heading.after.seq, heading.horizon().time, heading.after.hash));
+            }
+            push(record, None)
+        }
+        Item::Event(event) => {
+            reached = Some((event.seq, event.time, Digest(record.hash)));
+            push(record, Some(&event))
+        }
+    });
+    let mut mended = Vec::new();
+    match (read, reached) {
+        _ if !is_read => return Ok(()),
+        (Err(damage), Some((seq, time, mut hash))) if salvage => {
+            tracing::warn!("{damage}; the export ends with event {seq}");
+            let mut state = State { seq, ..State::default() };
+            for voucher in check.missing_vouchers() {
+                let event = state.record(Draft::new(voucher), time);
+                tracing::warn!(
+                    "event {} is a new one, in place of one that is lost: {}",
+                    event.seq,
+                    summary(&event)
+                );
+                let record = Record::chain(hash, codec::encode(&event).0, None);
+                hash = Digest(record.hash);
+                mended.push(Line::of(&record, Some(&event)));
             }
         }
-        Ok(())
-    });
-    match (read, reached) {
-        (Err(damage), Some((seq, time, hash))) if salvage => {
-            tracing::warn!("{damage}; the export ends before it");
-            if let Some(start) = unvouched {
-                tracing::warn!(
-                    "the event that vouched for the snapshot is lost, so event {} is a new one",
-                    seq + 1
-                );
-                let event = State { seq, ..State::default() }.record(Draft::new(voucher(start)), time);
-                push(&Record::chain(hash, codec::encode(&event).0, None), Some(&event));
-            }
+        (Err(damage), None) if salvage => {
+            return Err(instead_of_salvage(damage, "nothing sound comes before that; restore a backup"));
         }
         (read, _) => read.map(drop)?,
+    }
+    for line in mended {
+        if last.replace(line).is_some_and(|line| !emit(&line)) {
+            return Ok(());
+        }
     }
     if let Some(line) = last {
         emit(&Line { end_of_export: Some(FORMAT), ..line });

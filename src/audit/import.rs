@@ -7,7 +7,12 @@ use super::{History, Item, journal_in};
 use crate::error::{Context, Error, Result};
 use crate::files;
 use crate::journal::{Head, Journal, Loader};
+use crate::projection::index_in;
 use crate::projection::snapshot::Part;
+
+/// The journal is built in here, so that a history that fails half-way leaves nothing.
+pub(super) const STAGING: &str = "journal.new";
+const LAST_SEEN: &str = "last-seen.json";
 
 /// While this file exists, the state is inert. It is no event, so that an import leaves the history as it was.
 pub fn inert_marker(folder: &Path) -> PathBuf {
@@ -27,15 +32,16 @@ pub(super) fn fill(folder: &Path, history: History, add: impl FnOnce() -> Result
         return Err(Error::input(format!("{} has a history already", folder.display()))
             .hint("pass --state with an empty folder"));
     }
-    // Built beside its place, so that a history that fails half-way leaves nothing.
-    let staging = tempfile::tempdir_in(folder).cannot(&task)?;
+    files::remove_folder(&folder.join(STAGING))?;
+    let staging = tempfile::Builder::new().prefix(STAGING).rand_bytes(0).tempdir_in(folder).cannot(&task)?;
     let head = copy(history, &journal_in(staging.path()))?;
     files::write_durably(&inert_marker(folder), b"This is a copy. `wherefore activate` lets it act.\n")
         .cannot(&task)?;
     add()?;
-    if destination.exists() {
-        fs::remove_dir_all(&destination).cannot(&task)?;
-    }
+    // These speak of the history that was here before.
+    files::sweep(folder, |name| name == LAST_SEEN)?;
+    files::remove_folder(&index_in(folder))?;
+    files::remove_folder(&destination)?;
     fs::rename(journal_in(staging.path()), &destination)
         .and_then(|()| files::sync_parent(&destination))
         .cannot(&task)?;
@@ -44,14 +50,23 @@ pub(super) fn fill(folder: &Path, history: History, add: impl FnOnce() -> Result
 
 /// A slip such as `--state .` must not cost anybody's `journal/` or `secrets/key`.
 fn refuse_other_files(folder: &Path) -> Result<()> {
-    const OURS: [&str; 7] =
-        ["lock", "wherefore.sock", "last-seen.json", "inert", "index", "archive", "lost+found"];
+    const OURS: [&str; 9] = [
+        "lock",
+        "wherefore.sock",
+        LAST_SEEN,
+        "inert",
+        STAGING,
+        "index",
+        "index.new",
+        "archive",
+        "lost+found",
+    ];
     for entry in fs::read_dir(folder).cannot(format_args!("read {}", folder.display()))? {
         let entry = entry.cannot(format_args!("read {}", folder.display()))?;
         let is_ours = match &*entry.file_name().to_string_lossy() {
             "journal" => entry.path().join("head").is_file(),
-            "secrets" => entry.path().join("sealed").is_file(),
-            name => OURS.contains(&name) || name.starts_with(".tmp"),
+            "secrets" => entry.path().join("sealed").is_file() || inert_marker(folder).is_file(),
+            name => OURS.contains(&name) || name.starts_with(files::UNFINISHED_PREFIX),
         };
         if !is_ours {
             return Err(Error::input(format!("{} is not part of a state folder", entry.path().display()))

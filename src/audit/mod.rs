@@ -13,10 +13,11 @@ use std::path::{Path, PathBuf};
 
 use self::check::{Check, Place};
 use crate::error::{Error, Result};
+use crate::files;
 use crate::journal::{self, Head, Record, Start, Steady};
 use crate::model::Event;
-use crate::projection::journal_in;
 use crate::projection::snapshot::Part;
+use crate::projection::{journal_in, next_index_in};
 
 #[derive(Clone, Copy)]
 pub enum History<'a> {
@@ -35,6 +36,19 @@ pub enum Item {
 
 pub fn archive_in(folder: &Path) -> PathBuf {
     folder.join("archive")
+}
+
+/// Finishes or removes what a command that was killed has left. The caller holds the state folder's lock.
+fn tidy(steady: &Steady, folder: &Path) -> Result<()> {
+    files::remove_folder(&folder.join(import::STAGING))?;
+    files::remove_folder(&next_index_in(folder))?;
+    steady.tidy(&journal_in(folder), &archive_in(folder))
+}
+
+/// Puts other advice in the place of that to salvage this state folder.
+fn instead_of_salvage(mut damage: Error, advice: &str) -> Error {
+    damage.hints.iter_mut().filter(|hint| *hint == journal::SALVAGE).for_each(|hint| *hint = advice.into());
+    damage
 }
 
 impl History<'_> {
@@ -67,8 +81,15 @@ impl History<'_> {
     }
 
     /// The caller has the journal steady.
-    fn read_steadied(self, mut visit: impl FnMut(Item, &Record) -> Result<()>) -> Result<Head> {
-        let mut check = Check::default();
+    fn read_steadied(self, visit: impl FnMut(Item, &Record) -> Result<()>) -> Result<Head> {
+        self.read_with(&mut Check::default(), visit)
+    }
+
+    fn read_with(
+        self,
+        check: &mut Check,
+        mut visit: impl FnMut(Item, &Record) -> Result<()>,
+    ) -> Result<Head> {
         let mut inspect = |place, record: &Record| visit(check.item(place, record)?, record);
         let head = match self {
             Self::Export(file) => export::read(file, inspect)?,

@@ -1,7 +1,6 @@
 //! `redact`: erases the documents that hold a value. Each leaves a stand-in without it, so that history still reads.
 
 use std::collections::BTreeMap;
-use std::fs;
 use std::path::Path;
 
 use base64::prelude::{BASE64_STANDARD, Engine as _};
@@ -11,12 +10,13 @@ use serde::Serialize;
 use serde_json::Value;
 
 use super::compact::voucher;
-use super::{History, Item, archive_in, journal_in};
-use crate::error::{Context, Error, Result};
+use super::{History, Item, archive_in, journal_in, tidy};
+use crate::error::{Error, Result};
+use crate::files;
 use crate::journal::{self, Loader, Start, Steady};
 use crate::model::{Actor, Command, Document, Draft, Erased, Event, Fact, Seq};
 use crate::projection::snapshot::Part;
-use crate::projection::{State, Store, codec};
+use crate::projection::{State, Store, codec, index_in};
 use crate::text::printable;
 
 pub const MARK: &str = "<redacted>";
@@ -62,7 +62,9 @@ pub fn redact(folder: &Path, value: &str, actor: Actor, message: Option<String>)
     refuse_current(&state, &spellings)?;
     let (journal, archive) = (journal_in(folder), archive_in(folder));
     let steady = Steady::for_rewriting(&journal)?;
-    steady.tidy(&journal, &archive)?;
+    tidy(&steady, folder)?;
+    // They cannot be searched, and may be the only place that has the value.
+    steady.remove_torn(&journal, Seq::MAX)?;
 
     let (redaction, stand_ins, has_earlier, is_snapshot_changed) = Default::default();
     let mut search = Search { spellings, redaction, stand_ins, has_earlier, is_snapshot_changed };
@@ -88,7 +90,7 @@ pub fn redact(folder: &Path, value: &str, actor: Actor, message: Option<String>)
     drop(store);
     if is_news || has_earlier {
         // Checkpoints hold documents too.
-        fs::remove_dir_all(folder.join("index")).cannot("remove the index")?;
+        files::remove_folder(&index_in(folder))?;
         let attachments =
             stand_ins.iter().map(|(seq, document)| (*seq, codec::attachment(document, true))).collect();
         for folder in [&journal, &archive].into_iter().filter(|folder| folder.exists()) {
@@ -96,7 +98,7 @@ pub fn redact(folder: &Path, value: &str, actor: Actor, message: Option<String>)
         }
         start.map_or(Ok(()), |start| start.write(&journal))?;
     }
-    steady.tidy(&journal, &archive)?;
+    tidy(&steady, folder)?;
     redaction.remaining.sort_unstable();
     redaction.remaining.dedup();
     Ok(redaction)
@@ -193,6 +195,13 @@ fn refuse_current(state: &State, spellings: &[String]) -> Result<()> {
         if current.any(|document| without(document, spellings).is_some()) {
             return Err(Error::input(format!("{id} still has the value"))
                 .hint("first apply it without the value, or with its field in wherefore.dev/sensitive-fields; or forget it"));
+        }
+        // The planner compares with these, and would take a stand-in for an edit that needs a replacement.
+        let created = resource.unanswered_create.as_ref().and_then(|create| create.declared.as_ref());
+        let mut written = resource.baseline.iter().map(|baseline| &baseline.declared).chain(created);
+        if written.any(|document| without(document, spellings).is_some()) {
+            return Err(Error::input(format!("{id} was last written with the value"))
+                .hint("first let its new manifest be written (`wherefore why` says what it waits for); or forget it"));
         }
     }
     // Not refused: what is no longer observed could then never be erased.

@@ -13,7 +13,7 @@ use crate::model::diff::{FieldChange, diff};
 use crate::model::{Draft, Event, Fact, ResourceId, Seq};
 use crate::plan::{Planner, REVISION};
 use crate::projection::State;
-use crate::projection::snapshot::{Horizon, Part};
+use crate::projection::snapshot::{Horizon, Restored};
 use crate::query::summary;
 
 #[derive(Default, Serialize, JsonSchema)]
@@ -69,10 +69,14 @@ pub fn replay(history: History) -> Result<Replay> {
     let mut snapshot = None;
     let head = history.read_all(|item, _| {
         match item {
-            Item::Part(part) => replayer.start_from(part, &mut snapshot),
+            Item::Part(part) => {
+                if let Some(kept) = snapshot.get_or_insert_with(Restored::default).add(part) {
+                    replayer.note_kept(kept);
+                }
+            }
             Item::Event(event) => {
-                if let Some(state) = snapshot.take() {
-                    replayer.planner = Planner::new(state);
+                if let Some(snapshot) = snapshot.take() {
+                    replayer.start_from(snapshot);
                 }
                 replayer.check(&event);
                 // Goes on from what was recorded, so that one difference does not hide the next.
@@ -85,24 +89,24 @@ pub fn replay(history: History) -> Result<Replay> {
 }
 
 impl Replayer {
-    fn start_from(&mut self, part: Part, snapshot: &mut Option<State>) {
-        match part {
-            Part::Snapshot(heading) => {
-                (*snapshot, self.replay.compacted) = (Some(heading.state()), Some(heading.horizon()))
-            }
-            Part::State(entry) => {
-                self.redacted.extend(entry.redacted.then(|| entry.id.clone()));
-                snapshot.get_or_insert_default().resources.insert(entry.id, entry.resource);
-            }
-            // The decision of a later result is among them, even if its resource was forgotten meanwhile.
-            Part::Kept(kept) => match kept.event() {
-                Event { fact: Fact::Decided(_), seq, resource, .. } => drop(self.open.insert(seq, resource)),
-                Event { fact: Fact::Finished(_), causes, .. } => {
-                    drop(causes.first().map(|decision| self.open.remove(decision)))
-                }
-                _ => {}
-            },
+    fn start_from(&mut self, Restored { heading, state, redacted }: Restored) {
+        self.replay.compacted = heading.map(|heading| heading.horizon());
+        (self.planner, self.redacted) = (Planner::new(state), redacted);
+        self.trust_what_is_whole();
+    }
+
+    /// The decision of a later result is among the kept events, even if its resource was forgotten meanwhile.
+    fn note_kept(&mut self, event: Event) {
+        match event.fact {
+            Fact::Decided(_) => drop(self.open.insert(event.seq, event.resource)),
+            Fact::Finished(_) => drop(event.causes.first().map(|decision| self.open.remove(decision))),
+            _ => {}
         }
+    }
+
+    /// What the planner reads of a resource that no longer holds a stand-in can be checked again.
+    fn trust_what_is_whole(&mut self) {
+        self.redacted.retain(|id| self.planner.state().resources.get(id).is_some_and(holds_stand_in));
     }
 
     fn check(&mut self, event: &Event) {
@@ -120,10 +124,7 @@ impl Replayer {
                 self.differs(event, REVISION, "a pass that saw every event before it", Vec::new())
             }
             Fact::Finished(_) => self.close_decision(event),
-            // What the planner reads from here on is whole again.
-            Fact::Redacted { .. } => {
-                self.redacted.retain(|id| self.planner.state().resources.get(id).is_some_and(holds_stand_in))
-            }
+            Fact::Redacted { .. } => self.trust_what_is_whole(),
             _ => {}
         }
     }

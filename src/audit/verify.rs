@@ -1,6 +1,6 @@
 //! `verify`: every byte, hash, digest and cause of a history.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::HashMap;
 use std::path::Path;
 
 use schemars::JsonSchema;
@@ -9,8 +9,8 @@ use serde::Serialize;
 use super::{History, Item, archive_in, journal_in};
 use crate::error::{Error, Result};
 use crate::journal::{self, Head};
-use crate::model::{Digest, Event, ResourceId, Seq};
-use crate::projection::snapshot::{Heading, Horizon, Part, damaged};
+use crate::model::{Digest, Event, Seq};
+use crate::projection::snapshot::{Horizon, Restored, damaged};
 use crate::projection::{State, codec};
 
 #[derive(Serialize, JsonSchema)]
@@ -39,40 +39,30 @@ pub enum Archive {
 }
 
 /// What a snapshot says of the events before it.
+#[derive(Default)]
 struct Claims {
-    heading: Box<Heading>,
-    state: State,
-    redacted: BTreeSet<ResourceId>,
+    snapshot: Restored,
     bodies: HashMap<Seq, Digest>,
 }
 
 pub fn verify(history: History, witness: Option<Digest>) -> Result<Verified> {
     let _steady = history.steady()?;
-    let (mut witnessed, mut claims) = (None, None::<Claims>);
+    let (mut witnessed, mut claims) = (None, Claims::default());
     let mut see = |seq, hash| witnessed = witnessed.or((witness == Some(hash)).then_some(seq));
     let head = history.read_steadied(|item, record| {
-        match (item, &mut claims) {
-            (Item::Event(event), _) => see(event.seq, Digest(record.hash)),
-            (Item::Part(Part::Snapshot(heading)), _) => {
-                see(heading.after.seq, heading.after.hash);
-                let (redacted, bodies) = Default::default();
-                claims = Some(Claims { state: heading.state(), heading, redacted, bodies });
+        match item {
+            Item::Event(event) => see(event.seq, Digest(record.hash)),
+            Item::Part(part) => {
+                claims.bodies.extend(claims.snapshot.add(part).map(|kept| (kept.seq, body_digest(&kept))))
             }
-            (Item::Part(Part::State(entry)), Some(claims)) => {
-                claims.redacted.extend(entry.redacted.then(|| entry.id.clone()));
-                claims.state.resources.insert(entry.id, entry.resource);
-            }
-            (Item::Part(Part::Kept(kept)), Some(claims)) => {
-                let event = kept.event();
-                claims.bodies.insert(event.seq, body_digest(&event));
-            }
-            (Item::Part(_), None) => {}
         }
         Ok(())
     })?;
-    let compacted = claims.as_ref().map(|claims| claims.heading.horizon());
-    let archive = match (claims, history) {
-        (Some(claims), History::Journal(folder))
+    let heading = claims.snapshot.heading.as_ref();
+    heading.inspect(|heading| see(heading.after.seq, heading.after.hash));
+    let compacted = heading.map(|heading| heading.horizon());
+    let archive = match (compacted, history) {
+        (Some(_), History::Journal(folder))
             if journal::earliest(&journal_in(folder), &archive_in(folder))? == Some(1) =>
         {
             Some(claims.compare(folder, see).map_err(|error| {
@@ -81,7 +71,7 @@ pub fn verify(history: History, witness: Option<Digest>) -> Result<Verified> {
                 )
             })?)
         }
-        (claims, _) => claims.map(|_| Archive::Missing),
+        _ => compacted.map(|_| Archive::Missing),
     };
     match (witness.filter(|_| witnessed.is_none()), compacted.zip(archive)) {
         (None, _) => Ok(Verified { head, witnessed, compacted, archive }),
@@ -99,25 +89,26 @@ fn body_digest(event: &Event) -> Digest {
 }
 
 impl Claims {
-    fn compare(mut self, folder: &Path, mut see: impl FnMut(Seq, Digest)) -> Result<Archive> {
+    fn compare(self, folder: &Path, mut see: impl FnMut(Seq, Digest)) -> Result<Archive> {
+        let Restored { heading, state: mut claimed, mut redacted } = self.snapshot;
         let mut folded = State::default();
         History::Archived(folder).read(|event, record| {
             see(event.seq, Digest(record.hash));
             if self.bodies.get(&event.seq).is_some_and(|kept| *kept != body_digest(&event)) {
                 return Err(damaged(format_args!("its event {} is not the archive's", event.seq)));
             }
-            if event.seq <= self.state.seq {
-                self.redacted.extend(event.resource.clone().filter(|_| event.is_redacted));
+            if event.seq <= claimed.seq {
+                redacted.extend(event.resource.clone().filter(|_| event.is_redacted));
                 folded.apply(&event);
             }
             Ok(())
         })?;
-        for state in [&mut folded, &mut self.state] {
-            self.redacted.iter().for_each(|id| state.resources.insert(id.clone(), Default::default()));
+        for state in [&mut folded, &mut claimed] {
+            redacted.iter().for_each(|id| state.resources.insert(id.clone(), Default::default()));
         }
-        match folded == self.state {
+        match folded == claimed {
             true => Ok(Archive::Matches),
-            false if self.heading.is_of_our_fold() => {
+            false if heading.is_some_and(|heading| heading.is_of_our_fold()) => {
                 Err(damaged("it is not the fold of the archived events"))
             }
             false => Ok(Archive::FoldedOtherwise),

@@ -6,6 +6,7 @@ use std::{fs, io};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::error::Error;
 use crate::files::OpenFile;
 use crate::model::{Digest, Seq};
 
@@ -21,6 +22,11 @@ impl Head {
     /// Always of one length and within one sector, so that it is replaced in place and atomically.
     pub fn line(&self) -> String {
         format!("{:020} {}\n", self.seq, self.hash)
+    }
+
+    /// For an event that a history with this head does not have.
+    pub fn refuse(&self, seq: Seq) -> Error {
+        Error::input(format!("there is no event {seq}; the last is {}", self.seq))
     }
 
     pub fn read(folder: &Path) -> io::Result<Self> {

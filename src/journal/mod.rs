@@ -3,12 +3,14 @@
 
 mod block;
 mod head;
+mod loader;
 mod reader;
 mod record;
 mod rewrite;
 mod run;
 mod segment;
 mod start;
+mod steady;
 #[cfg(test)]
 mod tests;
 mod verify;
@@ -18,12 +20,14 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 pub use head::Head;
+pub use loader::Loader;
 pub use reader::Reader;
 pub use record::Record;
 pub use rewrite::replace_attachments;
 use run::Packer;
 use segment::{Segment, VERSION_LINE};
-pub use start::{Loader, Start, Steady};
+pub use start::Start;
+pub use steady::Steady;
 pub use verify::{earliest, scan, verify, verify_with_archive};
 
 use crate::error::{Context, Error, Result};
@@ -34,6 +38,9 @@ use crate::model::{Digest, Seq};
 const SEGMENT_BYTES: u64 = 4 << 20;
 
 const TORN_PREFIX: &str = "torn-after-";
+
+/// The hint that damage comes with.
+pub const SALVAGE: &str = "nothing was altered; restore a backup, or save the events before the damage with: wherefore export --salvage";
 
 pub struct Journal {
     folder: PathBuf,
@@ -85,6 +92,8 @@ impl Journal {
         let run = segment::runs(committed).next_back().unwrap_or_default();
         let packer = Packer::continuing(last.decode(run, &bytes[segment::extent(run).1])?).cannot(&task)?;
 
+        // Here and not in `tidy`, beside which the writer may be making one.
+        files::sweep(folder, |name| name.starts_with(files::UNFINISHED_PREFIX))?;
         let mut tail = OpenFile::open(&last.path).cannot(&task)?;
         if tail_bytes < bytes.len() {
             let kept = folder.join(format!("{TORN_PREFIX}{last_seq}"));
@@ -160,7 +169,7 @@ impl Journal {
 
     pub fn read(&self, seq: Seq) -> Result<Record> {
         if seq == 0 || seq > self.head.seq {
-            return Err(Error::input(format!("there is no event {seq}; the last is {}", self.head.seq)));
+            return Err(self.head.refuse(seq));
         }
         self.reader.record(seq)
     }
@@ -182,8 +191,7 @@ fn read_head(folder: &Path) -> Result<Head> {
 }
 
 fn damaged(place: impl Display) -> Error {
-    Error::failed(format!("the journal is damaged {place}"))
-        .hint("nothing was altered; restore a backup, or save the events before the damage with: wherefore export --salvage")
+    Error::failed(format!("the journal is damaged {place}")).hint(SALVAGE)
 }
 
 pub fn foreign_archive(archive: &Path) -> Error {

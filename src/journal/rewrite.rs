@@ -1,13 +1,12 @@
 //! The two changes that are ever made to written segments. No hash moves in either.
 
 use std::collections::BTreeMap;
-use std::fs;
 use std::ops::Range;
 use std::path::Path;
 
+use super::Head;
 use super::run::{Packer, Run};
 use super::segment::{Segment, VERSION_LINE, extent, runs};
-use super::{Head, TORN_PREFIX};
 use crate::error::{Context, Result};
 use crate::files;
 use crate::model::{Digest, Seq};
@@ -22,14 +21,6 @@ pub fn replace_attachments(folder: &Path, attachments: &Attachments) -> Result<(
         let rewritten = repack(&segment, &bytes, 0..Seq::MAX, attachments)?;
         if rewritten != bytes {
             files::write_durably(&segment.path, &rewritten).cannot(&task)?;
-        }
-    }
-    // What is left of an unfinished write may hold the same attachments.
-    for entry in fs::read_dir(folder).cannot(&task)? {
-        let entry = entry.cannot(&task)?;
-        if [TORN_PREFIX, ".tmp"].iter().any(|prefix| entry.file_name().to_string_lossy().starts_with(prefix))
-        {
-            fs::remove_file(entry.path()).cannot(&task)?;
         }
     }
     Ok(())

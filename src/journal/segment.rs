@@ -11,7 +11,6 @@ use crate::error::{Context, Error, Result};
 use crate::model::Seq;
 
 pub const VERSION_LINE: &[u8] = b"wherefore journal 2\n";
-const EARLIER_VERSION_LINE: &[u8] = b"wherefore journal 1\n";
 
 #[derive(Clone, Debug)]
 pub struct Segment {
@@ -59,15 +58,6 @@ impl Segment {
 
     pub fn read(&self) -> Result<Vec<u8>> {
         let bytes = fs::read(&self.path).cannot(format_args!("read {}", self.path.display()))?;
-        if bytes.starts_with(EARLIER_VERSION_LINE) {
-            return Err(Error::failed(format!(
-                "{} has format 1, which is no longer read",
-                self.path.display()
-            ))
-            .hint(
-                "run `wherefore export` with the version that wrote it, and `wherefore import` with this one",
-            ));
-        }
         if !bytes.starts_with(VERSION_LINE) {
             return Err(self
                 .damage(0, self.first, "it does not start with `wherefore journal 2`")

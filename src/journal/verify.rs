@@ -12,7 +12,7 @@ use crate::model::{Digest, Seq};
 /// leads to.
 pub fn verify(folder: &Path, inspect: impl FnMut(Seq, &Record) -> Result<()>) -> Result<Head> {
     // The head first: whatever it acknowledges is already in the segments.
-    let acknowledged = read_head(folder)?;
+    let acknowledged = read_head(folder);
     let after = Start::read(folder)?.map(|start| start.after).unwrap_or_default();
     walk(Segment::list(folder)?, after, acknowledged, inspect)
 }
@@ -23,7 +23,7 @@ pub fn verify_with_archive(
     archive: &Path,
     inspect: impl FnMut(Seq, &Record) -> Result<()>,
 ) -> Result<Head> {
-    let acknowledged = read_head(folder)?;
+    let acknowledged = read_head(folder);
     walk(with_archive(folder, archive)?, Head::default(), acknowledged, inspect)
 }
 
@@ -58,13 +58,15 @@ fn with_archive(folder: &Path, archive: &Path) -> Result<Vec<Segment>> {
     Ok(segments)
 }
 
+/// With no head to stop at, it shows all that the segments have before it fails, so that this can be salvaged.
 fn walk(
     mut segments: Vec<Segment>,
     mut reached: Head,
-    acknowledged: Head,
+    acknowledged: Result<Head>,
     mut inspect: impl FnMut(Seq, &Record) -> Result<()>,
 ) -> Result<Head> {
-    segments.retain(|segment| segment.first > reached.seq && segment.first <= acknowledged.seq);
+    let end = acknowledged.as_ref().map_or(Seq::MAX, |head| head.seq);
+    segments.retain(|segment| segment.first > reached.seq && segment.first <= end);
     for (at, segment) in segments.iter().enumerate() {
         if segment.first != reached.seq + 1 {
             return Err(segment.damage(
@@ -73,7 +75,7 @@ fn walk(
                 format_args!("no segment has the events from there to {}", segment.first - 1),
             ));
         }
-        let last = segments.get(at + 1).map_or(acknowledged.seq, |next| next.first - 1);
+        let last = segments.get(at + 1).map_or(end, |next| next.first - 1);
         let bytes = segment.read()?;
         let (layout, mut run) = (segment.layout(&bytes), Run::default());
         for (header, range) in layout.blocks.iter().filter(|(header, _)| header.first <= last) {
@@ -92,6 +94,7 @@ fn walk(
             return Err(fault);
         }
     }
+    let acknowledged = acknowledged?;
     match reached {
         _ if reached == acknowledged => Ok(reached),
         _ if reached.seq < acknowledged.seq => Err(cut_short(reached.seq, acknowledged)),

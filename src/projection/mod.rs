@@ -13,4 +13,4 @@ mod store;
 
 pub use resource::{Baseline, Desired, Failure, LiveObject, Resource, Withdrawal};
 pub use state::State;
-pub use store::{Store, journal_in};
+pub use store::{Store, build_next_index, index_in, journal_in, next_index_in};

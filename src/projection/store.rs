@@ -1,18 +1,20 @@
 //! The journal with its index: where events are kept and found.
 
+mod next_index;
 #[cfg(test)]
 mod tests;
 
 use std::cell::{Ref, RefCell};
-use std::fs;
 use std::path::{Path, PathBuf};
 
 use jiff::Timestamp;
 
+pub use self::next_index::{build_next_index, next_index_in};
 use super::index::Index;
 use super::snapshot::{Horizon, Snapshot};
 use super::{State, codec};
-use crate::error::{Context, Error, Result};
+use crate::error::{Error, Result};
+use crate::files;
 use crate::journal::{Head, Journal, Start};
 use crate::model::{Digest, Event, ResourceId, Seq};
 
@@ -24,6 +26,15 @@ const CATCH_UP_BATCH: usize = 2_000;
 
 pub fn journal_in(folder: &Path) -> PathBuf {
     folder.join("journal")
+}
+
+pub fn index_in(folder: &Path) -> PathBuf {
+    folder.join("index")
+}
+
+/// Spacing grows with the state, so that checkpoints cost a constant share of the work per event.
+fn spacing(least: Seq, state: &State) -> Seq {
+    least.max(8 * state.resources.len() as Seq)
 }
 
 pub struct Store {
@@ -62,7 +73,7 @@ impl Store {
 
     fn open_index(&self) -> Result<()> {
         let snapshot = self.snapshot.as_ref().map(|snapshot| snapshot.start.snapshot.hash);
-        let index = Index::open(&self.folder.join("index"), snapshot.unwrap_or_default())?;
+        let index = Index::open(&index_in(&self.folder), snapshot.unwrap_or_default())?;
         let mut mark = index.mark()?;
         if let Some(Snapshot { heading, .. }) =
             self.snapshot.as_ref().filter(|_| mark == Some(Head::default()))
@@ -86,12 +97,13 @@ impl Store {
 
     fn rebuild_index(&self, fault: &Error) -> Result<()> {
         tracing::info!("rebuilding the index: {fault}");
-        self.index.take().into_iter().for_each(Index::discard);
-        let folder = self.folder.join("index");
-        if folder.exists() {
-            fs::remove_dir_all(&folder).cannot(format_args!("remove {}", folder.display()))?;
-        }
+        self.remove_index()?;
         self.open_index()
+    }
+
+    fn remove_index(&self) -> Result<()> {
+        self.index.take().into_iter().for_each(Index::discard);
+        files::remove_folder(&index_in(&self.folder))
     }
 
     fn index(&self) -> Result<Ref<'_, Index>> {
@@ -128,9 +140,8 @@ impl Store {
         // Even after a failure, it may have taken effect.
         let started = self.journal.start_from(start);
         self.snapshot = Snapshot::open(&journal_in(&self.folder))?;
-        // Anew, since sled does not give back the room of what is removed.
-        self.rebuild_index(&Error::failed("the journal was compacted"))?;
-        self.checkpointed = start.after.seq;
+        self.take_next_index().or_else(|fault| self.rebuild_index(&fault))?;
+        self.checkpointed = self.consult(Index::checkpoints)?.pop().unwrap_or(start.after.seq);
         self.checkpoint_if_due(state);
         started
     }
@@ -217,13 +228,8 @@ impl Store {
         }
     }
 
-    /// Spacing grows with the state, so that checkpoints cost a constant share of the work per event.
-    fn spacing(&self, state: &State) -> Seq {
-        self.least_spacing.max(8 * state.resources.len() as Seq)
-    }
-
     fn checkpoint_if_due(&mut self, state: &State) {
-        if state.seq - self.checkpointed >= self.spacing(state) {
+        if state.seq - self.checkpointed >= spacing(self.least_spacing, state) {
             self.checkpoint(state);
         }
     }
@@ -232,8 +238,8 @@ impl Store {
         let saved = self.index().and_then(|index| {
             // The last one is kept only if it is a full spacing after the one before.
             let replacing = match index.checkpoints()?[..] {
-                [.., before, last] => (last - before < self.spacing(state)).then_some(last),
-                [last] => (last < self.spacing(state)).then_some(last),
+                [.., before, last] => (last - before < spacing(self.least_spacing, state)).then_some(last),
+                [last] => (last < spacing(self.least_spacing, state)).then_some(last),
                 [] => None,
             };
             index.save_checkpoint(self.journal.mark_at(state.seq)?, state, replacing)?;

@@ -5,7 +5,7 @@ use std::str::FromStr;
 use jiff::{Span, SpanRelativeTo, Timestamp};
 use serde::{Deserialize, Serialize};
 
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::model::{Fact, Seq};
 use crate::projection::Store;
 
@@ -32,12 +32,7 @@ impl Moment {
     /// The last event at or before it.
     pub fn seq(self, store: &Store) -> Result<Seq> {
         let seq = match self {
-            Self::Event(seq) if seq > store.head().seq => {
-                return Err(Error::input(format!(
-                    "there is no event {seq}; the last is {}",
-                    store.head().seq
-                )));
-            }
+            Self::Event(seq) if seq > store.head().seq => return Err(store.head().refuse(seq)),
             Self::Event(seq) => seq,
             Self::Time(time) => store.seq_at(time)?,
         };

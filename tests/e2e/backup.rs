@@ -81,7 +81,7 @@ fn nothing_is_overwritten_and_a_damaged_backup_restores_nothing() {
         let mut damaged = intact.clone();
         damaged[intact.len() / 2] ^= 1;
         fs::write(file, damaged).unwrap();
-        project.run("restore copy --state new").exits(1);
+        project.run("restore copy --state new").exits(1).never_says("export --salvage\n");
         assert_eq!(project.files("new"), [project.path("new/lock")]);
         fs::write(file, intact).unwrap();
     }
@@ -122,8 +122,8 @@ fn the_archive_of_another_history_is_neither_believed_nor_overwritten() {
     let (history, archive) = (project.ok("export"), archived());
 
     crate::audit::redact(&project, "hunter22").exits(1).says("another history");
-    assert_eq!(project.ok("export"), history);
     project.run("compact --before 0s").exits(1).says("another history");
+    assert_eq!(project.ok("export"), history);
     assert_eq!(archived(), archive);
     fs::rename(project.path("state/archive"), project.path("lost/archive")).unwrap();
     project.ok("compact --before 0s");

@@ -37,6 +37,23 @@ fn marking_or_unmarking_a_value_as_sensitive_replaces_nothing() {
 }
 
 #[test]
+fn a_value_is_not_redacted_while_the_last_write_has_it() {
+    let sandbox = Sandbox::new("redact-paused");
+    let plain = annotated(with_env("{name: PASSWORD, value: hunter2}"), "on-change", "recreate");
+    sandbox.apply(&[plain], "").exits(0);
+    sandbox.ok("pause deploy/web -m later");
+    let marked = format!("wherefore.dev/sensitive-fields: '{PASSWORD_FIELD}'\n    wherefore.dev/on-change");
+    sandbox.edit("app.yaml", "wherefore.dev/on-change", &marked);
+    sandbox.ok("apply -f app.yaml");
+    crate::audit::redact(&sandbox, "hunter2").exits(2).says("was last written with the value");
+    sandbox.ok("resume deploy/web");
+    sandbox.ok("apply -f app.yaml");
+    crate::audit::redact(&sandbox, "hunter2").exits(0).says("Erased");
+    sandbox.ok("apply -f app.yaml");
+    assert!(sandbox.writes().iter().all(|write| !write.starts_with("delete")));
+}
+
+#[test]
 fn an_error_does_not_quote_a_secret_that_the_manifest_has_dropped() {
     let sandbox = Sandbox::new("dropped-secret");
     sandbox.kubectl("create serviceaccount default");

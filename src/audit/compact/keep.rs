@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 use super::milestones::Milestones;
 use crate::error::Result;
-use crate::model::{Event, Fact, ResourceId, Seq, Skip};
+use crate::model::{Event, Fact, ResourceId, Seq, Skip, Verb};
 use crate::projection::State;
 use crate::projection::snapshot::Heading;
 use crate::query::versions::{is_declared_version, is_live_version};
@@ -23,6 +23,8 @@ struct Versions {
     decided: Vec<(Seq, Option<Seq>)>,
     /// The last event that ended its management, and so its membership of a set.
     released: Option<Seq>,
+    /// The action that is under way. Its result will name it, though the resource is forgotten meanwhile.
+    unanswered: Option<Seq>,
 }
 
 #[derive(Default)]
@@ -47,6 +49,15 @@ impl Keep {
         let Some(id) = &event.resource else { return };
         let versions = self.versions.entry(id.clone()).or_default();
         let follows_gap = self.earlier_gaps.contains(&event.seq);
+        match &event.fact {
+            Fact::Decided(action) if !matches!(action.verb, Verb::Follow | Verb::Claim) => {
+                versions.unanswered = Some(event.seq)
+            }
+            Fact::Finished(_) if event.causes.first() == versions.unanswered.as_ref() => {
+                versions.unanswered = None
+            }
+            _ => {}
+        }
         let before = match &event.fact {
             Fact::Decided(_) => return versions.decided = versions.declared.all().collect(),
             Fact::Skipped(Skip::Gone | Skip::NotOurs) => return versions.released = Some(event.seq),
@@ -104,7 +115,10 @@ impl Keep {
     fn roots(&self, state: &State) -> Wanted {
         let mut wanted = Wanted::default();
         wanted.add(self.named.iter().copied().chain([state.seq]), EXPLAINED);
-        wanted.add(self.versions.values().filter_map(|found| found.released), ALONE);
+        wanted.add(
+            self.versions.values().flat_map(|found| [found.released, found.unanswered]).flatten(),
+            ALONE,
+        );
         for (id, resource) in state.resources.iter() {
             let tracks = self.versions.get(id).into_iter().flat_map(|found| [&found.live, &found.declared]);
             let is_current = resource.desired.is_some()

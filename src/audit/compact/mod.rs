@@ -8,19 +8,18 @@ mod milestones;
 #[cfg(test)]
 mod tests;
 
-use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use self::keep::Keep;
-use super::{History, Item, archive_in, journal_in};
+use super::{History, Item, archive_in, journal_in, tidy};
 use crate::error::Result;
 use crate::journal::{Head, Loader, Reader, Start, Steady};
 use crate::model::{Command, Digest, Fact, Seq};
-use crate::projection::snapshot::{Entry, Heading, Horizon, Part, Snapshot};
-use crate::projection::{State, Store, codec};
+use crate::projection::snapshot::{Entry, Heading, Horizon, Part, Restored, Snapshot};
+use crate::projection::{Store, build_next_index, codec};
 use crate::query::Moment;
 
 #[derive(Serialize, Deserialize, JsonSchema)]
@@ -87,36 +86,32 @@ pub fn voucher(start: Start) -> Fact {
 
 impl Compactor {
     pub fn begin(folder: &Path) -> Result<Self> {
-        Ok(Self { folder: folder.into(), steady: Steady::for_rewriting(&journal_in(folder))? })
+        let steady = Steady::for_rewriting(&journal_in(folder))?;
+        steady.refuse_foreign(&journal_in(folder), &archive_in(folder))?;
+        Ok(Self { folder: folder.into(), steady })
     }
 
-    /// Checks the history, and writes the snapshot at `last`. The engine may go on appending meanwhile.
+    /// Checks the history, and writes the snapshot at `last` and its index. The engine may go on appending meanwhile.
     pub fn prepare(&self, last: Seq) -> Result<Start> {
-        let (mut state, mut after) = (State::default(), Head::default());
-        let (mut keep, mut redacted) = (Keep::default(), BTreeSet::new());
-        History::Journal(&self.folder).read_steadied(|item, record| {
+        let journal = journal_in(&self.folder);
+        let earlier = Snapshot::open(&journal)?;
+        let mut keep = earlier.as_ref().map(|earlier| Keep::after(&earlier.heading)).unwrap_or_default();
+        let (mut folded, mut after) = (Restored::default(), Head::default());
+        let head = History::Journal(&self.folder).read_steadied(|item, record| {
             match item {
-                Item::Part(Part::Snapshot(heading)) => {
-                    (state, keep) = (heading.state(), Keep::after(&heading))
-                }
-                Item::Part(Part::State(entry)) => {
-                    redacted.extend(entry.redacted.then(|| entry.id.clone()));
-                    state.resources.insert(entry.id, entry.resource);
-                }
-                Item::Part(Part::Kept(kept)) => keep.compacted(&kept.event()),
+                Item::Part(part) => folded.add(part).iter().for_each(|kept| keep.compacted(kept)),
                 Item::Event(event) if event.seq > last => keep.remaining(&event, last),
                 Item::Event(event) => {
-                    redacted.extend(event.resource.clone().filter(|_| event.is_redacted));
+                    folded.redacted.extend(event.resource.clone().filter(|_| event.is_redacted));
                     after = Head { seq: event.seq, hash: Digest(record.hash) };
-                    state.apply(&event);
+                    folded.state.apply(&event);
                     keep.compacted(&event);
                 }
             }
             Ok(())
         })?;
 
-        let journal = journal_in(&self.folder);
-        let (earlier, reader) = (Snapshot::open(&journal)?, Reader::open(&journal)?);
+        let (Restored { heading, state, redacted }, reader) = (folded, Reader::open(&journal)?);
         let event = |seq| match earlier.as_ref().filter(|earlier| seq <= earlier.heading.after.seq) {
             Some(earlier) => earlier.event(seq),
             None => codec::decode(seq, &reader.record(seq)?),
@@ -125,24 +120,23 @@ impl Compactor {
         let (kept, after_gaps) = keep.choose(&state, is_lost, event)?;
 
         let mut parts = Loader::of_snapshot(&journal)?;
-        parts.push(
-            Part::Snapshot(Heading::new(after, &state, kept.clone(), after_gaps).into()).encode(),
-            None,
-        )?;
+        let heading = Heading::new(heading.as_deref(), after, &state, kept.clone(), after_gaps);
+        parts.push(Part::Snapshot(heading.into()).encode(), None)?;
         for (id, resource) in state.resources.iter() {
             let entry = Entry { redacted: redacted.contains(id), id: id.clone(), resource: resource.clone() };
             parts.push(Part::State(entry.into()).encode(), None)?;
         }
-        for seq in kept {
+        for &seq in &kept {
             parts.push(Part::Kept(Box::new(event(seq)?.into())).encode(), None)?;
         }
-        parts.finish_snapshot(&journal, after)
+        let start = parts.finish_snapshot(&journal, after)?;
+        build_next_index(&self.folder, start, kept.into_iter().map(event), state, head.seq).map(|()| start)
     }
 
     /// Also finishes what an earlier compaction left undone.
     pub fn end(self, event: Option<Seq>) -> Result<Compaction> {
         let (journal, archive) = (journal_in(&self.folder), archive_in(&self.folder));
-        self.steady.tidy(&journal, &archive)?;
+        tidy(&self.steady, &self.folder)?;
         let heading = Snapshot::open(&journal)?.map(|snapshot| snapshot.heading);
         let kept = heading.as_ref().map_or(0, |heading| heading.kept.len());
         Ok(Compaction { event, compacted: heading.map(|heading| heading.horizon()), kept, archive })

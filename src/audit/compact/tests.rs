@@ -1,3 +1,6 @@
+mod aftermath;
+
+use std::collections::BTreeSet;
 use std::fs;
 
 use jiff::Timestamp;
@@ -9,6 +12,7 @@ use super::*;
 use crate::audit::verify::{Archive, verify};
 use crate::audit::{export, import, replay};
 use crate::model::{Action, Actor, Declaration, Document, Draft, Outcome, ResourceId, Skip, Verb};
+use crate::projection::State;
 use crate::query::blame::blame;
 use crate::query::log::{LogFilter, log};
 use crate::query::status::{show, status};

@@ -39,13 +39,6 @@ fn the_golden_segment_is_written_also_across_a_reopening() {
 }
 
 #[test]
-fn format_1_is_refused_with_the_way_forward() {
-    let (folder, segment, ..) = two_commits();
-    fs::write(segment, "wherefore journal 1\n").unwrap();
-    assert!(Journal::open(folder.path()).err().unwrap().hints[0].contains("wherefore import"));
-}
-
-#[test]
 fn a_replaced_attachment_is_in_no_prefix_and_its_run_goes_on() {
     let folder = TempDir::new().unwrap();
     let (secret, mut journal) = (noise(1, 64), Journal::open(folder.path()).unwrap());

@@ -2,6 +2,7 @@
 //! It is a stored format, and so is all that it holds of `Resource`. See `schema/journal.md`.
 
 mod references;
+mod restored;
 #[cfg(test)]
 mod tests;
 
@@ -13,6 +14,7 @@ use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+pub use self::restored::Restored;
 use super::index::MARK_KEY;
 use super::{Resource, State, codec};
 use crate::error::{Error, Result};
@@ -20,6 +22,8 @@ use crate::journal::{Head, Reader, Record, Start};
 use crate::model::{Document, Event, Location, ResourceId, Seq};
 
 const FORMAT: u32 = 1;
+/// In place of a fold's name, for a state that one fold began and another went on with.
+const SEVERAL_FOLDS: &str = "several";
 
 /// Where a compacted history ends.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -98,10 +102,17 @@ impl Kept {
 }
 
 impl Heading {
-    pub fn new(after: Head, state: &State, kept: Vec<Seq>, after_gaps: Vec<Seq>) -> Self {
+    /// `earlier` is of the snapshot that the state was folded from.
+    pub fn new(
+        earlier: Option<&Self>,
+        after: Head,
+        state: &State,
+        kept: Vec<Seq>,
+        after_gaps: Vec<Seq>,
+    ) -> Self {
         Self {
             format: FORMAT,
-            fold: MARK_KEY.into(),
+            fold: if earlier.is_none_or(Self::is_of_our_fold) { MARK_KEY } else { SEVERAL_FOLDS }.into(),
             after,
             time: state.time,
             targets: state.targets.clone(),
@@ -122,7 +133,7 @@ impl Heading {
     }
 
     /// With no resources yet.
-    pub fn state(&self) -> State {
+    fn state(&self) -> State {
         State {
             seq: self.after.seq,
             time: self.time,
@@ -208,14 +219,15 @@ impl Snapshot {
     }
 
     pub fn state(&self) -> Result<State> {
-        let mut state = self.heading.state();
-        for position in 2..self.heading.first_kept() {
-            let Part::State(entry) = Part::decode(&self.reader.record(position)?)? else {
+        let mut restored = Restored::default();
+        for position in 1..self.heading.first_kept() {
+            let part = Part::decode(&self.reader.record(position)?)?;
+            if position > 1 && !self.heading.expects(position, &part) {
                 return Err(damaged(format_args!("part {position} is no resource")));
-            };
-            state.resources.insert(entry.id, entry.resource);
+            }
+            restored.add(part);
         }
-        Ok(state)
+        Ok(restored.state)
     }
 
     /// Whether the event was compacted, and not kept.

@@ -1,3 +1,5 @@
+use std::fs;
+
 use proptest::prelude::*;
 use serde_json::json;
 use tempfile::TempDir;
@@ -94,6 +96,20 @@ fn damage_that_only_a_query_meets_is_repaired_and_the_query_answered() {
     for event in events {
         assert_eq!(store.history(&event.resource.unwrap()).unwrap(), [event.seq]);
     }
+}
+
+#[test]
+fn a_compaction_builds_the_index_and_its_checkpoints_beforehand() {
+    let folder = TempDir::new().unwrap();
+    let mut events = record(folder.path(), &[vec![(8, 0, 0); CHECKPOINT_SPACING as usize + 10]]);
+    let (mut store, mut state) = Store::open(folder.path()).unwrap();
+    let start = crate::audit::compact::Compactor::begin(folder.path()).unwrap().prepare(5).unwrap();
+    events.push(state.record(Draft::about(&id(0), Fact::Resumed), Timestamp::UNIX_EPOCH));
+    store.commit(&events[events.len() - 1..]).unwrap();
+    store.start_from(start, &state).unwrap();
+    assert_eq!(store.index().unwrap().checkpoints().unwrap(), [5 + CHECKPOINT_SPACING]);
+    assert_eq!(store.checkpoint_before(state.seq).unwrap().seq, 5 + CHECKPOINT_SPACING);
+    assert_eq!(store.history(&id(0)).unwrap(), Vec::from_iter(1..=state.seq));
 }
 
 proptest! {
