@@ -28,7 +28,7 @@ use crate::model::{Document, Draft, Event, Fact, Location, ResourceId, Seq, Skip
 use crate::projection::{Desired, Resource, State};
 
 /// Raised whenever the same state could be decided differently.
-pub const REVISION: u32 = 1;
+pub const REVISION: u32 = 2;
 
 /// The state, with what the planner needs in order to revisit only what an event can affect.
 #[derive(Clone)]

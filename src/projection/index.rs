@@ -14,7 +14,7 @@ use crate::journal::Head;
 use crate::model::{Digest, Event, ResourceId, Seq};
 
 /// Changes whenever the keys, the shape of the state or the fold do.
-pub const MARK_KEY: &str = concat!("mark 4 ", env!("CARGO_PKG_VERSION"));
+pub const MARK_KEY: &str = concat!("mark 5 ", env!("CARGO_PKG_VERSION"));
 const CACHE_BYTES: u64 = 4 << 20;
 /// Larger values go to files that sled never syncs.
 const CHUNK_BYTES: usize = 64 << 10;
