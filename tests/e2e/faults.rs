@@ -131,7 +131,7 @@ fn the_sound_part_of_a_damaged_journal_can_be_carried_over() {
     project.run("export").exits(1).says("export --salvage");
     project.write(
         "sound.jsonl",
-        &project.run("export --salvage").exits(0).says("the export ends before it").stdout,
+        &project.run("export --salvage").exits(0).says("the export ends with event").stdout,
     );
     project.ok("import sound.jsonl --state new");
     fs::rename(project.path("state/secrets"), project.path("new/secrets")).unwrap();
