@@ -144,6 +144,12 @@ mod tests {
     }
 
     #[test]
+    fn a_key_that_could_not_be_read_back_is_refused() {
+        let error = yaml::parse(&format!("data:\n  {}: x\n", crate::model::RESERVED_KEY)).unwrap_err();
+        assert_eq!((error.line, error.message.ends_with("is reserved")), (2, true));
+    }
+
+    #[test]
     fn an_error_starts_with_the_file_and_line_and_has_a_hint() {
         let folder = tempfile::tempdir().unwrap();
         let path = folder.path().join("app.yaml");

@@ -9,6 +9,9 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::Value;
 use serde_json::value::RawValue;
 
+/// serde_json reads a map that starts with this key as something else, so no document may have it.
+pub const RESERVED_KEY: &str = "$serde_json::private::RawValue";
+
 /// A BLAKE3 hash, written as 64 hexadecimal digits.
 #[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
 pub struct Digest(pub [u8; 32]);

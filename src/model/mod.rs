@@ -24,7 +24,7 @@ pub mod scope;
 pub mod stack;
 
 pub use decision::{Action, Fault, Hold, Outcome, Persistence, Skip, Until, Verb, Wait};
-pub use document::{Digest, Document};
+pub use document::{Digest, Document, RESERVED_KEY};
 pub use event::{
     Actor, Command, Commit, Composed, Declaration, Draft, Erased, Event, Fact, Gap, Seq, Source,
 };

@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::field_lines::FieldLines;
 use super::object::{group_of, text};
-use super::{Document, Manifest, Source};
+use super::{Document, Manifest, RESERVED_KEY, Source};
 use crate::error::{Error, Result};
 
 /// The API server's own limit on a request.
@@ -44,9 +44,7 @@ impl Packed {
             Error::input(format!("the document is malformed: {problem}")).at(&self.source)
         };
         let object = serde_json::from_str(self.object.text()).map_err(|cause| refuse(&cause))?;
-        if nesting(&object) > MAX_NESTING {
-            return Err(refuse(&format_args!("values are nested more than {MAX_NESTING} levels deep")));
-        }
+        check_readable(&object, 0).map_err(|problem| refuse(&problem))?;
         Ok(Manifest { object, source: self.source, field_lines: self.field_lines })
     }
 
@@ -57,11 +55,18 @@ impl Packed {
     }
 }
 
-fn nesting(value: &Value) -> usize {
+fn check_readable(value: &Value, depth: usize) -> std::result::Result<(), String> {
+    let check = |child| check_readable(child, depth + 1);
     match value {
-        Value::Object(members) => 1 + members.values().map(nesting).max().unwrap_or(0),
-        Value::Array(items) => 1 + items.iter().map(nesting).max().unwrap_or(0),
-        _ => 0,
+        Value::Object(_) | Value::Array(_) if depth == MAX_NESTING => {
+            Err(format!("values are nested more than {MAX_NESTING} levels deep"))
+        }
+        Value::Object(members) if members.contains_key(RESERVED_KEY) => {
+            Err(format!("the key {RESERVED_KEY:?} is reserved"))
+        }
+        Value::Object(members) => members.values().try_for_each(check),
+        Value::Array(items) => items.iter().try_for_each(check),
+        _ => Ok(()),
     }
 }
 
@@ -77,7 +82,8 @@ mod tests {
         };
         let nested = |levels| "[".repeat(levels) + &"]".repeat(levels);
         assert_eq!(unpacked(&nested(MAX_NESTING)), Ok(()));
-        for object in [&nested(MAX_NESTING + 1), &nested(100_000), "1e999", r#""\ud800""#] {
+        let reserved = format!(r#"{{"a": 1, "{RESERVED_KEY}": "x"}}"#);
+        for object in [&reserved, &nested(MAX_NESTING + 1), &nested(100_000), "1e999", r#""\ud800""#] {
             assert!(unpacked(object).unwrap_err().starts_with("f:3: the document is malformed: "));
         }
     }

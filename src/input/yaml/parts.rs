@@ -88,8 +88,10 @@ fn refuse_control_characters(text: &str) -> Result<(), SyntaxError> {
     }
 }
 
+/// As the parser does, for which a carriage return by itself ends a line too.
 fn count_lines(text: &str) -> u32 {
-    text.bytes().filter(|&byte| byte == b'\n').count() as u32
+    let lone_returns = text.match_indices('\r').filter(|(at, _)| !text[at + 1..].starts_with('\n'));
+    (text.bytes().filter(|&byte| byte == b'\n').count() + lone_returns.count()) as u32
 }
 
 #[cfg(test)]
@@ -108,6 +110,7 @@ mod tests {
         let endings = [
             "a: |+\n  kept\n\n---\nb: 1\n",
             "a: 1\r\n---\r\nb: 2\r\n",
+            "a: 1\rb: 2\n---\nc: 3\n",
             "a: |\n  ---\n  text\n--- # comment\n{b: 1}\n",
             "a: 1\n----: 2\n---x: 3\n---\n---\nb: 1\n---",
             "...\n%YAML 1.1\n---\nb: 1\n",

@@ -12,6 +12,7 @@ use super::place::{self, Place};
 use super::scalar::Scalar;
 use super::tags::{expect_tag, function_name, long_form};
 use super::{Lines, MAX_ALIAS_BYTES, MAX_NESTING, SyntaxError, only_template};
+use crate::model::RESERVED_KEY;
 use crate::model::field_lines::FieldLines;
 
 type Result<T> = std::result::Result<T, SyntaxError>;
@@ -231,6 +232,9 @@ impl<'a> Reader<'a> {
                 }
                 continue;
             };
+            if key == RESERVED_KEY {
+                return Err(SyntaxError::new(line, format!("the key {key:?} is reserved"), "use another"));
+            }
             if entries.contains_key(&key) && !only_merged.remove(&key) {
                 let message = format!("the key {key:?} appears twice");
                 return Err(SyntaxError::new(line, message, "remove one, or put `---` between two objects"));
