@@ -3,6 +3,7 @@
 //! All of it is in one tree, and each update ends with the mark of the event that it reaches. So whatever
 //! sled loses in a crash, the mark says what is left.
 
+use std::collections::BTreeMap;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::Path;
 
@@ -19,7 +20,11 @@ const CACHE_BYTES: u64 = 4 << 20;
 /// Larger values go to files that sled never syncs.
 const CHUNK_BYTES: usize = 64 << 10;
 /// sled frees nothing while it applies a batch, and each key costs it some kilobytes.
-const EVENTS_PER_BATCH: usize = 128;
+const KEYS_PER_BATCH: usize = 256;
+/// Opening costs sled time and memory for every key, so a key holds a piece of a list.
+const NUMBERS_PER_KEY: usize = 128;
+/// Most events have one effect, so neighbours share a list. A number in it is the effect and which of them caused it.
+const CAUSES_PER_LIST: Seq = 64;
 
 const HISTORY: u8 = b'H';
 const EFFECT: u8 = b'E';
@@ -51,9 +56,15 @@ fn number_in(key: &[u8]) -> u64 {
     key.last_chunk().map_or(0, |bytes| u64::from_be_bytes(*bytes))
 }
 
-fn fingerprint(id: &ResourceId) -> [u8; 16] {
-    let parts = [&id.target, &id.group, &id.kind, &id.namespace, &id.name].map(String::as_str);
-    *Digest::of(parts.join("\0").as_bytes()).0.first_chunk().expect("a digest has 32 bytes")
+/// Names are kept in order, as work on many resources is, so that it finds sled's pages in the cache.
+fn history_prefix(id: &ResourceId) -> Vec<u8> {
+    let scope = [&id.target, &id.group, &id.kind, &id.namespace].map(String::as_str).join("\0");
+    // No text has the last byte.
+    [&[HISTORY], &Digest::of(scope.as_bytes()).0[..16], id.name.as_bytes(), &[0xff]].concat()
+}
+
+fn effects_prefix(cause: Seq) -> Vec<u8> {
+    key(EFFECT, &[], cause / CAUSES_PER_LIST)
 }
 
 impl Index {
@@ -77,18 +88,28 @@ impl Index {
         })
     }
 
+    /// Adding events again does no harm.
     pub fn add(&self, events: &[Event], reached: Head) -> Result<()> {
-        let mut batch = sled::Batch::default();
-        for (count, event) in (1..).zip(events) {
-            if count % EVENTS_PER_BATCH == 0 {
-                self.write(std::mem::take(&mut batch))?;
-            }
+        let mut lists = BTreeMap::<_, Vec<u64>>::new();
+        for event in events {
             if let Some(id) = &event.resource {
-                batch.insert(key(HISTORY, &fingerprint(id), event.seq), &[]);
+                lists.entry(history_prefix(id)).or_default().push(event.seq);
             }
             for cause in &event.causes {
-                batch.insert(key(EFFECT, &cause.to_be_bytes(), event.seq), &[]);
+                let effect = event.seq * CAUSES_PER_LIST + cause % CAUSES_PER_LIST;
+                lists.entry(effects_prefix(*cause)).or_default().push(effect);
             }
+        }
+        let pieces = lists
+            .iter()
+            .flat_map(|(prefix, list)| list.chunks(NUMBERS_PER_KEY).map(move |piece| (prefix, piece)));
+        let mut batch = sled::Batch::default();
+        for (count, (prefix, piece)) in (1..).zip(pieces) {
+            if count % KEYS_PER_BATCH == 0 {
+                self.write(std::mem::take(&mut batch))?;
+            }
+            let numbers: Vec<_> = piece.iter().flat_map(|number| number.to_be_bytes()).collect();
+            batch.insert([&prefix[..], &piece[0].to_be_bytes()].concat(), numbers);
         }
         batch.insert(self.mark_key.as_str(), serde_json::to_vec(&reached).cannot("write the index")?);
         self.write(batch)
@@ -104,12 +125,27 @@ impl Index {
 
     /// The events of a resource, in order.
     pub fn history(&self, id: &ResourceId) -> Result<Vec<Seq>> {
-        self.numbers_under(&[&[HISTORY], &fingerprint(id)[..]].concat())
+        self.list_under(&history_prefix(id))
     }
 
     /// The events that name this one as a cause, in order.
     pub fn effects(&self, cause: Seq) -> Result<Vec<Seq>> {
-        self.numbers_under(&key(EFFECT, &[], cause))
+        let shared = self.list_under(&effects_prefix(cause))?.into_iter();
+        let own = shared.filter(|effect| effect % CAUSES_PER_LIST == cause % CAUSES_PER_LIST);
+        Ok(own.map(|effect| effect / CAUSES_PER_LIST).collect())
+    }
+
+    fn list_under(&self, prefix: &[u8]) -> Result<Vec<u64>> {
+        guarded(|| {
+            let mut list = Vec::new();
+            for piece in self.db.scan_prefix(prefix).values() {
+                list.extend(piece.cannot("read the index")?.chunks(size_of::<u64>()).map(number_in));
+            }
+            // Events that were added again may have been grouped otherwise.
+            list.sort_unstable();
+            list.dedup();
+            Ok(list)
+        })
     }
 
     fn numbers_under(&self, prefix: &[u8]) -> Result<Vec<u64>> {
@@ -157,5 +193,42 @@ impl Index {
         let checkpoint = Checkpoint { head, digest: Digest::of(&packed) };
         batch.insert(key(CHECKPOINT, &[], head.seq), serde_json::to_vec(&checkpoint).cannot(TASK)?);
         self.write(batch)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::{Draft, Fact};
+
+    #[test]
+    fn each_event_is_found_once_however_it_was_grouped_or_repeated() {
+        let (mut random, mut state) = (fastrand::Rng::with_seed(7), State::default());
+        let ids = ["a", "ab", "a\0"].map(|name| ResourceId::new("t", "", "K", "", name));
+        let event = |seq| {
+            let causes =
+                [1, random.u64(1..=seq), random.u64(1..=seq)].into_iter().filter(|cause| *cause < seq);
+            let draft = Draft::about(&ids[random.usize(..ids.len())], Fact::Resumed).because(causes);
+            state.record(draft, Default::default())
+        };
+        let events: Vec<_> = (1..=700).map(event).collect();
+        let folder = tempfile::tempdir().unwrap();
+        let index = Index::open(folder.path(), Digest::default()).unwrap();
+        for part in [0..500, 100..101, 101..330, 330..700] {
+            index.add(&events[part], Head::default()).unwrap();
+        }
+        let those = |test: &dyn Fn(&Event) -> bool| {
+            Vec::from_iter(events.iter().filter(|event| test(event)).map(|event| event.seq))
+        };
+        for id in &ids {
+            assert_eq!(index.history(id).unwrap(), those(&|event| event.resource.as_ref() == Some(id)));
+        }
+        for cause in 1..=700 {
+            assert_eq!(
+                index.effects(cause).unwrap(),
+                those(&|event| event.causes.contains(&cause)),
+                "{cause}"
+            );
+        }
     }
 }
