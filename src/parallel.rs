@@ -1,4 +1,4 @@
-//! Work on each document of an input, spread over the cores.
+//! Work on many documents or events, spread over the cores.
 
 use rayon::prelude::*;
 

@@ -2,6 +2,7 @@
 
 use std::cell::RefCell;
 use std::io::{self, Write};
+use std::ops::Range;
 
 use serde::Serialize;
 use serde_json::Serializer;
@@ -22,6 +23,10 @@ impl Write for Text<'_> {
         self.0.borrow_mut().write(bytes)
     }
 
+    fn write_all(&mut self, bytes: &[u8]) -> io::Result<()> {
+        self.0.borrow_mut().write_all(bytes)
+    }
+
     fn flush(&mut self) -> io::Result<()> {
         Ok(())
     }
@@ -31,8 +36,15 @@ struct Sorter<'a> {
     text: &'a RefCell<Vec<u8>>,
     /// For each open object, how many of `members` belong to those around it.
     objects: Vec<usize>,
-    /// Where in the text each member of an open object starts and ends.
-    members: Vec<(usize, usize)>,
+    /// Of the open objects.
+    members: Vec<Member>,
+}
+
+/// Places in the text.
+struct Member {
+    whole: Range<usize>,
+    /// Without its quotes.
+    key: Range<usize>,
 }
 
 impl Formatter for Sorter<'_> {
@@ -43,23 +55,28 @@ impl Formatter for Sorter<'_> {
 
     /// The commas are written when the order is known.
     fn begin_object_key<W: Write + ?Sized>(&mut self, _: &mut W, _: bool) -> io::Result<()> {
-        self.members.push((self.text.borrow().len(), 0));
+        let start = self.text.borrow().len();
+        self.members.push(Member { whole: start..start, key: start + 1..start + 1 });
+        Ok(())
+    }
+
+    fn end_object_key<W: Write + ?Sized>(&mut self, _: &mut W) -> io::Result<()> {
+        self.members.last_mut().into_iter().for_each(|member| member.key.end = self.text.borrow().len() - 1);
         Ok(())
     }
 
     fn end_object_value<W: Write + ?Sized>(&mut self, _: &mut W) -> io::Result<()> {
-        self.members.last_mut().into_iter().for_each(|(_, end)| *end = self.text.borrow().len());
+        self.members.last_mut().into_iter().for_each(|member| member.whole.end = self.text.borrow().len());
         Ok(())
     }
 
     fn end_object<W: Write + ?Sized>(&mut self, _: &mut W) -> io::Result<()> {
         let (mut text, outer) = (self.text.borrow_mut(), self.objects.pop().unwrap_or_default());
-        let unsorted = self.members.get(outer).map_or(text.len(), |(start, _)| *start)..text.len();
-        let key = |(start, _): &(usize, usize)| text[start + 1..].iter().take_while(|byte| **byte != b'"');
-        self.members[outer..].sort_by(|one, other| key(one).cmp(key(other)));
-        for (position, (start, end)) in self.members.drain(outer..).enumerate() {
+        let unsorted = self.members.get(outer).map_or(text.len(), |first| first.whole.start)..text.len();
+        self.members[outer..].sort_by(|one, other| text[one.key.clone()].cmp(&text[other.key.clone()]));
+        for (position, member) in self.members.drain(outer..).enumerate() {
             text.extend((position > 0).then_some(b','));
-            text.extend_from_within(start..end);
+            text.extend_from_within(member.whole);
         }
         text.drain(unsorted);
         text.push(b'}');

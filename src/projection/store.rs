@@ -14,15 +14,18 @@ use super::index::Index;
 use super::snapshot::{Horizon, Snapshot};
 use super::{State, codec};
 use crate::error::{Error, Result};
-use crate::files;
 use crate::journal::{Head, Journal, Start};
 use crate::model::{Digest, Event, ResourceId, Seq};
+use crate::{files, parallel};
 
 /// The least number of events between two checkpoints that are kept.
 const CHECKPOINT_SPACING: Seq = 20_000;
 /// Folding fewer events than this at start-up is quicker than writing a checkpoint at exit.
 const WORTH_A_CHECKPOINT: Seq = 500;
 const CATCH_UP_BATCH: usize = 2_000;
+/// An event takes a microsecond to encode, and another thread many to wake.
+const WORTH_MORE_CORES: usize = 256;
+const ENCODED_AT_ONCE: usize = 2_000;
 
 pub fn journal_in(folder: &Path) -> PathBuf {
     folder.join("journal")
@@ -148,7 +151,11 @@ impl Store {
 
     /// The events are on disk when this returns.
     pub fn commit(&mut self, events: &[Event]) -> Result<()> {
-        self.journal.commit(events.iter().map(codec::encode))
+        let encode = |some: &[Event]| match some.len() < WORTH_MORE_CORES {
+            true => some.iter().map(codec::encode).collect(),
+            false => parallel::map(some.iter().collect(), codec::encode),
+        };
+        self.journal.commit(events.chunks(ENCODED_AT_ONCE).flat_map(encode))
     }
 
     /// Brings the index up to the events just committed. It comes after acting, which need not wait for it.
