@@ -14,6 +14,10 @@ use self::support::measure::folder_on_disk;
 use self::support::synthetic::Synthetic;
 use self::support::workload::{self, OBJECTS_PER_APP};
 
+// That of the program, whose parts are measured in this process.
+#[global_allocator]
+static ALLOCATOR: tikv_jemallocator::Jemalloc = tikv_jemallocator::Jemalloc;
+
 fn journal(criterion: &mut Criterion) {
     let folder = folder_on_disk();
     let (mut store, _) = Store::open(folder.path()).unwrap();

@@ -14,6 +14,10 @@ use clap::{Parser, ValueEnum};
 use self::support::measure::machine;
 use self::support::table::{heading, row, verdict};
 
+// That of the program, whose parts are measured in this process.
+#[global_allocator]
+static ALLOCATOR: tikv_jemallocator::Jemalloc = tikv_jemallocator::Jemalloc;
+
 #[derive(Clone, Copy, ValueEnum)]
 enum Part {
     Resources,
