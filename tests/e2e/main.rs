@@ -17,6 +17,7 @@ mod cluster_api;
 mod cluster_api_crds;
 mod cluster_api_names;
 mod cluster_api_real;
+mod cluster_api_stand_in;
 mod cluster_identity;
 mod clusters;
 mod compaction;

@@ -13,11 +13,11 @@ use std::time::Duration;
 
 use k8s_openapi::api::core::v1::Pod;
 use kube::api::{DeleteParams, ListParams, Patch, PatchParams, PostParams, Preconditions};
-use kube::config::{KubeConfigOptions, Kubeconfig};
-use kube::{Api, Client, Config, ResourceExt};
+use kube::{Api, Client, ResourceExt};
 use serde_json::{Value, json};
 
 use crate::Cluster;
+use crate::cluster::connect;
 
 const NODE: &str = "stand-in";
 const POLL: Duration = Duration::from_millis(100);
@@ -81,14 +81,6 @@ fn register_node(cluster: &Cluster) {
     cluster.kubectl_stdin(&["apply", "--server-side", "-f", "-"], &node.to_string());
     // Admission taints a new Node as not ready, and the controller that would lift that is not run.
     cluster.kubectl(&["patch", "node", NODE, "--type=merge", "-p", r#"{"spec": {"taints": null}}"#]);
-}
-
-async fn connect(kubeconfig: Value) -> Client {
-    let kubeconfig: Kubeconfig = serde_json::from_value(kubeconfig).unwrap();
-    let mut config = Config::from_custom_kubeconfig(kubeconfig, &KubeConfigOptions::default()).await.unwrap();
-    // kube takes one from the environment, and the server is on loopback.
-    config.proxy_url = None;
-    Client::try_from(config).unwrap()
 }
 
 struct Pods {

@@ -5,6 +5,8 @@ pub mod aws;
 #[cfg(feature = "servers")]
 pub mod cluster;
 #[cfg(feature = "servers")]
+pub mod cluster_api;
+#[cfg(feature = "servers")]
 pub mod command;
 #[cfg(feature = "servers")]
 mod daemon;
@@ -33,6 +35,8 @@ use std::time::{Duration, Instant};
 pub use aws::Aws;
 #[cfg(feature = "servers")]
 pub use cluster::Cluster;
+#[cfg(feature = "servers")]
+pub use cluster_api::ClusterApi;
 #[cfg(feature = "servers")]
 pub use daemon::Daemon;
 #[cfg(feature = "servers")]

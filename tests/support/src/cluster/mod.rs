@@ -8,6 +8,8 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Mutex, OnceLock};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
+use kube::config::{KubeConfigOptions, Kubeconfig};
+use kube::{Client, Config};
 use serde_json::{Value, json};
 
 use crate::command::{input, output_of, tool};
@@ -282,6 +284,15 @@ impl Cluster {
     fn path(&self, file: &str) -> PathBuf {
         self.folder.path().join(file)
     }
+}
+
+/// For a stand-in's own requests.
+pub(crate) async fn connect(kubeconfig: Value) -> Client {
+    let kubeconfig: Kubeconfig = serde_json::from_value(kubeconfig).unwrap();
+    let mut config = Config::from_custom_kubeconfig(kubeconfig, &KubeConfigOptions::default()).await.unwrap();
+    // kube takes one from the environment, and the server is on loopback.
+    config.proxy_url = None;
+    Client::try_from(config).unwrap()
 }
 
 fn spawn(name: &str, folder: &Path, flags: &[&str]) -> Process {
