@@ -2,8 +2,8 @@
 
 use serde_json::Value;
 use wherefore_kinds::credentials::Known;
-use wherefore_kinds::kubernetes::health;
 use wherefore_kinds::kubernetes::heartbeats::same_but_for_heartbeats;
+use wherefore_kinds::kubernetes::{health, reports};
 use wherefore_kinds::stack;
 use wherefore_kinds::{composer, no_echo_paths};
 use wherefore_model::policy::marked_non_sensitive;
@@ -187,7 +187,12 @@ fn without_secrets(
 pub fn has_changed(resource: &Resource, found: Option<(&Value, &Document)>) -> bool {
     resource.observed.live.as_ref().is_none_or(|live| match (&live.object, found) {
         (Some(known), Some((object, document))) => {
-            known.document != *document && !same_but_for_heartbeats(&known.document.value(), object)
+            known.document != *document && {
+                let known = known.document.value();
+                // A condition that came and went unseen has left only a new time.
+                reports::is_change_awaited(&known, &resource.observed.earlier_conditions)
+                    || !same_but_for_heartbeats(&known, object)
+            }
         }
         (known, found) => known.is_some() || found.is_some(),
     })

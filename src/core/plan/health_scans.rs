@@ -7,7 +7,7 @@ use wherefore_model::{Health, Related, ResourceId, Scan};
 use super::{DecisionContext, Planner};
 
 impl Planner {
-    /// Whether a custom resource that was just written passes for healthy only because nothing has reported on it.
+    /// Whether a custom resource that was just written may pass for healthy only because nothing has reported on it.
     pub fn lacks_report(&self, id: &ResourceId) -> bool {
         let Some(context) =
             self.context(id).filter(|_| kinds::is_custom(id) && self.state.is_cluster(&id.target))
@@ -16,10 +16,10 @@ impl Planner {
         };
         let resource = context.resource;
         resource.scan(Scan::Definition).is_none()
-            && resource.object().filter(|live| live.health == Health::Healthy).is_some_and(|live| {
-                let object = live.document.value();
-                reports::has_no_status(&object)
-                    || reports::was_ready_earlier(&object, &resource.observed.earlier_conditions)
+            && resource.object().is_some_and(|live| {
+                let (object, earlier) = (live.document.value(), &resource.observed.earlier_conditions);
+                (live.health == Health::Healthy && reports::is_unreported(id, &object, earlier))
+                    || reports::may_lack_generation(id, &object)
             })
     }
 
@@ -44,10 +44,11 @@ impl DecisionContext<'_> {
         let Some(object) = self.resource.object().map(|live| live.document.value()) else {
             return Vec::new();
         };
+        let earlier = &self.resource.observed.earlier_conditions;
         match scan {
             Scan::Definition if !self.planner.lacks_report(self.id) => Vec::new(),
-            Scan::Definition if !reports::has_no_status(&object) => {
-                vec!["its conditions are from before the last change".into()]
+            Scan::Definition if reports::was_ready_earlier(self.id, &object, earlier) => {
+                vec![reports::READY_EARLIER.into()]
             }
             Scan::Definition => {
                 related.iter().map(|crd| format!("{} promises a status", crd.object)).collect()

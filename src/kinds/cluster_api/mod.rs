@@ -1,5 +1,6 @@
 //! The conventions of Cluster API.
 
+pub(crate) mod health;
 pub(crate) mod machines;
 pub(crate) mod templates;
 

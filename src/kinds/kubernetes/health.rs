@@ -1,14 +1,14 @@
 //! Whether a live object works, by the conventions of kstatus.
 
 use serde_json::{Value, json};
-use wherefore_model::object::{is_terminating, items, text};
+use wherefore_model::object::{group_of, is_terminating, items, text};
 use wherefore_model::{Document, Health, ResourceId};
 
 use super::pods;
-use crate::{catalog, stack};
+use crate::{catalog, cluster_api, stack};
 
 /// `Err` is the first thing found that keeps the object from being healthy.
-type Check = Result<(), Health>;
+pub(crate) type Check = Result<(), Health>;
 
 pub fn assess(id: &ResourceId, object: &Value) -> Health {
     if stack::is_stack(id) {
@@ -21,11 +21,12 @@ pub fn assess(id: &ResourceId, object: &Value) -> Health {
 }
 
 fn check(id: &ResourceId, object: &Value) -> Check {
+    if catalog::is_cluster_api(&id.group) {
+        return cluster_api::health::check(id, object);
+    }
     let has_controller = (id.group == "apps" && id.kind != "ControllerRevision")
         || id.is("policy", "PodDisruptionBudget")
-        || id.is("", "ReplicationController")
-        || (id.group == "cluster.x-k8s.io" && id.kind != "ClusterClass")
-        || id.kind.ends_with("ControlPlane") && catalog::is_cluster_api(&id.group);
+        || id.is("", "ReplicationController");
     let seen = &object["status"]["observedGeneration"];
     if has_controller || seen.is_number() {
         generation_seen(object, seen)?;
@@ -72,12 +73,11 @@ fn check(id: &ResourceId, object: &Value) -> Check {
             fails_on(object, "NamesAccepted", "False")?;
             require(is_true(object, "Established"), "it is not established")
         }
-        (_, "MachineDeployment" | "KubeadmControlPlane") if has_controller => machines(object, replicas),
         _ => conditions(object),
     }
 }
 
-fn generation_seen(object: &Value, seen: &Value) -> Check {
+pub(crate) fn generation_seen(object: &Value, seen: &Value) -> Check {
     let generation = object["metadata"]["generation"].as_i64().unwrap_or(0);
     require(
         seen.as_i64().is_some_and(|seen| seen >= generation),
@@ -129,14 +129,6 @@ pub fn resting(id: &ResourceId, live: &Document) -> Option<&'static str> {
     }
 }
 
-fn machines(object: &Value, replicas: i64) -> Check {
-    let updated =
-        if object["status"]["upToDateReplicas"].is_null() { "updatedReplicas" } else { "upToDateReplicas" };
-    reached(object, updated, replicas, "updated")?;
-    require(count(object, "replicas") <= replicas, "old machines are still running")?;
-    reached(object, "readyReplicas", replicas, "ready")
-}
-
 fn conditions(object: &Value) -> Check {
     fails_on(object, "Stalled", "True")?;
     require(!is_true(object, "Reconciling"), "it is reconciling")?;
@@ -157,7 +149,7 @@ pub(super) fn is_true(object: &Value, kind: &str) -> bool {
     condition(object, kind).is_some_and(|found| found["status"] == "True")
 }
 
-fn describe(condition: &Value) -> String {
+pub(crate) fn describe(condition: &Value) -> String {
     let state = format!("{} is {}", text(condition, "/type"), text(condition, "/status"));
     match text(condition, "/reason") {
         "" => state,
@@ -181,12 +173,15 @@ fn reached(object: &Value, field: &str, wanted: i64, word: &str) -> Check {
     require(have >= wanted, &format!("{have} of {wanted} {word}"))
 }
 
-fn require(holds: bool, otherwise: &str) -> Check {
+pub(crate) fn require(holds: bool, otherwise: &str) -> Check {
     if holds { Ok(()) } else { Err(Health::Progressing(otherwise.into())) }
 }
 
 /// The part of an object that its health is judged by.
 pub fn fields(object: &Value) -> Value {
+    if catalog::is_cluster_api(group_of(text(object, "/apiVersion"))) {
+        return cluster_api::health::fields(object);
+    }
     let pick = |from: &Value, keep: &dyn Fn(&str, &Value) -> bool| -> Value {
         let members = from.as_object().into_iter().flatten().filter(|(key, value)| keep(key, value));
         members.map(|(key, value)| (key.clone(), value.clone())).collect()

@@ -12,9 +12,9 @@ pub fn note_write(id: &ResourceId, resource: &mut Resource, before: Option<&Valu
     if before.is_none_or(|before| before["spec"] != after["spec"]) {
         observed.scans.retain(|(_, result)| !matches!(result.scan, Scan::Definition | Scan::Pods));
     }
-    if before.is_some_and(|before| reports::outdates_conditions(id, before, after)) {
-        observed.earlier_conditions = reports::condition_digests(after);
-    }
+    let mut outdated = before.map(|before| reports::outdated(id, before, after)).unwrap_or_default();
+    outdated.retain(|part| !observed.earlier_conditions.contains(part));
+    observed.earlier_conditions.extend(outdated);
     follow(id, resource, Some(after));
 }
 
@@ -24,13 +24,16 @@ pub fn follow(id: &ResourceId, resource: &mut Resource, object: Option<&Value>) 
     let mut live = observed.live.as_mut().and_then(|live| live.object.as_mut());
     let earlier = &mut observed.earlier_conditions;
     if !earlier.is_empty() {
-        let present = reports::condition_digests(object);
+        let present = reports::digests(id, object);
         earlier.retain(|condition| present.contains(condition));
         live.iter_mut().for_each(|live| live.health = reports::assess_since(id, object, earlier));
     }
     observed.scans.retain(|(_, result)| match result.scan {
         Scan::Definition => {
-            live.is_some() && (reports::has_no_status(object) || reports::was_ready_earlier(object, earlier))
+            let is_promise = result.found.iter().any(|found| found != reports::READY_EARLIER);
+            live.is_some()
+                && (reports::is_unreported(id, object, earlier)
+                    || (is_promise && reports::may_lack_generation(id, object)))
         }
         Scan::StorageClass => reports::class_of_unused_claim(id, object).is_some(),
         Scan::Pods => live.as_ref().is_some_and(|live| live.health != Health::Healthy),
