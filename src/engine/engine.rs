@@ -97,6 +97,7 @@ impl Engine {
             if !self.commands.needs_activation() {
                 let managed = Vec::from_iter(self.ledger.state().all_managed().map(|(id, ..)| id.clone()));
                 managed.iter().for_each(|id| self.take_up(id));
+                self.perform(self.dispatcher.condition_backoffs(self.ledger.state()));
             }
             self.perform([self.observer.last_seen_timer()]);
             self.perform(self.probes.admission.timer());
@@ -224,7 +225,10 @@ impl Engine {
             affected.iter().for_each(|id| self.repeat_scans(id));
             self.observer.read_ahead_of_poll(&self.ledger, &affected);
         }
-        self.observer.observe_collections(self.ledger.planner(), accepted.observed);
+        if command == Command::Activate {
+            self.perform(self.dispatcher.condition_backoffs(self.ledger.state()));
+        }
+        self.observer.observe_collections(&self.ledger, accepted.observed);
         let report = Report {
             change,
             targets: Vec::from_iter(accepted.targets),
@@ -334,12 +338,28 @@ impl Engine {
         if self.stop_by.is_some() || self.commands.needs_activation() {
             return;
         }
-        if self.ledger.planner().has_stale_compositions() && self.observer.all_current() {
-            let composed = self.ledger.compose(&self.mode);
-            self.mode.include(&composed);
-            self.commands.note_composed(&composed);
-            self.follow_new_events();
+        self.compose();
+        self.plan();
+        // A decision can free a name that a composer has waited for, and no message need follow it.
+        while self.compose() {
+            self.plan();
         }
+    }
+
+    /// Returns whether any composition was due.
+    fn compose(&mut self) -> bool {
+        let is_read = |collection: &ResourceId| self.observer.has_read(collection);
+        if !self.ledger.planner().can_compose(|id| self.mode.acts_on(id), is_read) {
+            return false;
+        }
+        let composed = self.ledger.compose(&self.mode, is_read);
+        self.mode.include(&composed);
+        self.commands.note_composed(self.ledger.state(), &composed);
+        self.follow_new_events();
+        true
+    }
+
+    fn plan(&mut self) {
         let (scans, health, mut lacked) = (&self.probes.scans, &self.probes.health, Vec::new());
         let may_decide = |id: &_| {
             self.mode.acts_on(id)

@@ -143,8 +143,8 @@ impl Ledger {
     }
 
     /// Records what the stale composers now say, and returns the resources that it is about.
-    pub fn compose(&mut self, mode: &Mode) -> Vec<ResourceId> {
-        let events = self.planner.compose(self.clock.now(), |id| mode.acts_on(id));
+    pub fn compose(&mut self, mode: &Mode, is_read: impl Fn(&ResourceId) -> bool) -> Vec<ResourceId> {
+        let events = self.planner.compose(self.clock.now(), |id| mode.acts_on(id), is_read);
         let composed = events.iter().filter_map(|event| event.resource.clone()).collect();
         self.events.extend(events);
         composed

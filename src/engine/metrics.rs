@@ -21,7 +21,7 @@ pub struct EngineStats {
     pub needs_activation: bool,
     /// Everything that is watched has been listed, or found unreadable.
     pub has_listed: bool,
-    /// The managed ones, by sync and health.
+    /// The managed ones and those whose condition is contested, by sync and health.
     pub resources: BTreeMap<(Reason, &'static str), usize>,
     pub targets: Vec<Readability>,
 }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use wherefore_core::state::State;
+use wherefore_core::state::{Resource, State};
 use wherefore_model::ResourceId;
 use wherefore_query::SyncStatus;
 
@@ -25,7 +25,11 @@ impl StatsView {
 
     pub fn stats(&self) -> EngineStats {
         let (mut resources, mut targets) = (BTreeMap::new(), BTreeMap::new());
-        for (id, resource, _) in self.state.all_managed() {
+        let is_counted = |(_, resource): &(_, &Resource)| {
+            resource.desired.declared.is_some()
+                || resource.desired.condition.as_ref().is_some_and(|condition| condition.contested.is_some())
+        };
+        for (id, resource) in self.state.resources.iter().filter(is_counted) {
             let labels = (SyncStatus::of(&self.state, id, resource).reason, resource.health().word());
             *resources.entry(labels).or_default() += 1;
         }

@@ -8,6 +8,8 @@ use crate::{azure, typed, updates};
 
 pub type Kind = (&'static str, &'static str);
 pub const AZURE_CONFIG: Kind = ("provider.giantswarm.io", "AzureConfig");
+const AZURE_CLUSTER: Kind = ("infrastructure.cluster.x-k8s.io", "AzureCluster");
+const AZURE_MACHINE: Kind = ("infrastructure.cluster.x-k8s.io", "AzureMachine");
 pub const CLUSTER: Kind = ("cluster.x-k8s.io", "Cluster");
 pub const CLUSTER_CLASS: Kind = ("cluster.x-k8s.io", "ClusterClass");
 pub const RELEASE: Kind = ("run.tanzu.vmware.com", "TanzuKubernetesRelease");
@@ -20,10 +22,10 @@ pub enum ComposerKind {
 }
 
 impl ComposerKind {
+    pub const ALL: [Self; 2] = [Self::AzureConfigMapping, Self::UpdatesAvailable];
+
     pub fn of(id: &ResourceId) -> Option<Self> {
-        [Self::AzureConfigMapping, Self::UpdatesAvailable]
-            .into_iter()
-            .find(|composer| id.is(OUR_GROUP, composer.kind()))
+        Self::ALL.into_iter().find(|composer| id.is(OUR_GROUP, composer.kind()))
     }
 
     pub fn kind(self) -> &'static str {
@@ -38,6 +40,14 @@ impl ComposerKind {
         match self {
             Self::AzureConfigMapping => &[AZURE_CONFIG],
             Self::UpdatesAvailable => &[CLUSTER, CLUSTER_CLASS, RELEASE, IMAGE],
+        }
+    }
+
+    /// The kinds of the resources that it declares.
+    pub fn declares(self) -> &'static [Kind] {
+        match self {
+            Self::AzureConfigMapping => &[AZURE_CLUSTER, CLUSTER, AZURE_MACHINE],
+            Self::UpdatesAvailable => &[],
         }
     }
 

@@ -256,6 +256,8 @@ pub enum Until {
     /// It no longer refers to the waiting resource.
     Repointed,
     Readable,
+    /// The kind that it defines can be listed.
+    Served,
     /// Its own deletion is not held.
     Allowed,
     /// Its nodes are no longer being replaced or drained.

@@ -174,6 +174,8 @@ pub enum EventKind {
         by: ResourceId,
         offered: Vec<String>,
     },
+    /// Repairs of that condition keep being undone, and a backoff is running.
+    ConditionContested,
     /// The planner ran. Its decisions follow.
     Pass {
         revision: u32,

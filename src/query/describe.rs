@@ -41,6 +41,7 @@ pub fn wait_words(waits: &[Wait]) -> String {
             Until::Completed => "complete",
             Until::Repointed => "stop referring to it",
             Until::Readable => "be readable",
+            Until::Served => "be served",
             Until::Allowed => "be allowed to go",
             Until::Rolled => "finish replacing its nodes",
         };
@@ -112,6 +113,10 @@ pub fn condition_words(condition: Option<&Document>) -> String {
         .into_iter()
         .find(|detail| !detail.is_empty());
     format!("{CONDITION_TYPE} is {}: {}", object::text(&condition, "/status"), detail.unwrap_or_default())
+}
+
+pub fn contested_condition_words() -> String {
+    format!("contested: another writer keeps undoing its {CONDITION_TYPE} condition, so repairs are slowed")
 }
 
 pub fn eviction_words(node: &str, pods: usize) -> String {
@@ -227,6 +232,7 @@ pub fn summary(event: &Event) -> String {
         EventKind::Flagged { problem: Some(problem) } => format!("cannot be used: {problem}"),
         EventKind::Flagged { problem: None } => "is no longer at fault".into(),
         EventKind::Evaluated { .. } => format!("evaluated: {}", condition_words(event.document.as_ref())),
+        EventKind::ConditionContested => contested_condition_words(),
         EventKind::Pass { revision, seen } => format!("planner revision {revision} ran on event {seen}"),
         EventKind::Decided(action) if event.resource.as_ref().is_some_and(|id| id.name != action.name) => {
             format!("decided on {}, as {}", verb_noun(action.verb), action.name)

@@ -2,6 +2,7 @@
 
 pub mod blame;
 pub mod changes;
+mod contested_condition;
 mod describe;
 pub mod diff;
 pub mod graph;

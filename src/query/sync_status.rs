@@ -58,7 +58,18 @@ impl SyncStatus {
             .or_else(unset)
     }
 
+    /// A fight over its condition is told in the place of a status that calls for nothing, and beside any other.
     pub fn of(state: &State, id: &ResourceId, resource: &Resource) -> Self {
+        let mut own = Self::of_object(state, id, resource);
+        let Some((_, fight)) = Self::of_contested_condition(id, resource) else { return own };
+        if matches!(own.reason, Reason::InSync | Reason::CreateOnly | Reason::Unmanaged) {
+            return Self { notes: own.notes, ..fight };
+        }
+        own.notes.push(fight.message);
+        own
+    }
+
+    fn of_object(state: &State, id: &ResourceId, resource: &Resource) -> Self {
         let (drift, notes) = (drift(resource), notes(id, resource));
         let Some(skip) = resource.skip() else {
             let (reason, message) = match (&resource.attempt.pending, &resource.desired.declared) {

@@ -54,6 +54,7 @@ pub fn trace(event: &Event, copy: Option<&str>) {
         EventKind::Finished(Outcome::Failed(_))
         | EventKind::Unreadable { .. }
         | EventKind::Flagged { problem: Some(_) }
+        | EventKind::ConditionContested
         | EventKind::Skipped(Skip::Held(_) | Skip::Contested | Skip::DriftReported) => log!(Level::WARN),
         EventKind::Change { .. }
         | EventKind::Decided(_)

@@ -7,28 +7,28 @@ use crate::management_cluster::ManagementCluster;
 use crate::support::manifests::{config_map, in_namespace, namespace};
 use crate::support::{eventually, linger};
 
-const CONFIG: &str = include_str!("../../examples/azure/config.yaml");
+pub const CONFIG: &str = include_str!("../../examples/azure/config.yaml");
 pub const MAPPING: &str = include_str!("../../examples/azure/mapping.yaml");
 const NAMESPACE: &str = include_str!("../../examples/azure/namespace.yaml");
-const ORG: &str = "org-example-corp";
-const ALL_THREE: &str = "AzureCluster/k7x2p Cluster/k7x2p AzureMachine/k7x2p-master-0";
-const APPLY: &str = "apply -f mapping.yaml --set azure --timeout 90s";
+pub const ORG: &str = "org-example-corp";
+pub const ALL_THREE: &str = "AzureCluster/k7x2p Cluster/k7x2p AzureMachine/k7x2p-master-0";
+pub const APPLY: &str = "apply -f mapping.yaml --set azure --timeout 90s";
 
-fn unmapped() -> ManagementCluster {
+pub fn unmapped() -> ManagementCluster {
     let management = ManagementCluster::with_stub_crds();
     management.apply_externally(&format!("{NAMESPACE}---\n{CONFIG}"));
     management.write("mapping.yaml", MAPPING);
     management
 }
 
-fn mapped() -> ManagementCluster {
+pub fn mapped() -> ManagementCluster {
     let management = unmapped();
     management.ok(APPLY);
     assert_eq!(outputs(&management, ORG), ALL_THREE);
     management
 }
 
-fn outputs(management: &ManagementCluster, namespace: &str) -> String {
+pub fn outputs(management: &ManagementCluster, namespace: &str) -> String {
     let list = management.live("azureclusters,clusters,azuremachines", namespace);
     let name = |item: &Value| format!("{}/{}", item["kind"], item["metadata"]["name"]).replace('"', "");
     list["items"].as_array().into_iter().flatten().map(name).collect::<Vec<_>>().join(" ")

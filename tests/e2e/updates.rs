@@ -6,18 +6,18 @@ use crate::cluster_api_crds::composer_stub_crds;
 use crate::management_cluster::ManagementCluster;
 use crate::support::eventually;
 
-const CATALOG: &str = include_str!("../../examples/updates/catalog.yaml");
-const CLUSTERS: &str = include_str!("../../examples/updates/clusters.yaml");
+pub const CATALOG: &str = include_str!("../../examples/updates/catalog.yaml");
+pub const CLUSTERS: &str = include_str!("../../examples/updates/clusters.yaml");
 pub const SOURCE: &str = include_str!("../../examples/updates/updates.yaml");
-const BOTH: &str = "[v1.31.4 v1.32.1]";
+pub const BOTH: &str = "[v1.31.4 v1.32.1]";
 
-fn unevaluated() -> ManagementCluster {
+pub fn unevaluated() -> ManagementCluster {
     let management = ManagementCluster::with_stub_crds();
     management.apply_externally(&format!("{CATALOG}---\n{CLUSTERS}"));
     management
 }
 
-fn evaluated() -> ManagementCluster {
+pub fn evaluated() -> ManagementCluster {
     let management = unevaluated();
     management.apply(&[SOURCE.into()], "").exits(0);
     assert_eq!([offer(&management, "plain"), offer(&management, "classy")], [BOTH, "[v1.31.4]"]);
@@ -40,13 +40,13 @@ pub fn condition(management: &ManagementCluster, cluster: &str) -> Value {
 }
 
 /// The versions on offer, or else the reason that there are none.
-fn offer(management: &ManagementCluster, cluster: &str) -> String {
+pub fn offer(management: &ManagementCluster, cluster: &str) -> String {
     let condition = condition(management, cluster);
     condition[if condition["status"] == "True" { "message" } else { "reason" }].as_str().unwrap_or("").into()
 }
 
 #[track_caller]
-fn comes_to_offer(management: &ManagementCluster, cluster: &str, expected: &str) {
+pub fn comes_to_offer(management: &ManagementCluster, cluster: &str, expected: &str) {
     eventually(&format!("{cluster} is offered `{expected}`"), || offer(management, cluster) == expected);
 }
 

@@ -68,6 +68,7 @@ pub fn of(entry: &LogEntry, action: Option<&Action>) -> Description {
             EventKind::Finished(Outcome::Failed(_) | Outcome::Interrupted)
             | EventKind::Skipped(Skip::Held(_) | Skip::Contested)
             | EventKind::Unreadable { .. }
+            | EventKind::ConditionContested
             | EventKind::Flagged { problem: Some(_) },
             _,
         ) => plain(Category::Failure),
@@ -78,7 +79,7 @@ pub fn of(entry: &LogEntry, action: Option<&Action>) -> Description {
 pub fn is_circumstance(kind: &EventKind) -> bool {
     match kind {
         EventKind::Finished(outcome) => !matches!(outcome, Outcome::Applied | Outcome::Deleted),
-        _ => matches!(kind, EventKind::Skipped(_) | EventKind::RetryDue),
+        _ => matches!(kind, EventKind::Skipped(_) | EventKind::ConditionContested | EventKind::RetryDue),
     }
 }
 

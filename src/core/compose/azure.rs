@@ -8,7 +8,7 @@ use wherefore_kinds::composer::{AZURE_CONFIG, ComposerKind};
 use wherefore_model::object::{group_of, is_terminating, text};
 use wherefore_model::{Composed, Declaration, Document, EventKind, NewEvent, ResourceId, Seq};
 
-use super::declared_composers;
+use super::{declared_composers, moved_outputs};
 use crate::compose::declared_composers::cluster_version;
 use crate::state::{Desired, Resource, State};
 
@@ -47,7 +47,16 @@ impl Mapper {
         self.outputs.entry(composed.from.clone()).or_default().insert(id.clone());
     }
 
-    /// A config that collided with another may now have its turn.
+    /// A move that is held may go ahead once the old objects turn out not to exist.
+    pub fn output_changed(&mut self, state: &State, id: &ResourceId) {
+        let config = state.managed(id).and_then(Resource::composed).map(|composed| &composed.from);
+        let is_flagged = |config: &&ResourceId| {
+            state.resources.get(config).is_some_and(|found| found.observed.problem.is_some())
+        };
+        self.stale.extend(config.filter(is_flagged).cloned());
+    }
+
+    /// A config that collided with another, or with its own old outputs, may now have its turn.
     pub fn name_freed(&mut self, state: &State, target: &str) {
         let flagged = state
             .of_kind(target, AZURE_CONFIG.0, AZURE_CONFIG.1)
@@ -69,28 +78,21 @@ impl Mapper {
             return Vec::new();
         }
         let seen = config.observed.live.as_ref().map(|live| live.seq).or(config.observed.last_change);
-        let object =
-            config.object().map(|live| live.document.value()).filter(|object| !is_terminating(object));
-        let wanted = object.map_or(Ok(Vec::new()), |object| wanted(state, &id, &object));
+        let wanted = wanted(state, &id).and_then(|wanted| {
+            let new = Vec::from_iter(wanted.iter().map(|(output, ..)| output));
+            moved_outputs::hold(state, &self.dropped_outputs(state, &id, &wanted), &new)
+                .map_or(Ok(()), Err)?;
+            Ok(wanted)
+        });
         let mut new_events =
             Vec::from_iter(config.flag(&id, wanted.as_ref().err()).map(|flag| flag.because(seen)));
         // A config that has gone bad keeps its last outputs.
         let Ok(wanted) = wanted else { return new_events };
 
-        let earlier = self.outputs.get(&id).into_iter().flatten();
-        for old in earlier.filter(|old| wanted.iter().all(|(new, ..)| new != *old)) {
-            let is_its_output =
-                |output: &&Resource| output.composed().is_some_and(|composed| composed.from == id);
-            let desired = state
-                .managed(old)
-                .filter(is_its_output)
-                .and_then(|output| output.desired.declared.as_deref());
-            new_events.extend(desired.map(|desired| {
-                NewEvent::about(old, EventKind::Forgotten).because(causes(
-                    state,
-                    desired.seq,
-                    &desired.declaration,
-                ))
+        for old in self.dropped_outputs(state, &id, &wanted) {
+            new_events.extend(state.resources[old].desired.declared.as_deref().map(|desired| {
+                let causes = causes(state, desired.seq, &desired.declaration);
+                NewEvent::about(old, EventKind::Forgotten).because(causes)
             }));
         }
         for (output, declaration, document) in wanted {
@@ -116,6 +118,25 @@ impl Mapper {
         }
         new_events
     }
+
+    /// What the config has declared, and no longer calls for.
+    fn dropped_outputs(&self, state: &State, config: &ResourceId, wanted: &Wanted) -> Vec<&ResourceId> {
+        let is_its_output = |id: &&ResourceId| {
+            state.managed(id).and_then(Resource::composed).is_some_and(|composed| composed.from == *config)
+        };
+        let earlier = self.outputs.get(config).into_iter().flatten();
+        earlier.filter(is_its_output).filter(|old| !has(wanted, old)).collect()
+    }
+}
+
+/// Whether this is an output whose config now calls for another name or namespace.
+pub fn would_move(state: &State, output: &ResourceId) -> bool {
+    let Some(composed) = state.managed(output).and_then(Resource::composed) else { return false };
+    wanted(state, &composed.from).is_ok_and(|wanted| !wanted.is_empty() && !has(&wanted, output))
+}
+
+fn has(wanted: &Wanted, id: &ResourceId) -> bool {
+    wanted.iter().any(|(output, ..)| output == id)
 }
 
 fn declared_at(state: &State, composer: &ResourceId) -> Option<Seq> {
@@ -132,7 +153,9 @@ fn causes(state: &State, since: Seq, declaration: &Declaration) -> Vec<Seq> {
     config.into_iter().chain(declared_at(state, by)).filter(|seq| *seq > since).collect()
 }
 
-fn wanted(state: &State, id: &ResourceId, config: &Value) -> Result<Wanted, String> {
+fn wanted(state: &State, id: &ResourceId) -> Result<Wanted, String> {
+    let object = state.resources.get(id).and_then(Resource::object).map(|live| live.document.value());
+    let Some(config) = &object.filter(|object| !is_terminating(object)) else { return Ok(Vec::new()) };
     let mut mappings = declared_composers::all(ComposerKind::AzureConfigMapping, state, &id.target)
         .filter_map(|(mapping, desired)| {
             let settings = AzureConfigMappingSpec::parse(&desired.document.value()["spec"]).ok()?;

@@ -7,6 +7,7 @@ use wherefore_model::{Declaration, Event, EventKind, NewEvent, Outcome, Resource
 
 use super::azure::Mapper;
 use super::declared_composers;
+use super::unserved::Unserved;
 use super::updates::Updater;
 use crate::state::State;
 
@@ -21,8 +22,7 @@ impl Composers {
     pub fn of(state: &State) -> Self {
         let mut composers = Self::default();
         for target in state.targets.keys() {
-            composers.restart(state, target, ComposerKind::AzureConfigMapping);
-            composers.restart(state, target, ComposerKind::UpdatesAvailable);
+            ComposerKind::ALL.into_iter().for_each(|composer| composers.restart(state, target, composer));
         }
         composers
     }
@@ -54,14 +54,24 @@ impl Composers {
         }
         let was_seen =
             matches!(event.kind, EventKind::Observed { .. } | EventKind::Finished(Outcome::Applied));
+        if was_seen && let Some(collection) = kind_at_stake(state, id, &event.kind) {
+            for composer in ComposerKind::ALL {
+                if composer.collections(&id.target).any(|needed| needed == collection) {
+                    self.restart(state, &id.target, composer);
+                }
+            }
+        }
         if let Some(mapper) = self.mappers.get_mut(&id.target) {
             if let EventKind::Declared(Declaration { composed: Some(composed), .. }) = &event.kind {
                 mapper.output_declared(id, composed);
             }
             match () {
-                () if was_seen && id.is_collection() => *mapper = Mapper::of(state, &id.target),
+                () if id.is_collection() => {}
                 () if was_seen && composer::is(id, composer::AZURE_CONFIG) => mapper.config_changed(id),
                 () if released => mapper.name_freed(state, &id.target),
+                () if was_seen || matches!(event.kind, EventKind::Finished(_) | EventKind::Readable) => {
+                    mapper.output_changed(state, id)
+                }
                 () => {}
             }
         }
@@ -87,7 +97,10 @@ impl Composers {
                 );
             }
             EventKind::Evaluated { .. } => {
-                return Some(Vec::from_iter(updater.and_then(|updater| updater.reconsider(state, id))));
+                let unserved =
+                    Unserved::of(state, ComposerKind::UpdatesAvailable, &id.target, &BTreeSet::new());
+                let evaluated = updater.and_then(|updater| updater.reconsider(state, id, unserved.as_ref()));
+                return Some(Vec::from_iter(evaluated));
             }
             _ => return None,
         };
@@ -102,38 +115,82 @@ impl Composers {
         }
     }
 
-    pub(crate) fn any_stale(&self) -> bool {
-        self.mappers.values().any(Mapper::is_stale) || self.updaters.values().any(Updater::is_stale)
+    /// The first composition that is stale and can be redone, by its kind of composer and its target.
+    ///
+    /// Nothing is composed for a composer that is not `active`, is paused, or has not read all that it needs.
+    pub fn due(
+        &self,
+        state: &State,
+        assumed: &BTreeSet<ResourceId>,
+        active: &impl Fn(&ResourceId) -> bool,
+        is_read: &impl Fn(&ResourceId) -> bool,
+    ) -> Option<(ComposerKind, String)> {
+        let is_ready = |(composer, target): &(ComposerKind, &String)| {
+            let declared =
+                Vec::from_iter(declared_composers::all(*composer, state, target).map(|(id, _)| id));
+            let is_running = |id: &&ResourceId| active(id) && state.resources[*id].desired.paused.is_none();
+            declared.is_empty()
+                || (declared.iter().any(is_running)
+                    && has_read_inputs(*composer, target, is_read)
+                    && has_usable_inputs(state, *composer, target, assumed))
+        };
+        let mappers = self.mappers.iter().filter(|(_, mapper)| mapper.is_stale());
+        let updaters = self.updaters.iter().filter(|(_, updater)| updater.is_stale());
+        let mut stale = (mappers.map(|(target, _)| (ComposerKind::AzureConfigMapping, target)))
+            .chain(updaters.map(|(target, _)| (ComposerKind::UpdatesAvailable, target)));
+        stale.find(is_ready).map(|(composer, target)| (composer, target.clone()))
     }
 
-    /// The events of the next stale composition, to be recorded before the one after. `None` if none is left.
-    ///
-    /// Nothing is composed for a composer that is not `active`, is paused, or cannot read all that it needs.
-    pub fn next(&mut self, state: &State, active: &impl Fn(&ResourceId) -> bool) -> Option<Vec<NewEvent>> {
-        let is_ready = |composer: ComposerKind, target: &str| {
-            let composers: BTreeSet<_> =
-                declared_composers::all(composer, state, target).map(|(id, _)| id).collect();
-            let is_readable = |id| {
-                state
-                    .resources
-                    .get(&id)
-                    .is_some_and(|found| found.observed.live.is_some() && found.observed.unreadable.is_none())
-            };
-            let withdrawn = |id: &&ResourceId| state.resources[*id].desired.withdrawal.is_some();
-            composers.is_empty()
-                || (composers.iter().any(|id| active(id) && state.resources[*id].desired.paused.is_none())
-                    && (composer.collections(target).all(is_readable)
-                        || (composer == ComposerKind::AzureConfigMapping && composers.iter().all(withdrawn))))
-        };
-        let mut mappers = self.mappers.iter_mut().filter(|(target, mapper)| {
-            mapper.is_stale() && is_ready(ComposerKind::AzureConfigMapping, target)
-        });
-        if let Some(new_events) = mappers.find_map(|(_, mapper)| mapper.next(state)) {
-            return Some(new_events);
+    /// The events of one stale composition, to be recorded before the next.
+    pub fn next(
+        &mut self,
+        state: &State,
+        composer: ComposerKind,
+        target: &str,
+        assumed: &BTreeSet<ResourceId>,
+    ) -> Option<Vec<NewEvent>> {
+        match composer {
+            ComposerKind::AzureConfigMapping => self.mappers.get_mut(target)?.next(state),
+            ComposerKind::UpdatesAvailable => {
+                let unserved = Unserved::of(state, composer, target, assumed);
+                self.updaters.get_mut(target)?.next(state, target, unserved.as_ref())
+            }
         }
-        let mut updaters = self.updaters.iter_mut().filter(|(target, updater)| {
-            updater.is_stale() && is_ready(ComposerKind::UpdatesAvailable, target)
-        });
-        updaters.find_map(|(target, updater)| updater.next(state, target))
     }
+}
+
+/// Whether `is_read` holds for each kind that the composer reads or declares, and so for nothing that is not its own.
+pub fn has_read_inputs(composer: ComposerKind, target: &str, is_read: &impl Fn(&ResourceId) -> bool) -> bool {
+    let mut kinds = composer.reads().iter().chain(composer.declares());
+    kinds.all(|(group, kind)| is_read(&ResourceId::collection(target, group, kind)))
+}
+
+fn has_usable_inputs(
+    state: &State,
+    composer: ComposerKind,
+    target: &str,
+    assumed: &BTreeSet<ResourceId>,
+) -> bool {
+    let is_readable = composer.collections(target).all(|id| {
+        let observed = state.resources.get(&id).map(|found| &found.observed);
+        observed.is_some_and(|observed| observed.live.is_some() && observed.unreadable.is_none())
+    });
+    match composer {
+        ComposerKind::AzureConfigMapping => {
+            let mut declared = declared_composers::all(composer, state, target);
+            (is_readable && Unserved::of(state, composer, target, assumed).is_none())
+                || declared.all(|(id, _)| state.resources[id].desired.withdrawal.is_some())
+        }
+        // It has its answers to take back when a kind goes.
+        ComposerKind::UpdatesAvailable => is_readable,
+    }
+}
+
+/// The kind that may have come or gone with this event. In a plan, only the write of its CRD shows that.
+fn kind_at_stake(state: &State, id: &ResourceId, event: &EventKind) -> Option<ResourceId> {
+    if id.is_collection() {
+        return Some(id.clone());
+    }
+    let (group, kind) = state.managed(id)?.wanted()?.defines.as_ref()?;
+    matches!(event, EventKind::Finished(_)).then(|| ResourceId::collection(&id.target, group, kind))
 }

@@ -11,6 +11,11 @@ pub fn is_composer(id: &ResourceId) -> bool {
     ComposerKind::of(id).is_some()
 }
 
+/// What must be watched for this resource, if it is a composer.
+pub fn collections(id: &ResourceId) -> impl Iterator<Item = ResourceId> {
+    ComposerKind::of(id).into_iter().flat_map(|composer| composer.collections(&id.target))
+}
+
 /// The documents of this kind in a target, by name, withdrawn ones included.
 pub fn all<'a>(
     composer: ComposerKind,
@@ -24,10 +29,16 @@ pub fn all<'a>(
 
 /// The composers that read this object.
 pub fn readers<'a>(state: &'a State, id: &'a ResourceId) -> impl Iterator<Item = &'a ResourceId> {
-    [ComposerKind::AzureConfigMapping, ComposerKind::UpdatesAvailable]
+    ComposerKind::ALL
         .into_iter()
         .filter(|composer| composer.reads().iter().any(|kind| is(id, *kind)))
         .flat_map(|composer| all(composer, state, &id.target).map(|(reader, _)| reader))
+}
+
+/// The composers that read this object, or have declared it.
+pub fn concerned_with<'a>(state: &'a State, id: &'a ResourceId) -> impl Iterator<Item = &'a ResourceId> {
+    let composed = state.managed(id).and_then(|resource| resource.composed());
+    readers(state, id).chain(composed.map(|composed| &composed.by))
 }
 
 /// The version in which Clusters were last seen to be served, or else the one that a declared CRD will store.

@@ -2,14 +2,15 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use serde_json::Value;
 use wherefore_kinds::composer::{self, CLUSTER, CLUSTER_CLASS, ComposerKind, IMAGE, RELEASE};
 use wherefore_kinds::updates::{
-    Catalog, Evaluation, Input, Trigger, UpdatesAvailableSpec, evaluate, has_reached, triggers,
+    Catalog, Evaluation, Input, Trigger, UpdatesAvailableSpec, evaluate, has_reached, not_served, triggers,
 };
 use wherefore_model::{Document, EventKind, NewEvent, ResourceId, Seq};
 
-use crate::compose::declared_composers;
-use crate::state::{Resource, State};
+use crate::compose::{Unserved, declared_composers};
+use crate::state::{Condition, Resource, State};
 
 /// A first evaluation would otherwise name the whole catalog.
 const MOST_CAUSES: usize = 8;
@@ -63,12 +64,17 @@ impl Updater {
         self.stale.insert(cluster.clone());
     }
 
-    pub fn next(&mut self, state: &State, target: &str) -> Option<Vec<NewEvent>> {
+    pub fn next(
+        &mut self,
+        state: &State,
+        target: &str,
+        unserved: Option<&Unserved>,
+    ) -> Option<Vec<NewEvent>> {
         if std::mem::take(&mut self.releases_changed) {
             return Some(self.flag_releases(state, target));
         }
         let id = self.stale.pop_first()?;
-        Some(Vec::from_iter(self.reconsider(state, &id)))
+        Some(Vec::from_iter(self.reconsider(state, &id, unserved)))
     }
 
     pub fn flag_releases(&self, state: &State, target: &str) -> Vec<NewEvent> {
@@ -85,7 +91,12 @@ impl Updater {
         state.of_kind(target, RELEASE.0, RELEASE.1).filter_map(flag).collect()
     }
 
-    pub fn reconsider(&self, state: &State, id: &ResourceId) -> Option<NewEvent> {
+    pub fn reconsider(
+        &self,
+        state: &State,
+        id: &ResourceId,
+        unserved: Option<&Unserved>,
+    ) -> Option<NewEvent> {
         let cluster = state.resources.get(id)?;
         let (object, earlier) = (cluster.object()?.document.value(), cluster.desired.condition.as_deref());
         let composer = declared_composers::all(ComposerKind::UpdatesAvailable, state, &id.target).find(
@@ -101,14 +112,11 @@ impl Updater {
             (Some((by, _)), Some(_)) => by,
             _ => &earlier?.by,
         };
+        if let (Some(unserved), Some(_)) = (unserved, &evaluation) {
+            return take_back(state, id, &object, earlier?, by, unserved);
+        }
         let document = evaluation.as_ref().map(|evaluation| Document::new(&evaluation.condition));
-        let reapplied =
-            |since| state.resources[by].desired.declared.as_ref().is_some_and(|desired| desired.seq > since);
-        if earlier.is_some_and(|earlier| {
-            earlier.wanted == document
-                && earlier.by == *by
-                && !(earlier.failure.is_some() && reapplied(earlier.seq))
-        }) {
+        if earlier.is_some_and(|earlier| stands(state, earlier, by, document.as_ref())) {
             return None;
         }
         // Without an answer on both sides, releases come and go whatever their own state.
@@ -126,6 +134,32 @@ impl Updater {
                 .because(causes),
         )
     }
+}
+
+/// Whether there is nothing new to record. Applying the composer again gives a stuck condition a fresh start.
+fn stands(state: &State, earlier: &Condition, by: &ResourceId, wanted: Option<&Document>) -> bool {
+    let declared = state.resources[by].desired.declared.as_ref();
+    let is_reapplied = declared.is_some_and(|desired| desired.seq > earlier.seq);
+    earlier.wanted.as_ref() == wanted && earlier.by == *by && !(earlier.is_stuck() && is_reapplied)
+}
+
+/// Turns an answer into `Unknown`. A CRD's objects are deleted before it goes, so the last answer was made without them.
+fn take_back(
+    state: &State,
+    id: &ResourceId,
+    cluster: &Value,
+    earlier: &Condition,
+    by: &ResourceId,
+    unserved: &Unserved,
+) -> Option<NewEvent> {
+    let document = Document::new(&not_served(cluster, unserved.problem()));
+    let since = unserved.observations.iter().copied().chain(state.resources[by].asked_at());
+    // With no cause, the answer is an earlier release's, and an upgrade alone writes nothing.
+    let causes = Vec::from_iter(since.filter(|seq| *seq > earlier.seq));
+    (!causes.is_empty() && !stands(state, earlier, by, Some(&document))).then(|| {
+        let evaluated = EventKind::Evaluated { by: by.clone(), offered: Vec::new() };
+        NewEvent::about(id, evaluated).with(Some(document)).because(causes)
+    })
 }
 
 /// The releases that came into the offer or left it by their own change; and, unless those explain it, what
@@ -180,7 +214,7 @@ fn causes(
 
 #[cfg(test)]
 mod tests {
-    use serde_json::{Value, json};
+    use serde_json::json;
 
     use super::*;
 
@@ -203,7 +237,7 @@ mod tests {
     /// Each step that is not about releases evaluates one Cluster.
     fn count_evaluations(updater: &mut Updater, state: &mut State) -> (usize, Vec<ResourceId>) {
         let release_steps = usize::from(updater.releases_changed);
-        let steps: Vec<_> = std::iter::from_fn(|| updater.next(state, "t")).collect();
+        let steps: Vec<_> = std::iter::from_fn(|| updater.next(state, "t", None)).collect();
         let count = steps.len() - release_steps;
         (
             count,
@@ -235,9 +269,26 @@ mod tests {
             count_evaluations(&mut Updater::of(&state, "t"), &mut state);
             observe(&mut state, RELEASE, "", "next", release("b"));
             observe(&mut state, CLUSTER, "fleet", "c", cluster(later_version));
-            let new_event = Updater::of(&state, "t").reconsider(&state, &id).unwrap();
+            let new_event = Updater::of(&state, "t").reconsider(&state, &id, None).unwrap();
             assert_eq!(new_event.causes, [state.seq], "{later_version}");
         }
+    }
+
+    #[test]
+    fn an_answer_is_taken_back_only_for_a_kind_that_went_after_it() {
+        let mut state = with_composer();
+        let cluster = json!({"metadata": {"labels": {"tanzuKubernetesRelease": "v1.25.0"}}});
+        let id = observe(&mut state, CLUSTER, "fleet", "c", cluster);
+        let without_releases = |state: &State, seen| {
+            let collections = vec![ResourceId::collection("t", RELEASE.0, RELEASE.1)];
+            let unserved = Unserved { collections, observations: vec![seen] };
+            let evaluated = Updater::of(state, "t").reconsider(state, &id, Some(&unserved));
+            evaluated.map(|evaluated| evaluated.document.unwrap().value()["reason"].take())
+        };
+        assert_eq!(without_releases(&state, state.seq), None);
+        count_evaluations(&mut Updater::of(&state, "t"), &mut state);
+        assert_eq!(without_releases(&state, state.seq - 1), None);
+        assert_eq!(without_releases(&state, state.seq + 1), Some(json!("KindNotServed")));
     }
 
     #[test]

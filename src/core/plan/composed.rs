@@ -2,15 +2,19 @@
 
 use std::collections::BTreeSet;
 
+use jiff::Timestamp;
 use wherefore_kinds::composer::{CLUSTER, ComposerKind};
 use wherefore_kinds::updates::CONDITION_TYPE;
-use wherefore_model::{Action, Document, EventKind, Health, NewEvent, ResourceId, Skip, Until, Verb, Wait};
+use wherefore_model::{
+    Action, Document, Event, EventKind, Health, Hold, NewEvent, ResourceId, Skip, Until, Verb, Wait,
+};
 
 use super::{DecisionContext, Link, Planner};
-use crate::compose::declared_composers;
+use crate::compose::{Unserved, declared_composers, declared_definition, has_read_inputs};
+use crate::state::fight;
 
 impl DecisionContext<'_> {
-    /// A composer is sent nowhere. It is in sync once all that it reads can be read.
+    /// A composer is sent nowhere. It is in sync once all that it reads is served, and can be read.
     pub(super) fn decide_composer(&self) -> NewEvent {
         let collections =
             self.graph.dependencies(self.id).filter(|(_, link)| *link == Link::Input).map(|(id, _)| id);
@@ -31,8 +35,25 @@ impl DecisionContext<'_> {
                 self.wait(vec![Wait { resource: id.clone(), until: Until::Readable }], [self.desired.seq])
             }
             (Some(withdrawal), None) => self.skip(Skip::BeingDeleted, [withdrawal.seq]),
-            (None, None) => self.skip(Skip::InSync, [self.desired.seq]),
+            (None, None) => self.skip(self.unserved().unwrap_or(Skip::InSync), [self.desired.seq]),
         }
+    }
+
+    /// A kind is waited for if its CRD is declared. Any other needs a person.
+    fn unserved(&self) -> Option<Skip> {
+        let (composer, assumed) = (ComposerKind::of(self.id)?, &self.planner.assumed_healthy);
+        let mut unserved = Unserved::of(self.state, composer, &self.id.target, assumed)?;
+        let mut on = Vec::new();
+        unserved.collections.retain(|collection| {
+            let crd = declared_definition(self.state, collection);
+            on.extend(crd.map(|crd| Wait { resource: crd.clone(), until: Until::Served }));
+            crd.is_none()
+        });
+        if unserved.collections.is_empty() {
+            return Some(Skip::Waiting { on });
+        }
+        let remedy = "install the CRD of each, or check that this is the cluster that you mean";
+        Some(Skip::Held(Hold::blocked(unserved.problem(), remedy)))
     }
 
     /// The deletion that this resource must not work against, if one is under way.
@@ -52,6 +73,54 @@ impl DecisionContext<'_> {
 }
 
 impl Planner {
+    /// Whether `compose` has anything to do.
+    pub fn can_compose(
+        &self,
+        active: impl Fn(&ResourceId) -> bool,
+        is_read: impl Fn(&ResourceId) -> bool,
+    ) -> bool {
+        self.composers.due(&self.state, &self.assumed_healthy, &active, &is_read).is_some()
+    }
+
+    /// Redoes the stale compositions of the `active` composers. `is_read` says of a collection whether all that is
+    /// watched of its kind is current.
+    pub fn compose(
+        &mut self,
+        now: Timestamp,
+        active: impl Fn(&ResourceId) -> bool,
+        is_read: impl Fn(&ResourceId) -> bool,
+    ) -> Vec<Event> {
+        let mut events = Vec::new();
+        while let Some((composer, target)) =
+            self.composers.due(&self.state, &self.assumed_healthy, &active, &is_read)
+        {
+            let new_events = self.composers.next(&self.state, composer, &target, &self.assumed_healthy);
+            new_events
+                .into_iter()
+                .flatten()
+                .for_each(|new_event| self.record_in_pass(new_event, now, &mut events));
+        }
+        self.dirty.append(&mut self.deferred);
+        events
+    }
+
+    /// Whether this is a composer that cannot compose yet, since it has not read its own inputs.
+    pub fn awaits_inputs(&self, id: &ResourceId, is_read: impl Fn(&ResourceId) -> bool) -> bool {
+        ComposerKind::of(id).is_some_and(|composer| {
+            self.state.managed(id).is_some() && !has_read_inputs(composer, &id.target, &is_read)
+        })
+    }
+
+    /// A composer may wait for a CRD, and no edge leads there.
+    pub(super) fn mark_composers_dirty_after(&mut self, id: &ResourceId) {
+        if wherefore_kinds::is_crd(id) {
+            for composer in ComposerKind::ALL {
+                let declared = declared_composers::all(composer, &self.state, &id.target);
+                self.dirty.extend(declared.map(|(id, _)| id.clone()));
+            }
+        }
+    }
+
     /// These resources, their dependents, the composers that read any of them, and what those composers look after.
     pub fn affected_by(&self, changed: &[ResourceId]) -> BTreeSet<ResourceId> {
         let readers = changed.iter().flat_map(|id| declared_composers::readers(&self.state, id));
@@ -80,26 +149,24 @@ impl Planner {
         // A skip would speak for the whole resource, so a condition is withheld without one.
         if self.state.managed(&condition.by).is_none()
             || self.gate(id, &action).is_some()
+            || condition.contested.is_some()
             || condition.failure.as_ref().is_some_and(|failure| failure.lifted_by.is_none())
         {
             return None;
         }
-        let request = serde_json::json!({
-            "apiVersion": live.document.value()["apiVersion"],
-            "type": CONDITION_TYPE,
-            "condition": condition.wanted,
-        });
         // If it was written before, somebody has changed it since.
-        let undone = match &resource.observed.live {
-            Some(live) if condition.written > Some(condition.seq) => Some(live.seq),
-            _ => None,
+        let undone = resource.observed.live.as_ref().filter(|_| condition.was_written()).map(|live| live.seq);
+        let decision = if fight::is_fight(condition.repairs) {
+            NewEvent::about(id, EventKind::ConditionContested)
+        } else {
+            let request = serde_json::json!({
+                "apiVersion": live.document.value()["apiVersion"],
+                "type": CONDITION_TYPE,
+                "condition": condition.wanted,
+            });
+            NewEvent::about(id, EventKind::Decided(action)).with(Some(Document::new(&request)))
         };
-        Some(
-            NewEvent::about(id, EventKind::Decided(action))
-                .with(Some(Document::new(&request)))
-                .because([condition.seq])
-                .because(undone),
-        )
+        Some(decision.because([condition.seq]).because(undone))
     }
 
     /// Whether a composer may be about to say something new about this resource.

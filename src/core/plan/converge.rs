@@ -10,10 +10,7 @@ use wherefore_model::{Action, Document, EventKind, Health, Hold, NewEvent, Seq, 
 
 use super::DecisionContext;
 use super::intent::Intent;
-use crate::state::{Baseline, LiveObject};
-
-/// Repairs in quick succession after which we stop and let the other side have the field for a while.
-const FIGHT_REPAIRS: u32 = 10;
+use crate::state::{Baseline, LiveObject, fight};
 
 /// A write that is called for, before its request is built. Most wait, and a request is costly.
 pub(super) struct PlannedWrite {
@@ -231,8 +228,7 @@ impl DecisionContext<'_> {
     }
 
     fn is_contested(&self, intent: &Intent) -> bool {
-        self.baseline_of(intent).is_some()
-            && self.resource.attempt.repairs.is_some_and(|(count, _)| count >= FIGHT_REPAIRS)
+        self.baseline_of(intent).is_some() && fight::is_fight(self.resource.attempt.repairs)
     }
 
     /// The declarations, renames and observations that call for a write.

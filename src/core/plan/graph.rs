@@ -10,10 +10,10 @@ use petgraph::stable_graph::{NodeIndex, StableDiGraph};
 use petgraph::visit::{DfsPostOrder, EdgeFiltered, EdgeRef};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use wherefore_kinds::composer::ComposerKind;
 use wherefore_kinds::kubernetes::definitions::namespace_of;
 use wherefore_model::{Action, Event, EventKind, Outcome, ResourceId, Skip, Verb};
 
+use crate::compose::declared_composers;
 use crate::state::State;
 
 /// Why one resource needs another. Of several reasons, the last counts.
@@ -113,9 +113,7 @@ impl Graph {
                 wanted.insert(composed.by.clone(), Link::ComposedBy);
                 wanted.extend(composed.yields_to.iter().map(|other| (other.clone(), Link::Yields)));
             }
-            let collections =
-                ComposerKind::of(id).into_iter().flat_map(|composer| composer.collections(&id.target));
-            wanted.extend(collections.map(|collection| (collection, Link::Input)));
+            wanted.extend(declared_composers::collections(id).map(|collection| (collection, Link::Input)));
             if resource.desired.withdrawal.is_none()
                 && let Some(lookups) = &desired.lookups
             {

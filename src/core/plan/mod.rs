@@ -133,6 +133,7 @@ impl Planner {
             EventKind::Decided(action) if action.verb == Verb::SetCondition => {
                 Some(self.decide_condition(id))
             }
+            EventKind::ConditionContested => Some(self.decide_condition(id)),
             EventKind::Decided(_) | EventKind::Skipped(_) => {
                 Some(self.context(id).and_then(|context| context.decide()))
             }
@@ -156,24 +157,11 @@ impl Planner {
             if event.kind == EventKind::Resumed && ComposerKind::of(id).is_some() {
                 self.mark_conditions_dirty(id);
             }
+            self.mark_composers_dirty_after(id);
             if self.graph.follow(&self.state, event) {
                 self.mark_dirty_after(id, &event.kind);
             }
         }
-    }
-
-    pub fn has_stale_compositions(&self) -> bool {
-        self.composers.any_stale()
-    }
-
-    /// Redoes the stale compositions of the `active` composers. All that they read must be current.
-    pub fn compose(&mut self, now: Timestamp, active: impl Fn(&ResourceId) -> bool) -> Vec<Event> {
-        let mut events = Vec::new();
-        while let Some(new_events) = self.composers.next(&self.state, &active) {
-            new_events.into_iter().for_each(|new_event| self.record_in_pass(new_event, now, &mut events));
-        }
-        self.dirty.append(&mut self.deferred);
-        events
     }
 
     fn record_in_pass(&mut self, new_event: NewEvent, now: Timestamp, pass: &mut Vec<Event>) {

@@ -1,5 +1,6 @@
 //! The state that a prefix of the history folds into.
 
+pub(crate) mod fight;
 mod fold;
 mod references;
 mod resource;

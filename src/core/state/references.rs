@@ -52,7 +52,7 @@ impl Resource {
             events.extend([Some(operation.decided), operation.unanswered]);
         }
         if let Some(condition) = &self.desired.condition {
-            events.extend([Some(condition.seq), condition.written]);
+            events.extend([Some(condition.seq), condition.written, condition.contested]);
             events.extend(condition.failure.iter().flat_map(of_failure));
         }
         events.into_iter().flatten().collect()

@@ -196,6 +196,22 @@ pub struct Condition {
     pub is_met: bool,
     pub written: Option<Seq>,
     pub failure: Option<Failure>,
+    /// Repairs in quick succession, and the time of the last.
+    pub repairs: Option<(u32, Timestamp)>,
+    /// The event since which its repairs are slowed.
+    pub contested: Option<Seq>,
+}
+
+impl Condition {
+    /// Whether applying its composer again, unchanged, could get it moving.
+    pub fn is_stuck(&self) -> bool {
+        self.failure.is_some() || self.contested.is_some()
+    }
+
+    /// Whether it has been written as it is wanted now, so that another write is a repair.
+    pub(crate) fn was_written(&self) -> bool {
+        self.written > Some(self.seq)
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

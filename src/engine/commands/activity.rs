@@ -53,15 +53,16 @@ impl<'a> Activity<'a> {
         self.mode.is_dry_run()
     }
 
-    pub fn all_current(&self) -> bool {
-        self.observer.all_current()
+    /// Whether this is a composer that has yet to read its own inputs.
+    pub fn awaits_inputs(&self, id: &ResourceId) -> bool {
+        self.planner().awaits_inputs(id, |collection| self.observer.has_read(collection))
     }
 
     pub fn is_idle(&self) -> bool {
         self.dispatcher.is_idle()
             && self.probes.references.is_idle()
             && self.probes.scans.is_idle()
-            && self.all_current()
+            && self.observer.all_current()
     }
 
     /// With `wait`, done means healthy.
@@ -80,6 +81,9 @@ impl<'a> Activity<'a> {
     /// How it stands with a composer, unless all is well there.
     pub fn composer_result(&self, id: &ResourceId) -> Option<CommandResult> {
         let resource = self.state().resources.get(id)?;
+        if self.awaits_inputs(id) {
+            return Some(CommandResult::Unfinished);
+        }
         if resource.has_failing_problem(id) {
             return Some(CommandResult::Failed);
         }
@@ -90,7 +94,7 @@ impl<'a> Activity<'a> {
             .filter(|condition| !condition.is_met && self.mode.acts_on(&condition.by))?;
         let is_paused =
             |id| self.state().resources.get(id).is_some_and(|resource| resource.desired.paused.is_some());
-        Some(if is_paused(id) || is_paused(&condition.by) {
+        Some(if is_paused(id) || is_paused(&condition.by) || condition.contested.is_some() {
             CommandResult::Held
         } else {
             self.after_failure(condition.failure.as_ref(), false)

@@ -204,6 +204,6 @@ fn has_stuck_outputs(state: &State, composer: &ResourceId) -> bool {
                 .desired
                 .condition
                 .as_ref()
-                .is_some_and(|condition| condition.by == *composer && condition.failure.is_some())
+                .is_some_and(|condition| condition.by == *composer && condition.is_stuck())
     })
 }

@@ -127,8 +127,8 @@ impl Commands {
         timer
     }
 
-    pub fn note_composed(&mut self, composed: &[ResourceId]) {
-        self.waiters.iter_mut().for_each(|waiter| waiter.note_composed(composed));
+    pub fn note_composed(&mut self, state: &State, composed: &[ResourceId]) {
+        self.waiters.iter_mut().for_each(|waiter| waiter.note_composed(state, composed));
     }
 
     /// To be called when a write's result has been recorded, as event `seq`.

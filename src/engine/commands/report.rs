@@ -114,16 +114,8 @@ impl FinishedWrite {
 
 /// For a resource that the command did not write to. With `wait`, done means healthy.
 pub fn of_status(activity: &Activity, id: &ResourceId, wait: bool) -> ActionReport {
-    let problem = activity
-        .composer_result(id)
-        .zip(activity.state().resources.get(id).and_then(SyncStatus::composer_problem));
-    if let Some((result, problem)) = problem {
-        return ActionReport { result, ..ActionReport::new(id, ActionKind::Skip, Reason::Failed, problem) };
-    }
-    if activity.composer_result(id) == Some(CommandResult::Held) {
-        let report =
-            ActionReport::new(id, ActionKind::Skip, Reason::Paused, "paused, so its condition is not set");
-        return ActionReport { result: CommandResult::Held, ..report };
+    if let Some(report) = of_composition(activity, id) {
+        return report;
     }
     if is_composer(id) && activity.state().managed(id).is_none() {
         return ActionReport::new(
@@ -173,6 +165,27 @@ pub fn of_status(activity: &Activity, id: &ResourceId, wait: bool) -> ActionRepo
         source: resource.wanted().and_then(|desired| desired.declaration.source.clone()),
         ..ActionReport::new(id, action, sync_status.reason, message)
     }
+}
+
+/// For a composer, or an object that one reads, unless all is well there.
+fn of_composition(activity: &Activity, id: &ResourceId) -> Option<ActionReport> {
+    let (result, resource) = (activity.composer_result(id)?, activity.state().resources.get(id)?);
+    let (reason, message, hint) = if activity.awaits_inputs(id) {
+        (Reason::Waiting, "waiting for its inputs to be read".into(), None)
+    } else if let Some(problem) = SyncStatus::composer_problem(resource) {
+        (Reason::Failed, problem, None)
+    } else if let Some((_, fight)) = SyncStatus::of_contested_condition(id, resource) {
+        (fight.reason, fight.message, fight.hint)
+    } else if result == CommandResult::Held {
+        (Reason::Paused, "paused, so its condition is not set".into(), None)
+    } else if resource.desired.declared.is_none()
+        || matches!(resource.skip(), Some(Skip::InSync | Skip::CreateOnly))
+    {
+        (Reason::Pending, "its condition is not written yet".into(), None)
+    } else {
+        return None;
+    };
+    Some(ActionReport { result, hint, ..ActionReport::new(id, ActionKind::Skip, reason, message) })
 }
 
 pub fn of_write(

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use wherefore_core::secrets::without_credentials;
 
-use wherefore_core::compose::unmanaged_nodegroup;
+use wherefore_core::compose::{unmanaged_nodegroup, would_move};
 use wherefore_core::plan::Planner;
 use wherefore_core::state::State;
 use wherefore_model::request::{ActionReport, ResourcesRequest, UnmanagedNodegroup};
@@ -31,7 +31,8 @@ pub fn for_resources(planner: &Planner, command: Command, request: &ResourcesReq
         if !seen.insert(id) {
             continue;
         }
-        if matches!(command, Command::Delete | Command::Forget) {
+        // To forget an output whose move is held is to let that move go ahead.
+        if command == Command::Delete || (command == Command::Forget && !would_move(state, id)) {
             refuse_composed(state, id)?;
         }
         let (kind, action, message) = match command {

@@ -4,7 +4,8 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::time::{Duration, Instant};
 
 use uuid::Uuid;
-use wherefore_core::compose::declared_composers::is_composer;
+use wherefore_core::compose::declared_composers::{concerned_with, is_composer};
+use wherefore_core::state::State;
 use wherefore_model::request::{ActionReport, CommandResult, Leftover, Progress, Report, WaitOptions};
 use wherefore_model::{ActionKind, Error, EventKind, NewEvent, ResourceId, Seq, Verb, parallel};
 
@@ -30,8 +31,8 @@ pub struct Waiter {
     /// Those that a later command took over, each as it stood then.
     overtaken: BTreeMap<ResourceId, ActionReport>,
     options: WaitOptions,
-    /// A composer is among the affected, which may yet bring up more.
-    composes: bool,
+    /// Those among the affected, which may yet bring up more.
+    composers: Vec<ResourceId>,
     /// Not yet seen to be settled, and whether the command named it. A step checks only the last, to cost little.
     open: Vec<(ResourceId, bool)>,
     started: Instant,
@@ -48,9 +49,9 @@ impl Waiter {
         reply: Reply<Report>,
     ) -> Self {
         let (writes, positions, leftovers, warnings, steps, overtaken, open) = Default::default();
-        let composes = affected.iter().any(is_composer);
+        let composers = affected.iter().filter(|id| is_composer(id)).cloned().collect();
         Self {
-            composes,
+            composers,
             report,
             named,
             affected,
@@ -79,11 +80,10 @@ impl Waiter {
         self.reply.is_closed()
     }
 
-    /// What a composer brings up is the concern of every command that waits for one.
-    pub(super) fn note_composed(&mut self, composed: &[ResourceId]) {
-        if self.composes {
-            self.affected.extend(composed.iter().cloned());
-        }
+    /// What a composer brings up is the concern of every command that waits for that composer.
+    pub(super) fn note_composed(&mut self, state: &State, composed: &[ResourceId]) {
+        let is_ours = |id: &&ResourceId| concerned_with(state, id).any(|by| self.composers.contains(by));
+        self.affected.extend(composed.iter().filter(is_ours).cloned());
     }
 
     pub(super) fn note_leftovers(&mut self, id: &ResourceId, leftovers: &[Leftover]) {
@@ -158,7 +158,7 @@ impl Waiter {
         if activity.is_dry_run() {
             return activity.is_idle();
         }
-        if self.composes && !activity.all_current() {
+        if self.composers.iter().any(|id| activity.awaits_inputs(id)) {
             return false;
         }
         while self.open.last().is_some_and(|entry| !self.is_open(activity, entry)) {
@@ -231,14 +231,15 @@ impl Waiter {
             .map(|(write, changes)| report::of_write(activity, write, changes, wait))
             .collect();
         let named: BTreeSet<_> = self.named.iter().collect();
-        // A dependent is worth a line only if this command got it into trouble.
-        let troubled = self.affected.iter().filter(|id| {
+        // A dependent is worth a line only if this command got it into trouble, or still owes it something.
+        let troubled = self.affected.iter().filter(|id| !named.contains(id)).filter(|id| {
             let since =
                 state.managed(id).and_then(|resource| resource.attempt.skip.as_ref()).map(|(seq, _)| *seq);
             let is_new = (change.is_some() && since > change)
                 || activity.composer_result(id).is_some()
-                || self.is_left_behind(activity, id);
-            !named.contains(id) && is_new && activity.result(id, false) != CommandResult::Done
+                || self.is_left_behind(activity, id)
+                || (!activity.is_dry_run() && self.is_open(activity, &((*id).clone(), false)));
+            is_new && activity.result(id, false) != CommandResult::Done
         });
         let others = self.named.iter().chain(troubled).filter(|id| !self.positions.contains_key(id));
         actions.extend(others.map(|id| report::of_status(activity, id, wait)));

@@ -8,7 +8,7 @@ mod tests;
 use std::collections::{BTreeMap, HashMap, HashSet, VecDeque};
 use std::time::Duration;
 
-use wherefore_core::state::State;
+use wherefore_core::state::{Resource, State};
 use wherefore_model::provider::UNREACHABLE;
 use wherefore_model::{Action, Document, Event, EventKind, NewEvent, Outcome, ResourceId, Seq, Skip, Verb};
 
@@ -89,6 +89,9 @@ impl Dispatcher {
             EventKind::Skipped(Skip::Contested) | EventKind::Finished(Outcome::Failed(_)) => {
                 self.backoff(state, mode, id)
             }
+            EventKind::ConditionContested if mode.is_daemon() => {
+                condition_timer(id, state.resources.get(id)?)
+            }
             _ => None,
         }
     }
@@ -156,11 +159,17 @@ impl Dispatcher {
         Some(Effect::StartTimer(delay, Timer::Retry(id.clone(), since)))
     }
 
+    /// The timers for the conditions that an earlier run left contested.
+    pub fn condition_backoffs(&self, state: &State) -> Vec<Effect> {
+        state.resources.iter().filter_map(|(id, resource)| condition_timer(id, resource)).collect()
+    }
+
     /// A backoff's end is logged only if it still matters.
     pub fn retry_due(&self, ledger: &mut Ledger, id: &ResourceId, since: Seq) {
         let resource = ledger.state().resources.get(id).filter(|resource| resource.desired.paused.is_none());
         let running = resource.and_then(|resource| retry::running_backoff(resource, self.longest_backoff));
-        if running.is_some_and(|(running, _)| running == since) {
+        let mut running = running.into_iter().chain(resource.and_then(retry::condition_backoff));
+        if running.any(|(running, _)| running == since) {
             ledger.record(NewEvent::about(id, EventKind::RetryDue).because([since]));
         }
     }
@@ -182,6 +191,11 @@ impl Dispatcher {
             }
         }
     }
+}
+
+fn condition_timer(id: &ResourceId, resource: &Resource) -> Option<Effect> {
+    let (since, delay) = retry::condition_backoff(resource)?;
+    Some(Effect::StartTimer(delay, Timer::Retry(id.clone(), since)))
 }
 
 /// To be called before the result is folded in, which clears the drift.

@@ -25,3 +25,8 @@ pub fn running_backoff(resource: &Resource, longest: Duration) -> Option<(Seq, D
         _ => None,
     }
 }
+
+/// The same for a fight over its condition, which runs apart from the object's own backoff.
+pub fn condition_backoff(resource: &Resource) -> Option<(Seq, Duration)> {
+    Some((resource.desired.condition.as_ref()?.contested?, CONTESTED_PAUSE))
+}

@@ -124,6 +124,19 @@ fn the_end_of_a_backoff_is_recorded_only_while_it_matters() {
 }
 
 #[test]
+fn the_pause_of_a_contested_condition_ends_also_after_a_restart() {
+    let (mut dispatcher, mut ledger, id) = (dispatcher(1), ledger(), config_map("a"));
+    observe(&mut ledger, &id, Some(&live(&id, "red")));
+    let evaluated = EventKind::Evaluated { by: config_map("composer"), offered: Vec::new() };
+    record(&mut ledger, &id, evaluated, Some(&json!({"status": "True"})));
+    let since = record(&mut ledger, &id, EventKind::ConditionContested, None);
+    assert_eq!(follow(&mut dispatcher, &mut ledger, &Mode::Daemon), [Timer::Retry(id.clone(), since)]);
+    assert_eq!(dispatcher.condition_backoffs(ledger.state()).len(), 1);
+    dispatcher.retry_due(&mut ledger, &id, since);
+    assert!(dispatcher.condition_backoffs(ledger.state()).is_empty());
+}
+
+#[test]
 fn a_secret_is_sent_in_the_clear_and_never_as_its_token() {
     let id = ResourceId::new("kube", "", "Secret", "shop", "login");
     let mut plain = json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "login"}, "data": {"password": "aHVudGVyMg=="}});

@@ -2,6 +2,7 @@
 
 use jiff::Timestamp;
 use serde_json::Value;
+use wherefore_core::compose::declared_composers;
 use wherefore_core::recording;
 use wherefore_core::state::{Resource, State};
 use wherefore_model::provider::{Listing, ObservedState, WriteResult};
@@ -100,7 +101,13 @@ impl Observer {
         let was_listed_before = || {
             let whole = ResourceId::collection(&id.target, &id.group, &id.kind);
             let collection = state.resources.get(self.kinds.collection_of(id).unwrap_or(&whole));
-            listing.is_none() || collection.is_some_and(|collection| collection.observed.live.is_some())
+            // An earlier listing may have been made for another composer, which kept none of its members.
+            let was_kept = self.kinds.collection_of(id).is_some()
+                || declared_composers::readers(state, id)
+                    .filter_map(|reader| state.resources[reader].wanted())
+                    .any(|reader| reader.unapplied.is_empty());
+            listing.is_none()
+                || (was_kept && collection.is_some_and(|collection| collection.observed.live.is_some()))
         };
         // One that has been managed is known from then, however little is left of that.
         let is_unknown = resource.observed.live.is_none() && resource.ownership.last_write.is_none();

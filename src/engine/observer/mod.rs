@@ -63,6 +63,11 @@ impl Observer {
         self.subscriptions.all_current()
     }
 
+    /// Whether all that is watched of this collection's kind is current: the listing, and objects with their own watch.
+    pub fn has_read(&self, collection: &ResourceId) -> bool {
+        self.subscriptions.has_read(collection)
+    }
+
     /// What is current, and has a watch of its own. When a collection can't be read, its members are not marked.
     pub fn listed(&self) -> impl Iterator<Item = &ResourceId> {
         self.subscriptions.listed()
@@ -99,10 +104,24 @@ impl Observer {
     }
 
     /// Records these kinds whole from now on.
-    pub fn observe_collections(&mut self, planner: &Planner, collections: Vec<ResourceId>) {
+    pub fn observe_collections(&mut self, ledger: &Ledger, collections: Vec<ResourceId>) {
         for collection in collections {
+            if !self.kinds.contains(&collection) {
+                self.read_for_new_reader(ledger, &collection);
+            }
             self.kinds.add(collection.clone());
-            self.subscriptions.update(planner, &self.kinds, &collection);
+            self.subscriptions.update(ledger.planner(), &self.kinds, &collection);
+        }
+    }
+
+    /// Where a kind is watched already, what nothing read of it has been dropped, or recorded in part.
+    fn read_for_new_reader(&mut self, ledger: &Ledger, collection: &ResourceId) {
+        let known = ledger.state().of_kind(&collection.target, &collection.group, &collection.kind);
+        let depended_on = known.filter(|(id, resource)| {
+            collection.covers(id) && resource.desired.declared.is_none() && !self.subscriptions.is_member(id)
+        });
+        for id in Vec::from_iter(depended_on.map(|(id, _)| id).chain([collection])) {
+            self.subscriptions.read_again(id, ledger.instant());
         }
     }
 
@@ -120,6 +139,10 @@ impl Observer {
                 &self.kinds,
                 &ResourceId::collection(&id.target, group, kind),
             );
+        }
+        if let EventKind::Declared(_) = event.kind {
+            declared_composers::collections(id)
+                .for_each(|collection| self.read_for_new_reader(ledger, &collection));
         }
         match &event.kind {
             EventKind::Declared(_) | EventKind::Withdrawn { .. } => {

@@ -1,6 +1,6 @@
 //! Keeps the right objects watched, and knows which observation of each is the latest.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::time::Instant;
 
 use wherefore_core::plan::Planner;
@@ -33,6 +33,8 @@ impl WatchChanges {
 pub(super) struct Subscriptions {
     /// By the resource's identity.
     by_resource: HashMap<ResourceId, Subscription>,
+    /// Those of which this run has not yet confirmed or corrected what the journal says. All others are current.
+    unread: BTreeSet<ResourceId>,
     changes: WatchChanges,
 }
 
@@ -42,8 +44,6 @@ struct Subscription {
     context: Option<Box<Location>>,
     /// It is seen through its collection, and has no watch of its own.
     is_member: bool,
-    /// What the journal says of it has been confirmed or corrected in this run.
-    is_current: bool,
     version: Option<u64>,
     /// When our last write was answered.
     written: Option<Instant>,
@@ -59,7 +59,6 @@ impl Subscription {
             spec,
             context: None,
             is_member,
-            is_current: false,
             version: None,
             written: None,
             in_doubt: false,
@@ -72,10 +71,10 @@ impl Subscription {
     }
 
     /// A listing begun after our last write is believed even if its version is lower, as after a restore.
-    fn is_older_than(&self, observation: &Observation) -> bool {
+    fn is_older_than(&self, observation: &Observation, is_current: bool) -> bool {
         match (observation.listing, observation.version.zip(self.version)) {
             (Some(listing), _) if self.written.is_none_or(|written| listing.started > written) => true,
-            _ if !self.is_current && self.written.is_some() => false,
+            _ if !is_current && self.written.is_some() => false,
             (_, Some((seen, known))) => seen > known,
             (listing, None) => listing.is_none(),
         }
@@ -84,11 +83,17 @@ impl Subscription {
 
 impl Subscriptions {
     pub fn is_current(&self, id: &ResourceId) -> bool {
-        self.by_resource.get(id).is_some_and(|subscription| subscription.is_current)
+        self.by_resource.contains_key(id) && !self.unread.contains(id)
     }
 
     pub fn all_current(&self) -> bool {
-        self.by_resource.values().all(|subscription| subscription.is_current)
+        self.unread.is_empty()
+    }
+
+    /// Whether all that is watched of this collection's kind is current.
+    pub fn has_read(&self, collection: &ResourceId) -> bool {
+        let next = self.unread.range(collection.named("")..).next();
+        next.is_none_or(|id| id.target != collection.target || !id.is(&collection.group, &collection.kind))
     }
 
     pub fn is_member(&self, id: &ResourceId) -> bool {
@@ -101,7 +106,10 @@ impl Subscriptions {
 
     /// What is current, and has a watch of its own.
     pub fn listed(&self) -> impl Iterator<Item = &ResourceId> {
-        self.by_resource.iter().filter(|(_, one)| one.is_current && !one.is_member).map(|(id, _)| id)
+        self.by_resource
+            .iter()
+            .filter(|(id, one)| !one.is_member && !self.unread.contains(id))
+            .map(|(id, _)| id)
     }
 
     pub fn in_target(&self, target: &str) -> Vec<ResourceId> {
@@ -120,6 +128,7 @@ impl Subscriptions {
         if is_new {
             let spec = WatchSpec { object: id.clone(), api_version: None, query: None };
             self.by_resource.insert(id.clone(), Subscription::new(spec, true));
+            self.unread.insert(id.clone());
         }
         is_new
     }
@@ -148,6 +157,7 @@ impl Subscriptions {
         spec: Option<WatchSpec>,
     ) {
         let context = planner.context_to_watch(id).cloned().map(Box::new);
+        self.unread.remove(id);
         if let Some(earlier) = self.by_resource.remove(id)
             && !earlier.is_member
             && (Some(&earlier.spec) != spec.as_ref() || earlier.context != context)
@@ -163,6 +173,7 @@ impl Subscriptions {
             let subscription = Subscription { context, ..Subscription::new(spec, false) };
             self.changes.start(&subscription);
             self.by_resource.insert(id.clone(), subscription);
+            self.unread.insert(id.clone());
         } else if !id.is_collection() {
             self.list_again(planner, kinds, &ResourceId::collection(&id.target, &id.group, &id.kind));
         }
@@ -173,6 +184,9 @@ impl Subscriptions {
         for collection in kinds.collections().filter(|part| part.within("") == *whole).chain([whole]) {
             if self.is_current(collection) {
                 self.restart(planner, kinds, collection);
+            } else if let Some(one) = self.by_resource.get(collection) {
+                // The listing that is under way may be from before.
+                self.changes.start(one);
             }
         }
     }
@@ -180,7 +194,8 @@ impl Subscriptions {
     /// Our own write is the newest word on the object, until a later version is seen.
     pub fn note_written(&mut self, id: &ResourceId, version: Option<u64>, now: Instant) {
         if let Some(one) = self.by_resource.get_mut(id) {
-            (one.is_current, one.in_doubt, one.version, one.written) = (true, false, version, Some(now));
+            (one.in_doubt, one.version, one.written) = (false, version, Some(now));
+            self.unread.remove(id);
         }
     }
 
@@ -190,10 +205,11 @@ impl Subscriptions {
         }
     }
 
-    /// After a write whose result does not show the object, nothing is decided until a new listing has.
+    /// Nothing is decided on it until a listing that begins from now on has shown it.
     pub fn read_again(&mut self, id: &ResourceId, now: Instant) {
         if let Some(one) = self.by_resource.get_mut(id) {
-            (one.is_current, one.in_doubt, one.written) = (false, false, Some(now));
+            (one.in_doubt, one.written) = (false, Some(now));
+            self.unread.insert(id.clone());
             self.changes.start(one);
         }
     }
@@ -214,9 +230,12 @@ impl Subscriptions {
 
     /// Takes the observation as the latest, and returns whether the object was current before. `None` if it is stale.
     pub fn advance(&mut self, id: &ResourceId, observation: &Observation) -> Option<bool> {
-        let one = self.expecting(id, observation).filter(|one| one.is_older_than(observation))?;
+        let was_current = !self.unread.contains(id);
+        let one =
+            self.expecting(id, observation).filter(|one| one.is_older_than(observation, was_current))?;
         one.version = observation.version.or(one.version);
-        Some(std::mem::replace(&mut one.is_current, true))
+        self.unread.remove(id);
+        Some(was_current)
     }
 
     /// After a rename, observations of the old name may still arrive.

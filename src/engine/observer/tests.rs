@@ -60,7 +60,7 @@ impl Fixture {
 
     fn observe_pods(&mut self) -> ResourceId {
         let pods = ResourceId::collection("kube", "", "Pod");
-        self.observer.observe_collections(self.ledger.planner(), vec![pods.clone()]);
+        self.observer.observe_collections(&self.ledger, vec![pods.clone()]);
         pods
     }
 }

@@ -19,5 +19,5 @@ pub use catalog::{Catalog, Trigger};
 pub use cluster::triggers;
 pub use evaluate::{Evaluation, Input, evaluate, has_reached};
 pub use input_fields::input_fields;
-pub use outcome::CONDITION_TYPE;
+pub use outcome::{CONDITION_TYPE, not_served};
 pub use spec::UpdatesAvailableSpec;

@@ -32,6 +32,11 @@ pub fn condition(cluster: &Value, outcome: &Result<Vec<&Release>, UnknownUpdates
     condition
 }
 
+/// The condition that takes the place of an answer while a kind that the answer rests on is not served.
+pub fn not_served(cluster: &Value, message: String) -> Value {
+    condition(cluster, &Err(UnknownUpdates { reason: "KindNotServed", message }))
+}
+
 fn list(updates: &[&Release]) -> String {
     let versions: Vec<_> = updates.iter().map(|release| release.version_as_written.as_str()).collect();
     shortened(&format!("[{}]", versions.join(" ")), " ...]")

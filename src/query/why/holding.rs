@@ -23,6 +23,15 @@ pub fn explain(view: View, id: &ResourceId) -> Result<Option<Explanation>> {
         )?;
         return Ok(Some(Explanation::new(&event, format!("{id}: {problem}"))));
     }
+    if let Some((since, fight)) =
+        resource.and_then(|resource| SyncStatus::of_contested_condition(id, resource))
+    {
+        let event = view.history.event(since)?;
+        let mut step = Explanation::new(&event, format!("{id}: {}", fight.message));
+        step.notes.extend(fight.hint.map(|hint| format!("hint: {hint}")));
+        step.because = Chain::new(view, None).causes(event.causes.iter().copied())?;
+        return Ok(Some(step));
+    }
     if let Some(forgotten) = resource.and_then(|resource| resource.desired.forgotten) {
         return Chain::new(view, None).explain(forgotten).map(Some);
     }

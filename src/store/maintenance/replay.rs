@@ -111,7 +111,9 @@ impl Replayer {
         if event.is_redacted {
             self.redacted.extend(event.resource.clone());
         }
-        if let Some(derived) = self.planner.derive(event) {
+        // A person can forget a composer's output too, and that is no decision.
+        let is_asked_for = event.kind == EventKind::Forgotten && self.pass.is_none();
+        if !is_asked_for && let Some(derived) = self.planner.derive(event) {
             return self.compare(event, derived);
         }
         self.pass = None;

@@ -10,7 +10,7 @@ use wherefore_model::{
 
 use super::convert::{Convert, stored_enums, stored_structs, unconverted};
 
-unconverted!(bool, u32, usize, Seq, String, (String, String), Timestamp);
+unconverted!(bool, u32, usize, Seq, String, (String, String), Timestamp, (u32, Timestamp));
 // Events store these too, or the API sends them, so their spelling is fixed already.
 unconverted!(
     Action,
@@ -122,6 +122,8 @@ stored_structs! {
         is_met => is_met: bool,
         written => written: Option<Seq>,
         failure => failure: Option<Failure>,
+        repairs => repairs: Option<(u32, Timestamp)>,
+        contested => contested: Option<Seq>,
     }
     Failure for state::Failure {
         seq => seq: Seq,

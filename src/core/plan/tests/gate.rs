@@ -11,7 +11,7 @@ use super::world::withdrawn;
 use crate::plan::Planner;
 use crate::state::State;
 
-fn record(planner: &mut Planner, about: &Value, kind: EventKind, document: Option<&Value>) -> Seq {
+pub fn record(planner: &mut Planner, about: &Value, kind: EventKind, document: Option<&Value>) -> Seq {
     let new_event = NewEvent::about(&id(about), kind).with(document.map(Document::new));
     planner.record(new_event, Timestamp::UNIX_EPOCH).seq
 }
@@ -20,7 +20,7 @@ fn declare(planner: &mut Planner, object: &Value) {
     record(planner, object, EventKind::Declared(Declaration::default()), Some(object));
 }
 
-fn observe(planner: &mut Planner, about: &Value, found: Option<&Value>) {
+pub fn observe(planner: &mut Planner, about: &Value, found: Option<&Value>) {
     record(planner, about, EventKind::Observed { gap: None, appeared: false }, found);
 }
 
@@ -51,7 +51,7 @@ fn withdraw(planner: &mut Planner, object: &Value, allow_cascade: bool) {
 }
 
 /// The composer, the Cluster on which it wants a condition, and the decision to write that.
-fn with_queued_condition() -> (Planner, Value, Value, Seq) {
+pub fn with_queued_condition() -> (Planner, Value, Value, Seq) {
     let mut planner = Planner::new(State::default());
     let composer =
         json!({"apiVersion": "wherefore.dev/v1", "kind": "UpdatesAvailable", "metadata": {"name": "all"}});
@@ -65,7 +65,7 @@ fn with_queued_condition() -> (Planner, Value, Value, Seq) {
     (planner, composer, cluster, decision)
 }
 
-fn want_condition(planner: &mut Planner, composer: &Value, cluster: &Value, status: &str) {
+pub fn want_condition(planner: &mut Planner, composer: &Value, cluster: &Value, status: &str) {
     let wanted = json!({"type": "UpdatesAvailable", "status": status});
     record(planner, cluster, EventKind::Evaluated { by: id(composer), offered: Vec::new() }, Some(&wanted));
 }

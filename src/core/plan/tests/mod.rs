@@ -1,5 +1,6 @@
 //! The planner against a fake target, with no I/O.
 
+mod condition_fights;
 mod gate;
 mod objects;
 mod ordering;

@@ -1,6 +1,5 @@
 //! The fold of the planner's decisions, and of their results.
 
-use jiff::SignedDuration;
 use wherefore_kinds::kubernetes::autoscaling::replicas_path;
 use wherefore_kinds::kubernetes::hand_back::adopted_from;
 use wherefore_kinds::stack::parts::latest_token;
@@ -8,10 +7,7 @@ use wherefore_model::{Action, Document, Outcome, Scan, Skip, Verb, object};
 
 use super::{Fold, condition, health, stack};
 use crate::state::resource::{PendingWrite, Superseded, UnansweredCreate};
-use crate::state::{Baseline, Failure, Resource};
-
-/// Repairs closer together than this are part of one fight.
-const FIGHT_WINDOW: SignedDuration = SignedDuration::from_secs(10);
+use crate::state::{Baseline, Failure, Resource, fight};
 
 impl Fold<'_> {
     pub(super) fn skip(&self, resource: &mut Resource, skip: &Skip) {
@@ -59,7 +55,7 @@ impl Fold<'_> {
         let Some(pending) = resource.attempt.pending.take() else { return };
         let (seq, verb) = (self.event.seq, pending.action.verb);
         if verb == Verb::SetCondition {
-            return condition::finish(resource, seq, outcome);
+            return condition::finish(resource, self.event, outcome);
         }
         let (earlier_failure, served) =
             (resource.attempt.failure.take(), resource.served_verb(&pending.action));
@@ -156,8 +152,7 @@ impl Fold<'_> {
             forget_dependents(resource);
         }
 
-        let run = resource.attempt.repairs.filter(|(_, last)| time.duration_since(*last) < FIGHT_WINDOW);
-        resource.attempt.repairs = was_repair.then(|| (run.map_or(0, |(count, _)| count) + 1, time));
+        resource.attempt.repairs = was_repair.then(|| fight::count_repair(resource.attempt.repairs, time));
 
         resource.observed.live = Some(self.live(Some(&after)));
         health::note_write(self.id, resource, before.as_ref(), &after);

@@ -2,10 +2,10 @@
 
 use wherefore_kinds::kubernetes::conditions::with_condition;
 use wherefore_kinds::updates::CONDITION_TYPE;
-use wherefore_model::{Document, Event, EventKind, Outcome, ResourceId, Seq, Verb, object};
+use wherefore_model::{Document, Event, EventKind, Outcome, ResourceId, Verb, object};
 
 use crate::state::resource::Condition;
-use crate::state::{Failure, Resource};
+use crate::state::{Failure, Resource, fight};
 
 pub fn want(resource: &mut Resource, event: &Event, by: &ResourceId, offered: &[String]) {
     resource.desired.condition = Some(Box::new(Condition {
@@ -16,18 +16,40 @@ pub fn want(resource: &mut Resource, event: &Event, by: &ResourceId, offered: &[
         is_met: false,
         written: resource.desired.condition.as_ref().and_then(|earlier| earlier.written),
         failure: None,
+        repairs: None,
+        contested: None,
     }));
 }
 
-pub fn finish(resource: &mut Resource, seq: Seq, outcome: &Outcome) {
+pub fn finish(resource: &mut Resource, event: &Event, outcome: &Outcome) {
     let Some(condition) = &mut resource.desired.condition else { return };
     let earlier = condition.failure.take();
     match outcome {
-        Outcome::Accepted => condition.written = Some(seq),
+        Outcome::Accepted => {
+            condition.repairs =
+                condition.was_written().then(|| fight::count_repair(condition.repairs, event.time));
+            condition.written = Some(event.seq);
+        }
         Outcome::Failed(error) => {
-            condition.failure = Some(Failure::after(earlier.as_ref(), seq, Verb::SetCondition, error))
+            condition.failure = Some(Failure::after(earlier.as_ref(), event.seq, Verb::SetCondition, error))
         }
         _ => {}
+    }
+}
+
+/// Whether this backoff was that of a fight over the condition. The object's own backoffs run apart from it.
+pub fn is_fight_backoff(resource: &Resource, retry: &Event) -> bool {
+    let contested = resource.desired.condition.as_ref().and_then(|condition| condition.contested);
+    contested.is_some_and(|since| retry.causes.contains(&since))
+}
+
+pub fn contest(resource: &mut Resource, event: &Event) {
+    resource.desired.condition.iter_mut().for_each(|condition| condition.contested = Some(event.seq));
+}
+
+pub fn end_fight(resource: &mut Resource) {
+    if let Some(condition) = &mut resource.desired.condition {
+        (condition.repairs, condition.contested) = (None, None);
     }
 }
 
@@ -49,7 +71,7 @@ pub fn follow(resource: &mut Resource, event: &Event) {
         with_condition(object::items(&object, "/status/conditions"), CONDITION_TYPE, wanted.as_ref(), "")
             .is_none();
     if condition.is_met {
-        condition.failure = None;
+        (condition.failure, condition.contested) = (None, None);
     }
     resource.desired.condition.take_if(|condition| condition.is_met && wanted.is_none());
 }

@@ -83,6 +83,7 @@ impl State {
             EventKind::Resumed => {
                 (resource.desired.paused, resource.desired.resumed, resource.attempt.repairs) =
                     (None, Some(event.seq), None);
+                condition::end_fight(resource);
                 lift_failure(resource, event.seq);
             }
             EventKind::Observed { .. } => fold.observe(resource),
@@ -107,9 +108,13 @@ impl State {
                 resource.observed.problem = problem.clone().map(|problem| (event.seq, problem))
             }
             EventKind::Evaluated { by, offered } => condition::want(resource, event, by, offered),
+            EventKind::ConditionContested => condition::contest(resource, event),
             EventKind::Decided(action) => fold.decide(resource, action),
             EventKind::Skipped(skip) => fold.skip(resource, skip),
             EventKind::Finished(outcome) => fold.finish(resource, outcome),
+            EventKind::RetryDue if condition::is_fight_backoff(resource, event) => {
+                condition::end_fight(resource)
+            }
             EventKind::RetryDue => {
                 resource.attempt.repairs = None;
                 lift_failure(resource, event.seq);
