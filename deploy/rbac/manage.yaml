@@ -103,6 +103,10 @@ rules:
 - apiGroups: [""]
   resources: [persistentvolumes]
   verbs: [list]
+# Which Clusters an edit of a class reaches.
+- apiGroups: [cluster.x-k8s.io]
+  resources: [clusters]
+  verbs: [list]
 # Whether a claim is bound before a pod uses it.
 - apiGroups: [storage.k8s.io]
   resources: [storageclasses]

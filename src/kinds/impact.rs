@@ -4,9 +4,10 @@ use serde_json::Value;
 use wherefore_model::diff::FieldChange;
 use wherefore_model::{Action, Document, ResourceId, Verb};
 
+use crate::cluster_api::rollout;
 use crate::eksctl::nodegroup;
 use crate::loss::{self, Update};
-use crate::{replaces_machines, stack};
+use crate::stack;
 
 /// What these changes set off beyond the object itself. Without an action, they are somebody else's update.
 pub fn impact(
@@ -30,11 +31,12 @@ pub fn impact(
             Update { live: &before.value(), wanted: &after.value(), written: None, is_removed: &|_| true };
         loss::by_update(id, &update).into_iter().map(|loss| format!("this deletes {}", loss.what))
     });
-    let impacts = Vec::from_iter(losses.chain(restarts(id, action, changes, before, after)));
+    let machines = before.zip(after).and_then(|both| rollout::impact(id, action, changes, both.into()));
+    let impacts = Vec::from_iter(losses.chain(machines).chain(restarts(id, action, changes, before, after)));
     (!impacts.is_empty()).then(|| impacts.join("; "))
 }
 
-/// The machines, nodes and pods that are replaced.
+/// The nodes and pods that are replaced.
 fn restarts(
     id: &ResourceId,
     action: Option<&Action>,
@@ -48,10 +50,7 @@ fn restarts(
     };
     let on_delete = || {
         let suspect = after.filter(|after| after.text().contains("OnDelete"));
-        let spec = suspect.map(|after| after.value()["spec"].take()).unwrap_or_default();
-        [&spec["updateStrategy"], &spec["strategy"], &spec["rollout"]["strategy"]]
-            .iter()
-            .any(|strategy| strategy["type"] == "OnDelete")
+        suspect.is_some_and(|after| after.value()["spec"]["updateStrategy"]["type"] == "OnDelete")
     };
     let rolls_nodes = || {
         let specs = before
@@ -61,7 +60,6 @@ fn restarts(
         specs.is_some_and(|[before, after]| is_nodegroup(&before) && nodegroup::rolls_nodes(&before, &after))
     };
     let impact = match (id.group.as_str(), id.kind.as_str()) {
-        _ if let Some(machines) = replaces_machines(id, changes) => &format!("this replaces {machines}"),
         _ if action.is_some_and(|action| action.orphan) => match touches(&["spec.template."]) {
             true => "existing claims are kept and not resized; the new template restarts its pods",
             false => {

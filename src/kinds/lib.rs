@@ -24,9 +24,10 @@ pub use catalog::{
     built_in, holds_plain_data, is_cluster_api, is_cluster_api_template, is_crd, is_custom, kind_defined_by,
     kind_of,
 };
-pub use cluster_api::machines::replaces_machines;
+pub use cluster_api::rollout::replaces_machines;
 pub use cluster_api::templates::{
-    is_immutable_by_convention, is_kept_while_used, keep_immutable_content, successor_may_have_any_name,
+    is_immutable_by_convention, is_kept_while_used, keep_immutable_content, reaches_machines_by_rename,
+    successor_may_have_any_name,
 };
 pub use declared_name::{declares_name, differs_only_in_name};
 pub use impact::impact;

@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{ActionKind, ChangeSet, Digest, FieldPath, ResourceId};
+use super::{ActionKind, ChangeSet, Digest, FieldPath, ResourceId, Users};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
@@ -129,6 +129,9 @@ pub struct Action {
     /// The stack was protected before any attempt to delete it, and is to be so again if this one fails.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub was_protected: bool,
+    /// Those whom a write to a class, or to one of its templates, can reach. It is only for the record.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub users: Option<Box<Users>>,
 }
 
 impl Action {
@@ -148,6 +151,7 @@ impl Action {
             change_set: None,
             stack_updated: None,
             rolls: false,
+            users: None,
             lifts_protection: false,
             was_protected: false,
         }

@@ -59,5 +59,5 @@ pub use moment::Moment;
 pub use path::{FieldPath, Segment};
 pub use raw_manifest::RawManifest;
 pub use report::{ActionKind, Reason};
-pub use scan::{Related, Scan, ScanRequest, ScanResult};
+pub use scan::{Related, Scan, ScanRequest, ScanResult, Users};
 pub use selection::Selection;

@@ -20,6 +20,8 @@ pub enum Scan {
     StorageClass,
     /// Why its pods do not run.
     Pods,
+    /// The Clusters that use it as their class, in any namespace.
+    Clusters,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -35,7 +37,8 @@ pub struct ScanRequest {
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Related {
     pub object: ResourceId,
-    /// The name by which it knows the scanned object. Of a pod, what is wrong with it.
+    /// The name by which it knows the scanned object. Of a pod, what is wrong with it, and of a Cluster,
+    /// what it uses of its class.
     pub name: String,
 }
 
@@ -47,4 +50,14 @@ pub struct ScanResult {
     /// Why there may be more.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub problem: Option<String>,
+}
+
+/// The Clusters that used a class when a write to it was decided.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Users {
+    /// Each with the parts of the class that it uses and their replicas, such as `fleet/edge controlPlane=3`.
+    pub found: Vec<String>,
+    /// Whether the target was searched for them.
+    #[serde(rename = "complete")]
+    pub is_complete: bool,
 }

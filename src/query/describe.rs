@@ -163,6 +163,8 @@ fn scan_words(ScanResult { scan, found, problem }: &ScanResult) -> String {
         (Scan::Autoscalers, false) => format!("its replicas are set by {}", first_few(found)),
         (Scan::Dependents, true) => "it owns no claim, volume, namespace or machine".into(),
         (Scan::Dependents, false) => format!("it owns {}", first_few(found)),
+        (Scan::Clusters, true) => "no Cluster uses the class".into(),
+        (Scan::Clusters, false) => format!("the class is used by {}", first_few(found)),
         (Scan::Users, true) => "nothing is left on an old copy".into(),
         (Scan::Definition, true) => "it awaits no status".into(),
         (Scan::StorageClass, true) => "its storage class does not wait for a pod".into(),

@@ -101,7 +101,12 @@ fn plan_says_when_machines_will_be_replaced() {
     app.edit("replicas: 3", "replicas: 4");
     assert!(!app.project.ok(&plan).contains("replaces"));
     app.edit("node:v1.33.1", "node:v1.33.2");
-    app.project.run(&plan).exits(0).says("1 to rename").says("batch-2").says("this replaces its machines");
+    app.project
+        .run(&plan)
+        .exits(0)
+        .says("1 to rename")
+        .says("batch-2")
+        .says("this replaces 3 machines, 1 at a time");
     assert_eq!(app.writes(), writes);
 }
 

@@ -74,7 +74,10 @@ fn a_generation_is_awaited_where_the_definition_has_one() {
     let status = json!({"observedGeneration": {"type": "integer"}});
     sandbox.apply(&control_plane("DatedControlPlane", status, "v1.31.4"), "").exits(0);
     sandbox.run("log").says("promises a status");
-    report(json!({"ready": true, "observedGeneration": 1}));
+    report(json!({"ready": true}));
+    sandbox.run("apply -f app.yaml").exits(0);
+    sandbox.run("status datedcontrolplane/edge").says("its operator");
+    report(json!({"observedGeneration": 1}));
     sandbox.run("apply -f app.yaml --wait").exits(0).never_says("did not report");
 }
 

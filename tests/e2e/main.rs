@@ -17,6 +17,7 @@ mod blame;
 mod cluster_api;
 mod cluster_api_crds;
 mod cluster_api_health;
+mod cluster_api_impact;
 mod cluster_api_names;
 mod cluster_api_real;
 mod cluster_api_stand_in;

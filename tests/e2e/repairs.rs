@@ -72,5 +72,5 @@ fn machines_are_not_removed_or_rolled_to_undo_an_outside_edit() {
     sandbox
         .apply(&[documents[0].replace("v1.33.1", "v1.34.1")], "")
         .exits(0)
-        .says("this replaces its machines");
+        .says("this replaces 3 machines, 1 at a time");
 }

@@ -61,7 +61,7 @@ fn a_rollout_stands_out_from_bookkeeping() {
     let report = project.json("report");
     assert_eq!(events(&report).len(), project.events().len());
     let update = last(&report, "updated");
-    assert_eq!([&update["category"], &update["impact"]], ["write", "this replaces its machines"]);
+    assert_eq!([&update["category"], &update["impact"]], ["write", "this replaces 3 machines, 1 at a time"]);
     assert_eq!(report["resources"][update["resource"].as_u64().unwrap() as usize]["name"], "batch");
     assert_eq!(update["changes"][0]["to"], "batch-2");
     assert_eq!(last(&report, "patch")["category"], "command");
@@ -177,7 +177,9 @@ mod in_chromium {
         assert!(body.contains("kindest/node:v1.33.<mark>4</mark>"), "{body}");
         let causes = between(&body, r#"id="causes""#, "</section>");
         assert!(causes.contains("\"patch\"") && causes.contains("before this report"), "{causes}");
-        assert!(between(&body, r#"id="effects""#, "</section>").contains("this replaces its machines"));
+        assert!(
+            between(&body, r#"id="effects""#, "</section>").contains("this replaces 3 machines, 1 at a time")
+        );
     }
 
     #[test]

@@ -2,6 +2,7 @@
 
 mod admission_probe;
 mod belonging;
+mod class_users;
 mod composed;
 mod consent;
 mod converge;

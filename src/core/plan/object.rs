@@ -53,5 +53,7 @@ impl Rules for ObjectRules {
         true
     }
 
-    fn complete(&self, _: &DecisionContext, _: &mut Action) {}
+    fn complete(&self, context: &DecisionContext, action: &mut Action) {
+        action.users = context.users_reached_by(action).map(Box::new);
+    }
 }

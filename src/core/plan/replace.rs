@@ -47,11 +47,18 @@ impl<'a> DecisionContext<'a> {
     pub(super) fn renames(&self) -> bool {
         match self.desired.policy.on_change {
             Some(policy) => policy == OnChange::Rename,
+            None if self.renames_to_reach_machines() => true,
             None => {
                 (self.desired.immutable || kinds::is_immutable_by_convention(self.id))
                     && (self.referrers().next().is_some() || self.has_former_referrer())
             }
         }
+    }
+
+    /// Only an edit of ours calls for that. Somebody else's reached no machine, and is undone in place.
+    fn renames_to_reach_machines(&self) -> bool {
+        self.desired.policy.on_change.is_none()
+            && kinds::reaches_machines_by_rename(self.id, self.referrers().map(|(id, _)| id))
     }
 
     pub(super) fn recreates(&self) -> bool {
@@ -110,6 +117,8 @@ impl<'a> DecisionContext<'a> {
         }
         let unasked = if self.must_run_again() || self.edit_calls_for_replacement(intent) {
             None
+        } else if self.renames_to_reach_machines() {
+            return None;
         } else {
             self.needs_replace("replace it")
         };

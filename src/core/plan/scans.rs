@@ -25,7 +25,7 @@ impl Planner {
                     && kinds::holds_plain_data(id)
                     && (has_copies || resource.scan(*scan).is_some())
             }
-            Scan::Definition | Scan::StorageClass | Scan::Pods => false,
+            Scan::Definition | Scan::StorageClass | Scan::Pods | Scan::Clusters => false,
         };
         [Scan::Autoscalers, Scan::Dependents, Scan::Users].into_iter().filter(is_due).collect()
     }
@@ -42,7 +42,8 @@ impl Planner {
         if resource.desired.withdrawal.is_some() || context.recreates() {
             uids.extend(resource.our_object().map(|live| live.uid.clone()));
         }
-        Some(ScanRequest { scan, object: id.named(context.name()), uids })
+        let class = (scan == Scan::Clusters).then(|| context.class_behind()).flatten();
+        Some(ScanRequest { scan, object: class.unwrap_or_else(|| id.named(context.name())), uids })
     }
 
     /// `None` if the answer says nothing new.
@@ -54,6 +55,7 @@ impl Planner {
         let mut found = match scan {
             Scan::Autoscalers => context.autoscalers(related, problem.is_some()),
             Scan::Dependents => related.iter().map(|dependent| dependent.object.to_string()).collect(),
+            Scan::Clusters => related.into_iter().map(|cluster| cluster.name).collect(),
             Scan::Users => context.users_of_copies(related),
             Scan::Definition | Scan::StorageClass | Scan::Pods => context.found_of_health(scan, related),
         };
@@ -96,10 +98,16 @@ impl DecisionContext<'_> {
         };
         let may_own = may_delete
             && kinds::loss::by_deletion(self.id, self.resource.object().map(|live| &live.document)).is_none();
-        [may_scale.then_some(Scan::Autoscalers), may_own.then_some(Scan::Dependents)]
-            .into_iter()
-            .flatten()
-            .collect()
+        let writes_class =
+            matches!(kind, Some(EventKind::Decided(action)) if self.class_written_by(action).is_some());
+        [
+            may_scale.then_some(Scan::Autoscalers),
+            may_own.then_some(Scan::Dependents),
+            writes_class.then_some(Scan::Clusters),
+        ]
+        .into_iter()
+        .flatten()
+        .collect()
     }
 
     fn autoscalers(&self, live: Vec<Related>, is_incomplete: bool) -> Vec<String> {

@@ -39,7 +39,9 @@ impl BeforeWrite {
                 .observed
                 .scans
                 .iter()
-                .filter(|(_, scan)| matches!(scan.scan, Scan::Autoscalers | Scan::Dependents))
+                .filter(|(_, scan)| {
+                    matches!(scan.scan, Scan::Autoscalers | Scan::Dependents | Scan::Clusters)
+                })
                 .filter_map(|(_, scan)| scan.problem.clone())
                 .collect(),
             live: resource.object().map(|live| live.document.clone()),

@@ -147,7 +147,7 @@ impl Server {
                     && (target("kind"), target("name")) == (Some(&scanned.kind), Some(&scanned.name))
             }
             Scan::Dependents => object.owner.as_ref().is_some_and(|owner| uids.contains(owner)),
-            Scan::Users | Scan::Definition | Scan::StorageClass | Scan::Pods => false,
+            Scan::Users | Scan::Definition | Scan::StorageClass | Scan::Pods | Scan::Clusters => false,
         };
         let related = self.objects.iter().filter(|(id, object)| is_related(id, object));
         let mut found =

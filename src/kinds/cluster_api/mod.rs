@@ -1,8 +1,11 @@
 //! The conventions of Cluster API.
 
+pub mod classes;
 pub(crate) mod health;
 pub(crate) mod machines;
+pub(crate) mod rollout;
 pub(crate) mod templates;
+mod topology;
 
 use wherefore_model::ResourceId;
 

@@ -10,6 +10,18 @@ pub fn is_immutable_by_convention(id: &ResourceId) -> bool {
     is_cluster_api_template(id)
 }
 
+pub(super) fn is_bootstrap_config(id: &ResourceId) -> bool {
+    id.group == "bootstrap.cluster.x-k8s.io" && id.kind.ends_with("Config")
+}
+
+/// Whether an edit reaches the machines of one of its `users` only under a new name, though it may be edited.
+pub fn reaches_machines_by_rename<'a>(
+    id: &ResourceId,
+    mut users: impl Iterator<Item = &'a ResourceId>,
+) -> bool {
+    is_bootstrap_config(id) && users.any(|user| user.is("cluster.x-k8s.io", "MachinePool"))
+}
+
 /// Whether it is deleted only once nothing refers to it. Machine sets that are being scaled down still read their
 /// templates.
 pub fn is_kept_while_used(id: &ResourceId) -> bool {

@@ -61,7 +61,7 @@ fn a_topology_loses_the_groups_and_numbers_that_it_drops() {
         losses(&id, [&live, &live, &wanted], true),
         [
             ("3 of group b's 4 machines".into(), Origin::SideEffect),
-            ("the machines of group c".into(), Origin::SideEffect),
+            ("3 machines of group c".into(), Origin::SideEffect),
             lowered.clone()
         ]
     );

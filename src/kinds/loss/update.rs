@@ -4,7 +4,7 @@ use serde_json::Value;
 use wherefore_model::object::text;
 use wherefore_model::{FieldPath, ResourceId};
 
-use crate::cluster_api::machines;
+use crate::cluster_api::{classes, machines};
 use crate::kubernetes::autoscaling::{has_size_annotations, replicas, replicas_path};
 use crate::kubernetes::stateful_sets;
 
@@ -40,9 +40,11 @@ pub struct UpdateLoss {
     pub origin: Origin,
 }
 
-/// Most kinds can't, and their documents need not be read.
+/// Replacing machines counts. Most kinds can't, and their documents need not be read.
 pub fn can_lose_by_update(id: &ResourceId) -> bool {
     machines::is_group(id)
+        || machines::is_provider_pool(id)
+        || classes::is_class(id)
         || id.is("cluster.x-k8s.io", "Cluster")
         || id.is("", "PersistentVolume")
         || stateful_sets::can_orphan(id)
@@ -51,7 +53,9 @@ pub fn can_lose_by_update(id: &ResourceId) -> bool {
 /// The gravest come first.
 pub fn by_update(id: &ResourceId, update: &Update) -> Vec<UpdateLoss> {
     let mut losses = Vec::new();
-    if machines::is_group(id) {
+    let is_hosted =
+        machines::is_hosted(&id.kind) || update.live["status"]["externalManagedControlPlane"] == true;
+    if machines::is_group(id) && !is_hosted {
         losses.extend(update.machines(&FieldPath::literal("spec"), &FieldPath::default(), "its"));
     } else if id.is("cluster.x-k8s.io", "Cluster") {
         losses = update.topology();
@@ -102,16 +106,20 @@ impl Update<'_> {
 
     fn topology(&self) -> Vec<UpdateLoss> {
         let control_plane = FieldPath::literal("spec.topology.controlPlane");
-        let mut losses = Vec::from_iter(self.machines(&control_plane, &control_plane, "the control plane's"));
+        let mut losses = Vec::new();
+        if !machines::is_hosted(text(self.live, "/spec/controlPlaneRef/kind")) {
+            losses.extend(self.machines(&control_plane, &control_plane, "the control plane's"));
+        }
         for (path, group) in
             WORKER_GROUPS.iter().flat_map(|groups| FieldPath::literal(groups).find(self.live))
         {
             let name = text(group, "/name");
+            let all = group["replicas"].as_i64().map_or("the machines".into(), machines::counted);
             losses.extend(match path.get(self.wanted) {
                 Some(_) => self.machines(&path, &path, &format!("group {name}'s")),
                 None => self
                     .removal(&path.member("name"))
-                    .map(|origin| UpdateLoss { what: format!("the machines of group {name}"), origin }),
+                    .map(|origin| UpdateLoss { what: format!("{all} of group {name}"), origin }),
             });
         }
         losses

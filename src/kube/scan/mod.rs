@@ -1,5 +1,6 @@
 //! Answers the planner's questions about the objects around one of ours.
 
+mod classes;
 mod dependents;
 mod health;
 mod shared;
@@ -31,6 +32,7 @@ pub struct Scanner {
     referrers: Shared<ResourceId, Vec<Referrer>>,
     /// By the collection that is read.
     health: Shared<ResourceId, Vec<Related>>,
+    class_users: Shared<(), classes::UsersByClass>,
 }
 
 impl Scanner {
@@ -41,6 +43,7 @@ impl Scanner {
             dependents: Shared::default(),
             referrers: Shared::default(),
             health: Shared::default(),
+            class_users: Shared::default(),
         }
     }
 
@@ -51,6 +54,7 @@ impl Scanner {
             Scan::Users => (self.users(object).await, "who uses its old copies"),
             Scan::Definition => (self.definition(object).await, "whether its CRD promises a status"),
             Scan::StorageClass => (self.classes(object).await, "when its storage class binds it"),
+            Scan::Clusters => (self.class_users(object).await, "which Clusters use the class"),
             Scan::Pods => (self.pods(object).await, "why its pods do not run"),
         };
         found.map_err(|error| failed_to(format_args!("tell {question}"), error))
@@ -114,6 +118,11 @@ impl Scanner {
         let pods = ResourceId::new(&workload.target, "", "Pod", &workload.namespace, "");
         let all = self.health.get(pods.clone(), || health::troubled_workloads(&self.cluster, &pods)).await?;
         Ok(all.iter().filter(|troubled| troubled.object == *workload).cloned().collect())
+    }
+
+    async fn class_users(&self, class: &ResourceId) -> Reply<Vec<Related>> {
+        let all = self.class_users.get((), || classes::users_by_class(&self.cluster, class)).await?;
+        Ok(all.get(class).cloned().unwrap_or_default())
     }
 
     async fn users(&self, copy: &ResourceId) -> Reply<Vec<Related>> {

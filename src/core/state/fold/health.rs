@@ -37,6 +37,6 @@ pub fn follow(id: &ResourceId, resource: &mut Resource, object: Option<&Value>) 
         }
         Scan::StorageClass => reports::class_of_unused_claim(id, object).is_some(),
         Scan::Pods => live.as_ref().is_some_and(|live| live.health != Health::Healthy),
-        Scan::Autoscalers | Scan::Dependents | Scan::Users => true,
+        Scan::Autoscalers | Scan::Dependents | Scan::Users | Scan::Clusters => true,
     });
 }
