@@ -116,6 +116,9 @@ pub enum Command {
     /// Show sync and health
     Status {
         resource: Option<String>,
+        /// With a Cluster, also what belongs to it
+        #[arg(long, requires = "resource")]
+        with_parts: bool,
         #[command(flatten)]
         at: AtArg,
     },

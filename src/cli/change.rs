@@ -1,5 +1,6 @@
 //! The commands that change the desired state, and those that show what such a change would be.
 
+use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use wherefore_manifest::Input;
 
@@ -75,12 +76,21 @@ pub struct ChangeArgs {
     /// Try the failed rollback of these stacks again
     #[arg(long, value_name = "STACK", value_delimiter = ',')]
     continue_rollback: Vec<String>,
+    /// Allow a Kubernetes version that breaks the skew policy, skips a minor version or goes back one
+    #[arg(long)]
+    allow_skew: bool,
+    /// Let at most this many Clusters replace machines at a time, in the order of the input
+    #[arg(long, value_name = "N")]
+    max_rolling: Option<NonZeroUsize>,
 }
 
 #[derive(Args)]
 pub struct DeleteArgs {
     #[arg(value_name = "RESOURCE", required_unless_present = "paths", conflicts_with_all = ["paths", "include", "exclude", "only_missing"])]
     resources: Vec<String>,
+    /// With a Cluster, also delete what belongs to it
+    #[arg(long, conflicts_with_all = ["paths", "only_missing"])]
+    with_parts: bool,
     /// Delete what these files or folders declare
     #[arg(short = 'f', long = "filename", value_name = "PATH", num_args = 1..)]
     paths: Vec<PathBuf>,
@@ -108,6 +118,9 @@ pub struct DeleteArgs {
 pub struct ResourcesArgs {
     #[arg(value_name = "RESOURCE", required = true)]
     resources: Vec<String>,
+    /// With a Cluster, also what belongs to it
+    #[arg(long)]
+    with_parts: bool,
     /// Why you are doing this
     #[arg(short, long)]
     message: Option<String>,
@@ -131,6 +144,8 @@ impl Invocation {
             allow_cascade,
             replace,
             continue_rollback,
+            allow_skew,
+            max_rolling,
         } = args;
         let InputArgs { paths, filter: FilterArgs { include, exclude }, reveal_secrets } = input;
         let credentials = credentials.checked()?;
@@ -164,6 +179,8 @@ impl Invocation {
             allow_cascade: allow_cascade.into(),
             replace,
             continue_rollback,
+            allow_skew,
+            max_rolling,
             reveal_secrets,
             include,
             exclude,
@@ -219,7 +236,8 @@ impl Invocation {
     }
 
     pub(super) async fn change(&self, command: Command, args: ResourcesArgs) -> Result<Exit> {
-        let (resources, message) = (self.selections(args.resources, None).await?, args.message);
+        let (resources, message) =
+            (self.selections(args.resources, args.with_parts, None).await?, args.message);
         let request = ResourcesRequest { resources, message, ..ResourcesRequest::default() };
         self.submit(wherefore_query::command_word(command), &request, request.wait_options).await
     }
@@ -227,6 +245,7 @@ impl Invocation {
     async fn selections(
         &self,
         resources: Vec<String>,
+        with_parts: bool,
         deletion: Option<&mut WaitOptions>,
     ) -> Result<Vec<Selection>> {
         let mut common = self.selection_for_change(!resources.iter().all(|typed| names_stack(typed))).await?;
@@ -235,7 +254,7 @@ impl Invocation {
         }
         Ok(resources
             .into_iter()
-            .map(|resource| Selection { resource: Some(resource), ..common.clone() })
+            .map(|resource| Selection { resource: Some(resource), with_parts, ..common.clone() })
             .collect())
     }
 
@@ -276,6 +295,7 @@ impl Invocation {
     pub(super) async fn delete(&self, args: DeleteArgs) -> Result<Exit> {
         let DeleteArgs {
             resources,
+            with_parts,
             paths,
             filter,
             only_missing,
@@ -299,7 +319,7 @@ impl Invocation {
                 .await;
         }
         let (resources, skipped) = if paths.is_empty() {
-            (self.selections(resources, Some(&mut request.wait_options)).await?, Vec::new())
+            (self.selections(resources, with_parts, Some(&mut request.wait_options)).await?, Vec::new())
         } else {
             self.selections_in_files(&paths, &filter, &mut request.wait_options).await?
         };

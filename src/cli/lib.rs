@@ -134,7 +134,9 @@ impl Invocation {
             Command::Completions { shell } => self.completions(shell),
             Command::Man => self.man(),
             Command::Render { input } => self.render(&input).await,
-            Command::Status { resource, at: moment } => self.status(resource, at(moment)).await,
+            Command::Status { resource, with_parts, at: moment } => {
+                self.status(resource, with_parts, at(moment)).await
+            }
             Command::Show { resource, desired, at: moment } => {
                 self.show(resource, QueryParameters { desired, ..at(moment) }).await
             }

@@ -36,6 +36,9 @@ pub struct RollbackArgs {
     max_prune: Option<usize>,
     #[command(flatten)]
     allow_cascade: CascadeArg,
+    /// Allow a Kubernetes version that breaks the skew policy, or takes a control plane back a minor version
+    #[arg(long)]
+    allow_skew: bool,
     /// Only show the plan
     #[arg(long)]
     dry_run: bool,
@@ -121,8 +124,18 @@ impl Invocation {
     }
 
     pub(super) async fn rollback(&self, args: RollbackArgs) -> Result<Exit> {
-        let RollbackArgs { to, set, all, prune, max_prune, allow_cascade, dry_run, message, wait_options } =
-            args;
+        let RollbackArgs {
+            to,
+            set,
+            all,
+            prune,
+            max_prune,
+            allow_cascade,
+            allow_skew,
+            dry_run,
+            message,
+            wait_options,
+        } = args;
         let (allow_cascade, wait_options) = (allow_cascade.into(), WaitOptions::from(&wait_options));
         let mut caller = self.selection_for_change(true).await?;
         caller.aws_account = self.account_of_caller(None).await?;
@@ -134,6 +147,7 @@ impl Invocation {
             prune,
             max_prune,
             allow_cascade,
+            allow_skew,
             dry_run,
             message,
             wait_options,

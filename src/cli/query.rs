@@ -8,7 +8,7 @@ use clap::builder::{PossibleValuesParser, TypedValueParser};
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 use wherefore_api::QueryParameters;
-use wherefore_model::{ActionKind, Moment, Result, Seq};
+use wherefore_model::{ActionKind, Moment, Result, Selection, Seq};
 use wherefore_query::log::{ACTIONS, LogFilter, LogPage};
 
 use super::args::{AtArg, Format};
@@ -33,6 +33,9 @@ pub struct WhyArgs {
 #[derive(Args)]
 pub struct LogArgs {
     resource: Option<String>,
+    /// With a Cluster, also the events of what belongs to it
+    #[arg(long, requires = "resource")]
+    with_parts: bool,
     /// Start at an event number, a time or an age such as 2h
     #[arg(long, value_name = "T")]
     since: Option<Moment>,
@@ -77,21 +80,35 @@ pub struct DiffArgs {
 }
 
 impl Invocation {
-    /// Lets go of the state folder before anything is printed, since a pager may keep us for long.
     async fn ask<T: DeserializeOwned>(
         &self,
         route: &str,
         resource: Option<String>,
         parameters: &QueryParameters,
     ) -> Result<T> {
-        let answer =
-            self.client.get(route, &[json!(self.selection(resource).await?), json!(parameters)]).await?;
+        self.ask_about(route, &self.selection(resource).await?, parameters).await
+    }
+
+    /// Lets go of the state folder before anything is printed, since a pager may keep us for long.
+    async fn ask_about<T: DeserializeOwned>(
+        &self,
+        route: &str,
+        selection: &Selection,
+        parameters: &QueryParameters,
+    ) -> Result<T> {
+        let answer = self.client.get(route, &[json!(selection), json!(parameters)]).await?;
         self.client.close().await.map(|()| answer)
     }
 
-    pub(super) async fn status(&self, resource: Option<String>, parameters: QueryParameters) -> Result<()> {
-        let one = resource.is_some();
-        let status = self.ask("status", resource, &parameters).await?;
+    pub(super) async fn status(
+        &self,
+        resource: Option<String>,
+        with_parts: bool,
+        parameters: QueryParameters,
+    ) -> Result<()> {
+        let one = resource.is_some() && !with_parts;
+        let selection = Selection { with_parts, ..self.selection(resource).await? };
+        let status = self.ask_about("status", &selection, &parameters).await?;
         let unwatched = parameters.at.is_none() && !self.client.daemon_answers().await;
         self.out.print(&status, |page| render::status::status(page, &status, one, unwatched));
         Ok(())
@@ -137,9 +154,10 @@ impl Invocation {
     }
 
     pub(super) async fn log(&self, args: LogArgs) -> Result<()> {
-        let LogArgs { resource, since, until, set, actor, action, follow, at } = args;
+        let LogArgs { resource, with_parts, since, until, set, actor, action, follow, at } = args;
         let parameters = QueryParameters { at: at.at, ..QueryParameters::default() };
-        let (one, selection) = (resource.is_some(), json!(self.selection(resource).await?));
+        let one = resource.is_some() && !with_parts;
+        let selection = json!(Selection { with_parts, ..self.selection(resource).await? });
         let mut filter = LogFilter { since, until, set, actor, action, ..LogFilter::default() };
         while self.out.is_open() {
             let page: LogPage =

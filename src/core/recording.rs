@@ -179,7 +179,11 @@ fn without_secrets(
     match (is_read, planner.needs_watching(id)) {
         (true, true) => object,
         (true, false) => composer::input_fields(id, &object),
-        (false, _) => health::fields(&object),
+        (false, _) => {
+            let mut part = health::fields(&object);
+            wherefore_kinds::cluster_api::marks::copy_life_cycle_fields(id, &object, &mut part);
+            part
+        }
     }
 }
 

@@ -1,5 +1,7 @@
 //! Runs the parts. Each step takes messages, decides, commits all of it with one sync, and only then sends and answers.
 
+use std::cell::RefCell;
+use std::collections::BTreeSet;
 use std::sync::{Arc, mpsc};
 use std::time::{Duration, Instant};
 use wherefore_core::secrets;
@@ -234,9 +236,11 @@ impl Engine {
             targets: Vec::from_iter(accepted.targets),
             through: accepted.through,
             actions: accepted.reports,
+            waves: Vec::new(),
         };
         let waiter =
-            Waiter::new(report, accepted.awaited, affected, wait_options, self.ledger.instant(), reply);
+            Waiter::new(report, accepted.awaited, affected, wait_options, self.ledger.instant(), reply)
+                .in_waves(self.ledger.state());
         let timeout = self.commands.wait(waiter);
         self.perform([timeout]);
     }
@@ -372,7 +376,14 @@ impl Engine {
             lacked.extend((!is_fresh).then(|| (id.clone(), scan)));
             is_fresh
         };
-        self.ledger.decide(may_decide, |id| self.observer.is_current(id), has_scanned);
+        let unwatched = RefCell::new(BTreeSet::new());
+        let is_current = |id: &ResourceId| {
+            unwatched.borrow_mut().extend((!self.observer.is_watched(id)).then(|| id.clone()));
+            self.observer.is_current(id)
+        };
+        self.ledger.decide(may_decide, is_current, has_scanned);
+        // An observation can tell which Cluster an object belongs to, and so what else must be read.
+        unwatched.into_inner().iter().for_each(|id| self.observer.watch(self.ledger.planner(), id));
         let scans = self.probes.scans.after_pass(self.ledger.planner(), lacked);
         self.perform(scans);
         self.follow_new_events();
@@ -395,7 +406,7 @@ impl Engine {
             AfterCommit::View(reply) => drop(reply.send(self.ledger.view())),
             AfterCommit::Stats(reply) => {
                 let view =
-                    StatsView::new(self.ledger.state(), &self.observer, self.commands.needs_activation());
+                    StatsView::new(self.ledger.planner(), &self.observer, self.commands.needs_activation());
                 drop(reply.send(Ok(view)));
             }
             AfterCommit::Progress(ticket, reply) => {

@@ -164,12 +164,13 @@ impl Ledger {
                 &is_current,
                 &mut has_scanned,
             ));
-            let retries = self.planner.take_retries();
-            if retries.is_empty() {
+            let mut follow_ups = self.planner.take_retries();
+            follow_ups.extend(self.planner.next_turn_step(self.clock.now(), &may_decide, &is_current));
+            if follow_ups.is_empty() {
                 return;
             }
-            for retry in retries {
-                self.record(retry);
+            for follow_up in follow_ups {
+                self.record(follow_up);
             }
         }
     }

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use wherefore_core::state::{Resource, State};
+use wherefore_core::plan::Planner;
 use wherefore_model::ResourceId;
 use wherefore_query::SyncStatus;
 
@@ -18,9 +19,10 @@ pub struct StatsView {
 }
 
 impl StatsView {
-    pub fn new(state: &State, observer: &Observer, needs_activation: bool) -> Self {
-        let listed = observer.listed().cloned().collect();
-        Self { state: state.clone(), listed, has_listed: observer.all_current(), needs_activation }
+    pub fn new(planner: &Planner, observer: &Observer, needs_activation: bool) -> Self {
+        // Nobody has to grant the right to read those.
+        let listed = observer.listed().filter(|id| !planner.is_read_for_cluster(id)).cloned().collect();
+        Self { state: planner.state().clone(), listed, has_listed: observer.all_current(), needs_activation }
     }
 
     pub fn stats(&self) -> EngineStats {

@@ -132,6 +132,9 @@ pub struct Action {
     /// Those whom a write to a class, or to one of its templates, can reach. It is only for the record.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub users: Option<Box<Users>>,
+    /// It replaces machines of this Cluster, which has its turn in waves.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub turn_of: Option<ResourceId>,
 }
 
 impl Action {
@@ -154,6 +157,7 @@ impl Action {
             users: None,
             lifts_protection: false,
             was_protected: false,
+            turn_of: None,
         }
     }
 }
@@ -234,6 +238,30 @@ pub enum Hold {
     NoFreeName {
         problem: String,
     },
+    /// Cluster API is not running its cluster here.
+    Cluster {
+        /// Its Cluster, or the resource itself if only that is marked.
+        of: ResourceId,
+        state: ClusterState,
+    },
+    /// Its Kubernetes version does not go with another one of its cluster.
+    VersionSkew {
+        problem: String,
+    },
+}
+
+/// Why a cluster, or one of its objects, is left alone.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum ClusterState {
+    Paused,
+    /// `clusterctl move` has marked it for deletion.
+    Moving,
+    /// It was so marked, and is gone.
+    Moved,
+    Terminating,
+    /// It is gone, and wherefore did not delete it.
+    Vanished,
 }
 
 impl Hold {
@@ -266,6 +294,10 @@ pub enum Until {
     Allowed,
     /// Its nodes are no longer being replaced or drained.
     Rolled,
+    /// It reports the Kubernetes version that the waiting resource is to have.
+    Upgraded,
+    /// It has its turn in waves.
+    Turn,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]

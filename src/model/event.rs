@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     Action, AwsCredentials, Digest, Document, JoinKeys, Location, Outcome, ResourceId, ScanResult, Skip,
+    TurnStep, Waves,
 };
 
 /// An event's number. The first is 1.
@@ -121,6 +122,16 @@ pub enum EventKind {
         set: String,
         #[serde(flatten)]
         prune: Prune,
+    },
+    /// The Clusters of this set replace machines in these waves from now on.
+    WavesPlanned {
+        set: String,
+        waves: Waves,
+    },
+    /// The resource is a Cluster in the waves of this set.
+    Turn {
+        set: String,
+        step: TurnStep,
     },
     /// The resource is no longer managed, and stays in place.
     Forgotten,
@@ -266,6 +277,12 @@ pub struct Declaration {
     /// That write may replace the object, or run it again, though no edit calls for that.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub replace: bool,
+    /// `--replace` named these Clusters, so it is created again if it has vanished with one of them.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub replaced_clusters: Vec<ResourceId>,
+    /// Its Kubernetes version may break the skew policy.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub allow_skew: bool,
     /// This apply added or altered the `allow-replace` annotation, which therefore counts.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub allow_replace: bool,

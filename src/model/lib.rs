@@ -34,10 +34,13 @@ pub mod scope;
 mod selection;
 pub mod text;
 pub mod token;
+mod waves;
 
 pub use aws_credentials::{AwsCredentials, is_aws_account_id};
 pub use change_set::{ChangeSet, ResourceAction, ResourceChange};
-pub use decision::{Action, FailureReason, Hold, Outcome, ProviderError, Retry, Skip, Until, Verb, Wait};
+pub use decision::{
+    Action, ClusterState, FailureReason, Hold, Outcome, ProviderError, Retry, Skip, Until, Verb, Wait,
+};
 pub use document::{Digest, Document, REDACTED, RESERVED_KEY};
 pub use duration::parse_duration;
 pub use error::{Class, Context, Error, Result};
@@ -61,3 +64,4 @@ pub use raw_manifest::RawManifest;
 pub use report::{ActionKind, Reason};
 pub use scan::{Related, Scan, ScanRequest, ScanResult, Users};
 pub use selection::Selection;
+pub use waves::{Trouble, Turn, TurnStep, Waves};

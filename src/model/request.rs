@@ -1,6 +1,7 @@
 //! The changes that can be asked for, and the report on each.
 
 use std::collections::BTreeSet;
+use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
 use schemars::JsonSchema;
@@ -49,6 +50,10 @@ pub struct ApplyOptions {
     pub replace: Vec<String>,
     /// Stacks in `UPDATE_ROLLBACK_FAILED` whose rollback is to be tried again. Each is `stack/name`.
     pub continue_rollback: Vec<String>,
+    /// Releases a Kubernetes version that is held for its skew.
+    pub allow_skew: bool,
+    /// The most Clusters that may replace machines at a time.
+    pub max_rolling: Option<NonZeroUsize>,
     pub reveal_secrets: bool,
     pub include: Vec<String>,
     pub exclude: Vec<String>,
@@ -130,6 +135,8 @@ pub struct RollbackRequest {
     #[serde(default)]
     pub allow_cascade: AllowCascade,
     #[serde(default)]
+    pub allow_skew: bool,
+    #[serde(default)]
     pub dry_run: bool,
     #[serde(default)]
     pub message: Option<String>,
@@ -198,6 +205,9 @@ pub struct Report {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub through: Option<String>,
     pub actions: Vec<ActionReport>,
+    /// The Clusters that replace machines in turns, in order, and as many in each wave as may roll at a time.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub waves: Vec<Vec<ResourceId>>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]

@@ -27,6 +27,9 @@ pub struct Selection {
     /// In a change: the account that the caller's AWS credentials lead to, or `unknown` if they cannot be used.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub aws_account: Option<String>,
+    /// The resource is a Cluster, and stands for its parts too.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub with_parts: bool,
 }
 
 impl Selection {

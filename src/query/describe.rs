@@ -7,6 +7,8 @@ use wherefore_model::{
     Until, Verb, Wait, object,
 };
 
+use crate::cluster_words::{hold_words, step_summary, waves_summary};
+
 pub fn verb_noun(verb: Verb) -> &'static str {
     match verb {
         Verb::Create => "a create",
@@ -44,6 +46,8 @@ pub fn wait_words(waits: &[Wait]) -> String {
             Until::Served => "be served",
             Until::Allowed => "be allowed to go",
             Until::Rolled => "finish replacing its nodes",
+            Until::Upgraded => "reach its new version",
+            Until::Turn => "have its turn",
         };
         format!("{resource} to {until}")
     };
@@ -75,6 +79,12 @@ pub fn skip_words(skip: &Skip) -> (Reason, String) {
             (Reason::NameTaken, "held: the cluster has a nodegroup of this name, without a stack")
         }
         Skip::Held(Hold::Blocked { problem, .. }) => return (Reason::Held, format!("held: {problem}")),
+        Skip::Held(Hold::Cluster { of, state }) => {
+            return (Reason::Held, format!("held: {}", hold_words(of, *state)));
+        }
+        Skip::Held(Hold::VersionSkew { problem }) => {
+            return (Reason::Held, format!("held: {problem}, against Kubernetes' version skew policy"));
+        }
         Skip::Paused => (Reason::Paused, "paused"),
         Skip::Unreadable => (Reason::Unreadable, "cannot be read"),
         Skip::Retrying => (Reason::Retrying, "backing off before a retry"),
@@ -202,6 +212,8 @@ pub fn summary(event: &Event) -> String {
                 )
             }
         },
+        EventKind::WavesPlanned { set, waves } => waves_summary(set, waves),
+        EventKind::Turn { step, .. } => step_summary(step),
         EventKind::Scanned(result) => scan_words(result),
         EventKind::Remasked { .. } | EventKind::IntentRemasked { .. } => {
             "masked anew, by this release's rule for credentials; nothing changed".into()

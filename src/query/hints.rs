@@ -1,12 +1,15 @@
 //! What a person can do about a resource that does not go ahead.
 
 use serde_json::{Value, json};
+use wherefore_core::plan::is_cluster;
 use wherefore_core::plan::{failed_for_another_history, has_run};
 use wherefore_core::state::{Failure, Resource, State};
 use wherefore_kinds as kinds;
 use wherefore_kinds::kubernetes::conflicts::{contested_value, may_cause, taken_by_another};
 use wherefore_kinds::stack;
 use wherefore_model::{FieldPath, Health, Hold, ResourceId, Segment, Skip, Until, Verb};
+
+use crate::cluster_words::{hold_hint, turn_hint};
 
 pub fn hint(state: &State, id: &ResourceId, resource: &Resource, skip: &Skip) -> Option<String> {
     let argument = id.as_argument();
@@ -57,6 +60,16 @@ pub fn hint(state: &State, id: &ResourceId, resource: &Resource, skip: &Skip) ->
             if resource.object().is_some() { "; to keep it as it is, declare that" } else { "" }
         ),
         Skip::Held(Hold::Blocked { remedy, .. }) => remedy.clone(),
+        Skip::Held(Hold::Cluster { of, state }) => {
+            let said = resource.observed.in_cluster.as_ref().and_then(|said| said.cluster.as_ref());
+            hold_hint(of, *state, is_cluster(of).then_some(of).or(said))
+        }
+        Skip::Held(Hold::VersionSkew { .. }) => {
+            "go one minor version at a time, the control plane first; or to go ahead, apply or roll back again with --allow-skew".into()
+        }
+        Skip::Waiting { on } if on.iter().any(|wait| matches!(wait.until, Until::Turn | Until::Upgraded)) => {
+            return turn_hint(state, skip);
+        }
         Skip::Held(Hold::NoFreeName { .. } | Hold::NameTaken) => "declare it under another name".into(),
         Skip::Held(Hold::Refused) => {
             let failure = resource.attempt.failure.as_ref()?;

@@ -3,6 +3,7 @@
 pub mod blame;
 pub mod changes;
 mod contested_condition;
+mod cluster_words;
 mod describe;
 pub mod diff;
 pub mod graph;
@@ -10,6 +11,7 @@ mod hints;
 pub mod log;
 pub mod moment;
 mod notes;
+mod parts;
 mod recorded_write;
 mod remote;
 mod resolver;
@@ -27,6 +29,7 @@ use wherefore_model::Moment;
 
 pub use describe::{command_word, condition_words, eviction_words, gap_words, summary};
 pub use notes::ignored_delete_policy;
+pub use parts::parts_of;
 pub use resolver::{Resolver, Targets, answers_to};
 pub use sync_status::SyncStatus;
 pub use trace::{DETAILS, trace};

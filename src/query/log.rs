@@ -2,6 +2,8 @@
 
 mod event_filter;
 
+use std::collections::BTreeSet;
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use wherefore_core::storage::History;
@@ -152,7 +154,8 @@ fn stack_status(event: &Event) -> Option<String> {
     }
 }
 
-pub fn log(View { history, state }: View, selection: &Selection, filter: &LogFilter) -> Result<LogPage> {
+pub fn log(view: View, selection: &Selection, filter: &LogFilter) -> Result<LogPage> {
+    let View { history, state } = view;
     let resolver = Resolver::new(state, selection);
     let before_since = match filter.since {
         Some(Moment::Event(seq)) => seq.saturating_sub(1),
@@ -169,8 +172,17 @@ pub fn log(View { history, state }: View, selection: &Selection, filter: &LogFil
     });
     let mut numbers: Vec<_> = match selection.resource {
         Some(_) => {
-            let history = history.events_of(resolver.resolve()?.0)?.into_iter();
-            history.filter(|seq| *seq > after && *seq <= last).take(EVENTS_PER_PAGE + 1).collect()
+            let id = resolver.resolve()?.0;
+            let ids = if selection.with_parts {
+                crate::parts::with_last_parts(view, id)?
+            } else {
+                vec![id.clone()]
+            };
+            let mut numbers = BTreeSet::new();
+            for id in &ids {
+                numbers.extend(history.events_of(id)?);
+            }
+            numbers.into_iter().filter(|seq| *seq > after && *seq <= last).take(EVENTS_PER_PAGE + 1).collect()
         }
         None => (after.saturating_add(1)..=last).take(EVENTS_PER_PAGE + 1).collect(),
     };

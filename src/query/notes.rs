@@ -1,11 +1,13 @@
 //! What is worth knowing of a resource, though nothing is wrong with it.
 
 use wherefore_core::state::Resource;
+use wherefore_kinds::cluster_api::marks::is_paused;
+use wherefore_kinds::cluster_api::parts::is_cluster;
 use wherefore_kinds::kubernetes::autoscaling::replicas;
 use wherefore_kinds::kubernetes::health::resting;
 use wherefore_kinds::kubernetes::hooks::delete_policy;
 use wherefore_kinds::stack;
-use wherefore_model::{Health, ResourceId, Scan};
+use wherefore_model::{Health, Hold, ResourceId, Scan, Skip};
 
 pub fn notes(id: &ResourceId, resource: &Resource) -> Vec<String> {
     let mut notes = Vec::new();
@@ -15,6 +17,12 @@ pub fn notes(id: &ResourceId, resource: &Resource) -> Vec<String> {
         let number =
             replicas(&live.document.value()).map(|number| format!(", and is {number}")).unwrap_or_default();
         notes.push(format!("spec.replicas is left to {autoscaler}{number}"));
+    }
+    if !matches!(resource.skip(), Some(Skip::Held(Hold::Cluster { .. })))
+        && resource.object().is_some_and(|live| is_paused(id, &live.document))
+    {
+        let what = if is_cluster(id) { "nothing of the cluster is" } else { "it is not" };
+        notes.push(format!("it is paused in Cluster API, so {what} repaired"));
     }
     if let Some((_, users)) = resource.scan(Scan::Users) {
         notes.extend(users.found.iter().chain(&users.problem).cloned());

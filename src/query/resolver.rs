@@ -31,7 +31,10 @@ impl<'a, 's> Resolver<'a, 's> {
         let (id, resource) = resolver.resolve()?;
         // A deletion that has gone through may be asked for again.
         let is_deleted = resource.desired.forgotten.is_none() && resource.object().is_none();
-        if resource.desired.declared.is_none() && !(command == Command::Delete && is_deleted) {
+        if resource.desired.declared.is_none()
+            && !selection.with_parts
+            && !(command == Command::Delete && is_deleted)
+        {
             return Err(Error::input(format!("{id} is not managed"))
                 .hint(format!("see its history with: wherefore log {}", id.as_argument())));
         }

@@ -76,6 +76,10 @@ pub fn status(View { state, .. }: View, selection: &Selection) -> Result<Status>
     let resolver = Resolver::new(state, selection);
     resolver.check_target()?;
     let resources = match selection.resource {
+        Some(_) if selection.with_parts => {
+            let parts = crate::parts::with_parts(state, resolver.resolve()?.0)?;
+            parts.iter().map(|id| of(state, id, &state.resources[id])).collect()
+        }
         Some(_) => {
             let (id, resource) = resolver.resolve()?;
             vec![ResourceStatus { added_by_others: added_by_others(resource), ..of(state, id, resource) }]

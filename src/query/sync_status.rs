@@ -137,6 +137,9 @@ impl SyncStatus {
                 }
                 message = format!("its superseded copy{name} was not deleted: {}", failure.fault.message)
             }
+            (Skip::Waiting { .. }, ..) if let Some(words) = crate::cluster_words::turn_words(state, skip) => {
+                message = words
+            }
             (Skip::Unreadable, _, Some((_, cause))) => message = format!("cannot be read: {cause}"),
             (Skip::BeingDeleted, ..) => {
                 let awaited = resource.object().and_then(|live| finalizers::awaited(&live.document.value()));

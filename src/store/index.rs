@@ -14,7 +14,7 @@ use wherefore_core::state::{FOLD, State};
 use wherefore_model::{Context, Digest, Error, Event, Head, ResourceId, Result, Seq};
 
 /// Changes whenever the keys or the shape of a checkpoint do.
-const LAYOUT: u32 = 5;
+const LAYOUT: u32 = 6;
 const CACHE_BYTES: u64 = 4 << 20;
 /// Larger values go to files that sled never syncs.
 const CHUNK_BYTES: usize = 64 << 10;

@@ -27,12 +27,13 @@ const SHARED: &[&str] = &[
 
 fn taken_by(route: &str) -> Vec<&'static str> {
     let own: &[&str] = match route {
-        "/v1/status" | "/v1/blame" | "/v1/graph" => &[],
+        "/v1/status" => &["with_parts"],
+        "/v1/blame" | "/v1/graph" => &[],
         "/v1/show" => &["desired"],
         "/v1/why" => &["field"],
         "/v1/why-event" => &["event"],
         "/v1/diff" => &["from", "to", "desired"],
-        "/v1/log" => &["since", "until", "set", "actor", "action", "after", "wait"],
+        "/v1/log" => &["since", "until", "set", "actor", "action", "after", "wait", "with_parts"],
         "/v1/sets" => return vec!["at"],
         "/v1/progress" => return vec!["ticket"],
         _ => return Vec::new(),

@@ -21,6 +21,9 @@ pub fn check(selection: &Selection) -> Result<()> {
                 .hint("name the namespace once"));
         }
     }
+    if selection.with_parts && resource.is_none() {
+        return Err(Error::input("with_parts needs a resource").hint("name a Cluster, as cluster/NAME"));
+    }
     target.as_deref().map(check_target).transpose()?;
     region.as_deref().map(check_region).transpose()?;
     let is_account = |account: &str| is_aws_account_id(account) || account == Selection::UNKNOWN_ACCOUNT;

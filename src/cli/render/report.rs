@@ -36,6 +36,7 @@ pub fn plan(page: &mut Page, report: &Report) {
         CommandResult::Unfinished if action.action == ActionKind::Skip => "would wait".into(),
         CommandResult::Done | CommandResult::Unfinished => action.action.to_string(),
     });
+    waves(page, report);
     let counts = tally(report, |action| match action.result {
         CommandResult::Failed => "to fail".into(),
         CommandResult::Held => "held".into(),
@@ -54,6 +55,7 @@ pub fn outcome(page: &mut Page, report: &Report, without_daemon: bool) {
         CommandResult::Done => done_word(action).into(),
     };
     lines(page, report, word);
+    waves(page, report);
     if report.actions.is_empty() {
         return page.plain("Nothing to do.");
     }
@@ -67,6 +69,13 @@ pub fn outcome(page: &mut Page, report: &Report, without_daemon: bool) {
             true => "The change stays recorded: run the command again, or start `wherefore daemon`.",
             false => "The change stays recorded, and the daemon goes on with it.",
         });
+    }
+}
+
+fn waves(page: &mut Page, report: &Report) {
+    for (number, clusters) in (1..).zip(&report.waves) {
+        let clusters = Vec::from_iter(clusters.iter().map(ToString::to_string));
+        page.styled(STRONG, format!("Wave {number}: ")).plain(clusters.join(", "));
     }
 }
 

@@ -62,7 +62,8 @@ impl Belonging {
 
     /// Whoever allows a deletion allows that of what it would take with it anyway.
     pub fn contents_of(&self, id: &ResourceId) -> impl Iterator<Item = &ResourceId> {
-        self.contents.get(id).into_iter().flatten()
+        let contents = self.contents.get(id).into_iter().flatten();
+        contents.flat_map(|part| self.contents.get(part).into_iter().flatten().chain([part]))
     }
 }
 

@@ -71,16 +71,27 @@ impl DecisionContext<'_> {
             Err(_) if !blockers.is_empty() => return Some(self.wait(blockers, [self.desired.seq])),
             Err(hold) => return Some(self.skip(Skip::Held(hold), [self.desired.seq])),
         };
+        // What holds a whole cluster says more than a wait for another of its parts.
+        let held_with_cluster = |verb, is_partial| {
+            let withheld = self.withheld_for_cluster(verb, is_partial)?;
+            matches!(withheld.skip, Skip::Held(Hold::Cluster { .. }))
+                .then(|| self.skip(withheld.skip, [withheld.cause]))
+        };
         if self.awaits_a_name(&blockers) {
-            return Some(self.wait(blockers, self.causes(&intent)));
+            let held =
+                self.resource.object().is_none().then(|| held_with_cluster(Verb::Create, false)).flatten();
+            return Some(held.unwrap_or_else(|| self.wait(blockers, self.causes(&intent))));
         }
         Some(match self.propose(&intent) {
             Proposal::Event(new_event) => new_event,
+            Proposal::Write(write) if let Some(held) = held_with_cluster(write.verb, write.is_partial) => {
+                held
+            }
             Proposal::Write(_) if let Some(hold) = self.lost_its_turn() => {
                 self.skip(Skip::Held(hold), self.causes(&intent))
             }
             Proposal::Write(_) if !blockers.is_empty() => self.wait(blockers, self.causes(&intent)),
-            Proposal::Write(_) if self.is_contested(&intent) => {
+            Proposal::Write(write) if self.is_contested(&intent, &write) => {
                 self.skip(Skip::Contested, self.causes(&intent))
             }
             Proposal::Write(write) => self.request(write, &intent),
@@ -166,7 +177,7 @@ impl DecisionContext<'_> {
         {
             return self.leave(Skip::Held(Hold::ManagedElsewhere { tool }));
         }
-        self.replacement(intent, live).unwrap_or_else(|| {
+        self.replacement(intent, live).or_else(|| self.scaling_ahead(intent, live)).unwrap_or_else(|| {
             let write =
                 PlannedWrite::new(if resource.is_ours() { Verb::Update } else { Verb::Adopt }, self.name());
             Proposal::Write(PlannedWrite {
@@ -227,8 +238,14 @@ impl DecisionContext<'_> {
             .is_some()
     }
 
-    fn is_contested(&self, intent: &Intent) -> bool {
-        self.baseline_of(intent).is_some() && fight::is_fight(self.resource.attempt.repairs)
+    pub(super) fn repairs_drift(&self) -> bool {
+        self.desired.policy.on_drift != OnDrift::Report
+    }
+
+    fn is_contested(&self, intent: &Intent, write: &PlannedWrite) -> bool {
+        (self.baseline_of(intent).is_some()
+            || (write.is_partial && write.onto.is_some() && write.verb == Verb::Update))
+            && fight::is_fight(self.resource.attempt.repairs)
     }
 
     /// The declarations, renames and observations that call for a write.
@@ -268,6 +285,7 @@ impl DecisionContext<'_> {
         request["metadata"]["name"] = Value::from(write.name);
         if let Some(live) = write.onto.map(|document| document.value()) {
             self.keep_immutable_content(&mut request, &live);
+            self.follow_controllers(&mut request, &live);
             request = scope.request(&request, &live);
             action.strict = self.has_unwanted_additions();
             action.left_to_others = self.left_to_others();

@@ -11,6 +11,11 @@ use crate::state::{Resource, State};
 impl Planner {
     /// Has a resource and its neighbours looked at in the next pass.
     pub fn mark_dirty(&mut self, id: &ResourceId) {
+        self.mark_neighbours_dirty(id);
+        self.mark_cluster_dirty(id);
+    }
+
+    fn mark_neighbours_dirty(&mut self, id: &ResourceId) {
         let neighbours = self.graph.dependencies(id).chain(self.graph.dependents(id)).map(|(other, _)| other);
         self.dirty.extend(neighbours.chain([id]).cloned());
     }
@@ -38,7 +43,7 @@ impl Planner {
         let was_leaving = !matches!(kind, EventKind::Withdrawn { .. })
             && self.state.managed(id).is_none_or(|resource| resource.desired.withdrawal.is_some());
         if !was_leaving {
-            return self.mark_dirty(id);
+            return self.mark_neighbours_dirty(id);
         }
         let waits_for_another = |other: &ResourceId| {
             let skip = self.state.managed(other).and_then(|other| other.desired.withdrawal.and(other.skip()));
@@ -64,8 +69,9 @@ impl Waiters {
     /// Returns those that the event may have set free.
     pub fn follow(&mut self, state: &State, event: &Event) -> Vec<ResourceId> {
         let Some(id) = &event.resource else {
-            let is_pruning = matches!(event.kind, EventKind::Pruning { .. });
-            return if is_pruning { self.0.values().flatten().cloned().collect() } else { Vec::new() };
+            let sets_all_free =
+                matches!(event.kind, EventKind::Pruning { .. } | EventKind::WavesPlanned { .. });
+            return if sets_all_free { self.0.values().flatten().cloned().collect() } else { Vec::new() };
         };
         if let (EventKind::Skipped(_), Some(resource)) = (&event.kind, state.managed(id)) {
             self.add(id, resource);
@@ -91,7 +97,11 @@ impl Waiters {
 fn awaited(resource: &Resource) -> impl Iterator<Item = &ResourceId> {
     let waits = match (resource.desired.withdrawal, resource.skip()) {
         (Some(_), Some(Skip::Waiting { on })) => &on[..],
-        (None, Some(Skip::Waiting { on })) if on.iter().any(|wait| wait.until == Until::Rolled) => &on[..],
+        (None, Some(Skip::Waiting { on }))
+            if on.iter().any(|wait| matches!(wait.until, Until::Rolled | Until::Turn)) =>
+        {
+            &on[..]
+        }
         _ => &[],
     };
     waits.iter().map(|wait| &wait.resource)

@@ -21,6 +21,10 @@ impl Planner {
             return Some(Withheld { skip: Skip::Paused, cause: pause });
         }
         let context = self.context(id)?;
+        let for_cluster = context.withheld_for_cluster(action.verb, action.intent.is_none());
+        if matches!(for_cluster, Some(Withheld { skip: Skip::Held(_), .. })) {
+            return for_cluster;
+        }
         // A drain is the first half of a deletion, and needs all that the deletion does.
         let as_deletion = (action.verb == Verb::Drain)
             .then(|| Action { verb: context.resource.served_verb(action), ..action.clone() });
@@ -39,7 +43,8 @@ impl Planner {
             context.other_history(&live.document)
         };
         let held = lost().or_else(marked).or_else(|| context.guard(action)).map(Skip::Held);
-        let skip = match context.rules.withhold(&context, step) {
+        let skip = match context.rules.withhold(&context, step).or(for_cluster.map(|withheld| withheld.skip))
+        {
             Some(skip @ Skip::Held(_)) => skip,
             withheld => held.or_else(|| context.deletion_in_the_way(deletion?, &action.name)).or(withheld)?,
         };
@@ -116,6 +121,7 @@ impl DecisionContext<'_> {
         };
         let may_be_in_use = || kinds::is_kept_while_used(self.id) && self.found_unused(name).is_none();
         (self.user_in_the_way().or_else(|| self.whole_in_the_way()).or_else(first_half))
+            .or_else(|| self.cluster_in_the_way())
             .or_else(|| self.first_to_go(withdrawal))
             .or_else(|| self.dependent_in_the_way())
             .or_else(|| may_be_in_use().then_some(Skip::MaybeInUse))

@@ -10,6 +10,7 @@ use petgraph::stable_graph::{NodeIndex, StableDiGraph};
 use petgraph::visit::{DfsPostOrder, EdgeFiltered, EdgeRef};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use wherefore_kinds::cluster_api::parts::is_ordered_after;
 use wherefore_kinds::kubernetes::definitions::namespace_of;
 use wherefore_model::{Action, Event, EventKind, Outcome, ResourceId, Skip, Verb};
 
@@ -107,7 +108,8 @@ impl Graph {
             wanted.extend(namespace_of(id).map(|namespace| (namespace, Link::Namespace)));
             let definition = self.definitions.get(&kind_key(&id.target, &id.group, &id.kind));
             wanted.extend(definition.map(|crd| (crd.clone(), Link::Definition)));
-            wanted.extend(desired.refers_to.iter().map(|other| (other.clone(), Link::Reference)));
+            let referents = desired.refers_to.iter().filter(|other| is_ordered_after(id, other));
+            wanted.extend(referents.map(|other| (other.clone(), Link::Reference)));
             wanted.extend(desired.declaration.depends_on.iter().map(|other| (other.clone(), Link::Declared)));
             if let Some(composed) = &desired.declaration.composed {
                 wanted.insert(composed.by.clone(), Link::ComposedBy);

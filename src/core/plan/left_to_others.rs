@@ -1,6 +1,8 @@
-//! The declared fields that a controller is meant to own: an autoscaled workload's replicas, and placeholders.
+//! The declared fields that a controller is meant to own: an autoscaled workload's replicas, placeholders, and those
+//! that Cluster API's contracts name.
 
 use serde_json::Value;
+use wherefore_kinds::cluster_api::controller_fields::ControllerFields;
 use wherefore_kinds::kubernetes::autoscaling::{replicas, replicas_path};
 use wherefore_kinds::kubernetes::placeholders::placeholders;
 use wherefore_model::FieldPath;
@@ -22,7 +24,21 @@ impl DecisionContext<'_> {
         if self.resource.autoscaler().is_some() && !self.is_number_edited(&declared, written.as_ref()) {
             paths.push(replicas_path());
         }
+        let by_contract = ControllerFields { declared: &declared, written: written.as_ref() };
+        paths.extend(by_contract.left_to_others());
+        if self.is_strict() {
+            paths.extend(by_contract.undeclared());
+        }
         paths
+    }
+
+    /// For the controller's fields that can't simply be left out of a request.
+    pub(super) fn follow_controllers(&self, request: &mut Value, live: &Value) {
+        if wherefore_kinds::is_cluster_api(&self.id.group) && !self.state.is_directory(&self.id.target) {
+            let (declared, written) = (self.desired.document.value(), self.written());
+            ControllerFields { declared: &declared, written: written.as_ref() }
+                .follow_live(self.id, request, live);
+        }
     }
 
     /// Whether a write would change the number of replicas, though nobody has written a new one.

@@ -31,6 +31,7 @@ impl DecisionContext<'_> {
         let by_itself = loss::by_deletion(self.id, self.resource.object().map(|live| &live.document));
         by_itself
             .map(|lost| format!("{doing} it also deletes {lost}"))
+            .or_else(|| self.loss_to_cluster(doing))
             .or_else(|| self.loss_of_dependents(doing))
     }
 

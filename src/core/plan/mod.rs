@@ -3,6 +3,7 @@
 mod admission_probe;
 mod belonging;
 mod class_users;
+mod cluster;
 mod composed;
 mod consent;
 mod converge;
@@ -35,6 +36,7 @@ use std::collections::BTreeSet;
 use jiff::Timestamp;
 
 pub use belonging::Belonging;
+pub use cluster::Membership;
 pub use graph::{Graph, Link, declared_cycle};
 pub use hooks::{failed_for_another_history, has_run};
 pub use mentions::mentions_of;
@@ -42,6 +44,7 @@ pub use prune::is_carried_out;
 pub use removal::copies_to_scan;
 pub use stack::is_compared_by_every_apply;
 pub use teardown::Teardown;
+pub use wherefore_kinds::cluster_api::parts::{is_class, is_cluster};
 pub use wherefore_kinds::kubernetes::conflicts::may_cause;
 
 use wherefore_kinds::composer::ComposerKind;
@@ -56,7 +59,7 @@ use crate::compose::Composers;
 use crate::state::{Desired, Resource, State};
 
 /// Raised whenever the same state could be decided differently.
-pub const REVISION: u32 = 5;
+pub const REVISION: u32 = 6;
 
 /// The state, with what the planner needs in order to revisit only what an event can affect.
 #[derive(Clone)]
@@ -68,6 +71,7 @@ pub struct Planner {
     refusals: Refusals,
     first_to_go: FirstToGo,
     waiters: Waiters,
+    membership: Membership,
     dirty: BTreeSet<ResourceId>,
     /// Dirty, but put off until the composers have caught up.
     deferred: BTreeSet<ResourceId>,
@@ -85,6 +89,7 @@ impl Planner {
             refusals: Refusals::of(&state),
             first_to_go: FirstToGo::of(&state),
             waiters: Waiters::of(&state),
+            membership: Membership::of(&state),
             state,
             dirty,
             deferred,
@@ -155,6 +160,10 @@ impl Planner {
         self.dirty.extend(self.waiters.follow(&self.state, event));
         if let Some(id) = &event.resource {
             self.mark_dirty_after(id, &event.kind);
+            self.mark_cluster_dirty(id);
+            if self.membership.follow(&self.state, event) {
+                self.mark_cluster_dirty(id);
+            }
             if event.kind == EventKind::Resumed && ComposerKind::of(id).is_some() {
                 self.mark_conditions_dirty(id);
             }
@@ -233,13 +242,16 @@ impl Planner {
     pub fn needs_watching(&self, id: &ResourceId) -> bool {
         (self.state.managed(id).is_some() && ComposerKind::of(id).is_none())
             || self.graph.dependents(id).any(|(_, link)| matches!(link, Link::Declared | Link::Input))
+            || self.is_read_for_cluster(id)
     }
 
     /// The context to watch it through, if not its target's. What is not managed is watched as what needs it is.
     pub fn context_to_watch(&self, id: &ResourceId) -> Option<&Location> {
         self.state.context_of(id).or_else(|| {
             let dependents = self.graph.dependents(id).map(|(dependent, _)| dependent);
-            let dependents = dependents.filter(|dependent| dependent.target == id.target);
+            let readers =
+                self.membership.readers_of(id).filter(|reader| self.state.managed(reader).is_some());
+            let dependents = dependents.chain(readers).filter(|dependent| dependent.target == id.target);
             self.state.managed(id).is_none().then(|| self.state.context_of(dependents.min()?))?
         })
     }
@@ -295,6 +307,7 @@ impl<'a> DecisionContext<'a> {
             if self.may_follow() {
                 inputs.extend(self.referrers().map(|(id, _)| id));
             }
+            inputs.extend(self.cluster_inputs());
         }
         inputs
     }
@@ -311,7 +324,11 @@ impl<'a> DecisionContext<'a> {
         let mut new_event = self.through_gate(self.rules.prepare(self, proposed));
         match &mut new_event.kind {
             EventKind::Skipped(skip) if self.resource.skip() == Some(skip) => return None,
-            EventKind::Decided(action) => self.rules.complete(self, action),
+            EventKind::Decided(action) => {
+                self.rules.complete(self, action);
+                let turn = self.take_turn(action);
+                return Some(new_event.because(turn));
+            }
             _ => {}
         }
         Some(new_event)

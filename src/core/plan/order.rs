@@ -2,7 +2,7 @@
 
 use wherefore_kinds::composer::ComposerKind;
 use wherefore_kinds::kubernetes::hooks;
-use wherefore_model::{Health, Hold, NewEvent, ResourceId, Seq, Skip, Until, Verb, Wait};
+use wherefore_model::{ClusterState, Health, Hold, NewEvent, ResourceId, Seq, Skip, Until, Verb, Wait};
 
 use super::{DecisionContext, Link, has_run};
 use crate::state::Resource;
@@ -15,6 +15,8 @@ fn is_applied(resource: &Resource) -> bool {
         Some(
             Skip::InSync | Skip::CreateOnly | Skip::DriftReported | Skip::Contested | Skip::OtherHistory,
         ) => exists,
+        // It holds back only repairs.
+        Some(Skip::Held(Hold::Cluster { state: ClusterState::Paused, .. })) => exists,
         Some(Skip::Paused) => exists && resource.wanted().is_some_and(|desired| desired.unapplied.is_empty()),
         _ => resource
             .attempt

@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashMap};
 
 use wherefore_kinds::managing_tool;
 use wherefore_model::policy::keep_mark;
-use wherefore_model::{Event, EventKind, Health, Hold, Prune, ResourceId, Skip, Until, Wait};
+use wherefore_model::{ClusterState, Event, EventKind, Health, Hold, Prune, ResourceId, Skip, Until, Wait};
 
 use super::{DecisionContext, Planner, has_run};
 use crate::state::{Resource, State};
@@ -37,7 +37,11 @@ pub fn is_carried_out(resource: &Resource) -> bool {
             false
         }
         // What these hold back may be a repair, which is no part of a change.
-        Some(Skip::Paused | Skip::Contested | Skip::Held(Hold::NeedsReplace { .. })) => {
+        Some(
+            Skip::Paused
+            | Skip::Contested
+            | Skip::Held(Hold::NeedsReplace { .. } | Hold::Cluster { state: ClusterState::Paused, .. }),
+        ) => {
             resource.ownership.baseline.as_ref().is_some_and(|baseline| baseline.declared == desired.document)
         }
         _ => false,

@@ -2,7 +2,7 @@
 
 use wherefore_kinds as kinds;
 use wherefore_kinds::kubernetes::autoscaling::{
-    has_size_annotations, is_autoscaler, scale_target, was_autoscaled,
+    is_autoscaler, named_by_annotations, scale_target, was_autoscaled,
 };
 use wherefore_model::{
     EventKind, Hold, NewEvent, Related, ResourceId, Result, Scan, ScanRequest, ScanResult, Skip, Verb,
@@ -126,9 +126,9 @@ impl DecisionContext<'_> {
             }
         }
         let object = self.resource.object().map(|live| live.document.value()).unwrap_or_default();
-        if has_size_annotations(&object) || has_size_annotations(&self.desired.document.value()) {
-            found.push("the cluster autoscaler".into());
-        }
+        let annotated =
+            named_by_annotations(&object).or_else(|| named_by_annotations(&self.desired.document.value()));
+        found.extend(annotated.map(Into::into));
         if found.is_empty() && is_incomplete && was_autoscaled(&object) {
             found.push("the autoscaler that set it last".into());
         }

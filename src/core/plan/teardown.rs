@@ -4,6 +4,7 @@
 use std::collections::{BTreeSet, HashMap};
 
 use wherefore_kinds as kinds;
+use wherefore_kinds::cluster_api::parts::needs_credentials_to_go;
 use wherefore_kinds::kubernetes::webhooks::{forwards_requests, may_serve_others};
 use wherefore_model::{Event, EventKind, ResourceId, Seq, Skip, Until, Wait};
 
@@ -29,8 +30,10 @@ impl Teardown {
         let mut members: BTreeSet<_> = in_clusters().filter(|id| goes_first(id)).cloned().collect();
         // What depends on one of those is deleted before it, and serves none.
         let dependents = planner.graph.with_dependents(members.iter().cloned());
-        let servers =
-            Vec::from_iter(in_clusters().filter(|id| may_serve_others(id) && !dependents.contains(id)));
+        // An identity need not say where its Secret is.
+        let needs_secrets = members.iter().any(needs_credentials_to_go);
+        let serves = |id: &ResourceId| may_serve_others(id) || (needs_secrets && kinds::is_secret(id));
+        let servers = Vec::from_iter(in_clusters().filter(|id| serves(id) && !dependents.contains(id)));
         if members.is_empty() || servers.is_empty() {
             return Self::default();
         }

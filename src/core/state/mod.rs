@@ -8,8 +8,8 @@ mod shared_map;
 mod stack;
 
 pub use self::resource::{
-    Attempt, Baseline, Condition, Desired, DesiredState, Failure, Live, LiveObject, Observed, Ownership,
-    PendingWrite, Rename, Resource, Superseded, UnansweredCreate, Withdrawal,
+    Attempt, Baseline, Condition, Desired, DesiredState, Failure, InCluster, Live, LiveObject, Observed,
+    Ownership, PendingWrite, Rename, Resource, Superseded, UnansweredCreate, Withdrawal,
 };
 pub use self::stack::{NodegroupState, Operation, StackState};
 use std::collections::BTreeMap;
@@ -18,13 +18,13 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use wherefore_model::{
     AwsCredentials, Document, DocumentRole, Event, EventKind, Location, NewEvent, Outcome, Prune, ResourceId,
-    Seq,
+    Seq, Waves,
 };
 
 use self::shared_map::SharedMap;
 
 /// Names the fold, and changes whenever the same events could give another state. Snapshots store it.
-pub const FOLD: &str = concat!("mark 8 ", env!("CARGO_PKG_VERSION"));
+pub const FOLD: &str = concat!("mark 9 ", env!("CARGO_PKG_VERSION"));
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct State {
@@ -37,6 +37,8 @@ pub struct State {
     pub sets: BTreeMap<String, String>,
     /// What each set's last prune waits for.
     pub prunes: BTreeMap<String, Prune>,
+    /// By set.
+    pub waves: BTreeMap<String, Waves>,
     /// Of the sets that have their own.
     pub aws_credentials: BTreeMap<String, AwsCredentials>,
     pub resources: SharedMap<ResourceId, Resource>,
@@ -157,6 +159,11 @@ impl State {
             .context
             .as_deref()
             .or_else(|| self.resources.get(composer?)?.desired.context.as_deref())
+    }
+
+    /// The waves in which this Cluster's turn is still to come.
+    pub fn waves_awaited_by(&self, cluster: &ResourceId) -> Option<&Waves> {
+        self.waves.values().find(|waves| waves.waiting.contains(cluster))
     }
 
     pub fn credentials_of(&self, set: &str) -> AwsCredentials {

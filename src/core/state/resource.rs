@@ -5,6 +5,7 @@ use wherefore_kinds::kubernetes::{autoscaling, placeholders::placeholders};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
+use wherefore_kinds::cluster_api::controller_fields::is_controllers_change;
 use wherefore_kinds::{composer, eksctl, stack};
 use wherefore_model::diff::{FieldChange, diff};
 use wherefore_model::ownership::FieldManager;
@@ -64,6 +65,16 @@ pub struct Observed {
     pub problem: Option<(Seq, String)>,
     /// The last event that changed the object, by anyone.
     pub last_change: Option<Seq>,
+    /// What the object last said of its place in a cluster of Cluster API. It outlasts the object.
+    pub in_cluster: Option<Box<InCluster>>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct InCluster {
+    pub cluster: Option<ResourceId>,
+    /// Of a Cluster.
+    pub control_plane: Option<ResourceId>,
+    pub is_marked_for_move: bool,
 }
 
 /// Which object is ours, and what we last did to it.
@@ -440,6 +451,7 @@ impl Resource {
             let mut left_to_others = placeholders(&baseline.declared.value());
             left_to_others.extend(self.autoscaler().map(|_| autoscaling::replicas_path()));
             changes.retain(|change| change.to.is_none() || !left_to_others.contains(&change.path));
+            changes.retain(|change| !is_controllers_change(&answer, change));
         }
         changes
     }

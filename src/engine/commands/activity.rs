@@ -183,12 +183,18 @@ impl<'a> Activity<'a> {
     fn is_blocked(&self, waits: &[Wait], wait: bool) -> bool {
         let (mut open, mut seen) = (Vec::from_iter(waits), BTreeSet::new());
         while let Some(Wait { resource: id, until }) = open.pop() {
+            if *until == Until::Turn {
+                if self.state().waves_awaited_by(id).is_some_and(|waves| waves.stopped_by().is_some()) {
+                    return true;
+                }
+                continue;
+            }
             let Some(resource) = self.state().resources.get(id) else { continue };
             if !seen.insert(id) {
                 continue;
             }
             let only_health_is_missing =
-                matches!(until, Until::Healthy | Until::Established | Until::Completed)
+                matches!(until, Until::Healthy | Until::Established | Until::Completed | Until::Upgraded)
                     && resource.object().is_some()
                     && resource.wanted().is_none_or(|desired| desired.unapplied.is_empty());
             let blocked = match (resource.skip(), self.own_result(id, false)) {

@@ -11,7 +11,7 @@ use wherefore_model::{Error, KindInfo, Location, Reason, ResourceId, Result, par
 
 use super::Accepted;
 use super::credentials::credentials_for;
-use super::declaration::{Declarer, Sealed, set_of};
+use super::declaration::{Declarer, Sealed, default_set, set_of};
 use super::flags::Candidates;
 use super::guards::{check_set, refuse_composed, refuse_cycle, refuse_other_set};
 use super::hooks::Hooks;
@@ -46,6 +46,10 @@ pub fn apply(
     let credentials = credentials_for(state, options.set.as_deref(), &accounts)?;
 
     let deploys = !location.as_ref().is_some_and(Location::is_directory);
+    if options.max_rolling.is_some() && !(deploys && location.is_some()) {
+        return Err(Error::input("--max-rolling needs a management cluster as its target")
+            .hint("leave it out: only there can wherefore see a Cluster become healthy"));
+    }
     let (target, default_namespace) = (target.as_deref().unwrap_or_default(), &default_namespace);
     let mut placed = Placement { state, target, regions, deploys, default_namespace, served: served.clone() }
         .place(manifests)?;
@@ -87,7 +91,7 @@ pub fn apply(
     accepted.awaited = selected.iter().map(|one| one.id.clone()).collect();
 
     let mut candidates = Candidates { state, ids: accepted.awaited.iter().collect(), served: &served };
-    let replaced = candidates.to_replace(&options.replace)?;
+    let (replaced, replaced_clusters) = candidates.to_replace(planner, &options.replace)?;
     let continued = candidates.to_continue_rollback(&options.continue_rollback)?;
     candidates.ids.extend(&pruned);
     let allowed = candidates.allowed_to_cascade(&options.allow_cascade)?;
@@ -112,6 +116,7 @@ pub fn apply(
         options: &options,
         allowed: &allowed,
         replaced: &replaced,
+        replaced_clusters: &replaced_clusters,
         continued: &continued,
         changing,
         hooks,
@@ -119,6 +124,8 @@ pub fn apply(
         is_watching,
     };
     accepted.new_events.extend(parallel::map(sealed, |one| declarer.declare(one)).into_iter().flatten());
+    let set = options.set.clone().unwrap_or_else(|| default_set(target));
+    accepted.plan_waves(planner, options.max_rolling.map(|most| (set.as_str(), most)));
     accepted.prune(planner, &pruned, &allowed, wait_options.wait);
     accepted.call_off_hooks(state);
     if let Some(location) = &location {

@@ -13,7 +13,7 @@ use wherefore_model::{
     Declaration, Digest, Document, EventKind, Hold, NewEvent, ResourceId, Result, Skip, object,
 };
 
-use super::flags::Named;
+use super::flags::{Named, ReplacedClusters};
 use super::hooks::Hooks;
 use super::prune::{is_same_name, is_stream};
 
@@ -76,7 +76,11 @@ fn resealed(
 }
 
 pub fn set_of(options: &ApplyOptions, id: &ResourceId) -> String {
-    options.set.clone().unwrap_or_else(|| format!("default@{}", id.target))
+    options.set.clone().unwrap_or_else(|| default_set(&id.target))
+}
+
+pub fn default_set(target: &str) -> String {
+    format!("default@{target}")
 }
 
 /// What one apply asks for, besides its manifests.
@@ -85,6 +89,7 @@ pub struct Declarer<'a> {
     pub options: &'a ApplyOptions,
     pub allowed: &'a Named,
     pub replaced: &'a BTreeSet<ResourceId>,
+    pub replaced_clusters: &'a ReplacedClusters,
     /// The stacks whose rollback it continues.
     pub continued: &'a BTreeSet<ResourceId>,
     /// Those whose manifests it changes, or that it may replace.
@@ -120,6 +125,8 @@ impl Declarer<'_> {
             hook: self.hooks.phases.get(&id).copied(),
             allow_cascade: self.allowed.has(&id),
             replace: self.replaced.contains(&id),
+            replaced_clusters: self.replaced_clusters.get(&id).cloned().unwrap_or_default(),
+            allow_skew: self.options.allow_skew,
             allow_replace: self.allows_anew(&id, &policy.allow_replace),
             continue_rollback: self.continued.contains(&id),
             ..Declaration::default()
@@ -163,6 +170,8 @@ impl Declarer<'_> {
             || known.is_idle_hook() != new.is_idle_hook()
             || (is_under_way && (known.after != new.after || known.hook != new.hook))
             || new.replace
+            || !new.replaced_clusters.is_empty()
+            || (new.allow_skew && !known.allow_skew && is_under_way)
             || new.continue_rollback
             || wherefore_core::plan::is_compared_by_every_apply(self.state, id, resource)
             || (new.allow_cascade && !known.allow_cascade && is_under_way)
@@ -191,6 +200,10 @@ pub fn continue_change(resource: &Resource, desired: &Desired, new: &mut Declara
         new.replace |= desired.declaration.replace && resource.is_stuck();
         new.restored |= desired.declaration.restored;
         new.allow_replace |= desired.declaration.allow_replace;
+        new.allow_skew |= desired.declaration.allow_skew;
+        if new.replaced_clusters.is_empty() && resource.object().is_none() {
+            new.replaced_clusters.clone_from(&desired.declaration.replaced_clusters);
+        }
     }
     if !new.replace && matches!(resource.skip(), Some(Skip::Held(Hold::NeedsReplace { .. }))) {
         new.allow_cascade = false;

@@ -1,12 +1,16 @@
 //! The resources that `--allow-cascade`, `--replace` and `--continue-rollback` name.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
+use wherefore_core::plan::{Planner, is_cluster};
 use wherefore_core::state::State;
 use wherefore_model::policy::NameRef;
 use wherefore_model::request::AllowCascade;
 use wherefore_model::{Error, KindInfo, OUR_GROUP, ResourceId, Result};
 use wherefore_query::answers_to;
+
+/// For each resource of an input, the named Clusters with which it may be created again.
+pub type ReplacedClusters = BTreeMap<ResourceId, Vec<ResourceId>>;
 
 pub enum Named {
     All,
@@ -54,8 +58,40 @@ impl Candidates<'_> {
         Ok(Named::Only(named))
     }
 
-    pub fn to_replace(&self, names: &[String]) -> Result<BTreeSet<ResourceId>> {
-        names.iter().map(|name| self.find("--replace", name)).collect()
+    /// It may also name a Cluster that the input has only parts of, or a composer of.
+    pub fn to_replace(
+        &self,
+        planner: &Planner,
+        names: &[String],
+    ) -> Result<(BTreeSet<ResourceId>, ReplacedClusters)> {
+        let (mut named, mut clusters) = (BTreeSet::new(), ReplacedClusters::new());
+        if names.is_empty() {
+            return Ok((named, clusters));
+        }
+        let (membership, given) = (planner.membership(), BTreeSet::from_iter(self.ids.iter().copied()));
+        let declarer_of = |id| match self.state.managed(id).and_then(|resource| resource.composed()) {
+            Some(composed) => given.get(&composed.by),
+            None => given.get(id),
+        };
+        let declared_here = self.state.all_managed().filter(|(id, ..)| declarer_of(id).is_some());
+        let mut ids = given.clone();
+        ids.extend(declared_here.filter_map(|(id, ..)| membership.cluster_of(id)));
+        let candidates = Candidates { ids: Vec::from_iter(ids), ..*self };
+        for name in names {
+            let id = candidates.find("--replace", name)?;
+            if is_cluster(&id) {
+                let members = membership
+                    .members_of(&id)
+                    .into_iter()
+                    .filter_map(|member| self.state.resources.get_key_value(member));
+                let declarers = BTreeSet::from_iter(members.filter_map(|(member, _)| declarer_of(member)));
+                declarers
+                    .into_iter()
+                    .for_each(|declarer| clusters.entry((*declarer).clone()).or_default().push(id.clone()));
+            }
+            named.insert(id);
+        }
+        Ok((named, clusters))
     }
 
     pub fn to_continue_rollback(&self, names: &[String]) -> Result<BTreeSet<ResourceId>> {

@@ -17,6 +17,7 @@ mod rollback;
 #[cfg(test)]
 mod tests;
 mod waiter;
+mod waves;
 mod withdrawal;
 
 use uuid::Uuid;

@@ -1,12 +1,15 @@
 //! What a command is told about each of its resources.
 
+use std::collections::BTreeSet;
+
 use wherefore_core::compose::declared_composers::is_composer;
 use wherefore_core::state::{Resource, State};
 use wherefore_model::diff::FieldChange;
 use wherefore_model::request::{ActionReport, CommandResult, Leftover};
 use wherefore_model::text::first_few;
 use wherefore_model::{
-    Action, ActionKind, Document, Health, Hold, Reason, ResourceChange, ResourceId, Scan, Skip, Verb,
+    Action, ActionKind, Document, Health, Hold, Reason, ResourceChange, ResourceId, Scan, Skip, Until, Verb,
+    Waves,
 };
 use wherefore_query::{SyncStatus, changes, condition_words, ignored_delete_policy};
 
@@ -74,6 +77,7 @@ impl FinishedWrite {
     /// A command reports on several writes to one resource as on one.
     pub fn continue_with(&mut self, next: &Self) {
         self.after.clone_from(&next.after);
+        self.action.turn_of = next.action.turn_of.clone().or(self.action.turn_of.take());
         if matches!(self.action.verb, Verb::Protect | Verb::Unprotect) {
             self.action.clone_from(&next.action);
         } else if let Some(next) = &next.action.change_set {
@@ -202,6 +206,7 @@ pub fn of_write(
         Verb::Update if before.is_repair && !before.has_drifted && action.change_set.is_some() => {
             (Reason::Changed, "what its template resolves has changed".into())
         }
+        Verb::Update if action.intent.is_none() && !before.has_drifted => (Reason::Changed, String::new()),
         Verb::Update | Verb::Scale if before.is_repair => (Reason::Drift, "it had drifted".into()),
         Verb::Adopt => (Reason::Unmanaged, "it existed already".into()),
         Verb::Rename if action.uid.is_some() => {
@@ -237,6 +242,11 @@ pub fn of_write(
     if action.verb != Verb::Delete {
         report.notes.extend(activity.state().managed(id).and_then(ignored_delete_policy));
     }
+    if activity.is_dry_run()
+        && let Some(control_plane) = activity.planner().control_plane_awaited_by(id)
+    {
+        report.notes.push(format!("its new version is sent once {control_plane} has reached it"));
+    }
     if sync_status.result != CommandResult::Done {
         let is_gone = action.verb == Verb::Recreate && sync_status.health == Some(Health::Missing);
         report.message = if is_gone {
@@ -256,4 +266,30 @@ pub fn of_write(
         source: sync_status.source,
         ..report
     }
+}
+
+/// The Clusters in which the command has replaced machines, or waits to, in the order of their turns.
+pub fn waves(
+    activity: &Activity,
+    planned: &[Waves],
+    writes: &[FinishedWrite],
+    affected: &BTreeSet<ResourceId>,
+) -> Vec<Vec<ResourceId>> {
+    if planned.is_empty() {
+        return Vec::new();
+    }
+    let waits = affected.iter().filter_map(|id| match activity.state().managed(id)?.skip()? {
+        Skip::Waiting { on } => on.iter().find(|wait| wait.until == Until::Turn).map(|wait| &wait.resource),
+        _ => None,
+    });
+    let rolled = writes.iter().filter_map(|write| write.action.turn_of.as_ref());
+    let concerned = BTreeSet::from_iter(waits.chain(rolled));
+    let mut all = Vec::new();
+    for waves in planned.iter().filter(|waves| waves.clusters().any(|cluster| concerned.contains(cluster))) {
+        let takes_part =
+            |cluster: &&ResourceId| concerned.contains(cluster) || waves.turn_of(cluster).is_some();
+        let clusters = Vec::from_iter(waves.clusters().filter(takes_part).cloned());
+        all.extend(clusters.chunks(waves.max_rolling).map(Vec::from));
+    }
+    all
 }

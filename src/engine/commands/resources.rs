@@ -5,7 +5,7 @@ use wherefore_core::secrets::without_credentials;
 
 use wherefore_core::compose::{unmanaged_nodegroup, would_move};
 use wherefore_core::plan::Planner;
-use wherefore_core::state::State;
+use wherefore_core::state::{Resource, State};
 use wherefore_model::request::{ActionReport, ResourcesRequest, UnmanagedNodegroup};
 use wherefore_model::{
     ActionKind, Command, Declaration, Error, EventKind, NewEvent, Reason, ResourceId, Result,
@@ -26,8 +26,13 @@ pub fn for_resources(planner: &Planner, command: Command, request: &ResourcesReq
         }
     }
     let (mut seen, mut withdrawn) = (BTreeSet::new(), Vec::new());
+    let mut selected = Vec::new();
     for selection in &request.resources {
-        let (id, resource) = Resolver::for_change(state, selection, command)?;
+        let named = Resolver::for_change(state, selection, command)?;
+        let parts = if selection.with_parts { with_parts(planner, command, named)? } else { vec![named] };
+        selected.extend(parts.into_iter().map(|part| (selection, part)));
+    }
+    for (selection, (id, resource)) in selected {
         if !seen.insert(id) {
             continue;
         }
@@ -85,6 +90,28 @@ pub fn for_resources(planner: &Planner, command: Command, request: &ResourcesReq
         refuse_releasing_a_cascade(planner, &seen)?;
     }
     Ok(accepted)
+}
+
+type Found<'a> = (&'a ResourceId, &'a Resource);
+
+fn with_parts<'a>(planner: &'a Planner, command: Command, named: Found<'a>) -> Result<Vec<Found<'a>>> {
+    let (state, (cluster, resource)) = (planner.state(), named);
+    let mut parts = wherefore_query::parts_of(state, planner.membership(), cluster)?;
+    if command == Command::Delete {
+        // A Secret that a workload reads too is not the cluster's alone.
+        let own = BTreeSet::from_iter(parts.clone());
+        let is_other = |(user, _): (&ResourceId, _)| {
+            !own.contains(user) && state.managed(user).is_some_and(|user| user.wanted().is_some())
+        };
+        parts.retain(|part| part == cluster || !planner.graph().dependents(part).any(is_other));
+    }
+    let is_deleted =
+        command == Command::Delete && resource.desired.forgotten.is_none() && resource.object().is_none();
+    match parts.is_empty() {
+        true if is_deleted => Ok(vec![named]),
+        true => Err(Error::input(format!("neither {cluster} nor any part of it is managed"))),
+        false => Ok(parts.iter().filter_map(|part| state.resources.get_key_value(part)).collect()),
+    }
 }
 
 /// A held deletion would go ahead, and take with it what is to be left in place.

@@ -85,7 +85,7 @@ pub fn rollback(
     let (mut changed, restored_ids) = (BTreeSet::new(), restored.iter().map(|(id, _)| *id).collect());
     for (id, old) in &restored {
         refuse_unrestorable(state, id, old, &is_covered)?;
-        if accepted.restore(state, vault, id, old, &allowed, &restored_ids)? {
+        if accepted.restore(state, vault, id, old, (&allowed, request.allow_skew), &restored_ids)? {
             changed.insert((&old.declaration.set, &id.target));
             changed.extend(wanted(state, id).map(|now| (&now.declaration.set, &id.target)));
         }
@@ -128,6 +128,7 @@ pub fn rollback(
         declared.map_or(Ok(()), |desired| targets.refuse_other_account(id, &desired.declaration.set))?;
     }
     refuse_large_prune(state, &pruned, request.max_prune)?;
+    accepted.plan_waves(planner, None);
     accepted.prune(planner, &pruned, &allowed, request.wait_options.wait && !request.dry_run);
     accepted.call_off_hooks(state);
     Ok(accepted)
@@ -198,7 +199,7 @@ impl Accepted {
         vault: &mut dyn Vault,
         id: &ResourceId,
         old: &Desired,
-        allowed: &Named,
+        (allowed, allow_skew): (&Named, bool),
         restored: &BTreeSet<&ResourceId>,
     ) -> Result<bool> {
         let current = state.resources.get(id).and_then(|resource| Some((resource, resource.wanted()?)));
@@ -222,6 +223,8 @@ impl Accepted {
             adopt: false,
             allow_cascade: allowed.has(id),
             replace: false,
+            replaced_clusters: Vec::new(),
+            allow_skew,
             allow_replace: false,
             continue_rollback: false,
             after: old.declaration.after.iter().filter(|other| restored.contains(other)).cloned().collect(),

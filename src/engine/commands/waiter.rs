@@ -7,7 +7,7 @@ use uuid::Uuid;
 use wherefore_core::compose::declared_composers::{concerned_with, is_composer};
 use wherefore_core::state::State;
 use wherefore_model::request::{ActionReport, CommandResult, Leftover, Progress, Report, WaitOptions};
-use wherefore_model::{ActionKind, Error, EventKind, NewEvent, ResourceId, Seq, Verb, parallel};
+use wherefore_model::{ActionKind, Error, EventKind, NewEvent, ResourceId, Seq, Verb, Waves, parallel};
 
 use super::Activity;
 use super::report::{self, FinishedWrite};
@@ -33,6 +33,8 @@ pub struct Waiter {
     options: WaitOptions,
     /// Those among the affected, which may yet bring up more.
     composers: Vec<ResourceId>,
+    /// Those that were planned when it began.
+    waves: Vec<Waves>,
     /// Not yet seen to be settled, and whether the command named it. A step checks only the last, to cost little.
     open: Vec<(ResourceId, bool)>,
     started: Instant,
@@ -52,6 +54,7 @@ impl Waiter {
         let composers = affected.iter().filter(|id| is_composer(id)).cloned().collect();
         Self {
             composers,
+            waves: Vec::new(),
             report,
             named,
             affected,
@@ -66,6 +69,10 @@ impl Waiter {
             started,
             reply,
         }
+    }
+
+    pub fn in_waves(self, state: &State) -> Self {
+        Self { waves: state.waves.values().cloned().collect(), ..self }
     }
 
     pub(super) fn timeout(&self) -> Duration {
@@ -259,6 +266,7 @@ impl Waiter {
             change: if activity.is_dry_run() { None } else { change },
             targets: self.report.targets.clone(),
             through: self.report.through.clone(),
+            waves: report::waves(activity, &self.waves, &self.writes, &self.affected),
             actions,
         }
     }

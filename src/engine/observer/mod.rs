@@ -77,9 +77,17 @@ impl Observer {
         self.subscriptions.take_changes()
     }
 
+    pub fn is_watched(&self, id: &ResourceId) -> bool {
+        self.subscriptions.has(id)
+    }
+
+    pub fn watch(&mut self, planner: &Planner, id: &ResourceId) {
+        self.subscriptions.update(planner, &self.kinds, id);
+    }
+
     /// Watches all that the decision for this resource reads.
     pub fn watch_inputs(&mut self, planner: &Planner, id: &ResourceId) {
-        planner.inputs(id).iter().for_each(|input| self.subscriptions.update(planner, &self.kinds, input));
+        planner.inputs(id).iter().for_each(|input| self.watch(planner, input));
     }
 
     /// AWS is polled. A command does not wait in line for what it reads there, nor go by an old look-up or failure.

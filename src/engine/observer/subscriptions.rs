@@ -96,6 +96,10 @@ impl Subscriptions {
         next.is_none_or(|id| id.target != collection.target || !id.is(&collection.group, &collection.kind))
     }
 
+    pub fn has(&self, id: &ResourceId) -> bool {
+        self.by_resource.contains_key(id)
+    }
+
     pub fn is_member(&self, id: &ResourceId) -> bool {
         self.by_resource.get(id).is_some_and(|subscription| subscription.is_member)
     }

@@ -2,10 +2,17 @@
 
 pub mod classes;
 pub(crate) mod health;
+pub mod controller_fields;
 pub(crate) mod machines;
 pub(crate) mod rollout;
 pub(crate) mod templates;
 mod topology;
+pub mod marks;
+pub mod parts;
+pub(crate) mod templates;
+#[cfg(test)]
+mod tests;
+pub mod upgrades;
 
 use wherefore_model::ResourceId;
 

@@ -33,6 +33,16 @@ pub fn has_size_annotations(group: &Value) -> bool {
     has("/cluster-api-autoscaler-node-group-min-size") && has("/cluster-api-autoscaler-node-group-max-size")
 }
 
+/// What a group's own annotations say sets its replicas.
+pub fn named_by_annotations(group: &Value) -> Option<&'static str> {
+    let managed_by = group["metadata"]["annotations"]["cluster.x-k8s.io/replicas-managed-by"].as_str();
+    match managed_by {
+        _ if has_size_annotations(group) => Some("the cluster autoscaler"),
+        None | Some("false") => None,
+        Some(_) => Some("an external autoscaler"),
+    }
+}
+
 /// Whether an autoscaler's controller set the number last. For when autoscalers can't be listed.
 pub fn was_autoscaled(workload: &Value) -> bool {
     ownership::entries(workload).iter().any(|entry| {

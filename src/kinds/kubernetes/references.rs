@@ -2,6 +2,7 @@
 
 mod annotations;
 mod built_in;
+mod cluster_api;
 mod gateway_api;
 mod schema;
 mod search;
@@ -18,6 +19,8 @@ use wherefore_model::{FieldPath, PathResolver, ResourceId};
 use self::search::Search;
 use super::custom_references::custom_references;
 use crate::catalog;
+
+pub(crate) use self::schema::is_reference_field;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Reference {
@@ -64,9 +67,9 @@ pub(super) fn pod_spec_path(id: &ResourceId) -> Option<FieldPath> {
     }))
 }
 
-/// Whether references in it are told by their form, and not by a schema that is known here.
+/// Whether references to Secrets and ConfigMaps in it are told by their form, and not by a schema that is known here.
 fn has_unknown_schema(id: &ResourceId) -> bool {
-    catalog::is_custom(id) && !catalog::is_cluster_api(&id.group) && pod_spec_path(id).is_none()
+    catalog::is_custom(id) && pod_spec_path(id).is_none()
 }
 
 pub fn references(id: &ResourceId, object: &Value) -> Vec<Reference> {
@@ -91,6 +94,7 @@ fn recorded_references(id: &ResourceId, object: &Value) -> Vec<Reference> {
     storage::in_object(&mut search);
     gateway_api::in_object(&mut search);
     annotations::in_object(&mut search);
+    cluster_api::in_object(&mut search);
     if !has_unknown_schema(id) {
         return search.found;
     }

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use wherefore_kinds::stack;
-use wherefore_model::{Health, ResourceId, Result, Skip};
+use wherefore_model::{Health, ResourceId, Result, Skip, Trouble, Until, Wait};
 
 use super::Explanation;
 use super::chain::Chain;
@@ -100,8 +100,8 @@ fn step<'a>(
             step.notes.splice(..0, chain.explain(event.seq)?.notes).for_each(drop)
         }
         (Some(Skip::Waiting { on }), _) => {
-            for wait in on {
-                let next = if depth < DEEPEST { &wait.resource } else { root_of(view, &wait.resource) };
+            for awaited in on.iter().flat_map(|wait| awaited(view, wait)) {
+                let next = if depth < DEEPEST { awaited } else { root_of(view, awaited) };
                 if !explained.contains(next) {
                     step.because.push(self::step(view, next, explained, depth + 1)?);
                 }
@@ -122,6 +122,18 @@ fn step<'a>(
         _ => step.because = chain.causes(event.causes.iter().copied())?,
     }
     Ok(step)
+}
+
+/// A turn comes when one of the Clusters that have theirs is done.
+fn awaited<'a>(view: View<'a>, wait: &'a Wait) -> Vec<&'a ResourceId> {
+    let Some(waves) = view.state.waves_awaited_by(&wait.resource).filter(|_| wait.until == Until::Turn)
+    else {
+        return vec![&wait.resource];
+    };
+    match waves.stopped_by() {
+        Some((_, Trouble::Failed(part) | Trouble::Stalled(part))) => vec![part],
+        None => waves.rolling.iter().flat_map(|turn| &turn.rolled).collect(),
+    }
 }
 
 fn root_of<'a>(view: View<'a>, id: &'a ResourceId) -> &'a ResourceId {

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use serde_json::{Value, json};
+use wherefore_kinds::cluster_api::marks::{DELETE_FOR_MOVE, is_marked_for_move};
 use wherefore_kinds::stack::parts::our_latest_token;
 use wherefore_model::diff::diff;
 use wherefore_model::{Event, OUR_GROUP, ResourceId, Result, object, ownership};
@@ -23,6 +24,10 @@ pub fn describe(view: View, event: &Event, id: &ResourceId, step: &mut Explanati
     let managers: BTreeSet<_> = step.changes.iter().filter_map(|change| change.manager.clone()).collect();
     step.summary = match (&before, &after) {
         (None, None) => format!("{id} was found not to exist"),
+        (Some(before), None) if is_marked_for_move(before) => {
+            step.notes.push(format!("it had the annotation {DELETE_FOR_MOVE}"));
+            format!("{id} was deleted, after `clusterctl move` had marked it as moved")
+        }
         (Some(_), None) => format!("{id} was deleted{by_whom}"),
         (None, Some(_)) if is_first_observation(event) => {
             format!("{id} was found; its earlier history is unknown")

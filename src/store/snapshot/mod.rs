@@ -21,7 +21,7 @@ use crate::journal::start;
 pub use self::restored::RestoredSnapshot;
 use wherefore_core::state::{FOLD, Resource, State};
 use wherefore_core::storage::Start;
-use wherefore_model::{Document, Error, Event, Head, Location, ResourceId, Result, Seq};
+use wherefore_model::{Document, Error, Event, Head, Location, ResourceId, Result, Seq, Waves};
 
 use super::codec;
 use crate::journal::{Reader, Record};
@@ -50,6 +50,8 @@ pub struct SnapshotHeader {
     sets: BTreeMap<String, String>,
     #[serde(default)]
     prunes: BTreeMap<String, Prune>,
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    waves: BTreeMap<String, Waves>,
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     aws_credentials: BTreeMap<String, AwsCredentials>,
     #[serde(default)]
@@ -107,6 +109,7 @@ impl SnapshotHeader {
             targets: state.targets.clone(),
             sets: state.sets.clone(),
             prunes: state.prunes.clone(),
+            waves: state.waves.clone(),
             aws_credentials: state.aws_credentials.clone(),
             history: state.history.clone(),
             aliases: state.aliases.iter().map(|(alias, id)| (alias.clone(), id.clone())).collect(),
@@ -132,6 +135,7 @@ impl SnapshotHeader {
             targets: self.targets.clone(),
             sets: self.sets.clone(),
             prunes: self.prunes.clone(),
+            waves: self.waves.clone(),
             aws_credentials: self.aws_credentials.clone(),
             history: self.history.clone(),
             aliases: self.aliases.iter().cloned().collect(),

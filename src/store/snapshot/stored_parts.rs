@@ -132,6 +132,11 @@ stored_structs! {
         attempts => attempts: u32,
         lifted_by => lifted_by: Option<Seq>,
     }
+    InCluster for state::InCluster {
+        cluster => cluster: Option<ResourceId>,
+        control_plane => control_plane: Option<ResourceId>,
+        is_marked_for_move => marked_for_move: bool,
+    }
     Superseded for state::Superseded {
         name => name: String,
         uid => uid: String,

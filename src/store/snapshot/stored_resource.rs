@@ -10,8 +10,8 @@ use wherefore_model::{Digest, Document, Location, ResourceId, ScanResult, Seq, S
 
 use super::convert::Convert;
 use super::stored_parts::{
-    Baseline, Condition, Desired, Failure, Live, NodegroupState, Operation, PendingWrite, Superseded,
-    UnansweredCreate, Withdrawal,
+    Baseline, Condition, Desired, Failure, InCluster, Live, NodegroupState, Operation, PendingWrite,
+    Superseded, UnansweredCreate, Withdrawal,
 };
 
 #[derive(Serialize, Deserialize)]
@@ -54,6 +54,8 @@ struct StoredResource {
     earlier_conditions: Vec<Digest>,
     adopted_from: Option<Box<FieldManager>>,
     nodegroup: Option<Box<NodegroupState>>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    in_cluster: Option<Box<InCluster>>,
 }
 
 impl From<Resource> for StoredResource {
@@ -79,6 +81,7 @@ impl From<Resource> for StoredResource {
             earlier_conditions,
             problem,
             last_change,
+            in_cluster,
         } = observed;
         let Ownership {
             uid: owned,
@@ -127,6 +130,7 @@ impl From<Resource> for StoredResource {
             earlier_conditions,
             adopted_from,
             nodegroup: nodegroup.convert(),
+            in_cluster: in_cluster.convert(),
         }
     }
 }
@@ -153,6 +157,7 @@ impl From<StoredResource> for Resource {
                 earlier_conditions: stored.earlier_conditions,
                 problem: stored.problem,
                 last_change: stored.last_change,
+                in_cluster: stored.in_cluster.convert(),
             },
             ownership: Ownership {
                 uid: stored.owned,

@@ -1,5 +1,6 @@
 //! The fold of the planner's decisions, and of their results.
 
+use wherefore_kinds::cluster_api::upgrades::{can_scale_apart, with_machines_of};
 use wherefore_kinds::kubernetes::autoscaling::replicas_path;
 use wherefore_kinds::kubernetes::hand_back::adopted_from;
 use wherefore_kinds::stack::parts::latest_token;
@@ -156,6 +157,7 @@ impl Fold<'_> {
 
         resource.observed.live = Some(self.live(Some(&after)));
         health::note_write(self.id, resource, before.as_ref(), &after);
+        super::cluster::follow(self.id, resource, &after);
         if pending.action.verb != Verb::Update {
             let adopted = before.as_ref().filter(|_| pending.action.verb == Verb::Adopt);
             resource.ownership.adopted_from = adopted.and_then(adopted_from).map(Box::new);
@@ -165,10 +167,14 @@ impl Fold<'_> {
             resource.ownership.baseline = None;
         }
         resource.ownership.uid = Some(object::uid(&after).into());
-        if self.is_deployed_stack && pending.action.intent.is_none() {
+        if pending.action.intent.is_none() && (self.is_deployed_stack || can_scale_apart(self.id)) {
             // After a first step the change is still open, with what was allowed for it.
             if let Some(baseline) = &mut resource.ownership.baseline {
                 (baseline.intent, baseline.answer) = (None, answer);
+                if !self.is_deployed_stack {
+                    let served = with_machines_of(&declared.value(), &baseline.declared.value());
+                    baseline.declared = Document::new(&served);
+                }
             }
         } else {
             resource.ownership.baseline = Some(Box::new(Baseline {

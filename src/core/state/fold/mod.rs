@@ -1,6 +1,7 @@
 //! How each event changes the state.
 
 mod action;
+mod cluster;
 mod condition;
 mod health;
 mod nodegroup;
@@ -45,6 +46,7 @@ impl State {
                 self.prunes.insert(set.clone(), prune.clone());
             }
         }
+        cluster::follow_waves(&mut self.waves, event);
         let Some(id) = &event.resource else { return };
         let in_directory = self.is_directory(&id.target);
         let resource = self.resources.get_or_insert_with(id, Resource::default);
@@ -122,6 +124,8 @@ impl State {
             EventKind::Target { .. }
             | EventKind::CredentialsChosen { .. }
             | EventKind::Pruning { .. }
+            | EventKind::WavesPlanned { .. }
+            | EventKind::Turn { .. }
             | EventKind::Change { .. }
             | EventKind::Pass { .. }
             | EventKind::Progressed { .. }

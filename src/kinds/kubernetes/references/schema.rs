@@ -98,7 +98,7 @@ fn cluster_api(search: &mut Search, path: &FieldPath, value: &Value) {
     }
 }
 
-fn is_reference_field(key: &str) -> bool {
+pub(crate) fn is_reference_field(key: &str) -> bool {
     key == "ref" || key.ends_with("Ref") || key == "infrastructureTemplate"
 }
 

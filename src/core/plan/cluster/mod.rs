@@ -1,0 +1,127 @@
+//! Deciding for the objects of a Cluster API cluster, as parts of one thing.
+
+mod life_cycle;
+mod membership;
+mod upgrades;
+mod waves;
+
+use wherefore_kinds::cluster_api::parts::is_cluster;
+use wherefore_kinds::cluster_api::upgrades::{self as versions, can_scale_apart};
+use wherefore_model::{Document, Hold, ResourceId, Skip, Verb, object, ownership};
+
+pub use self::membership::Membership;
+use super::converge::{PlannedWrite, Proposal};
+use super::gate::Withheld;
+use super::intent::Intent;
+use super::{DecisionContext, Planner};
+use crate::state::LiveObject;
+
+impl<'a> DecisionContext<'a> {
+    /// The one Cluster that it belongs to. A Cluster is its own.
+    fn cluster(&self) -> Option<&'a ResourceId> {
+        self.planner.membership.cluster_of(self.id)
+    }
+
+    /// What its decision reads of its cluster, declared or not.
+    pub(super) fn cluster_inputs(&self) -> impl Iterator<Item = &'a ResourceId> {
+        let cluster = self.cluster().filter(|_| self.state.is_cluster(&self.id.target));
+        let reads_versions = is_cluster(self.id) || versions::has_kubelets(self.id);
+        let control_plane = cluster.filter(|_| reads_versions).and_then(|_| self.control_plane());
+        cluster.into_iter().chain(control_plane)
+    }
+
+    /// The gate's rules for a write that brings a part in line.
+    pub(super) fn withheld_for_cluster(&self, verb: Verb, is_partial: bool) -> Option<Withheld> {
+        if !matches!(
+            verb,
+            Verb::Create | Verb::Update | Verb::Adopt | Verb::Rename | Verb::Recreate | Verb::DryRunCreate
+        ) || !self.may_be_in_cluster()
+        {
+            return None;
+        }
+        let intent = self.intent().ok()?;
+        let by_order = || {
+            let skip = self.out_of_order(verb, &intent).filter(|_| !is_partial)?;
+            Some(Withheld { skip, cause: self.desired.seq })
+        };
+        self.left_alone(&intent, is_partial).or_else(by_order)
+    }
+
+    fn may_be_in_cluster(&self) -> bool {
+        self.planner.membership.knows(self.id) || self.resource.observed.in_cluster.is_some()
+    }
+
+    /// Why its machines must not be replaced, or its version changed, as things stand.
+    fn out_of_order(&self, verb: Verb, intent: &Intent) -> Option<Skip> {
+        let skew = self.version_skew(intent).map(|problem| Skip::Held(Hold::VersionSkew { problem }));
+        skew.or_else(|| self.out_of_turn(verb, intent)).or_else(|| self.ahead_of_control_plane(intent))
+    }
+
+    /// Whether the manifest asks for more than the last write, beside what goes to a group's machines.
+    fn is_edited_beside_machines(&self) -> bool {
+        self.resource.ownership.baseline.as_ref().is_none_or(|baseline| {
+            let written = baseline.declared.value();
+            let [now, before] = [&self.desired.document.value(), &written]
+                .map(|manifest| versions::with_machines_of(manifest, &written));
+            now != before
+        })
+    }
+
+    /// A group's scaling, and all else that leaves its machines be, goes ahead of a change that has to wait.
+    pub(super) fn scaling_ahead(&self, intent: &Intent, live: &LiveObject) -> Option<Proposal> {
+        let baseline = self.resource.current_baseline().filter(|_| can_scale_apart(self.id))?;
+        if !matches!(self.out_of_order(Verb::Update, intent)?, Skip::Waiting { .. }) {
+            return None;
+        }
+        let current = live.document.value();
+        let drift = self.resource.owned_changes(&baseline.answer.value(), &current);
+        let has_drifted =
+            self.repairs_drift() && drift.iter().any(|change| !versions::is_machine_field(&change.path));
+        if !has_drifted && !self.is_edited_beside_machines() {
+            return None;
+        }
+        // Sending what others own would make it ours, and the next write would then remove it.
+        let ours = ownership::project(&object::declarable(&current), ownership::our_fields(&current)?, None)?;
+        Some(Proposal::Write(PlannedWrite {
+            uid: Some(live.uid.clone()),
+            onto: Some(live.document.clone()),
+            request: Some(versions::with_machines_of(&intent.document.value(), &ours)),
+            is_partial: true,
+            ..PlannedWrite::new(Verb::Update, self.name())
+        }))
+    }
+}
+
+impl Planner {
+    pub fn membership(&self) -> &Membership {
+        &self.membership
+    }
+
+    /// The membership as it will be once these manifests are declared.
+    pub fn membership_with<'a>(
+        &self,
+        declared: impl Iterator<Item = (&'a ResourceId, &'a Document)>,
+    ) -> Membership {
+        let mut membership = self.membership.clone();
+        declared.for_each(|(id, document)| membership.declare(&self.state, id, Some(document)));
+        membership
+    }
+
+    /// Whether it is watched only because the decisions for a cluster's declared parts read it.
+    pub fn is_read_for_cluster(&self, id: &ResourceId) -> bool {
+        self.membership.knows(id)
+            && self.state.managed(id).is_none()
+            && self.state.is_cluster(&id.target)
+            && self.membership.readers_of(id).any(|reader| self.state.managed(reader).is_some())
+    }
+
+    /// No edge need lead from a Cluster or its control plane to the parts that read them, nor back.
+    pub(super) fn mark_cluster_dirty(&mut self, id: &ResourceId) {
+        if !self.membership.knows(id) {
+            return;
+        }
+        self.dirty.extend(self.membership.readers_of(id).cloned());
+        let cluster = self.membership.cluster_of(id).filter(|_| versions::has_kubelets(id));
+        self.dirty.extend(cluster.and_then(|cluster| self.membership.control_plane_of(cluster)).cloned());
+    }
+}

@@ -1,0 +1,147 @@
+//! Under `--max-rolling`, a Cluster replaces machines only in its turn. Turns begin and end by events of their own,
+//! so the time that a stall takes reaches no decision.
+
+use jiff::{SignedDuration, Timestamp};
+use wherefore_kinds as kinds;
+use wherefore_kinds::kubernetes::reports::has_no_status;
+use wherefore_model::{
+    Action, EventKind, Health, Hold, NewEvent, ResourceId, Seq, Skip, Trouble, Turn, TurnStep, Until, Verb,
+    Wait, Waves, object,
+};
+
+use crate::plan::intent::Intent;
+use crate::plan::{DecisionContext, Planner, is_carried_out};
+use crate::state::Resource;
+
+/// A rollout in which no object has changed for this long has stalled. A machine seldom takes half of it.
+const STALL: SignedDuration = SignedDuration::from_mins(30);
+
+impl DecisionContext<'_> {
+    pub(super) fn out_of_turn(&self, verb: Verb, intent: &Intent) -> Option<Skip> {
+        if self.state.waves.values().any(|waves| waves.classes.contains(self.id)) && self.rolls(verb, intent)
+        {
+            return Some(Skip::Held(Hold::blocked(
+                "this would replace the machines of all its Clusters at once, whatever --max-rolling says",
+                "declare the change as a new class, and move the Clusters to it; or apply without --max-rolling",
+            )));
+        }
+        let cluster = self.cluster().filter(|cluster| self.state.waves_awaited_by(cluster).is_some())?;
+        self.rolls(verb, intent)
+            .then(|| Skip::Waiting { on: vec![Wait { resource: cluster.clone(), until: Until::Turn }] })
+    }
+
+    /// Marks a write that uses its Cluster's turn, and returns the event that began that.
+    pub(in crate::plan) fn take_turn(&self, action: &mut Action) -> Option<Seq> {
+        let turn = self.state.waves.values().find_map(|waves| waves.turn_of(self.cluster()?))?;
+        if action.intent.is_none() || !self.rolls(action.verb, &self.intent().ok()?) {
+            return None;
+        }
+        action.turn_of = Some(turn.cluster.clone());
+        Some(turn.seq)
+    }
+
+    /// Whether the write would replace machines, or may.
+    fn rolls(&self, verb: Verb, intent: &Intent) -> bool {
+        let Some(live) = self.resource.object().filter(|_| kinds::is_cluster_api(&self.id.group)) else {
+            return false;
+        };
+        match verb {
+            Verb::Update | Verb::Adopt => {
+                let current = live.document.value();
+                let mut wanted = self.desired.policy.scope.overlay(&intent.document.value(), &current);
+                wanted["metadata"]["name"] = self.name().into();
+                // What only the live object has goes only if a manifest has dropped it.
+                let mut changes = object::changes(&current, &wanted);
+                let written =
+                    self.resource.ownership.baseline.as_ref().map(|baseline| baseline.declared.value());
+                changes.retain(|change| {
+                    change.to.is_some()
+                        || written.as_ref().is_some_and(|written| change.path.get(written).is_some())
+                });
+                kinds::replaces_machines(self.id, &changes).is_some()
+            }
+            Verb::Recreate | Verb::Rename => {
+                kinds::loss::by_deletion(self.id, Some(&live.document)).is_some()
+            }
+            _ => false,
+        }
+    }
+}
+
+impl Planner {
+    /// The next step in any set's waves. It speaks only of clusters whose members are current and at rest.
+    pub fn next_turn_step(
+        &self,
+        now: Timestamp,
+        may_decide: impl Fn(&ResourceId) -> bool,
+        is_current: impl Fn(&ResourceId) -> bool,
+    ) -> Option<NewEvent> {
+        let is_ours_to_run = |waves: &Waves| {
+            waves.clusters().any(|cluster| self.declared_members(cluster).any(|(id, _)| may_decide(id)))
+        };
+        let is_known = |turn: &Turn| {
+            let inputs = self.declared_members(&turn.cluster).flat_map(|(id, _)| self.inputs(id));
+            inputs.filter(|input| !is_current(input)).count() == 0
+        };
+        self.state.waves.iter().filter(|(_, waves)| is_ours_to_run(waves)).find_map(|(set, waves)| {
+            let event = |cluster, step| NewEvent::about(cluster, EventKind::Turn { set: set.clone(), step });
+            let known = Vec::from_iter(waves.rolling.iter().filter(|turn| is_known(turn)));
+            if let Some((turn, step)) = known.iter().find_map(|turn| Some((turn, self.step_of(turn, now)?))) {
+                return Some(event(&turn.cluster, step).because([turn.seq]));
+            }
+            let has_room = known.len() == waves.rolling.len()
+                && known.len() < waves.max_rolling
+                && waves.stopped_by().is_none();
+            Some(event(waves.waiting.first().filter(|_| has_room)?, TurnStep::Started))
+        })
+    }
+
+    fn declared_members<'a>(
+        &'a self,
+        cluster: &'a ResourceId,
+    ) -> impl Iterator<Item = (&'a ResourceId, &'a Resource)> {
+        let members = self.membership.members_of(cluster).into_iter();
+        members
+            .filter_map(|id| Some((id, self.state.managed(id).filter(|member| member.wanted().is_some())?)))
+    }
+
+    fn step_of(&self, turn: &Turn, now: Timestamp) -> Option<TurnStep> {
+        let members = Vec::from_iter(self.declared_members(&turn.cluster));
+        let open = Vec::from_iter(members.iter().filter(|(id, member)| !self.is_done(turn, id, member)));
+        let Some((first, _)) = open.first() else {
+            // A part can be in sync with the name that its template had a moment ago.
+            let is_served = |(id, member): &(&ResourceId, &Resource)| {
+                let served = member.current_baseline().filter(|_| member.skip() == Some(&Skip::InSync));
+                served.is_none_or(|baseline| baseline.intent == self.intent_of(id))
+            };
+            return members.iter().all(is_served).then_some(TurnStep::Finished);
+        };
+        let has_failed = |member: &Resource| {
+            matches!(member.skip(), Some(Skip::Held(_) | Skip::Paused))
+                || (!turn.rolled.is_empty() && matches!(member.health(), Health::Failed(_)))
+        };
+        let changed = members.iter().filter_map(|(_, member)| Some(member.observed.live.as_ref()?.time));
+        let has_stalled = now.duration_since(changed.fold(turn.time, Timestamp::max)) >= STALL;
+        let trouble = match open.iter().find(|(_, member)| has_failed(member)) {
+            Some((id, _)) => Some(Trouble::Failed((*id).clone())),
+            None if has_stalled => {
+                let unwell = open.iter().find(|(_, member)| is_carried_out(member));
+                Some(Trouble::Stalled((*unwell.map_or(first, |(id, _)| id)).clone()))
+            }
+            None => None,
+        };
+        (trouble != turn.trouble).then(|| trouble.map_or(TurnStep::Continued, TurnStep::Stopped))
+    }
+
+    /// Once machines have been replaced, every part that has a status must be healthy. A plan takes that for granted.
+    fn is_done(&self, turn: &Turn, id: &ResourceId, member: &Resource) -> bool {
+        let must_be_healthy = || {
+            let has_status = || member.object().is_some_and(|live| !has_no_status(&live.document.value()));
+            !turn.rolled.iter().all(|part| self.is_assumed(part))
+                && kinds::is_cluster_api(&id.group)
+                && self.membership.cluster_of(id) == Some(&turn.cluster)
+                && (turn.rolled.contains(id) || has_status())
+        };
+        is_carried_out(member) && (member.health() == Health::Healthy || !must_be_healthy())
+    }
+}

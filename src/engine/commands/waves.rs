@@ -1,0 +1,90 @@
+//! `--max-rolling`: which Clusters of a change take turns, and in which order.
+
+use std::collections::{BTreeSet, HashSet};
+use std::num::NonZeroUsize;
+
+use wherefore_core::plan::{Membership, Planner, is_carried_out, is_class};
+use wherefore_core::state::State;
+use wherefore_model::{EventKind, NewEvent, ResourceId, Waves};
+
+use super::accepted::Accepted;
+
+impl Accepted {
+    /// To be called when all that the change declares is in. Waves that are under way go on, with or without the flag.
+    pub(super) fn plan_waves(&mut self, planner: &Planner, limit: Option<(&str, NonZeroUsize)>) {
+        let state = planner.state();
+        if limit.is_none() && state.waves.is_empty() {
+            return;
+        }
+        let declared =
+            self.new_events.iter().filter(|new_event| matches!(new_event.kind, EventKind::Declared(_)));
+        let declared =
+            Vec::from_iter(declared.filter_map(|new| new.resource.as_ref().zip(new.document.as_ref())));
+        let membership = planner.membership_with(declared.iter().copied());
+        let planned = match limit {
+            Some((set, most)) => {
+                let is_open = |id: &&ResourceId| !state.managed(id).is_some_and(is_carried_out);
+                let changed = declared.iter().map(|(id, _)| *id).chain(self.awaited.iter().filter(is_open));
+                let earlier = state.waves.get(set).cloned().unwrap_or_default();
+                let waves = self.waves_for(&membership, &changed.collect(), earlier, most.get());
+                vec![(set.to_owned(), waves)]
+            }
+            None => self.without_edited(state, &membership),
+        };
+        for (set, waves) in planned {
+            if state.waves.get(&set).map_or(!waves.is_over(), |known| *known != waves) {
+                self.new_events.push(NewEvent::new(EventKind::WavesPlanned { set, waves }));
+            }
+        }
+    }
+
+    fn waves_for(
+        &self,
+        membership: &Membership,
+        changed: &HashSet<&ResourceId>,
+        earlier: Waves,
+        max_rolling: usize,
+    ) -> Waves {
+        let given = self.clusters_in_order(membership);
+        let reached: HashSet<_> = changed.iter().flat_map(|id| membership.clusters_on(id)).collect();
+        let (is_given, was_waiting) =
+            (HashSet::<_>::from_iter(given.iter().copied()), HashSet::<_>::from_iter(&earlier.waiting));
+        let left_out = Vec::from_iter(earlier.waiting.iter().filter(|cluster| !is_given.contains(cluster)));
+        // Whoever applies all the others again, without a Cluster that is in trouble, means to go on without it.
+        let mut rolling = earlier.rolling.clone();
+        rolling.retain(|turn| {
+            turn.trouble.is_none() || is_given.contains(&turn.cluster) || !left_out.is_empty()
+        });
+        // A shared template reaches Clusters of other inputs too.
+        let elsewhere = BTreeSet::from_iter(
+            reached.iter().filter(|cluster| !is_given.contains(*cluster) && !was_waiting.contains(*cluster)),
+        );
+        let own = given.iter().filter(|cluster| reached.contains(*cluster) || was_waiting.contains(*cluster));
+        let waiting =
+            left_out.iter().chain(own).chain(elsewhere).filter(|cluster| earlier.turn_of(cluster).is_none());
+        let is_changed =
+            |class: &&ResourceId| membership.members_of(class).iter().any(|member| changed.contains(member));
+        let classes = self.awaited.iter().filter(|id| is_class(id)).filter(is_changed).cloned().collect();
+        Waves { max_rolling, waiting: waiting.map(|cluster| (*cluster).clone()).collect(), rolling, classes }
+    }
+
+    /// Each has the place of its Cluster in the input, or else that of its first part.
+    fn clusters_in_order<'a>(&'a self, membership: &'a Membership) -> Vec<&'a ResourceId> {
+        let (given, mut seen) = (HashSet::<_>::from_iter(&self.awaited), HashSet::new());
+        let placed = self.awaited.iter().filter_map(|id| {
+            membership.cluster_of(id).filter(|cluster| *cluster == id || !given.contains(cluster))
+        });
+        placed.filter(|cluster| seen.insert(*cluster)).collect()
+    }
+
+    /// A limit holds for one change. What is edited again without one no longer waits.
+    fn without_edited(&self, state: &State, membership: &Membership) -> Vec<(String, Waves)> {
+        let edited: HashSet<_> = self.edits(state).flat_map(|(id, _)| membership.clusters_on(id)).collect();
+        let mut all = Vec::from_iter(state.waves.clone());
+        for (_, waves) in &mut all {
+            waves.waiting.retain(|cluster| !edited.contains(cluster));
+            waves.classes.retain(|class| !self.awaited.contains(class));
+        }
+        all
+    }
+}

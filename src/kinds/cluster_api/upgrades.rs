@@ -1,0 +1,184 @@
+//! The order of an upgrade, and the versions that Kubernetes' skew policy allows side by side.
+
+use std::cmp::Ordering;
+use std::fmt;
+
+use serde_json::Value;
+use wherefore_model::object::{self, items, text};
+use wherefore_model::{FieldPath, ResourceId};
+
+use super::parts::{is_cluster, is_control_plane};
+use crate::composer::CLUSTER;
+
+/// How many minor versions a kubelet may be older than its API server. Before 1.25 it was one less.
+const KUBELET_SKEW: u64 = 3;
+const FIRST_WITH_THAT_SKEW: u64 = 25;
+
+/// The fields of a group whose change goes to its machines.
+const MACHINE_FIELDS: [&str; 3] = ["spec.template", "spec.rolloutAfter", "spec.rollout.after"];
+
+/// A Kubernetes version as providers write it: `v1.32.1`, `1.32`, `v1.32.1-eks-5d632ec` or `v1.32.1+rke2r1`.
+#[derive(Clone, Debug, PartialEq)]
+pub struct KubernetesVersion {
+    minor: u64,
+    patch: Option<u64>,
+    text: String,
+}
+
+impl KubernetesVersion {
+    pub fn parse(text: &str) -> Option<Self> {
+        let numbers = text.trim_start_matches('v').split(['-', '+']).next()?;
+        let mut numbers = numbers.strip_prefix("1.")?.split('.').map(str::parse);
+        Some(Self {
+            minor: numbers.next()?.ok()?,
+            patch: numbers.next().transpose().ok()?,
+            text: text.into(),
+        })
+    }
+
+    /// One without a patch number is level with every patch of its minor version.
+    fn compare(&self, other: &Self) -> Ordering {
+        let by_patch = self.patch.zip(other.patch).map_or(Ordering::Equal, |(own, other)| own.cmp(&other));
+        self.minor.cmp(&other.minor).then(by_patch)
+    }
+
+    fn build(&self) -> Option<&str> {
+        Some(self.text.split_once('+')?.1)
+    }
+
+    /// Whether a control plane that reports this version, and is asked for `wanted`, has got there.
+    pub fn has_reached(&self, wanted: &Self) -> bool {
+        match self.compare(wanted) {
+            Ordering::Equal => self.build().zip(wanted.build()).is_none_or(|(own, wanted)| own == wanted),
+            order => order == Ordering::Greater,
+        }
+    }
+
+    fn is_too_old_for(&self, control_plane: &Self) -> bool {
+        let skew = if self.minor < FIRST_WITH_THAT_SKEW { KUBELET_SKEW - 1 } else { KUBELET_SKEW };
+        self.minor.saturating_add(skew) < control_plane.minor
+    }
+}
+
+impl fmt::Display for KubernetesVersion {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.text)
+    }
+}
+
+/// Whether it is a group of workers, or a single machine.
+pub fn has_kubelets(id: &ResourceId) -> bool {
+    id.group == CLUSTER.0
+        && matches!(id.kind.as_str(), "MachineDeployment" | "MachineSet" | "MachinePool" | "Machine")
+}
+
+/// Whether it says which version a control plane is to have. A Cluster does in its topology.
+pub fn sets_control_plane_version(id: &ResourceId) -> bool {
+    is_cluster(id) || is_control_plane(id)
+}
+
+/// The version that the object asks for.
+pub fn version(id: &ResourceId, object: &Value) -> Option<KubernetesVersion> {
+    KubernetesVersion::parse(text(
+        object,
+        match id.kind.as_str() {
+            _ if is_cluster(id) => "/spec/topology/version",
+            "MachineDeployment" | "MachineSet" | "MachinePool" => "/spec/template/spec/version",
+            _ => "/spec/version",
+        },
+    ))
+}
+
+/// The oldest version that a control plane says it runs.
+pub fn reported_version(control_plane: &Value) -> Option<KubernetesVersion> {
+    let oldest = items(control_plane, "/status/versions").first().unwrap_or(&control_plane["status"]);
+    KubernetesVersion::parse(text(oldest, "/version"))
+}
+
+/// The version of a topology that is up, for when its control plane can't be asked.
+pub fn version_of_running_topology(id: &ResourceId, cluster: &Value) -> Option<KubernetesVersion> {
+    let status = &cluster["status"];
+    let is_up =
+        status["controlPlaneReady"] == true || status["initialization"]["controlPlaneInitialized"] == true;
+    version(id, cluster).filter(|_| is_cluster(id) && is_up)
+}
+
+/// A control plane's versions, as far as they are known.
+pub struct ControlPlaneVersions {
+    pub wanted: Option<KubernetesVersion>,
+    pub reported: Option<KubernetesVersion>,
+}
+
+impl ControlPlaneVersions {
+    /// Why a group can't have this version, now or once the control plane has got where it is going.
+    pub fn skew_of_group(&self, group: &KubernetesVersion) -> Option<String> {
+        let known = [&self.wanted, &self.reported].into_iter().flatten();
+        let newest = known.max_by_key(|version| version.minor)?;
+        if group.minor > newest.minor {
+            return Some(format!("{group} is newer than its control plane's {newest}"));
+        }
+        let running = self.reported.as_ref().unwrap_or(newest);
+        group
+            .is_too_old_for(running)
+            .then(|| format!("{group} is too far behind its control plane's {running}"))
+    }
+
+    /// Whether the control plane has yet to reach a group's version, or the nearest to it that it is asked for.
+    pub fn is_behind(&self, group: &KubernetesVersion) -> bool {
+        let Some((wanted, reported)) = self.wanted.as_ref().zip(self.reported.as_ref()) else { return false };
+        match group.compare(wanted) {
+            Ordering::Less => reported.compare(group) == Ordering::Less,
+            _ => !reported.has_reached(wanted),
+        }
+    }
+
+    /// Why the control plane can't go from the version that it reports to the one that is wanted.
+    pub fn skew_of_step(&self) -> Option<String> {
+        let (wanted, reported) = self.wanted.as_ref().zip(self.reported.as_ref())?;
+        match wanted.minor.checked_sub(reported.minor) {
+            None => Some(format!("{wanted} would take the control plane back from {reported}")),
+            Some(2..) => {
+                Some(format!("{wanted} would skip a minor version: the control plane runs {reported}"))
+            }
+            Some(_) => None,
+        }
+    }
+
+    /// Why the wanted version would leave this group outside the policy.
+    pub fn skew_beside(&self, group: &ResourceId, version: &KubernetesVersion) -> Option<String> {
+        let wanted = self.wanted.as_ref()?;
+        if version.minor > wanted.minor {
+            return Some(format!("{wanted} is older than the {version} of {group}"));
+        }
+        version
+            .is_too_old_for(wanted)
+            .then(|| format!("{wanted} would leave {group} too far behind, at {version}"))
+    }
+}
+
+/// Whether a group can be scaled while a change to its machines waits.
+pub fn can_scale_apart(id: &ResourceId) -> bool {
+    has_kubelets(id) && id.kind != "Machine"
+}
+
+pub fn is_machine_field(path: &FieldPath) -> bool {
+    MACHINE_FIELDS.iter().any(|field| path.0.starts_with(&FieldPath::literal(field).0))
+}
+
+/// The group, with its machines as `other` has them.
+pub fn with_machines_of(group: &Value, other: &Value) -> Value {
+    let mut group = group.clone();
+    for field in ["template", "rolloutAfter"] {
+        object::remove(&mut group, "/spec", field);
+        if let Some(value) = other["spec"].get(field) {
+            group["spec"][field] = value.clone();
+        }
+    }
+    object::remove(&mut group, "/spec/rollout", "after");
+    if let Some(after) = other["spec"]["rollout"].get("after") {
+        group["spec"]["rollout"]["after"] = after.clone();
+    } else if group["spec"]["rollout"].as_object().is_some_and(|rollout| rollout.is_empty()) {
+        object::remove(&mut group, "/spec", "rollout");
+    }
+    group
+}
