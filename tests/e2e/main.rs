@@ -41,6 +41,7 @@ mod fake_aws;
 mod faults;
 mod field_errors;
 mod fields;
+mod fleet;
 mod gateways;
 mod guard;
 mod health;

@@ -29,15 +29,13 @@ impl KubernetesVersion {
     pub fn parse(text: &str) -> Option<Self> {
         let numbers = text.trim_start_matches('v').split(['-', '+']).next()?;
         let mut numbers = numbers.strip_prefix("1.")?.split('.').map(str::parse);
-        Some(Self {
-            minor: numbers.next()?.ok()?,
-            patch: numbers.next().transpose().ok()?,
-            text: text.into(),
-        })
+        let (minor, patch) = (numbers.next()?.ok()?, numbers.next().transpose().ok()?);
+        // EKS chooses the patch itself.
+        Some(Self { minor, patch: patch.filter(|_| !text.contains("-eks")), text: text.into() })
     }
 
     /// One without a patch number is level with every patch of its minor version.
-    fn compare(&self, other: &Self) -> Ordering {
+    pub(super) fn compare(&self, other: &Self) -> Ordering {
         let by_patch = self.patch.zip(other.patch).map_or(Ordering::Equal, |(own, other)| own.cmp(&other));
         self.minor.cmp(&other.minor).then(by_patch)
     }

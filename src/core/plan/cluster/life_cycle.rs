@@ -20,6 +20,8 @@ fn state_of(id: &ResourceId, resource: &Resource) -> Option<ClusterState> {
         Some(live) => is_paused(id, &live.document).then_some(ClusterState::Paused),
         None if resource.ownership.deletion_accepted.is_some() => None,
         None if is_marked => Some(ClusterState::Moved),
+        // What a composer declares only mirrors another object, which still stands for the cluster.
+        None if resource.composed().is_some() => None,
         None => (is_cluster(id) && has_existed(resource)).then_some(ClusterState::Vanished),
     }
 }

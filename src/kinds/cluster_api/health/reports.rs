@@ -26,7 +26,7 @@ pub fn digests(object: &Value) -> Vec<Digest> {
 /// An upgrade that no reported version will show to be done.
 fn must_change_status(before: &Value, after: &Value) -> bool {
     text(after, "/status/version").is_empty()
-        && versions::compare(text(before, "/spec/version"), text(after, "/spec/version")).is_ne()
+        && versions::differ(text(before, "/spec/version"), text(after, "/spec/version"))
 }
 
 fn failure_digest(object: &Value) -> Option<Digest> {

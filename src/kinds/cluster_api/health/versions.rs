@@ -5,6 +5,7 @@ use std::cmp::Ordering;
 use serde_json::Value;
 use wherefore_model::object::{items, text};
 
+use crate::cluster_api::upgrades::KubernetesVersion;
 use crate::kubernetes::health::{Check, require};
 
 pub fn check(object: &Value) -> Check {
@@ -16,34 +17,22 @@ pub fn check(object: &Value) -> Check {
         .unwrap_or_default();
     // A cloud upgrades what it manages by itself. What has replicas of its own runs exactly what it is told to.
     let is_exact = object["spec"]["replicas"].is_number() && object["spec"]["version"].is_string();
-    let mut reported = [text(object, "/status/version")]
+    let reported = [text(object, "/status/version")]
         .into_iter()
         .chain(listed("/status/versions"))
         .chain(listed("/status/controlPlane/versions"));
-    reported.try_for_each(|reported| {
-        let has_arrived = match compare(reported, wanted) {
+    let Some(wanted) = KubernetesVersion::parse(wanted) else { return Ok(()) };
+    reported.filter_map(KubernetesVersion::parse).try_for_each(|reported| {
+        let has_arrived = match reported.compare(&wanted) {
             Ordering::Less => false,
-            Ordering::Equal => !is_exact || !is_another_build(reported, wanted),
+            Ordering::Equal => !is_exact || reported.has_reached(&wanted),
             Ordering::Greater => !is_exact,
         };
         require(has_arrived, &format!("it runs {reported}, and not yet {wanted}"))
     })
 }
 
-/// By the numbers that both have, so `1.32` equals `v1.32.4`, and what is no version equals any.
-pub fn compare(reported: &str, wanted: &str) -> Ordering {
-    // EKS chooses the patch itself.
-    let length = if reported.contains("-eks") { 2 } else { 3 };
-    let mut orders = numbers(reported).zip(numbers(wanted)).take(length).map(|(one, other)| one.cmp(&other));
-    orders.find(|order| order.is_ne()).unwrap_or(Ordering::Equal)
-}
-
-fn numbers(version: &str) -> impl Iterator<Item = u64> {
-    let release = version.trim_start_matches('v').split(['-', '+']).next().unwrap_or_default();
-    release.split('.').map_while(|number| number.parse().ok())
-}
-
-/// Such as `+rke2r1` and `+rke2r2`.
-fn is_another_build(reported: &str, wanted: &str) -> bool {
-    reported.split_once('+').zip(wanted.split_once('+')).is_some_and(|((_, one), (_, other))| one != other)
+/// By the numbers that both have, so `1.32` does not differ from `v1.32.4`, nor what is no version from any.
+pub fn differ(one: &str, other: &str) -> bool {
+    KubernetesVersion::parse(one).zip(KubernetesVersion::parse(other)).is_some_and(|(one, other)| one.compare(&other).is_ne())
 }

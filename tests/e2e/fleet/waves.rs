@@ -1,0 +1,81 @@
+//! `--max-rolling`.
+
+use serde_json::json;
+
+use super::{ApiVersion, ClusterManifests, Fleet, NEW, OLD, eventually};
+
+/// Not in the order of their names.
+const NAMES: [&str; 4] = ["west", "east", "south", "north"];
+
+fn manifests(fleet: &Fleet, edit: impl Fn(ClusterManifests) -> ClusterManifests) -> Vec<String> {
+    NAMES.map(|name| edit(fleet.cluster(name)).yaml()).into()
+}
+
+#[test]
+fn the_next_starts_when_any_one_is_healthy_again() {
+    let fleet = Fleet::start(ApiVersion::V1Beta2, "two-at-a-time");
+    fleet.apply(&manifests(&fleet, |cluster| cluster), "--wait").exits(0);
+    let _daemon = fleet.daemon();
+    fleet.write("app.yaml", &manifests(&fleet, |cluster| cluster.image("node:2")).concat());
+    let waves = fleet.json("plan -f app.yaml --max-rolling 2")["waves"].take();
+    let names = [0, 1].map(|wave| [0, 1].map(|place| waves[wave][place]["name"].clone()));
+    assert_eq!(names.concat(), NAMES);
+
+    NAMES.iter().for_each(|name| fleet.controllers.hold_rollouts(name));
+    fleet.run("apply -f app.yaml --max-rolling 2 --timeout 1s").exits(1);
+    let waiting = "until one of Cluster two-at-a-time/west, Cluster two-at-a-time/east is healthy again";
+    fleet.comes_to_say("status machinedeployment/south-md-0", waiting);
+    // The same input again goes on with the waves, whatever its flags.
+    fleet.run("apply -f app.yaml --timeout 1s").exits(1);
+
+    fleet.controllers.release_rollouts("east");
+    let has_begun = |name: &str| fleet.controllers.rollouts().contains(&format!("began MachineDeployment/{name}-md-0"));
+    eventually("the third has begun", || has_begun("south"));
+    assert!(!has_begun("north"));
+    NAMES.iter().for_each(|name| fleet.controllers.release_rollouts(name));
+    fleet.run("apply -f app.yaml --wait").exits(0);
+    assert_eq!(fleet.controllers.most_rolling_at_once(), 2);
+    fleet.run("log cluster/north").says("its turn in the waves began");
+}
+
+#[test]
+fn a_failure_stops_the_rest_though_there_is_room_until_it_is_left_out() {
+    let fleet = Fleet::start(ApiVersion::V1Beta1, "stopped-waves");
+    let class = fleet.cluster("any").with_topology("small").class_yaml();
+    let at = |version| [vec![class.clone()], manifests(&fleet, |cluster| cluster.with_topology("small").version(version))].concat();
+    fleet.apply(&at(OLD), "--wait").exits(0);
+    let _daemon = fleet.daemon();
+    fleet.controllers.fail("west");
+    fleet.controllers.hold_rollouts("east");
+    fleet.apply(&at(NEW), "--max-rolling 2").exits(1).says("the waves have stopped, since Cluster stopped-waves/west");
+    fleet.controllers.release_rollouts("east");
+    fleet.comes_to_say("log cluster/east", "its turn in the waves ended");
+    fleet.run("why cluster/south").says("Cluster stopped-waves/west");
+    assert_eq!(fleet.live("cluster/south")["spec"]["topology"]["version"], OLD);
+
+    fleet.run("apply -f app.yaml --max-rolling 2 --exclude west --wait").exits(0);
+    assert_eq!(fleet.live("cluster/north")["spec"]["topology"]["version"], NEW);
+}
+
+#[test]
+fn what_replaces_no_machine_takes_no_turn() {
+    let fleet = Fleet::start(ApiVersion::V1Beta1, "no-turns");
+    NAMES.iter().for_each(|name| fleet.controllers.hold_rollouts(name));
+    fleet.apply(&manifests(&fleet, |cluster| cluster), "--max-rolling 1").exits(0).says("32 created");
+    let scaled = fleet.apply(&manifests(&fleet, |cluster| cluster.replicas(3, 4)), "--max-rolling 1 -o json");
+    assert_eq!(scaled.exits(0).json()["waves"], json!(null));
+    fleet.run("apply -f app.yaml --max-rolling 0").exits(2);
+    fleet.run("apply -f app.yaml --max-rolling 1 --target dir:out --reveal-secrets").exits(2).says("--max-rolling");
+}
+
+#[test]
+fn a_class_is_not_edited_under_a_limit_that_it_would_break() {
+    let fleet = Fleet::start(ApiVersion::V1Beta2, "class-in-waves");
+    let topologies = manifests(&fleet, |cluster| cluster.with_topology("small"));
+    let with_image = |image| [vec![fleet.cluster("any").with_topology("small").image(image).class_yaml()], topologies.clone()].concat();
+    fleet.apply(&with_image("node:1"), "--wait").exits(0);
+    fleet.apply(&with_image("node:2"), "--max-rolling 1").exits(1).says("all its Clusters at once");
+    assert_eq!(fleet.live("clusterclass/small")["metadata"]["generation"], 1);
+    fleet.run("apply -f app.yaml").exits(0);
+    assert_eq!(fleet.live("clusterclass/small")["metadata"]["generation"], 2);
+}
