@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use wherefore_core::state::{Resource, State};
 use wherefore_core::plan::Planner;
+use wherefore_core::state::{Resource, State};
 use wherefore_model::ResourceId;
 use wherefore_query::SyncStatus;
 

@@ -54,6 +54,7 @@ pub enum TurnStep {
     Stopped(Trouble),
     /// Its trouble is over.
     Continued,
+    /// It is done, or has nothing left to wait for.
     Finished,
 }
 

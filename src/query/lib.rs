@@ -2,8 +2,8 @@
 
 pub mod blame;
 pub mod changes;
-mod contested_condition;
 mod cluster_words;
+mod contested_condition;
 mod describe;
 pub mod diff;
 pub mod graph;

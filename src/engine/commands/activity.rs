@@ -127,7 +127,7 @@ impl<'a> Activity<'a> {
         if !self.is_decided(id) {
             return CommandResult::Unfinished;
         }
-        let health = resource.health();
+        let health = self.planner().health_of(id, resource);
         let has_run = has_run(id, resource) || self.planner().is_assumed(id);
         match skip {
             Skip::Paused if self.planner().is_held_back_by_pause(id) => CommandResult::Held,

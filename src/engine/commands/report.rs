@@ -147,7 +147,7 @@ pub fn of_status(activity: &Activity, id: &ResourceId, wait: bool) -> ActionRepo
     };
     let action = failed.map_or(ActionKind::Skip, |failure| failure.verb.action_kind());
     let result = activity.result(id, wait);
-    let health = resource.health();
+    let health = activity.planner().health_of(id, resource);
     let unhealthy = result != CommandResult::Done
         && resource.attempt.failure.is_none()
         && matches!(resource.skip(), Some(Skip::InSync | Skip::CreateOnly));

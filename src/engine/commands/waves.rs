@@ -4,7 +4,6 @@ use std::collections::{BTreeSet, HashSet};
 use std::num::NonZeroUsize;
 
 use wherefore_core::plan::{Membership, Planner, is_carried_out, is_class};
-use wherefore_core::state::State;
 use wherefore_model::{EventKind, NewEvent, ResourceId, Waves};
 
 use super::accepted::Accepted;
@@ -13,23 +12,17 @@ impl Accepted {
     /// To be called when all that the change declares is in. Waves that are under way go on, with or without the flag.
     pub(super) fn plan_waves(&mut self, planner: &Planner, limit: Option<(&str, NonZeroUsize)>) {
         let state = planner.state();
-        if limit.is_none() && state.waves.is_empty() {
-            return;
-        }
-        let declared =
-            self.new_events.iter().filter(|new_event| matches!(new_event.kind, EventKind::Declared(_)));
-        let declared =
-            Vec::from_iter(declared.filter_map(|new| new.resource.as_ref().zip(new.document.as_ref())));
-        let membership = planner.membership_with(declared.iter().copied());
         let planned = match limit {
             Some((set, most)) => {
-                let is_open = |id: &&ResourceId| !state.managed(id).is_some_and(is_carried_out);
-                let changed = declared.iter().map(|(id, _)| *id).chain(self.awaited.iter().filter(is_open));
                 let earlier = state.waves.get(set).cloned().unwrap_or_default();
-                let waves = self.waves_for(&membership, &changed.collect(), earlier, most.get());
-                vec![(set.to_owned(), waves)]
+                vec![(set.to_owned(), self.waves_for(planner, earlier, most.get()))]
             }
-            None => self.without_edited(state, &membership),
+            None => {
+                let mut all = Vec::from_iter(state.waves.clone());
+                all.iter_mut()
+                    .for_each(|(_, waves)| waves.classes.retain(|class| !self.awaited.contains(class)));
+                all
+            }
         };
         for (set, waves) in planned {
             if state.waves.get(&set).map_or(!waves.is_over(), |known| *known != waves) {
@@ -38,13 +31,15 @@ impl Accepted {
         }
     }
 
-    fn waves_for(
-        &self,
-        membership: &Membership,
-        changed: &HashSet<&ResourceId>,
-        earlier: Waves,
-        max_rolling: usize,
-    ) -> Waves {
+    fn waves_for(&self, planner: &Planner, earlier: Waves, max_rolling: usize) -> Waves {
+        let declared =
+            self.new_events.iter().filter(|new_event| matches!(new_event.kind, EventKind::Declared(_)));
+        let declared =
+            Vec::from_iter(declared.filter_map(|new| new.resource.as_ref().zip(new.document.as_ref())));
+        let membership = &planner.membership_with(declared.iter().copied());
+        let is_open = |id: &&ResourceId| !planner.state().managed(id).is_some_and(is_carried_out);
+        let changed: HashSet<_> =
+            declared.iter().map(|(id, _)| *id).chain(self.awaited.iter().filter(is_open)).collect();
         let given = self.clusters_in_order(membership);
         let reached: HashSet<_> = changed.iter().flat_map(|id| membership.clusters_on(id)).collect();
         let (is_given, was_waiting) =
@@ -75,16 +70,5 @@ impl Accepted {
             membership.cluster_of(id).filter(|cluster| *cluster == id || !given.contains(cluster))
         });
         placed.filter(|cluster| seen.insert(*cluster)).collect()
-    }
-
-    /// A limit holds for one change. What is edited again without one no longer waits.
-    fn without_edited(&self, state: &State, membership: &Membership) -> Vec<(String, Waves)> {
-        let edited: HashSet<_> = self.edits(state).flat_map(|(id, _)| membership.clusters_on(id)).collect();
-        let mut all = Vec::from_iter(state.waves.clone());
-        for (_, waves) in &mut all {
-            waves.waiting.retain(|cluster| !edited.contains(cluster));
-            waves.classes.retain(|class| !self.awaited.contains(class));
-        }
-        all
     }
 }

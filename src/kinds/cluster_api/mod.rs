@@ -1,17 +1,16 @@
 //! The conventions of Cluster API.
 
 pub mod classes;
-pub(crate) mod health;
 pub mod controller_fields;
+pub(crate) mod health;
 pub(crate) mod machines;
-pub(crate) mod rollout;
-pub(crate) mod templates;
-mod topology;
 pub mod marks;
 pub mod parts;
+pub(crate) mod rollout;
 pub(crate) mod templates;
 #[cfg(test)]
 mod tests;
+mod topology;
 pub mod upgrades;
 
 use wherefore_model::ResourceId;

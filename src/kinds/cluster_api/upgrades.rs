@@ -87,9 +87,11 @@ pub fn version(id: &ResourceId, object: &Value) -> Option<KubernetesVersion> {
     ))
 }
 
-/// The oldest version that a control plane says it runs.
+/// The oldest version that a control plane says it runs, or its Cluster says of it.
 pub fn reported_version(control_plane: &Value) -> Option<KubernetesVersion> {
-    let oldest = items(control_plane, "/status/versions").first().unwrap_or(&control_plane["status"]);
+    let mut lists = ["/status/versions", "/status/controlPlane/versions"].into_iter();
+    let oldest =
+        lists.find_map(|list| items(control_plane, list).first()).unwrap_or(&control_plane["status"]);
     KubernetesVersion::parse(text(oldest, "/version"))
 }
 

@@ -58,7 +58,7 @@ pub fn assess_since(id: &ResourceId, object: &Value, earlier: &[Digest]) -> Heal
     }
 }
 
-pub(crate) fn has_no_status(object: &Value) -> bool {
+pub fn has_no_status(object: &Value) -> bool {
     object["status"].as_object().is_none_or(|status| status.is_empty())
 }
 

@@ -34,7 +34,10 @@ impl Edge {
         assert_eq!(self.sandbox.writes(), writes);
         self.set(kind, "metadata", "labels", json!({"edit": format!("after-{}", writes.len())}));
         self.apply().says("1 updated");
-        assert_eq!(*self.sandbox.live(&format!("{kind}/{name}")).pointer(pointer).unwrap_or_default(), expected);
+        assert_eq!(
+            *self.sandbox.live(&format!("{kind}/{name}")).pointer(pointer).unwrap_or_default(),
+            expected
+        );
     }
 }
 
@@ -49,7 +52,10 @@ fn an_endpoint_stays_until_a_person_writes_another() {
 
     edge.set("DockerCluster", "spec", "controlPlaneEndpoint", json!({"host": "192.0.2.8", "port": 443}));
     edge.apply();
-    assert_eq!(edge.sandbox.live("dockercluster/edge")["spec"]["controlPlaneEndpoint"], json!({"host": "192.0.2.8", "port": 6443}));
+    assert_eq!(
+        edge.sandbox.live("dockercluster/edge")["spec"]["controlPlaneEndpoint"],
+        json!({"host": "192.0.2.8", "port": 6443})
+    );
 }
 
 #[test]

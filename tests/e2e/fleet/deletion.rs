@@ -22,9 +22,14 @@ fn what_a_live_cluster_stands_on_is_not_deleted() {
     let fleet = Fleet::start(ApiVersion::V1Beta2, "stood-on");
     let (edge, core) = (fleet.cluster("edge"), fleet.cluster("core").with_topology("small"));
     fleet.apply(&[edge.yaml(), core.class_yaml(), core.yaml()], "").exits(0);
-    for needed in ["secret/edge-credentials", "dockercluster/edge", "clusterclass/small", "secret/small-credentials"] {
+    for needed in
+        ["secret/edge-credentials", "dockercluster/edge", "clusterclass/small", "secret/small-credentials"]
+    {
         fleet.run(&format!("delete {needed}")).exits(1).says("--allow-cascade");
-        fleet.run(&format!("delete {needed} --allow-cascade")).exits(1).says("is still declared, and needs it");
+        fleet
+            .run(&format!("delete {needed} --allow-cascade"))
+            .exits(1)
+            .says("is still declared, and needs it");
         fleet.run("apply -f app.yaml").exits(0);
     }
     assert_eq!(fleet.deletions(), [""; 0]);
@@ -35,14 +40,24 @@ fn credentials_and_classes_outlast_their_clusters() {
     let fleet = Fleet::start(ApiVersion::V1Beta1, "outlasting");
     let core = fleet.cluster("core").with_topology("small");
     let unnamed = json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "named-by-nothing"}});
-    fleet.declare_objects(&[fleet.cluster("edge").objects(), core.class_objects(), core.objects(), vec![unnamed]].concat(), "--wait").exits(0);
+    fleet
+        .declare_objects(
+            &[fleet.cluster("edge").objects(), core.class_objects(), core.objects(), vec![unnamed]].concat(),
+            "--wait",
+        )
+        .exits(0);
     let _daemon = fleet.daemon();
     for cluster in ["edge", "core"] {
         fleet.controllers.hold_deletion(cluster);
     }
     fleet.run("delete -f app.yaml --allow-cascade --timeout 1s").exits(1);
     fleet.reaches("cluster/core", "being-deleted");
-    let needed = ["secret/edge-credentials", "secret/small-credentials", "secret/named-by-nothing", "clusterclass/small"];
+    let needed = [
+        "secret/edge-credentials",
+        "secret/small-credentials",
+        "secret/named-by-nothing",
+        "clusterclass/small",
+    ];
     for resource in needed {
         fleet.reaches(resource, "waiting");
     }

@@ -13,7 +13,9 @@ fn three_clusters_are_created_upgraded_in_waves_moved_and_deleted() {
         let [west, east, north] = [west, east, north].map(|cluster| cluster.version(NEW).image("node:2"));
         controllers.fail("east");
         let stopped = fleet.declare(&[&west, &east, &north], "--set fleet --max-rolling 1 --wait").exits(1);
-        stopped.says("the waves have stopped, since Cluster whole-life/east").says("Wave 3: Cluster whole-life/north");
+        stopped
+            .says("the waves have stopped, since Cluster whole-life/east")
+            .says("Wave 3: Cluster whole-life/north");
         assert_eq!(fleet.worker_version("west"), NEW);
         assert_eq!([fleet.worker_version("east"), fleet.control_plane_version("north")], [OLD, OLD]);
 
@@ -39,6 +41,9 @@ fn three_clusters_are_created_upgraded_in_waves_moved_and_deleted() {
         fleet.run("delete cluster/north --with-parts --allow-cascade").exits(0);
         assert!(!fleet.exists("secret/east-credentials") && !fleet.exists("dockercluster/north"));
         assert_eq!(fleet.json("status")["resources"], serde_json::json!([]));
-        fleet.run("log cluster/north --with-parts").says("MachineDeployment whole-life/north-md-0").never_says("east");
+        fleet
+            .run("log cluster/north --with-parts")
+            .says("MachineDeployment whole-life/north-md-0")
+            .never_says("east");
     }
 }

@@ -35,7 +35,11 @@ impl Deref for Fleet {
 impl Fleet {
     fn start(api: ApiVersion, namespace: &'static str) -> Self {
         let server = api.shared_server();
-        Self { sandbox: Sandbox::on(server, namespace), controllers: ClusterApi::start(server, api, namespace), api }
+        Self {
+            sandbox: Sandbox::on(server, namespace),
+            controllers: ClusterApi::start(server, api, namespace),
+            api,
+        }
     }
 
     fn cluster(&self, name: &str) -> ClusterManifests {

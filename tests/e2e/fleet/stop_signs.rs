@@ -10,7 +10,8 @@ const GROUP: &str = "machinedeployment/edge-md-0";
 fn a_pause_stops_repairs_and_lets_edits_through() {
     let pause = json!({"spec": {"paused": true}});
     let annotate = json!({"metadata": {"annotations": {"cluster.x-k8s.io/paused": ""}}});
-    let lift = json!({"spec": {"paused": null}, "metadata": {"annotations": {"cluster.x-k8s.io/paused": null}}});
+    let lift =
+        json!({"spec": {"paused": null}, "metadata": {"annotations": {"cluster.x-k8s.io/paused": null}}});
     let fleet = Fleet::start(ApiVersion::V1Beta1, "paused-cluster");
     let (edge, _daemon) = (fleet.running("edge"), fleet.daemon());
     for (paused, sign) in [("cluster/edge", &pause), ("cluster/edge", &annotate), (GROUP, &annotate)] {
@@ -73,7 +74,9 @@ fn a_cluster_that_somebody_deletes_stays_gone_until_a_person_names_it() {
     fleet.comes_to_say("status secret/edge-credentials", "Cluster vanished-cluster/edge is terminating");
     fleet.kubectl("create secret generic edge-credentials");
     fleet.controllers.release_deletion("edge");
-    eventually("all is gone", || !fleet.exists("cluster/edge") && !fleet.exists("kubeadmconfigtemplate/edge-md-0"));
+    eventually("all is gone", || {
+        !fleet.exists("cluster/edge") && !fleet.exists("kubeadmconfigtemplate/edge-md-0")
+    });
     fleet.comes_to_say(&format!("status {GROUP}"), "has vanished");
     daemon.stop();
 
@@ -101,7 +104,11 @@ fn a_cluster_is_shown_paused_and_resumed_with_its_own_parts() {
     let status = fleet.json("status cluster/edge --with-parts");
     assert_eq!(status["resources"].as_array().unwrap().len(), 7);
     assert_eq!(status["resources"][0]["resource"], "Cluster with-parts/edge");
-    fleet.run("pause cluster/edge --with-parts -m repairs").exits(0).says("7 paused").never_says("credentials");
+    fleet
+        .run("pause cluster/edge --with-parts -m repairs")
+        .exits(0)
+        .says("7 paused")
+        .never_says("credentials");
     fleet.run("resume cluster/edge --with-parts").exits(0).says("7 resumed");
     fleet.run(&format!("status {GROUP} --with-parts")).exits(2).says("is no Cluster");
     fleet.run("status --with-parts").exits(2);

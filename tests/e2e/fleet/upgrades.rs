@@ -13,12 +13,18 @@ fn groups_are_scaled_at_once_and_upgraded_after_their_control_plane() {
         let _daemon = fleet.daemon();
         fleet.controllers.hold_rollouts("edge");
         fleet.write("app.yaml", &edge.version(NEW).image("node:2").replicas(3, 5).yaml());
-        fleet.run("plan -f app.yaml").exits(0).says("is sent once KubeadmControlPlane in-order/edge has reached it");
+        fleet
+            .run("plan -f app.yaml")
+            .exits(0)
+            .says("is sent once KubeadmControlPlane in-order/edge has reached it");
 
         fleet.run("apply -f app.yaml --timeout 1s").exits(1);
         fleet.comes_to(GROUP, "/spec/replicas", 5);
         for group in [GROUP, "machinepool/edge-mp-0"] {
-            fleet.comes_to_say(&format!("status {group}"), "KubeadmControlPlane in-order/edge to reach its new version");
+            fleet.comes_to_say(
+                &format!("status {group}"),
+                "KubeadmControlPlane in-order/edge to reach its new version",
+            );
         }
         let machines = fleet.live(GROUP)["spec"]["template"]["spec"].take();
         assert_eq!([&machines["version"], &machines["infrastructureRef"]["name"]], [OLD, "edge-md-0"]);
@@ -27,7 +33,11 @@ fn groups_are_scaled_at_once_and_upgraded_after_their_control_plane() {
         fleet.run("apply -f app.yaml --wait").exits(0);
         assert_eq!(fleet.worker_version("edge"), NEW);
         let rolls = fleet.controllers.rollouts();
-        assert_eq!(rolls.iter().filter(|roll| *roll == "began MachineDeployment/edge-md-0").count(), 1, "{rolls:?}");
+        assert_eq!(
+            rolls.iter().filter(|roll| *roll == "began MachineDeployment/edge-md-0").count(),
+            1,
+            "{rolls:?}"
+        );
         fleet.run(&format!("why {GROUP} spec.template.spec.version")).says("app.yaml:");
     }
 }
@@ -64,7 +74,11 @@ fn a_version_outside_the_skew_policy_is_held() {
         ("v1.33.0", "v1.33.0", "would skip a minor version"),
         ("v1.30.9", "v1.28.9", "would take the control plane back"),
     ] {
-        fleet.declare(&[&edge.versions(control_plane, workers)], "").exits(1).says(problem).says("--allow-skew");
+        fleet
+            .declare(&[&edge.versions(control_plane, workers)], "")
+            .exits(1)
+            .says(problem)
+            .says("--allow-skew");
         assert_eq!(fleet.writes(), writes, "{problem}");
     }
     fleet.declare(&[&edge.version("v1.33.0")], "--allow-skew --wait").exits(0);
@@ -79,7 +93,10 @@ fn a_rollback_does_not_downgrade_a_control_plane_unasked() {
     fleet.apply(&[edge.class_yaml(), edge.yaml()], "--wait").exits(0);
     let before = fleet.json("status")["seq"].take();
     fleet.apply(&[edge.class_yaml(), edge.version(NEW).yaml()], "--wait").exits(0);
-    fleet.run(&format!("rollback --to {before}")).exits(1).says("would take the control plane back from v1.32.1");
+    fleet
+        .run(&format!("rollback --to {before}"))
+        .exits(1)
+        .says("would take the control plane back from v1.32.1");
     fleet.run(&format!("rollback --to {before} --allow-skew")).exits(0);
     assert_eq!(fleet.live("cluster/edge")["spec"]["topology"]["version"], OLD);
 }

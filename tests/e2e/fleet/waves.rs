@@ -29,7 +29,8 @@ fn the_next_starts_when_any_one_is_healthy_again() {
     fleet.run("apply -f app.yaml --timeout 1s").exits(1);
 
     fleet.controllers.release_rollouts("east");
-    let has_begun = |name: &str| fleet.controllers.rollouts().contains(&format!("began MachineDeployment/{name}-md-0"));
+    let has_begun =
+        |name: &str| fleet.controllers.rollouts().contains(&format!("began MachineDeployment/{name}-md-0"));
     eventually("the third has begun", || has_begun("south"));
     assert!(!has_begun("north"));
     NAMES.iter().for_each(|name| fleet.controllers.release_rollouts(name));
@@ -42,12 +43,18 @@ fn the_next_starts_when_any_one_is_healthy_again() {
 fn a_failure_stops_the_rest_though_there_is_room_until_it_is_left_out() {
     let fleet = Fleet::start(ApiVersion::V1Beta1, "stopped-waves");
     let class = fleet.cluster("any").with_topology("small").class_yaml();
-    let at = |version| [vec![class.clone()], manifests(&fleet, |cluster| cluster.with_topology("small").version(version))].concat();
+    let at = |version| {
+        [vec![class.clone()], manifests(&fleet, |cluster| cluster.with_topology("small").version(version))]
+            .concat()
+    };
     fleet.apply(&at(OLD), "--wait").exits(0);
     let _daemon = fleet.daemon();
     fleet.controllers.fail("west");
     fleet.controllers.hold_rollouts("east");
-    fleet.apply(&at(NEW), "--max-rolling 2").exits(1).says("the waves have stopped, since Cluster stopped-waves/west");
+    fleet
+        .apply(&at(NEW), "--max-rolling 2")
+        .exits(1)
+        .says("the waves have stopped, since Cluster stopped-waves/west");
     fleet.controllers.release_rollouts("east");
     fleet.comes_to_say("log cluster/east", "its turn in the waves ended");
     fleet.run("why cluster/south").says("Cluster stopped-waves/west");
@@ -65,17 +72,39 @@ fn what_replaces_no_machine_takes_no_turn() {
     let scaled = fleet.apply(&manifests(&fleet, |cluster| cluster.replicas(3, 4)), "--max-rolling 1 -o json");
     assert_eq!(scaled.exits(0).json()["waves"], json!(null));
     fleet.run("apply -f app.yaml --max-rolling 0").exits(2);
-    fleet.run("apply -f app.yaml --max-rolling 1 --target dir:out --reveal-secrets").exits(2).says("--max-rolling");
+    fleet
+        .run("apply -f app.yaml --max-rolling 1 --target dir:out --reveal-secrets")
+        .exits(2)
+        .says("--max-rolling");
 }
 
 #[test]
 fn a_class_is_not_edited_under_a_limit_that_it_would_break() {
     let fleet = Fleet::start(ApiVersion::V1Beta2, "class-in-waves");
     let topologies = manifests(&fleet, |cluster| cluster.with_topology("small"));
-    let with_image = |image| [vec![fleet.cluster("any").with_topology("small").image(image).class_yaml()], topologies.clone()].concat();
+    let with_image = |image| {
+        [vec![fleet.cluster("any").with_topology("small").image(image).class_yaml()], topologies.clone()]
+            .concat()
+    };
     fleet.apply(&with_image("node:1"), "--wait").exits(0);
     fleet.apply(&with_image("node:2"), "--max-rolling 1").exits(1).says("all its Clusters at once");
     assert_eq!(fleet.live("clusterclass/small")["metadata"]["generation"], 1);
     fleet.run("apply -f app.yaml").exits(0);
     assert_eq!(fleet.live("clusterclass/small")["metadata"]["generation"], 2);
+}
+
+#[test]
+fn a_cluster_keeps_waiting_through_other_edits_until_its_roll_is_taken_back() {
+    let fleet = Fleet::start(ApiVersion::V1Beta1, "taken-back");
+    let (west, east) = (fleet.cluster("west"), fleet.cluster("east"));
+    fleet.declare(&[&west, &east], "--wait").exits(0);
+    fleet.controllers.fail("west");
+    let (new_west, new_east) = (west.version(NEW), east.version(NEW));
+    fleet.declare(&[&new_west, &new_east], "--max-rolling 1").exits(1).says("the waves have stopped");
+    fleet.declare(&[&new_west, &new_east.replicas(3, 5)], "").exits(1);
+    assert_eq!(fleet.replicas("machinedeployment/east-md-0"), 5);
+    assert_eq!(fleet.control_plane_version("east"), OLD);
+
+    fleet.declare(&[&east], "").exits(0);
+    fleet.declare(&[&east.image("node:2")], "").exits(0).says("2 renamed, 2 updated");
 }

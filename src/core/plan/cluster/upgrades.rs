@@ -1,10 +1,11 @@
 //! A control plane is upgraded before its groups, and no version goes outside the skew policy.
 
+use wherefore_kinds::cluster_api::parts::is_cluster;
 use wherefore_kinds::cluster_api::upgrades::{
     ControlPlaneVersions, KubernetesVersion, has_kubelets, reported_version, sets_control_plane_version,
     version, version_of_running_topology,
 };
-use wherefore_model::{ResourceId, Skip, Until, Wait};
+use wherefore_model::{Health, ResourceId, Skip, Until, Wait};
 
 use crate::plan::intent::Intent;
 use crate::plan::{DecisionContext, Planner};
@@ -100,6 +101,21 @@ impl<'a> DecisionContext<'a> {
 }
 
 impl Planner {
+    /// A Cluster hears of an upgrade from its parts, and so can look healthy just after its topology has changed.
+    pub fn health_of(&self, id: &ResourceId, resource: &Resource) -> Health {
+        let lagging = || {
+            let context = self.context(id).filter(|_| is_cluster(id))?;
+            let (wanted, reported) =
+                (live_version(&self.state, id)?, context.reported_by(context.control_plane()?)?);
+            (!reported.has_reached(&wanted))
+                .then(|| format!("its control plane runs {reported}, and not yet {wanted}"))
+        };
+        match resource.health() {
+            Health::Healthy => lagging().map_or(Health::Healthy, Health::Progressing),
+            health => health,
+        }
+    }
+
     /// For a plan, in which nothing waits: the control plane that a group's version would wait for.
     pub fn control_plane_awaited_by(&self, id: &ResourceId) -> Option<ResourceId> {
         let context = self.context(id).filter(|_| has_kubelets(id))?;

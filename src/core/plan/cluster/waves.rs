@@ -79,21 +79,35 @@ impl Planner {
         let is_ours_to_run = |waves: &Waves| {
             waves.clusters().any(|cluster| self.declared_members(cluster).any(|(id, _)| may_decide(id)))
         };
-        let is_known = |turn: &Turn| {
-            let inputs = self.declared_members(&turn.cluster).flat_map(|(id, _)| self.inputs(id));
+        // Each input is asked about, so that all of them come to be watched at once.
+        let is_known = |cluster: &ResourceId| {
+            let inputs = self.declared_members(cluster).flat_map(|(id, _)| self.inputs(id));
             inputs.filter(|input| !is_current(input)).count() == 0
         };
         self.state.waves.iter().filter(|(_, waves)| is_ours_to_run(waves)).find_map(|(set, waves)| {
             let event = |cluster, step| NewEvent::about(cluster, EventKind::Turn { set: set.clone(), step });
-            let known = Vec::from_iter(waves.rolling.iter().filter(|turn| is_known(turn)));
+            let known = Vec::from_iter(waves.rolling.iter().filter(|turn| is_known(&turn.cluster)));
             if let Some((turn, step)) = known.iter().find_map(|turn| Some((turn, self.step_of(turn, now)?))) {
                 return Some(event(&turn.cluster, step).because([turn.seq]));
             }
-            let has_room = known.len() == waves.rolling.len()
-                && known.len() < waves.max_rolling
-                && waves.stopped_by().is_none();
+            if waves.stopped_by().is_some() {
+                // One whose change has been taken back must not wait for ever with its next.
+                let is_idle = |cluster: &&ResourceId| self.is_served(cluster) && is_known(cluster);
+                return Some(event(waves.waiting.iter().find(is_idle)?, TurnStep::Finished));
+            }
+            let has_room = known.len() == waves.rolling.len() && known.len() < waves.max_rolling;
             Some(event(waves.waiting.first().filter(|_| has_room)?, TurnStep::Started))
         })
+    }
+
+    /// Whether nothing is left to send. A part can be in sync with the name that its template had a moment ago.
+    fn is_served(&self, cluster: &ResourceId) -> bool {
+        let has_its_intent = |(id, member): (&ResourceId, &Resource)| {
+            let served = member.current_baseline().filter(|_| member.skip() == Some(&Skip::InSync));
+            served.is_none_or(|baseline| baseline.intent == self.intent_of(id))
+        };
+        self.declared_members(cluster).all(|(_, member)| is_carried_out(member))
+            && self.declared_members(cluster).all(has_its_intent)
     }
 
     fn declared_members<'a>(
@@ -109,12 +123,7 @@ impl Planner {
         let members = Vec::from_iter(self.declared_members(&turn.cluster));
         let open = Vec::from_iter(members.iter().filter(|(id, member)| !self.is_done(turn, id, member)));
         let Some((first, _)) = open.first() else {
-            // A part can be in sync with the name that its template had a moment ago.
-            let is_served = |(id, member): &(&ResourceId, &Resource)| {
-                let served = member.current_baseline().filter(|_| member.skip() == Some(&Skip::InSync));
-                served.is_none_or(|baseline| baseline.intent == self.intent_of(id))
-            };
-            return members.iter().all(is_served).then_some(TurnStep::Finished);
+            return self.is_served(&turn.cluster).then_some(TurnStep::Finished);
         };
         let has_failed = |member: &Resource| {
             matches!(member.skip(), Some(Skip::Held(_) | Skip::Paused))
@@ -142,6 +151,6 @@ impl Planner {
                 && self.membership.cluster_of(id) == Some(&turn.cluster)
                 && (turn.rolled.contains(id) || has_status())
         };
-        is_carried_out(member) && (member.health() == Health::Healthy || !must_be_healthy())
+        is_carried_out(member) && (self.health_of(id, member) == Health::Healthy || !must_be_healthy())
     }
 }

@@ -8,4 +8,5 @@ mod removal;
 mod rotation;
 mod tables;
 mod target;
+mod waves;
 mod world;

@@ -43,7 +43,7 @@ impl World {
         }
     }
 
-    fn record(&mut self, new_event: NewEvent) {
+    pub fn record(&mut self, new_event: NewEvent) {
         self.planner.record(new_event, Timestamp::UNIX_EPOCH);
     }
 
@@ -79,6 +79,20 @@ impl World {
     pub fn settle(&mut self) -> Vec<String> {
         assert!((0..MOST_STEPS).any(|_| !self.step()), "it never settles: {:?}", self.target.changes);
         std::mem::take(&mut self.target.changes)
+    }
+
+    /// Takes every step of the waves that is due at this time, and returns the target's changes.
+    pub fn take_turns(&mut self, now: Timestamp) -> Vec<String> {
+        let mut changes = self.settle();
+        while let Some(step) = self.planner.next_turn_step(now, |_| true, |_| true) {
+            self.planner.record(step, now);
+            changes.extend(self.settle());
+        }
+        changes
+    }
+
+    pub fn state(&self) -> &State {
+        self.planner.state()
     }
 
     /// Keeps only what the journal has.

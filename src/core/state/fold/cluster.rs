@@ -46,7 +46,10 @@ fn take_step(waves: &mut Waves, cluster: &ResourceId, step: &TurnStep, event: &E
             let (cluster, seq, time) = (cluster.clone(), event.seq, event.time);
             return waves.rolling.push(Turn { cluster, seq, time, rolled: BTreeSet::new(), trouble: None });
         }
-        TurnStep::Finished => return waves.rolling.retain(|turn| turn.cluster != *cluster),
+        TurnStep::Finished => {
+            waves.waiting.retain(|other| other != cluster);
+            return waves.rolling.retain(|turn| turn.cluster != *cluster);
+        }
         TurnStep::Stopped(trouble) => Some(trouble.clone()),
         TurnStep::Continued => None,
     };

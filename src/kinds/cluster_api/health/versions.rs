@@ -34,5 +34,7 @@ pub fn check(object: &Value) -> Check {
 
 /// By the numbers that both have, so `1.32` does not differ from `v1.32.4`, nor what is no version from any.
 pub fn differ(one: &str, other: &str) -> bool {
-    KubernetesVersion::parse(one).zip(KubernetesVersion::parse(other)).is_some_and(|(one, other)| one.compare(&other).is_ne())
+    KubernetesVersion::parse(one)
+        .zip(KubernetesVersion::parse(other))
+        .is_some_and(|(one, other)| one.compare(&other).is_ne())
 }
