@@ -1,6 +1,6 @@
 //! An account's region as a provider: its stacks, and the look-ups that nodegroups need.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
@@ -11,7 +11,7 @@ use serde_json::Value;
 use wherefore_model::provider::{
     ObservationSender, ProgressSender, Provider, WatchSpec, WriteRequest, WriteResult, lock,
 };
-use wherefore_model::{AwsCredentials, FailureReason, ProviderError, ResourceId, Result, Verb, object};
+use wherefore_model::{AwsCredentials, FailureReason, ProviderError, Verb, object};
 
 use super::Accounts;
 use super::calls::Priority;
@@ -112,10 +112,5 @@ impl Provider for Aws {
         progress: ProgressSender,
     ) -> BoxFuture<'static, WriteResult> {
         self.start(write, Some(progress))
-    }
-
-    /// The stack that a rename leaves behind is deleted without a reference scan.
-    fn names_in_use(&self, _: &ResourceId) -> BoxFuture<'static, Result<BTreeSet<String>>> {
-        Box::pin(async { Ok(BTreeSet::new()) })
     }
 }

@@ -2,7 +2,7 @@
 
 mod files;
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::HashMap;
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
@@ -16,7 +16,7 @@ use wherefore_model::provider::{
     Listing, Observation, ObservationSender, ObservedState, Provider, WatchSpec, WriteRequest, WriteResult,
     lock,
 };
-use wherefore_model::{FailureReason, Outcome, ProviderError, ResourceId, Result, Verb};
+use wherefore_model::{FailureReason, Outcome, ProviderError, ResourceId, Verb};
 
 use self::files::Fingerprint;
 
@@ -163,10 +163,5 @@ impl Provider for Directory {
         let folder = self.folder.clone();
         let work = spawn_blocking(move || folder.execute(write));
         Box::pin(async { work.await.unwrap_or_else(|_| Outcome::Interrupted.into()) })
-    }
-
-    /// Nothing runs in a folder, and the engine knows what its own files refer to.
-    fn names_in_use(&self, _: &ResourceId) -> BoxFuture<'static, Result<BTreeSet<String>>> {
-        Box::pin(async { Ok(BTreeSet::new()) })
     }
 }

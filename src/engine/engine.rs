@@ -61,7 +61,7 @@ impl Engine {
             dispatcher: Dispatcher::new(&settings),
             probes: Probes::new(&settings, &mode),
             commands: Commands::new(storage.activation, mode.is_daemon()),
-            runtime: Runtime::new(host, inbox, mode.dry_run().cloned()),
+            runtime: Runtime::new(host, inbox, mode.dry_run().cloned(), &settings),
             stop_by: None,
             mode,
         }
@@ -118,6 +118,7 @@ impl Engine {
         self.change_watches();
         let count = self.commit()?;
         self.perform_queued_writes();
+        self.start_scans();
         let (activity, commands) = self.activity();
         commands.answer_settled(&activity);
         self.dispatcher.trace(self.ledger.last_committed(count), &self.mode);
@@ -159,8 +160,8 @@ impl Engine {
                 self.commands.note_progress(&id, &steps);
                 self.dispatcher.note_progress(&mut self.ledger, &id, steps);
             }
-            Message::ReferencesScanned(id, names) => {
-                let next = self.probes.references.finish(&mut self.ledger, &id, names);
+            Message::ReferencesScanned(id, users) => {
+                let next = self.probes.references.finish(&mut self.ledger, &id, users);
                 self.perform(next);
             }
             Message::Scanned(id, request, answer) if HealthScans::is_for(request.scan) => {
@@ -291,12 +292,11 @@ impl Engine {
 
     fn timer_due(&mut self, timer: Timer) {
         match timer {
-            Timer::ReferenceScan(id, interval) => {
-                let scan = self.probes.references.timer_due(self.ledger.state(), &id, interval);
-                self.perform(scan);
+            Timer::ReferenceScans(interval) => {
+                self.probes.references.timer_due(self.ledger.state(), interval)
             }
-            Timer::Scans(id) => {
-                let scans = self.probes.scans.timer_due(self.ledger.planner(), &id);
+            Timer::Scans => {
+                let scans = self.probes.scans.timer_due(self.ledger.planner());
                 self.perform(scans);
             }
             Timer::HealthScan(id) => {
@@ -446,14 +446,12 @@ impl Engine {
             }
             self.observer.follow(ledger, event);
             let backoff = self.dispatcher.follow(ledger.state(), &self.mode, event);
-            let scan = self.probes.references.follow(ledger.state(), event);
+            self.probes.references.follow(ledger.state(), event);
             let scans = self.probes.scans.follow(ledger.planner(), event);
             let health = self.probes.health.follow(ledger, event);
             let refusal = self.probes.refusals.follow(ledger.planner(), event);
-            self.runtime.perform(
-                ledger.state(),
-                backoff.into_iter().chain(scan).chain(scans).chain(health).chain(refusal),
-            );
+            self.runtime
+                .perform(ledger.state(), backoff.into_iter().chain(scans).chain(health).chain(refusal));
         }
     }
 
@@ -466,14 +464,14 @@ impl Engine {
 
     fn resume_timers(&mut self, id: &ResourceId) {
         self.perform(self.dispatcher.backoff(self.ledger.state(), &self.mode, id));
-        let scan = self.probes.references.start(self.ledger.state(), id);
         let health = self.probes.health.resume(&self.ledger, id);
         let refusal = self.probes.refusals.timer(self.ledger.planner(), id);
-        self.perform(scan.into_iter().chain(health).chain(refusal));
+        self.perform(health.into_iter().chain(refusal));
         self.repeat_scans(id);
     }
 
     fn repeat_scans(&mut self, id: &ResourceId) {
+        self.probes.references.queue(self.ledger.state(), id);
         let scans = self.probes.scans.repeat(self.ledger.planner(), id);
         self.perform(scans);
     }
@@ -486,6 +484,13 @@ impl Engine {
     fn perform_queued_writes(&mut self) {
         let writes = self.dispatcher.take_due(&self.ledger);
         self.perform(writes);
+    }
+
+    /// All those of a step start together, so that they share their listings.
+    fn start_scans(&mut self) {
+        let scans = self.probes.references.take_due(self.ledger.state(), &self.dispatcher);
+        self.perform(scans);
+        self.runtime.start_scans();
     }
 
     fn perform(&mut self, effects: impl IntoIterator<Item = Effect>) {

@@ -19,6 +19,7 @@ mod probes;
 mod queries;
 mod route;
 mod runtime;
+mod scan_queue;
 mod settings;
 #[cfg(test)]
 mod simulation;

@@ -1,6 +1,5 @@
 //! What reaches the engine, and what its parts want done.
 
-use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -12,7 +11,7 @@ use wherefore_core::state::State;
 use wherefore_core::storage::{BeginCompaction, History, Start, Storage};
 use wherefore_model::provider::{Observation, WriteResult};
 use wherefore_model::request::{Progress, Report};
-use wherefore_model::{Actor, Outcome, Related, ResourceId, Result, ScanRequest, Seq};
+use wherefore_model::{Actor, CopyUser, Outcome, Related, ResourceId, Result, ScanRequest, Seq};
 
 use crate::commands::CommandRequest;
 use crate::dispatcher::UnsealedWrite;
@@ -28,8 +27,7 @@ pub enum Message {
     WriteFinished(ResourceId, WriteResult, Timestamp),
     /// With the new steps of a write that is in flight.
     WriteProgressed(ResourceId, Vec<String>),
-    /// With the names that are in use.
-    ReferencesScanned(ResourceId, Result<BTreeSet<String>>),
+    ReferencesScanned(ResourceId, Result<Vec<CopyUser>>),
     Scanned(ResourceId, ScanRequest, Result<Vec<Related>>),
     /// With the baseline that it was asked against.
     AdmissionProbed(ResourceId, Seq, WriteResult),
@@ -44,9 +42,9 @@ pub enum Message {
 
 #[derive(Debug, PartialEq)]
 pub enum Timer {
-    /// With its interval.
-    ReferenceScan(ResourceId, Duration),
-    Scans(ResourceId),
+    /// For all that are repeated at this interval.
+    ReferenceScans(Duration),
+    Scans,
     AdmissionProbes,
     HealthScan(ResourceId),
     /// An operator's time to report is over. It began with this event.
@@ -77,7 +75,8 @@ pub enum Effect {
     Write(ResourceId, UnsealedWrite),
     /// A decided write that is not sent after all.
     Withhold(ResourceId, Outcome),
-    ScanReferences(ResourceId),
+    /// With the names of its copies.
+    ScanReferences(ResourceId, Vec<String>),
     Scan(ResourceId, ScanRequest),
     /// With the baseline that its result is to be held against.
     ProbeAdmission(ResourceId, Seq, UnsealedWrite),

@@ -6,8 +6,9 @@ use std::sync::{Arc, mpsc};
 use futures::FutureExt;
 use wherefore_core::state::State;
 use wherefore_model::provider::{Provider, WriteResult};
-use wherefore_model::{Error, Outcome, ResourceId, ScanRequest};
+use wherefore_model::{Error, Outcome, ResourceId, Scan, ScanRequest};
 
+use crate::Settings;
 use crate::dispatcher::UnsealedWrite;
 use crate::dry_run::DryRun;
 use crate::host::Host;
@@ -15,6 +16,7 @@ use crate::message::{Effect, Message};
 use crate::observation_queue::ObservationQueue;
 use crate::observer::{WatchChanges, WatchedUntil};
 use crate::route::Route;
+use crate::scan_queue::ScanQueue;
 
 pub struct Runtime {
     host: Arc<dyn Host>,
@@ -23,12 +25,19 @@ pub struct Runtime {
     /// Each is opened when it is first needed.
     providers: Vec<(Route, Arc<dyn Provider>)>,
     dry_run: Option<DryRun>,
+    scans: ScanQueue,
 }
 
 impl Runtime {
-    pub fn new(host: Arc<dyn Host>, inbox: mpsc::Sender<Message>, dry_run: Option<DryRun>) -> Self {
+    pub fn new(
+        host: Arc<dyn Host>,
+        inbox: mpsc::Sender<Message>,
+        dry_run: Option<DryRun>,
+        settings: &Settings,
+    ) -> Self {
         let observations = Arc::new(ObservationQueue::new(inbox.clone(), host.clone()));
-        Self { host, inbox, observations, providers: Vec::new(), dry_run }
+        let scans = ScanQueue::new(settings.requests_at_once, inbox.clone());
+        Self { host, inbox, observations, providers: Vec::new(), dry_run, scans }
     }
 
     pub fn perform(&mut self, state: &State, effects: impl IntoIterator<Item = Effect>) {
@@ -46,7 +55,7 @@ impl Runtime {
                 Effect::Withhold(id, outcome) => {
                     self.send(Message::WriteFinished(id, outcome.into(), self.host.now()))
                 }
-                Effect::ScanReferences(id) => self.scan_references(state, id),
+                Effect::ScanReferences(id, copies) => self.scan_references(state, id, copies),
                 Effect::Scan(id, request) => self.scan(state, id, request),
                 Effect::ProbeRefusal(id, failure, write) => {
                     self.write(state, id, write, move |id, result| {
@@ -59,6 +68,13 @@ impl Runtime {
                     });
                 }
             }
+        }
+    }
+
+    /// Starts the scans that were asked for since the last call.
+    pub fn start_scans(&mut self) {
+        if let Some(scans) = self.scans.take() {
+            self.host.spawn(scans);
         }
     }
 
@@ -121,20 +137,26 @@ impl Runtime {
         }
     }
 
-    fn scan_references(&mut self, state: &State, id: ResourceId) {
+    fn scan_references(&mut self, state: &State, id: ResourceId, copies: Vec<String>) {
         match self.provider(state, &id) {
-            Some(provider) => self.send_when_ready(
-                provider.names_in_use(&id).map(|names| Message::ReferencesScanned(id, names)),
-            ),
+            Some(provider) => {
+                let users = provider.users_of(&id, copies);
+                self.scans.add(
+                    &id.clone(),
+                    Scan::Users,
+                    users.map(|users| Message::ReferencesScanned(id, users)),
+                )
+            }
             None => self.send(Message::ReferencesScanned(id, Err(Error::failed("its target is not known")))),
         }
     }
 
     fn scan(&mut self, state: &State, id: ResourceId, request: ScanRequest) {
         match self.provider(state, &id) {
-            Some(provider) => self.send_when_ready(
-                provider.scan(request.clone()).map(|found| Message::Scanned(id, request, found)),
-            ),
+            Some(provider) => {
+                let (scan, found) = (request.scan, provider.scan(request.clone()));
+                self.scans.add(&id.clone(), scan, found.map(|found| Message::Scanned(id, request, found)))
+            }
             None => self.send(Message::Scanned(id, request, Err(Error::failed("its target is not known")))),
         }
     }

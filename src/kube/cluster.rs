@@ -12,6 +12,7 @@ use super::discovery::Discovery;
 use super::errors::{failed_to, may_pass};
 use super::http::{Api, Reply};
 use super::kubeconfig::has_context;
+use super::preferred::PreferredVersions;
 use super::retry::{Outage, retrying};
 
 /// How long a failure to connect is passed on, so that a queue of writes does not wait out a time-out each.
@@ -24,6 +25,7 @@ pub struct Cluster {
     disconnected: std::sync::Mutex<Instant>,
     outage: Outage,
     pub(super) discovery: Discovery,
+    pub(super) preferred: PreferredVersions,
 }
 
 impl Cluster {
@@ -35,6 +37,7 @@ impl Cluster {
             disconnected,
             outage: Outage::default(),
             discovery: Discovery::default(),
+            preferred: PreferredVersions::default(),
         }
     }
 

@@ -103,12 +103,7 @@ impl Discovery {
                 return Ok(Some(served));
             }
         }
-        // A server that is starting does not know its custom kinds yet.
-        if let Err(error) = api.open(&Request::get("/readyz")).await
-            && error.code.is_none_or(|code| code == 429 || code >= 500)
-        {
-            return Err(error);
-        }
+        refuse_if_starting(api).await?;
         let versions = match name.group.as_str() {
             "" => vec!["v1".into()],
             group => versions_of(&served_at(api, &format!("/apis/{group}")).await?),
@@ -147,7 +142,7 @@ impl Discovery {
         Ok(kinds)
     }
 
-    async fn fetch(&self, api: &Api, api_version: &str) -> Reply<Vec<ApiResource>> {
+    pub async fn fetch(&self, api: &Api, api_version: &str) -> Reply<Vec<ApiResource>> {
         let list = served_at(api, &root(api_version)).await?;
         let kinds: Vec<_> = (items(&list, "/resources").iter())
             .filter(|resource| !text(resource, "/name").contains('/'))
@@ -167,6 +162,14 @@ impl Discovery {
             self.changes.send_replace(());
         }
         Ok(kinds)
+    }
+}
+
+/// A server that is starting does not know its custom kinds yet.
+pub async fn refuse_if_starting(api: &Api) -> Reply<()> {
+    match api.open(&Request::get("/readyz")).await {
+        Err(error) if error.code.is_none_or(|code| code == 429 || code >= 500) => Err(error),
+        _ => Ok(()),
     }
 }
 

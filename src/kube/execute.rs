@@ -230,6 +230,10 @@ impl Call<'_> {
         // cannot become the new one is the very reason to recreate it.
         let as_apply = format!("{}?fieldManager={MANAGER}&force=true&dryRun=All", self.path);
         match self.api.call(Method::PATCH, &as_apply, Some((APPLY, &self.write.request))).await {
+            // Only an object that is stored has a version. So the name is free, and this is what would be created.
+            Ok(created) if version_of(&created).is_none() => {
+                return Ok(WriteResult { object: Some(created), ..Outcome::Accepted.into() });
+            }
             // The new object will have no entries from another version.
             Err(error) if may_be_version_error(&error) => {}
             Err(error) if error.code.is_none_or(|code| code == 429 || code >= 500) => return Err(error),

@@ -16,6 +16,7 @@ mod list;
 mod managed_fields;
 mod nulls;
 mod owners;
+mod preferred;
 mod proxy;
 mod reference_scan;
 mod retry;
@@ -24,13 +25,13 @@ mod transport;
 mod unserved;
 mod watch;
 
-use std::collections::BTreeSet;
 use std::sync::Arc;
+use std::time::Instant;
 
 use futures::future::BoxFuture;
 use jiff::Timestamp;
 use wherefore_model::provider::{ObservationSender, Provider, WatchSpec, WriteRequest, WriteResult};
-use wherefore_model::{Related, ResourceId, Result, ScanRequest};
+use wherefore_model::{CopyUser, Related, ResourceId, Result, ScanRequest};
 
 pub use self::cluster::Cluster;
 pub use self::connect::{is_outage, locate_cluster};
@@ -74,12 +75,13 @@ impl Provider for Kubernetes {
         Box::pin(execute::execute(self.cluster.clone(), write))
     }
 
-    fn names_in_use(&self, like: &ResourceId) -> BoxFuture<'static, Result<BTreeSet<String>>> {
-        Box::pin(reference_scan::names_in_use(self.cluster.clone(), like.clone()))
+    fn users_of(&self, id: &ResourceId, copies: Vec<String>) -> BoxFuture<'static, Result<Vec<CopyUser>>> {
+        let (scanner, id, asked) = (self.scanner.clone(), id.clone(), Instant::now());
+        Box::pin(async move { scanner.users_of(asked, &id, &copies).await })
     }
 
     fn scan(&self, request: ScanRequest) -> BoxFuture<'static, Result<Vec<Related>>> {
-        let scanner = self.scanner.clone();
-        Box::pin(async move { scanner.scan(&request).await })
+        let (scanner, asked) = (self.scanner.clone(), Instant::now());
+        Box::pin(async move { scanner.scan(asked, &request).await })
     }
 }

@@ -157,6 +157,9 @@ pub enum EventKind {
     #[serde(rename = "surveyed")]
     ReferencesScanned {
         unused: Vec<String>,
+        /// Those for whom the others are kept.
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        users: Vec<super::CopyUser>,
     },
     /// A scan got a new answer.
     Scanned(ScanResult),
@@ -250,6 +253,9 @@ pub struct Declaration {
     /// The name in the manifest, if that is one which a rename gave the resource.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub name: Option<String>,
+    /// The name to create it under, since a copy of another resource has its own.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub stored_as: Option<String>,
     /// The first line that differs from the declaration before.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub edited_line: Option<u32>,

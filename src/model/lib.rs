@@ -62,6 +62,6 @@ pub use moment::Moment;
 pub use path::{FieldPath, Segment};
 pub use raw_manifest::RawManifest;
 pub use report::{ActionKind, Reason};
-pub use scan::{Related, Scan, ScanRequest, ScanResult, Users};
+pub use scan::{CopyUser, Related, Scan, ScanRequest, ScanResult, Users};
 pub use selection::Selection;
 pub use waves::{Trouble, Turn, TurnStep, Waves};

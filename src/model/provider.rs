@@ -11,7 +11,8 @@ use serde_json::Value;
 use crate::ownership::FieldManager;
 use crate::scope::Scope;
 use crate::{
-    Action, Document, KindInfo, Location, Outcome, ProviderError, Related, ResourceId, Result, ScanRequest,
+    Action, CopyUser, Document, KindInfo, Location, Outcome, ProviderError, Related, ResourceId, Result,
+    ScanRequest,
 };
 
 /// An object to report on, under the name that it has at the target.
@@ -141,8 +142,10 @@ pub trait Provider: Send + Sync {
         self.execute(write)
     }
 
-    /// The names, of objects of the same kind and namespace as `like`, that anything at the target refers to.
-    fn names_in_use(&self, like: &ResourceId) -> BoxFuture<'static, Result<BTreeSet<String>>>;
+    /// What refers to these copies of the resource. Only a cluster can be searched.
+    fn users_of(&self, _: &ResourceId, _copies: Vec<String>) -> BoxFuture<'static, Result<Vec<CopyUser>>> {
+        Box::pin(async { Ok(Vec::new()) })
+    }
 
     /// Only a cluster has objects that act on each other.
     fn scan(&self, _: ScanRequest) -> BoxFuture<'static, Result<Vec<Related>>> {

@@ -31,6 +31,8 @@ pub struct ScanRequest {
     pub object: ResourceId,
     /// The owners whose dependents are asked for.
     pub uids: Vec<String>,
+    /// The names of the copies whose users are asked for.
+    pub copies: Vec<String>,
 }
 
 /// An object that a scan found.
@@ -40,6 +42,17 @@ pub struct Related {
     /// The name by which it knows the scanned object. Of a pod, what is wrong with it, and of a Cluster,
     /// what it uses of its class.
     pub name: String,
+}
+
+/// An object that refers to a copy which would otherwise be deleted.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+pub struct CopyUser {
+    /// The name that it refers to.
+    pub copy: String,
+    pub object: ResourceId,
+    /// It is being deleted, or its owner is.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_leaving: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]

@@ -3,8 +3,8 @@
 use wherefore_kinds::updates::CONDITION_TYPE;
 use wherefore_model::text::first_few;
 use wherefore_model::{
-    Command, Document, Event, EventKind, Gap, Hold, OUR_GROUP, Outcome, Reason, Scan, ScanResult, Skip,
-    Until, Verb, Wait, object,
+    Command, CopyUser, Document, Event, EventKind, Gap, Hold, OUR_GROUP, Outcome, Reason, Scan, ScanResult,
+    Skip, Until, Verb, Wait, object,
 };
 
 use crate::cluster_words::{hold_words, step_summary, waves_summary};
@@ -166,6 +166,15 @@ pub fn about_copy(name: &str, result: &Event) -> String {
     format!("its superseded copy {name}: {}", summary(result))
 }
 
+/// A line for each copy. The users are in the order of their copies.
+pub fn kept_words(users: &[CopyUser]) -> Vec<String> {
+    let line = |users: &[CopyUser]| {
+        let objects = Vec::from_iter(users.iter().map(|user| user.object.to_string()));
+        format!("{} is kept for {}", users[0].copy, first_few(&objects))
+    };
+    users.chunk_by(|one, other| one.copy == other.copy).map(line).collect()
+}
+
 fn scan_words(ScanResult { scan, found, problem }: &ScanResult) -> String {
     let words = match (scan, found.is_empty()) {
         (_, true) if let Some(problem) = problem => return problem.clone(),
@@ -233,11 +242,13 @@ pub fn summary(event: &Event) -> String {
         EventKind::Observed { .. } => "observed a change".into(),
         EventKind::Unreadable { reason } => format!("cannot be read: {reason}"),
         EventKind::Readable => "can be read again".into(),
-        EventKind::ReferencesScanned { unused } if unused.is_empty() => {
-            "surveyed: every copy is in use".into()
-        }
-        EventKind::ReferencesScanned { unused } => {
-            format!("surveyed: nothing refers to {}", unused.join(", "))
+        EventKind::ReferencesScanned { unused, users } => {
+            let found = match &unused[..] {
+                [] => "every copy is in use".into(),
+                _ => format!("nothing refers to {}", unused.join(", ")),
+            };
+            let kept = String::from_iter(kept_words(users).iter().map(|kept| format!("; {kept}")));
+            format!("surveyed: {found}{kept}")
         }
         EventKind::AdmissionProbed { differs: true } => {
             "a dry run found that the server now stores the same request otherwise".into()

@@ -9,6 +9,8 @@ use wherefore_kinds::kubernetes::hooks::delete_policy;
 use wherefore_kinds::stack;
 use wherefore_model::{Health, Hold, ResourceId, Scan, Skip};
 
+use crate::describe::kept_words;
+
 pub fn notes(id: &ResourceId, resource: &Resource) -> Vec<String> {
     let mut notes = Vec::new();
     if let Some((autoscaler, live)) = resource.autoscaler().zip(resource.object())
@@ -26,6 +28,10 @@ pub fn notes(id: &ResourceId, resource: &Resource) -> Vec<String> {
     }
     if let Some((_, users)) = resource.scan(Scan::Users) {
         notes.extend(users.found.iter().chain(&users.problem).cloned());
+    }
+    if resource.wanted().is_some() {
+        notes
+            .extend(kept_words(resource.users_of_copies()).iter().map(|kept| format!("the old copy {kept}")));
     }
     if let Some((_, dependents)) = resource.scan(Scan::Dependents)
         && resource.wanted().is_some()

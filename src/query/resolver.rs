@@ -111,7 +111,7 @@ impl<'a, 's> Resolver<'a, 's> {
             for namespace in namespaces {
                 let named =
                     ResourceId::new(&first.target, &first.group, &first.kind, &namespace, &wanted.name);
-                found.extend(state.resources.get_key_value(state.identify(&named)));
+                found.extend(state.resources.get_key_value(state.meant_by(&named)));
             }
         }
         found.dedup_by_key(|(id, _)| *id);
@@ -156,9 +156,10 @@ impl<'a, 's> Resolver<'a, 's> {
         if name == id.name || name == live || is_declared {
             return Ok(());
         }
-        Err(Error::input(format!("{name} is an old name of {id}, whose live object is {live}")).hint(
-            format!("if you mean that one, with all its copies, write: {}", id.named(live).as_argument()),
-        ))
+        let unambiguous = Some(id.named(live)).filter(|live| self.state.meant_by(live) == id);
+        let argument = unambiguous.as_ref().unwrap_or(id).as_argument();
+        Err(Error::input(format!("{name} is an old name of {id}, whose live object is {live}"))
+            .hint(format!("if you mean that one, with all its copies, write: {argument}")))
     }
 
     fn not_found(&self, wanted: &NameRef) -> Error {

@@ -12,7 +12,7 @@ use wherefore_model::diff::FieldChange;
 use wherefore_model::{Health, Hold, PathResolver, Reason, ResourceChange, ResourceId, Skip, Verb, object};
 
 use super::changes;
-use super::describe::{skip_words, verb_noun};
+use super::describe::{kept_words, skip_words, verb_noun};
 use super::hints::hint;
 use super::notes::notes;
 
@@ -141,6 +141,13 @@ impl SyncStatus {
                 message = words
             }
             (Skip::Unreadable, _, Some((_, cause))) => message = format!("cannot be read: {cause}"),
+            (Skip::MaybeInUse, ..) => {
+                if resource.is_kept_for_others() {
+                    (reason, message) =
+                        (Reason::Kept, "kept until nothing in the cluster refers to it".into());
+                }
+                message.extend(kept_words(resource.users_of_copies()).iter().map(|kept| format!("; {kept}")));
+            }
             (Skip::BeingDeleted, ..) => {
                 let awaited = resource.object().and_then(|live| finalizers::awaited(&live.document.value()));
                 message.extend(awaited.map(|awaited| format!(", and waits for {awaited}")));

@@ -127,10 +127,7 @@ fn an_unrelated_template_under_the_new_name_is_no_edit() {
     app.change("node:v1.33.1", "node:v1.33.2");
     app.project.write("other.yaml", &machine_template("batch-2").replace("v1.33.1", "unrelated"));
     for command in ["plan", "apply"] {
-        app.project
-            .run(&format!("{command} -f other.yaml"))
-            .exits(2)
-            .says("got the name batch-2 by a rename");
+        app.project.run(&format!("{command} -f other.yaml")).exits(0).says("as batch-3");
     }
     assert_eq!(app.group("batch"), "batch-2 batch-1, updates: 1");
 }

@@ -7,6 +7,7 @@ pub mod declared_composers;
 mod filter;
 mod links;
 mod moved_outputs;
+mod newcomers;
 mod place;
 mod placed;
 mod sequence;

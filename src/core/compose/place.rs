@@ -1,6 +1,6 @@
 //! Gives each document of an input its identity and policy, and refuses an input that contradicts itself.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use wherefore_kinds as kinds;
 use wherefore_kinds::kubernetes::definitions::CRD;
@@ -13,7 +13,9 @@ use wherefore_model::{
 
 use super::Placed;
 use super::links::Stacks;
+use super::newcomers::newcomers;
 use crate::state::State;
+use crate::storage::Vault;
 
 const PARSED_AT_ONCE: usize = 256;
 
@@ -32,9 +34,32 @@ pub struct Placement<'a> {
 impl Placement<'_> {
     /// The manifests have been prepared.
     pub fn place(&self, manifests: Vec<RawManifest>) -> Result<Vec<Placed>> {
+        let (mut kinds, none) = (self.known_kinds(&manifests), BTreeSet::new());
+        let placed = self.identify_all(manifests, &mut kinds, &none)?;
+        self.link(placed, &kinds, &none)
+    }
+
+    /// As `place`, but a manifest that has the name of a renamed resource's copy may turn out to be a new resource.
+    pub fn place_beside_copies(&self, manifests: Vec<RawManifest>, vault: &dyn Vault) -> Result<Vec<Placed>> {
+        if self.state.aliases.is_empty() {
+            return self.place(manifests);
+        }
         let mut kinds = self.known_kinds(&manifests);
+        let mut placed = self.identify_all(manifests.clone(), &mut kinds, &BTreeSet::new())?;
+        let newcomers = newcomers(self.state, vault, &placed);
+        if !newcomers.is_empty() {
+            placed = self.identify_all(manifests, &mut kinds, &newcomers)?;
+        }
+        self.link(placed, &kinds, &newcomers)
+    }
+
+    fn identify_all(
+        &self,
+        manifests: Vec<RawManifest>,
+        kinds: &mut Vec<KindInfo>,
+        newcomers: &BTreeSet<ResourceId>,
+    ) -> Result<Vec<Placed>> {
         let mut placed = Vec::with_capacity(manifests.len());
-        let mut positions = HashMap::new();
         let mut manifests = manifests.into_iter();
         while manifests.len() > 0 {
             let mut identified = Vec::new();
@@ -43,20 +68,35 @@ impl Placement<'_> {
             {
                 let mut manifest = manifest?;
                 let names_namespace = !object::text(&manifest.object, "/metadata/namespace").is_empty();
-                let name = object::text(&manifest.object, "/metadata/name").to_owned();
-                let id =
-                    self.identify(&mut manifest, &mut kinds).map_err(|error| error.at(&manifest.source))?;
-                let newer_name = (name != id.name).then_some(name);
-                identified.push((id, manifest, names_namespace, newer_name));
+                let named = self.name_of(&mut manifest, kinds).map_err(|error| error.at(&manifest.source))?;
+                identified.push((named, manifest, names_namespace));
             }
-            for one in parallel::map(identified, |(id, manifest, names_namespace, newer_name)| {
-                Placed::checked(id, manifest, names_namespace).map(|one| Placed { newer_name, ..one })
+            for one in parallel::map(identified, |(named, mut manifest, names_namespace)| {
+                let id = self.meant_by(&named, newcomers).clone();
+                let newer_name = (id != named).then(|| named.name.clone());
+                let newer_referents = self.restore_first_names(&id, &mut manifest, newcomers);
+                Placed::checked(id, manifest, names_namespace).map(|one| Placed {
+                    newer_name,
+                    newer_referents,
+                    ..one
+                })
             }) {
-                let one = one?;
-                if let Some(first) = positions.insert(one.id.clone(), placed.len()) {
-                    return Err(self.declared_twice(&placed[first], &one));
-                }
-                placed.push(one);
+                placed.push(one?);
+            }
+        }
+        Ok(placed)
+    }
+
+    fn link(
+        &self,
+        mut placed: Vec<Placed>,
+        kinds: &[KindInfo],
+        newcomers: &BTreeSet<ResourceId>,
+    ) -> Result<Vec<Placed>> {
+        let mut positions = HashMap::new();
+        for (at, one) in placed.iter().enumerate() {
+            if let Some(first) = positions.insert(one.id.clone(), at) {
+                return Err(self.declared_twice(&placed[first], one));
             }
         }
         let stacks = Stacks::of(self.state, &placed);
@@ -64,7 +104,7 @@ impl Placement<'_> {
             let is_known = |id: &ResourceId| positions.contains_key(id) || self.state.managed(id).is_some();
             let resolved = one.policy.depends_on.iter().map(|name| match name.kind.as_str() {
                 kind if self.deploys && is_word_for_stack(kind) => stacks.named(&name.name),
-                _ => self.resolve(&one.id, name, &kinds, is_known),
+                _ => self.resolve(&one.id, name, kinds, newcomers, is_known),
             });
             one.depends_on = resolved
                 .collect::<Result<_>>()
@@ -107,7 +147,7 @@ impl Placement<'_> {
         known
     }
 
-    fn identify(&self, manifest: &mut Manifest, kinds: &mut Vec<KindInfo>) -> Result<ResourceId> {
+    fn name_of(&self, manifest: &mut Manifest, kinds: &mut Vec<KindInfo>) -> Result<ResourceId> {
         let known =
             kinds.iter().find(|known| known.kind == manifest.kind() && known.group == manifest.group());
         let scope = known.map(|known| known.namespaced);
@@ -128,20 +168,35 @@ impl Placement<'_> {
         if scope.is_none() {
             kinds.push(kinds::kind_of(&named));
         }
-        // A manifest may use any name that a renamed resource has had, for itself and in references.
-        let id = self.state.identify(&named).clone();
+        Ok(named)
+    }
 
-        if !self.state.aliases.is_empty() {
-            manifest.object["metadata"]["name"] = id.name.as_str().into();
-            let mut declared = None;
-            repoint_each(&id, &mut manifest.object, |reference| {
-                let identity = self.state.aliases.get(&reference.to)?;
-                // One that was declared before its form was known stays as it is, or an upgrade would be an edit.
-                let stays = declared.get_or_insert_with(|| self.declared_references(&id)).contains(reference);
-                (!stays).then(|| identity.name.clone())
-            });
+    fn meant_by<'a>(&'a self, name: &'a ResourceId, newcomers: &BTreeSet<ResourceId>) -> &'a ResourceId {
+        if newcomers.contains(name) { name } else { self.state.meant_by(name) }
+    }
+
+    /// A manifest may use any name that a renamed resource has had, for itself and in references. Returns the
+    /// references as they were.
+    fn restore_first_names(
+        &self,
+        id: &ResourceId,
+        manifest: &mut Manifest,
+        newcomers: &BTreeSet<ResourceId>,
+    ) -> Vec<ResourceId> {
+        let (mut declared, mut newer) = (None, Vec::new());
+        if self.state.aliases.is_empty() {
+            return newer;
         }
-        Ok(id)
+        manifest.object["metadata"]["name"] = id.name.as_str().into();
+        repoint_each(id, &mut manifest.object, |reference| {
+            let identity =
+                Some(self.meant_by(&reference.to, newcomers)).filter(|meant| **meant != reference.to)?;
+            newer.push(reference.to.clone());
+            // One that was declared before its form was known stays as it is, or an upgrade would be an edit.
+            let stays = declared.get_or_insert_with(|| self.declared_references(id)).contains(reference);
+            (!stays).then(|| identity.name.clone())
+        });
+        newer
     }
 
     fn declared_references(&self, id: &ResourceId) -> Vec<Reference> {
@@ -154,6 +209,7 @@ impl Placement<'_> {
         from: &ResourceId,
         name: &NameRef,
         kinds: &[KindInfo],
+        newcomers: &BTreeSet<ResourceId>,
         is_known: impl Fn(&ResourceId) -> bool,
     ) -> Result<ResourceId> {
         let own_namespace = if from.namespace.is_empty() { self.default_namespace } else { &from.namespace };
@@ -166,7 +222,7 @@ impl Placement<'_> {
             if !candidates.iter().any(|other| other.is(&kind.group, &kind.kind)) {
                 let namespace = if kind.namespaced { namespace } else { "" };
                 let named = ResourceId::new(self.target, &kind.group, &kind.kind, namespace, &name.name);
-                candidates.push(self.state.identify(&named).clone());
+                candidates.push(self.meant_by(&named, newcomers).clone());
             }
         }
         // What is declared comes before what is not, and as in kubectl the core group before others.

@@ -17,7 +17,7 @@ use wherefore_model::{
 };
 
 use crate::secrets;
-use crate::state::State;
+use crate::state::{Desired, State};
 use crate::storage::Vault;
 
 pub struct Placed {
@@ -25,6 +25,8 @@ pub struct Placed {
     pub manifest: RawManifest,
     /// The name that the manifest came with, if it is one that a rename gave the resource.
     pub newer_name: Option<String>,
+    /// The names of that sort which it came with in references.
+    pub(super) newer_referents: Vec<ResourceId>,
     pub policy: Policy,
     pub depends_on: Vec<ResourceId>,
     pub uses: Vec<ResourceId>,
@@ -54,6 +56,7 @@ impl Placed {
             id,
             manifest: raw,
             newer_name: None,
+            newer_referents: Vec::new(),
             depends_on: Vec::new(),
             uses: Vec::new(),
         })
@@ -92,15 +95,19 @@ impl Placed {
                 .at(&self.manifest.source));
             }
         };
-        let mut earlier = declared.document.value();
-        if secrets::unseal(vault, &mut earlier, &declared.document).is_some()
-            && kinds::differs_only_in_name(earlier, self.manifest.object.value())
-        {
+        if self.differs_from(declared, vault) == Some(false) {
             return Ok(());
         }
         Err(Error::input(format!("{} got the name {name} by a rename, and this manifest differs from it", self.id))
-            .hint("for another object, choose another name; for the same one, change the name in an apply of its own")
+            .hint("for another object, choose another name or apply both together; for the same one, change the name in an apply of its own")
             .at(&self.manifest.source))
+    }
+
+    /// In more than its name. `None` if a sealed value is missing.
+    pub(super) fn differs_from(&self, declared: &Desired, vault: &dyn Vault) -> Option<bool> {
+        let mut earlier = declared.document.value();
+        secrets::unseal(vault, &mut earlier, &declared.document)?;
+        Some(!kinds::differs_only_in_name(earlier, self.manifest.object.value()))
     }
 
     /// To be called where the document would be written out as it is.

@@ -46,11 +46,28 @@ impl DecisionContext<'_> {
                 Document::new(&json!([reading, scope.select(&document.value())])).digest()
             }
         };
-        upstream.retain(|seq| {
-            self.resource.ownership.baseline.as_ref().is_none_or(|baseline| *seq > baseline.decided)
-        });
+        let baseline = self.resource.ownership.baseline.as_ref();
+        upstream.retain(|seq| baseline.is_none_or(|baseline| *seq > baseline.decided));
+        // A referent may have gone back to its old name before this one followed it.
+        if !upstream.is_empty()
+            && !self.desired.mentions_outputs
+            && baseline.is_some_and(|baseline| baseline.intent == Some(digest))
+            && !self.is_on_old_copy()
+        {
+            upstream.clear();
+        }
         let digest = self.rules.served_intent(self, &upstream).unwrap_or(digest);
         Ok(Intent { document, digest, upstream })
+    }
+
+    /// Whether the live object refers to a superseded copy, as after a write whose answer was lost.
+    fn is_on_old_copy(&self) -> bool {
+        let Some(live) = self.resource.object() else { return false };
+        references::referents(self.id, &live.document.value()).iter().any(|to| {
+            let referent = self.state.managed(self.state.identify(to));
+            referent
+                .is_some_and(|referent| referent.rename.superseded.iter().any(|copy| copy.name == to.name))
+        })
     }
 
     /// Returns the events in which those outputs took their values.

@@ -7,7 +7,9 @@ mod cluster;
 mod composed;
 mod consent;
 mod converge;
+mod defaults;
 mod dirty;
+mod displaced;
 mod gate;
 mod graph;
 mod health_scans;
@@ -16,6 +18,7 @@ mod intent;
 mod left_to_others;
 mod loss;
 mod mentions;
+mod names;
 mod object;
 mod order;
 mod orphan;
@@ -51,6 +54,7 @@ use wherefore_kinds::composer::ComposerKind;
 use wherefore_model::{Document, Event, EventKind, Location, NewEvent, ResourceId, Scan, Seq, Skip, Verb};
 
 use self::dirty::Waiters;
+use self::names::PendingNames;
 use self::prune::Prunes;
 use self::refusals::Refusals;
 use self::rules::{Rules, rules_for};
@@ -67,6 +71,7 @@ pub struct Planner {
     state: State,
     graph: Graph,
     composers: Composers,
+    pending_names: PendingNames,
     prunes: Prunes,
     refusals: Refusals,
     first_to_go: FirstToGo,
@@ -85,6 +90,7 @@ impl Planner {
         Self {
             graph: Graph::of(&state),
             composers: Composers::of(&state),
+            pending_names: PendingNames::of(&state),
             prunes: Prunes::of(&state),
             refusals: Refusals::of(&state),
             first_to_go: FirstToGo::of(&state),
@@ -159,6 +165,7 @@ impl Planner {
         self.first_to_go.follow(&self.state, event);
         self.dirty.extend(self.waiters.follow(&self.state, event));
         if let Some(id) = &event.resource {
+            self.pending_names.follow(&self.state, id);
             self.mark_dirty_after(id, &event.kind);
             self.mark_cluster_dirty(id);
             if self.membership.follow(&self.state, event) {

@@ -2,7 +2,7 @@
 
 use wherefore_kinds as kinds;
 use wherefore_kinds::kubernetes::references::referents;
-use wherefore_model::{Action, EventKind, Health, NewEvent, ResourceId, Seq, Skip, Verb};
+use wherefore_model::{Action, EventKind, Health, NewEvent, ResourceId, Seq, Skip, Until, Verb, Wait};
 
 use super::{DecisionContext, Planner};
 use crate::state::{Resource, Withdrawal};
@@ -102,6 +102,32 @@ impl Planner {
             kinds::holds_plain_data(id) && super::mentions_of(&self.state, id).next().is_some();
         let referred_to = named.filter(|to| *to == id.named(&to.name)).map(|to| to.name.clone());
         referred_to.chain(is_mentioned.then(|| id.name.clone()))
+    }
+
+    /// Whether `user` is the live object of a resource that is pointed at each new copy of this one.
+    pub fn is_repointed(&self, user: &ResourceId, id: &ResourceId) -> bool {
+        let owner = self.state.identify(user);
+        self.state.managed(owner).is_some_and(|resource| {
+            resource.current_name(owner) == user.name
+                && resource.desired.paused.is_none()
+                && resource.wanted().is_some_and(|desired| desired.refers_to.contains(id))
+        })
+    }
+
+    /// Whether it was pruned and stays for others, or is a Secret or ConfigMap that stays for one of those.
+    pub fn is_kept_for_others(&self, id: &ResourceId) -> bool {
+        let Some(resource) = self.state.managed(id) else { return false };
+        let is_kept_user = |wait: &Wait| {
+            let user = self.state.managed(&wait.resource).filter(|user| user.is_kept_for_others());
+            let declared = user.and_then(|user| user.desired.declared.as_ref());
+            wait.until == Until::Deleted && declared.is_some_and(|declared| declared.refers_to.contains(id))
+        };
+        match (resource.desired.withdrawal, resource.skip()) {
+            (Some(withdrawal), Some(Skip::Waiting { on })) => {
+                withdrawal.pruned && kinds::holds_plain_data(id) && on.iter().all(is_kept_user)
+            }
+            _ => resource.is_kept_for_others(),
+        }
     }
 
     /// The withdrawn resources whose deletion would take this one with it.

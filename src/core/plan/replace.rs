@@ -4,36 +4,16 @@ use std::collections::HashSet;
 
 use serde_json::Value;
 use wherefore_kinds as kinds;
-use wherefore_kinds::kubernetes::equivalence::{self, Written};
+use wherefore_kinds::kubernetes::equivalence::{self, Edit, Written};
 use wherefore_kinds::kubernetes::references::references;
 use wherefore_model::policy::OnChange;
-use wherefore_model::{
-    Action, EventKind, Hold, NewEvent, ResourceId, Skip, Until, Verb, Wait, object, ownership,
-};
+use wherefore_model::{Action, EventKind, NewEvent, ResourceId, Skip, Until, Verb, Wait};
 
 use super::converge::{PlannedWrite, Proposal};
 use super::intent::Intent;
+use super::names::split_suffix;
 use super::{DecisionContext, Link, Planner};
 use crate::state::{LiveObject, Resource};
-
-const MAX_NAME_LENGTH: usize = 253;
-
-/// The name without its numeric suffix, and the suffix.
-fn split_suffix(name: &str) -> Option<(&str, &str)> {
-    name.rsplit_once('-')
-        .filter(|(_, digits)| !digits.is_empty() && digits.bytes().all(|byte| byte.is_ascii_digit()))
-}
-
-pub(super) fn next_name(name: &str) -> Result<String, String> {
-    let (stem, digits) = split_suffix(name).unwrap_or((name, "0"));
-    let number = digits.parse::<i64>().ok().and_then(|number| number.checked_add(1));
-    let next =
-        format!("{stem}-{}", number.ok_or_else(|| format!("the number in {name} is too large to raise"))?);
-    if next.len() > MAX_NAME_LENGTH {
-        return Err(format!("the name after {name} would be longer than {MAX_NAME_LENGTH} characters"));
-    }
-    Ok(next)
-}
 
 impl<'a> DecisionContext<'a> {
     /// The wanted resources with a typed reference to this one.
@@ -56,7 +36,7 @@ impl<'a> DecisionContext<'a> {
     }
 
     /// Only an edit of ours calls for that. Somebody else's reached no machine, and is undone in place.
-    fn renames_to_reach_machines(&self) -> bool {
+    pub(super) fn renames_to_reach_machines(&self) -> bool {
         self.desired.policy.on_change.is_none()
             && kinds::reaches_machines_by_rename(self.id, self.referrers().map(|(id, _)| id))
     }
@@ -77,7 +57,7 @@ impl<'a> DecisionContext<'a> {
     /// Before adoption, a live referrer that is not ours yet says which name is current.
     pub(super) fn follow(&self) -> Option<NewEvent> {
         if !self.may_follow() {
-            return None;
+            return self.give_way();
         }
         let mut referrers: Vec<_> = self.referrers().filter(|(_, other)| !other.is_ours()).collect();
         referrers.sort_by_key(|(id, _)| *id);
@@ -93,8 +73,9 @@ impl<'a> DecisionContext<'a> {
             let stem = |name| split_suffix(name).map_or(name, |(stem, _)| stem);
             let related =
                 kinds::successor_may_have_any_name(self.id) || stem(&current.name) == stem(&self.id.name);
-            let follows =
-                related && current == self.id.named(&current.name) && !self.is_name_reserved(&current);
+            let follows = related
+                && current == self.id.named(&current.name)
+                && !self.planner.is_name_reserved(&current);
             let causes = [self.desired.seq, referrer.observed.live.as_ref()?.seq];
             follows.then(|| {
                 NewEvent::about(self.id, EventKind::Decided(Action::new(Verb::Follow, &current.name, None)))
@@ -103,25 +84,23 @@ impl<'a> DecisionContext<'a> {
         })
     }
 
-    pub(super) fn is_name_reserved(&self, id: &ResourceId) -> bool {
-        self.state.managed(id).is_some()
-            || self.state.aliases.contains_key(id)
-            || self.graph.dependents(id).next().is_some()
-    }
-
     /// `None` if the object may be brought in line in place.
     pub(super) fn replacement(&self, intent: &Intent, live: &LiveObject) -> Option<Proposal> {
         let renames = self.renames();
         if !renames && !self.recreates() || !(self.must_run_again() || self.really_changed(intent, live)) {
             return None;
         }
-        let unasked = if self.must_run_again() || self.edit_calls_for_replacement(intent) {
-            None
-        } else if self.renames_to_reach_machines() {
-            return None;
-        } else {
-            self.needs_replace("replace it")
+        let is_asked = match self.edit_of_template(intent) {
+            Some(Edit::Nothing) if self.is_intact(intent, live) => return None,
+            Some(Edit::Nothing) => false,
+            Some(Edit::Unclear) => return Some(self.leave(Skip::Held(self.unclear_edit()))),
+            Some(Edit::Removal) => return Some(self.ask_for_defaults()),
+            Some(Edit::Change) | None => self.must_run_again() || self.edit_calls_for_replacement(intent),
         };
+        if !is_asked && self.renames_to_reach_machines() {
+            return None;
+        }
+        let unasked = if is_asked { None } else { self.needs_replace("replace it") };
         if let Some(hold) = unasked.or_else(|| if renames { self.left_on_old_copy() } else { None }) {
             return Some(Proposal::Event(self.skip(Skip::Held(hold), self.causes(intent))));
         }
@@ -134,16 +113,15 @@ impl<'a> DecisionContext<'a> {
         if !self.resource.is_ours() {
             return Some(self.claim(intent, live));
         }
-        let dry_run_passed = self
-            .resource
-            .attempt
-            .dry_run_passed
-            .is_some_and(|(_, dry_run_passed)| dry_run_passed == intent.digest);
-        let verb = if dry_run_passed { Verb::Recreate } else { Verb::DryRunCreate };
+        let verb = if self.has_passed_dry_run(intent) { Verb::Recreate } else { Verb::DryRunCreate };
         Some(Proposal::Write(PlannedWrite {
             uid: Some(live.uid.clone()),
             ..PlannedWrite::new(verb, self.name())
         }))
+    }
+
+    pub(super) fn has_passed_dry_run(&self, intent: &Intent) -> bool {
+        self.resource.attempt.dry_run_passed.is_some_and(|(_, passed)| passed == intent.digest)
     }
 
     pub(super) fn claim(&self, intent: &Intent, live: &LiveObject) -> Proposal {
@@ -167,17 +145,22 @@ impl<'a> DecisionContext<'a> {
         }
         let in_scope = |value: &Value| self.fixed_part(value);
         let current = live.document.value();
-        let written = self.resource.current_baseline().map(|baseline| {
-            let drift = self.resource.owned_changes(&baseline.answer.value(), &current);
-            Written {
-                before: in_scope(&baseline.declared.value()),
-                now: in_scope(&self.desired.document.value()),
-                intact: intent.upstream.is_empty()
-                    && !(baseline.intent.is_none() && self.doubts_first_observation())
-                    && drift.iter().all(|change| change.path.starts_with_key("metadata")),
-            }
+        let written = self.resource.current_baseline().map(|baseline| Written {
+            before: in_scope(&baseline.declared.value()),
+            now: in_scope(&self.desired.document.value()),
+            intact: self.is_intact(intent, live),
         });
         equivalence::differs(self.id, &in_scope(&intent.document.value()), &in_scope(&current), written)
+    }
+
+    /// Whether the live object is what our last write made of it, with the names that it is to have now.
+    fn is_intact(&self, intent: &Intent, live: &LiveObject) -> bool {
+        self.resource.current_baseline().is_some_and(|baseline| {
+            let drift = self.resource.owned_changes(&baseline.answer.value(), &live.document.value());
+            intent.upstream.is_empty()
+                && !(baseline.intent.is_none() && self.doubts_first_observation())
+                && drift.iter().all(|change| change.path.starts_with_key("metadata"))
+        })
     }
 
     /// After a create with no answer, what was seen first may hold someone else's change already.
@@ -190,46 +173,6 @@ impl<'a> DecisionContext<'a> {
     fn is_only_resealed(&self) -> bool {
         let written = self.resource.current_baseline();
         written.is_some_and(|written| self.desired.declaration.reseals == Some(written.declared.digest()))
-    }
-
-    fn rename(&self, intent: &Intent) -> Proposal {
-        let mut name = self.name().to_owned();
-        loop {
-            name = match next_name(&name) {
-                Ok(next) => next,
-                Err(problem) => {
-                    return Proposal::Event(
-                        self.skip(Skip::Held(Hold::NoFreeName { problem }), self.causes(intent)),
-                    );
-                }
-            };
-            if self.is_name_reserved(&self.id.named(&name)) {
-                continue;
-            }
-            let Some((_, occupant)) = self.resource.rename.taken.iter().find(|(taken, _)| *taken == name)
-            else {
-                return Proposal::Write(PlannedWrite::new(Verb::Rename, &name));
-            };
-            // An interrupted rename leaves an equal object behind, which is taken over instead of doubled.
-            let (found, wanted) = (occupant.value(), intent.document.value());
-            // What is never deleted while it is used can be taken over from anyone.
-            let may_take = ownership::our_fields(&found).is_some()
-                || self.state.is_directory(&self.id.target)
-                || kinds::is_kept_while_used(self.id);
-            if may_take
-                && (self.may_adopt() || self.other_history(occupant).is_none())
-                && !object::is_terminating(&found)
-                && kinds::managing_tool(&found, &wanted).is_none()
-                && equivalence::stands_in_for(self.id, &wanted, &found)
-            {
-                let uid = Some(object::uid(&found).into());
-                return Proposal::Write(PlannedWrite {
-                    uid,
-                    onto: Some(occupant.clone()),
-                    ..PlannedWrite::new(Verb::Rename, &name)
-                });
-            }
-        }
     }
 
     pub(super) fn keep_immutable_content(&self, request: &mut Value, live: &Value) {

@@ -42,8 +42,9 @@ impl Planner {
         if resource.desired.withdrawal.is_some() || context.recreates() {
             uids.extend(resource.our_object().map(|live| live.uid.clone()));
         }
+        let copies = resource.rename.superseded.iter().map(|copy| copy.name.clone()).collect();
         let class = (scan == Scan::Clusters).then(|| context.class_behind()).flatten();
-        Some(ScanRequest { scan, object: class.unwrap_or_else(|| id.named(context.name())), uids })
+        Some(ScanRequest { scan, object: class.unwrap_or_else(|| id.named(context.name())), uids, copies })
     }
 
     /// `None` if the answer says nothing new.

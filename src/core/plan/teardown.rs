@@ -97,7 +97,11 @@ impl DecisionContext<'_> {
                 .is_some_and(|crd| crd.allow_cascade)
                 || self.graph.dependents(crd).any(|(_, link)| link == Link::Definition)
         };
-        let id = first.iter().rfind(|id| !kinds::is_crd(id)).or_else(|| first.iter().rfind(counts))?;
+        let is_going = |id: &&ResourceId| !kinds::is_crd(id) && !self.planner.is_kept_for_others(id);
+        let id = first
+            .iter()
+            .rfind(is_going)
+            .or_else(|| first.iter().filter(|id| kinds::is_crd(id)).rfind(counts))?;
         Some(Skip::Waiting { on: vec![Wait { resource: id.clone(), until: Until::Deleted }] })
     }
 }

@@ -76,9 +76,15 @@ impl State {
         event
     }
 
-    /// The resource that answers to this name.
+    /// The resource that has, or has had, an object of this name at the target.
     pub fn identify<'a>(&'a self, id: &'a ResourceId) -> &'a ResourceId {
         self.aliases.get(id).unwrap_or(id)
+    }
+
+    /// The resource that a manifest or a command means by this name.
+    pub fn meant_by<'a>(&'a self, name: &'a ResourceId) -> &'a ResourceId {
+        let is_displaced = || self.resources.get(name).is_some_and(|resource| resource.rename.is_displaced);
+        self.aliases.get(name).filter(|_| !is_displaced()).unwrap_or(name)
     }
 
     /// The resource, if it is declared or still being withdrawn.

@@ -82,6 +82,7 @@ impl Resource {
         documents.extend(self.attempt.pending.as_mut().and_then(|pending| pending.declared.as_mut()));
         documents
             .extend(self.ownership.unanswered_create.as_mut().and_then(|create| create.declared.as_mut()));
+        documents.extend(self.rename.dry_run.as_mut());
         documents.extend(self.observed.admission_probe.as_mut().map(|(_, answer)| answer));
         documents.extend(self.stack.operation.as_mut().and_then(|operation| operation.request.as_mut()));
         documents.extend(self.desired.condition.as_mut().and_then(|condition| condition.wanted.as_mut()));

@@ -11,8 +11,8 @@ use wherefore_model::diff::{FieldChange, diff};
 use wherefore_model::ownership::FieldManager;
 use wherefore_model::policy::Policy;
 use wherefore_model::{
-    Action, Composed, Declaration, Digest, Document, EventKind, Health, Location, Lookups, NewEvent,
-    ProviderError, ResourceId, Retry, Scan, ScanResult, Seq, Skip, Verb, object, ownership,
+    Action, Composed, CopyUser, Declaration, Digest, Document, EventKind, Health, Location, Lookups,
+    NewEvent, ProviderError, ResourceId, Retry, Scan, ScanResult, Seq, Skip, Verb, object, ownership,
 };
 
 use super::StackState;
@@ -114,6 +114,12 @@ pub struct Rename {
     pub taken: Vec<(String, Document)>,
     /// The superseded copies that the last reference scan found unused.
     pub unused: Option<(Seq, Vec<String>)>,
+    /// Whom that scan found to use the others. It counts only while `unused` is set.
+    pub users: Vec<CopyUser>,
+    /// A copy of another resource had its declared name. In manifests and commands, that name means this resource.
+    pub is_displaced: bool,
+    /// What the server would make of the intent that last passed a dry run under a free name.
+    pub dry_run: Option<Document>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -259,7 +265,7 @@ impl Failure {
 pub struct Superseded {
     pub name: String,
     pub uid: String,
-    /// Of a stack: our last write to it, by which a config that goes back finds it again.
+    /// Our last write to it, by which a manifest that goes back finds it again.
     pub baseline: Option<Box<Baseline>>,
     /// Of a stack: why it could not be deleted. The other copies go all the same.
     pub failure: Option<Box<Failure>>,
@@ -410,6 +416,25 @@ impl Resource {
 
     pub fn current_name<'a>(&'a self, id: &'a ResourceId) -> &'a str {
         self.rename.current.as_ref().map_or(&id.name, |(_, name)| name)
+    }
+
+    /// Whether a declaration would be its first: it is not managed, nor forgotten under another name.
+    pub(crate) fn is_new(&self) -> bool {
+        self.desired.declared.is_none() && self.rename.current.is_none()
+    }
+
+    /// Those for whom a copy is kept, or the withdrawn resource itself.
+    pub fn users_of_copies(&self) -> &[CopyUser] {
+        if self.rename.unused.is_some() { &self.rename.users } else { &[] }
+    }
+
+    /// Whether it was pruned, and stays for a user that is not about to go. The rest is left to the clean-up.
+    pub fn is_kept_for_others(&self) -> bool {
+        let users = self.users_of_copies();
+        self.desired.withdrawal.is_some_and(|withdrawal| withdrawal.pruned)
+            && self.skip() == Some(&Skip::MaybeInUse)
+            && !users.is_empty()
+            && !users.iter().any(|user| user.is_leaving)
     }
 
     pub fn health(&self) -> Health {

@@ -102,10 +102,10 @@ impl<K: Ord + Clone, V: Clone> SharedMap<K, V> {
     }
 
     /// Copies only the runs that lose an entry.
-    pub(super) fn retain(&mut self, keep: impl Fn(&V) -> bool) {
+    pub(super) fn retain(&mut self, keep: impl Fn(&K, &V) -> bool) {
         for run in &mut self.runs {
-            if !run.iter().all(|(_, value)| keep(value)) {
-                Arc::make_mut(run).retain(|(_, value)| keep(value));
+            if !run.iter().all(|(key, value)| keep(key, value)) {
+                Arc::make_mut(run).retain(|(key, value)| keep(key, value));
             }
         }
         self.runs.retain(|run| !run.is_empty());
@@ -188,7 +188,7 @@ mod tests {
         for step in 0..6000 {
             if step % 500 == 0 {
                 copies.push((map.clone(), model.clone()));
-                map.retain(|value| value % 5 != 0);
+                map.retain(|_, value| value % 5 != 0);
                 model.retain(|_, value| *value % 5 != 0);
                 map.insert(step, 1);
                 model.insert(step, 1);

@@ -71,6 +71,11 @@ impl<'a> Activity<'a> {
             return result;
         }
         match self.state().managed(id).and_then(|resource| resource.skip()) {
+            Some(Skip::Waiting { .. } | Skip::MaybeInUse)
+                if self.planner().is_kept_for_others(id) && self.is_decided(id) =>
+            {
+                CommandResult::Done
+            }
             Some(Skip::Waiting { on }) if self.is_decided(id) && self.is_blocked(on, wait) => {
                 CommandResult::Held
             }
@@ -214,7 +219,7 @@ impl<'a> Activity<'a> {
                     }
                     false
                 }
-                (_, CommandResult::Unfinished) => false,
+                (_, CommandResult::Unfinished) => resource.is_kept_for_others() && self.is_decided(id),
                 (Some(Skip::Retrying | Skip::Unreadable), _) if wait => {
                     self.own_result(id, true) == CommandResult::Failed
                 }

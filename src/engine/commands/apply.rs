@@ -52,7 +52,7 @@ pub fn apply(
     }
     let (target, default_namespace) = (target.as_deref().unwrap_or_default(), &default_namespace);
     let mut placed = Placement { state, target, regions, deploys, default_namespace, served: served.clone() }
-        .place(manifests)?;
+        .place_beside_copies(manifests, vault)?;
     // A folder's reader decides for itself what to do with a hook.
     if !deploys {
         placed.iter_mut().for_each(|one| one.hook = None);
@@ -128,6 +128,7 @@ pub fn apply(
     accepted.plan_waves(planner, options.max_rolling.map(|most| (set.as_str(), most)));
     accepted.prune(planner, &pruned, &allowed, wait_options.wait);
     accepted.call_off_hooks(state);
+    planner.store_under_free_names(&mut accepted.new_events)?;
     if let Some(location) = &location {
         let reached = accepted.awaited.clone();
         accepted.reach_through(state, location, &reached);

@@ -124,8 +124,10 @@ impl Candidates<'_> {
 
     fn is_meant(&self, wanted: &NameRef, id: &ResourceId) -> bool {
         let live_name = self.state.resources.get(id).map(|resource| resource.current_name(id));
+        let is_live_name =
+            live_name == Some(&wanted.name) && self.state.meant_by(&id.named(&wanted.name)) == id;
         let is_served_as = |kind: &KindInfo| id.is(&kind.group, &kind.kind) && kind.answers_to(&wanted.kind);
-        (wanted.name == id.name || live_name == Some(&wanted.name))
+        (wanted.name == id.name || is_live_name)
             && wanted.namespace.as_ref().is_none_or(|namespace| *namespace == id.namespace)
             && (self.served.iter().any(is_served_as) || answers_to(self.state, id, &wanted.kind))
     }

@@ -163,7 +163,7 @@ pub fn of_status(activity: &Activity, id: &ResourceId, wait: bool) -> ActionRepo
             resource.skip(),
             Some(Skip::Held(Hold::ManagedElsewhere { .. } | Hold::OtherHistory { .. }))
         ),
-        name: resource.rename.current.as_ref().map(|(_, name)| name.clone()),
+        name: Some(resource.current_name(id).to_owned()).filter(|name| *name != id.name),
         changes: sync_status.drift,
         stack_resources: sync_status.stack_resources,
         notes: sync_status.notes,
@@ -202,6 +202,9 @@ pub fn of_write(
 ) -> ActionReport {
     let (reason, message) = match action.verb {
         Verb::Create if before.is_repair => (Reason::Drift, "it had been deleted".into()),
+        Verb::Create if activity.state().managed(id).is_some_and(|resource| resource.rename.is_displaced) => {
+            (Reason::Absent, format!("as {}, since a copy of another resource has its name", action.name))
+        }
         Verb::Create => (Reason::Absent, String::new()),
         Verb::Update if before.is_repair && !before.has_drifted && action.change_set.is_some() => {
             (Reason::Changed, "what its template resolves has changed".into())

@@ -131,6 +131,7 @@ pub fn rollback(
     accepted.plan_waves(planner, None);
     accepted.prune(planner, &pruned, &allowed, request.wait_options.wait && !request.dry_run);
     accepted.call_off_hooks(state);
+    planner.store_under_free_names(&mut accepted.new_events)?;
     Ok(accepted)
 }
 
@@ -172,10 +173,10 @@ fn refuse_unrestorable(
     is_covered: &impl Fn(&ResourceId, &Desired) -> bool,
 ) -> Result<()> {
     refuse_composed(state, id)?;
-    if state.identify(id) != id {
+    if state.meant_by(id) != id {
         return Err(Error::input(format!(
             "the name of {id} has since gone to {}, by a rename",
-            state.identify(id)
+            state.meant_by(id)
         ))
         .hint("choose a later moment"));
     }

@@ -59,6 +59,11 @@ impl Dispatcher {
         self.in_flight.get(id)
     }
 
+    /// The resources that have a write queued or under way.
+    pub fn written(&self) -> impl Iterator<Item = &ResourceId> {
+        self.in_flight.keys()
+    }
+
     pub fn is_sent(&self, id: &ResourceId) -> bool {
         self.in_flight(id).is_some_and(|write| write.is_sent)
     }

@@ -1,6 +1,6 @@
 //! A provider that changes nothing: every write is a dry run, and each object is reported once.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::HashSet;
 use std::sync::{Arc, Mutex};
 
 use futures::future::BoxFuture;
@@ -9,7 +9,7 @@ use wherefore_core::plan::may_cause;
 use wherefore_model::provider::{
     Observation, ObservationSender, ObservedState, Provider, WatchSpec, WriteRequest, WriteResult, lock,
 };
-use wherefore_model::{Location, Outcome, Related, ResourceId, Result, Scan, ScanRequest, Verb};
+use wherefore_model::{CopyUser, Location, Outcome, Related, ResourceId, Result, Scan, ScanRequest, Verb};
 
 pub struct DryRunProvider {
     real: Arc<dyn Provider>,
@@ -111,8 +111,14 @@ impl Provider for DryRunProvider {
         })
     }
 
-    fn names_in_use(&self, like: &ResourceId) -> BoxFuture<'static, Result<BTreeSet<String>>> {
-        self.real.names_in_use(like)
+    /// What the plan has written counts as the planner knows it, and not as the target still has it.
+    fn users_of(&self, id: &ResourceId, copies: Vec<String>) -> BoxFuture<'static, Result<Vec<CopyUser>>> {
+        let (users, written) = (self.real.users_of(id, copies), self.written.clone());
+        Box::pin(async move {
+            let mut users = users.await?;
+            users.retain(|user| !lock(&written).contains(&user.object));
+            Ok(users)
+        })
     }
 
     fn scan(&self, request: ScanRequest) -> BoxFuture<'static, Result<Vec<Related>>> {
@@ -128,6 +134,8 @@ impl Provider for DryRunProvider {
 
 #[cfg(test)]
 mod tests {
+    use std::collections::BTreeSet;
+
     use wherefore_model::Action;
     use wherefore_model::scope::Scope;
 
@@ -151,10 +159,6 @@ mod tests {
 
         fn execute(&self, _: WriteRequest) -> BoxFuture<'static, WriteResult> {
             Box::pin(async { Outcome::AlreadyGone.into() })
-        }
-
-        fn names_in_use(&self, _: &ResourceId) -> BoxFuture<'static, Result<BTreeSet<String>>> {
-            Box::pin(async { Ok(BTreeSet::new()) })
         }
     }
 

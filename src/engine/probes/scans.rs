@@ -17,8 +17,8 @@ pub struct Scans {
     fresh: HashSet<(ResourceId, Scan)>,
     /// Those observed anew while a scan for their autoscalers ran.
     changed_during_scan: HashSet<ResourceId>,
-    /// At most one runs for each resource.
-    timers: HashSet<ResourceId>,
+    /// Those to repeat. They have one timer, so that they share their listings.
+    repeated: BTreeSet<ResourceId>,
     is_stopped: bool,
 }
 
@@ -68,10 +68,9 @@ impl Scans {
             }
             EventKind::Observed { .. } if was_edited() => self.repeat(planner, id),
             EventKind::Skipped(Skip::Gone) if planner.may_end_autoscaling(id) => {
-                let mut scanned = Vec::from_iter(
-                    self.timers.iter().filter(|other| other.namespace == id.namespace).cloned(),
+                let scanned = Vec::from_iter(
+                    self.repeated.iter().filter(|other| other.namespace == id.namespace).cloned(),
                 );
-                scanned.sort();
                 scanned.iter().flat_map(|other| self.repeat(planner, other)).collect()
             }
             _ => Vec::new(),
@@ -83,9 +82,8 @@ impl Scans {
         planner.scans_to_repeat(id).into_iter().filter_map(|scan| self.start(planner, id, scan)).collect()
     }
 
-    pub fn timer_due(&mut self, planner: &Planner, id: &ResourceId) -> Vec<Effect> {
-        self.timers.remove(id);
-        self.repeat(planner, id)
+    pub fn timer_due(&mut self, planner: &Planner) -> Vec<Effect> {
+        std::mem::take(&mut self.repeated).iter().flat_map(|id| self.repeat(planner, id)).collect()
     }
 
     fn start(&mut self, planner: &Planner, id: &ResourceId, scan: Scan) -> Option<Effect> {
@@ -118,7 +116,7 @@ impl Scans {
             ledger.record(new_event);
         }
         let is_repeated = ledger.state().managed(id)?.scan(scan).is_some() || scan == Scan::Users;
-        (is_repeated && self.timers.insert(id.clone()))
-            .then(|| Effect::StartTimer(self.interval, Timer::Scans(id.clone())))
+        let needs_timer = is_repeated && self.repeated.insert(id.clone()) && self.repeated.len() == 1;
+        needs_timer.then_some(Effect::StartTimer(self.interval, Timer::Scans))
     }
 }

@@ -1,9 +1,8 @@
-use std::collections::BTreeSet;
 use std::time::Duration;
 
 use serde_json::{Value, json};
 use wherefore_model::provider::WriteResult;
-use wherefore_model::{Error, EventKind, Outcome, ResourceId};
+use wherefore_model::{CopyUser, Error, EventKind, Outcome, ResourceId};
 
 use super::*;
 use crate::dispatcher::Dispatcher;
@@ -30,31 +29,47 @@ fn withdrawn_template() -> (Ledger, ResourceId) {
     (ledger, id)
 }
 
+/// How many of the queued scans start.
+fn start(scans: &mut ReferenceScans, ledger: &Ledger) -> usize {
+    scans.take_due(ledger.state(), &Dispatcher::new(&Settings::default())).len()
+}
+
 #[test]
 fn a_scan_is_repeated_until_it_finds_the_object_unused() {
     let ((mut ledger, id), mut scans) = (withdrawn_template(), ReferenceScans::new(Duration::MAX));
-    assert!(matches!(scans.start(ledger.state(), &id), Some(Effect::ScanReferences(_))));
-    assert!(scans.start(ledger.state(), &id).is_none(), "one is running");
-    for in_use in [Ok(BTreeSet::from(["nodes".into()])), Err(Error::failed("the server is away"))] {
-        let Some(Effect::StartTimer(_, Timer::ReferenceScan(_, interval))) =
-            scans.finish(&mut ledger, &id, in_use)
+    for started in [1, 0] {
+        scans.queue(ledger.state(), &id);
+        assert_eq!(start(&mut scans, &ledger), started);
+    }
+    let users = vec![CopyUser { copy: "nodes".into(), object: config_map("user"), is_leaving: false }];
+    let found = EventKind::ReferencesScanned { unused: Vec::new(), users: users.clone() };
+    for (answer, logged) in [
+        (Ok(users.clone()), vec![found]),
+        (Ok(users), vec![]),
+        (Err(Error::failed("the server is away")), vec![]),
+    ] {
+        let Some(Effect::StartTimer(_, Timer::ReferenceScans(interval))) =
+            scans.finish(&mut ledger, &id, answer)
         else {
             panic!("it is not repeated")
         };
-        assert_eq!(new_kinds(&mut ledger), []);
-        assert!(scans.timer_due(ledger.state(), &id, interval).is_some());
+        assert_eq!(new_kinds(&mut ledger), logged);
+        scans.timer_due(ledger.state(), interval);
+        assert_eq!(start(&mut scans, &ledger), 1);
     }
-    scans.finish(&mut ledger, &id, Ok(BTreeSet::new()));
-    assert_eq!(new_kinds(&mut ledger), [EventKind::ReferencesScanned { unused: vec!["nodes".into()] }]);
+    scans.finish(&mut ledger, &id, Ok(Vec::new()));
+    let unused = EventKind::ReferencesScanned { unused: vec!["nodes".into()], users: Vec::new() };
+    assert_eq!(new_kinds(&mut ledger), [unused]);
 }
 
 #[test]
 fn a_scan_for_a_deletion_that_was_called_off_records_nothing() {
     let ((mut ledger, id), mut scans) = (withdrawn_template(), ReferenceScans::new(Duration::MAX));
-    scans.start(ledger.state(), &id);
+    scans.queue(ledger.state(), &id);
+    assert_eq!(start(&mut scans, &ledger), 1);
     declare(&mut ledger, &id, &manifest(&id, "red"));
     new_events(&mut ledger);
-    assert!(scans.finish(&mut ledger, &id, Ok(BTreeSet::new())).is_none());
+    assert!(scans.finish(&mut ledger, &id, Ok(Vec::new())).is_none());
     assert_eq!(new_kinds(&mut ledger), []);
 }
 
@@ -62,7 +77,8 @@ fn a_scan_for_a_deletion_that_was_called_off_records_nothing() {
 fn no_scan_starts_after_a_stop() {
     let ((ledger, id), mut probes) = (withdrawn_template(), Probes::new(&Settings::default(), &Mode::Daemon));
     probes.stop();
-    assert!(probes.references.start(ledger.state(), &id).is_none());
+    probes.references.queue(ledger.state(), &id);
+    assert_eq!(start(&mut probes.references, &ledger), 0);
 }
 
 /// Declares red, which the server stores as `stored`. Then each dry run in turn gets one of the `answers`.

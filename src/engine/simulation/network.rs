@@ -11,7 +11,9 @@ use jiff::Timestamp;
 use wherefore_model::provider::{
     Listing, Observation, ObservationSender, ObservedState, Provider, WatchSpec, WriteRequest, WriteResult,
 };
-use wherefore_model::{Error, Location, ProviderError, Related, ResourceId, Result, Retry, ScanRequest};
+use wherefore_model::{
+    CopyUser, Error, Location, ProviderError, Related, ResourceId, Result, Retry, ScanRequest,
+};
 
 use super::clock::Clock;
 use super::cluster::Cluster;
@@ -258,16 +260,25 @@ impl Provider for Connection {
         })
     }
 
-    fn names_in_use(&self, like: &ResourceId) -> BoxFuture<'static, Result<BTreeSet<String>>> {
+    fn users_of(&self, like: &ResourceId, copies: Vec<String>) -> BoxFuture<'static, Result<Vec<CopyUser>>> {
         let (environment, cluster, like) = (self.environment.clone(), self.cluster, like.clone());
         Box::pin(async move {
             environment.delay().await;
-            let used: Vec<_> = environment.lock().server(cluster).references().map(|(_, to)| to).collect();
+            let used: Vec<_> = environment
+                .lock()
+                .server(cluster)
+                .references()
+                .map(|(user, to)| (user.clone(), to))
+                .collect();
             environment.delay().await;
             if chance(environment.fault_rates().failed_listing) {
                 return Err(Error::failed("the server is away"));
             }
-            Ok(used.into_iter().filter(|to| *to == like.named(&to.name)).map(|to| to.name.clone()).collect())
+            let users =
+                used.into_iter().filter(|(_, to)| *to == like.named(&to.name) && copies.contains(&to.name));
+            Ok(users
+                .map(|(object, to)| CopyUser { copy: to.name.clone(), object, is_leaving: false })
+                .collect())
         })
     }
 }

@@ -139,7 +139,7 @@ impl Server {
         self.objects.iter().flat_map(of)
     }
 
-    pub fn scan(&self, ScanRequest { scan, object: scanned, uids }: &ScanRequest) -> Vec<Related> {
+    pub fn scan(&self, ScanRequest { scan, object: scanned, uids, .. }: &ScanRequest) -> Vec<Related> {
         let is_related = |id: &ResourceId, object: &Object| match scan {
             Scan::Autoscalers => {
                 let target = |field| object.get(&path(&format!("spec.scaleTargetRef.{field}")))?.as_str();

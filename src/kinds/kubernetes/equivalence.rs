@@ -67,6 +67,69 @@ pub fn stands_in_for(id: &ResourceId, desired: &Value, found: &Value) -> bool {
         && comparison.content_within(&set_by_clients, desired)
 }
 
+/// Whether an object that we wrote may be sent this manifest. Nothing makes an immutable object mutable again.
+pub fn may_become(desired: &Value, found: &Value) -> bool {
+    found["immutable"] != true || desired["immutable"] == true
+}
+
+/// What an edit means for a template.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Edit {
+    /// The template would be stored as it is.
+    Nothing,
+    /// It has only an absent field against `false`, `0` or `{}`, which only the provider's code can tell apart.
+    Unclear,
+    /// It only leaves out fields, and the server may fill in the same values.
+    Removal,
+    Change,
+}
+
+/// `stored` is what the server made of `before`, and `dry_run` what it would make of `now`, if that is known.
+pub fn classify(
+    id: &ResourceId,
+    before: &Value,
+    now: &Value,
+    stored: &Value,
+    dry_run: Option<&Value>,
+) -> Edit {
+    let judge = |part: &Value, whole: &Value| {
+        if Comparison::strict(id).content_within(part, whole) {
+            Edit::Nothing
+        } else if Comparison::LENIENT.content_within(part, whole) {
+            Edit::Unclear
+        } else {
+            Edit::Change
+        }
+    };
+    let added = judge(now, &with_defaults(before, stored));
+    let would_be = with_defaults(now, dry_run.unwrap_or(now));
+    // What an adopted template never had is not lost.
+    let removed = judge(before, &would_be).min(judge(stored, &would_be));
+    match added.max(removed) {
+        _ if added != Edit::Change && removed != Edit::Nothing && dry_run.is_none() => Edit::Removal,
+        edit => edit,
+    }
+}
+
+/// `declared`, with the members that only `stored` has.
+fn with_defaults(declared: &Value, stored: &Value) -> Value {
+    match (declared, stored) {
+        (Value::Object(members), Value::Object(all)) => {
+            let mut all = all.clone();
+            all.extend(members.iter().map(|(key, member)| {
+                // The order of taints is free, so no position tells which is which.
+                let stored = if key == "taints" { member } else { &stored[key] };
+                (key.clone(), with_defaults(member, stored))
+            }));
+            all.into()
+        }
+        (Value::Array(items), _) => {
+            items.iter().enumerate().map(|(at, item)| with_defaults(item, &stored[at])).collect()
+        }
+        _ => declared.clone(),
+    }
+}
+
 /// Whether the server stored a declared value otherwise, and not only in another spelling.
 pub fn is_rewritten(sent: &Value, stored: &Value) -> bool {
     !Comparison::LENIENT.within(sent, stored, "", "")
@@ -148,9 +211,11 @@ fn same_amount(a: &Value, b: &Value, parent: &str) -> bool {
 fn nanos(quantity: &str) -> Option<i128> {
     let (number, unit) = quantity.split_at(quantity.find(char::is_alphabetic).unwrap_or(quantity.len()));
     let power_of = |units: &[&str]| units.iter().position(|known| *known == unit).map(|power| power as u32);
-    let scale = match power_of(&["n", "u", "m", "", "k", "M", "G", "T", "P", "E"]) {
-        Some(power) => 1000_i128.pow(power),
-        None => 1024_i128.pow(power_of(&["Ki", "Mi", "Gi", "Ti", "Pi", "Ei"])? + 1) * 1_000_000_000,
+    let exponent = unit.strip_prefix(['e', 'E']).and_then(|digits| digits.parse::<i8>().ok());
+    let scale = match (exponent, power_of(&["n", "u", "m", "", "k", "M", "G", "T", "P", "E"])) {
+        (Some(exponent), _) => 10_i128.checked_pow(u32::try_from(i32::from(exponent) + 9).ok()?)?,
+        (None, Some(power)) => 1000_i128.pow(power),
+        (None, None) => 1024_i128.pow(power_of(&["Ki", "Mi", "Gi", "Ti", "Pi", "Ei"])? + 1) * 1_000_000_000,
     };
     let (whole, fraction) = number.split_once('.').unwrap_or((number, ""));
     let scaled = format!("{whole}{fraction}").parse::<i128>().ok()?.checked_mul(scale)?;
@@ -220,6 +285,47 @@ mod tests {
         ));
         assert!(!edit_differs(json!({"limits": {"cpu": "1.0"}}), json!({"limits": {"cpu": 1}})));
         assert!(!edit_differs(json!({"taints": [], "labels": {}, "name": ""}), json!({})));
+    }
+
+    #[test]
+    fn an_exponent_is_another_spelling_of_a_quantity() {
+        let limit = |amount: &str| json!({"limits": {"handles": amount}});
+        for (one, other) in
+            [("1k", "1e3"), ("1.5M", "15E+5"), ("1m", "1e-3"), ("1000", "1e3"), ("1E", "1e18")]
+        {
+            assert!(!edit_differs(limit(one), limit(other)), "{one} and {other}");
+        }
+        for (one, other) in [("1k", "1e4"), ("1Ki", "1e3"), ("1e99", "1e98"), ("1e-20", "1e-21")] {
+            assert!(edit_differs(limit(one), limit(other)), "{one} and {other}");
+        }
+        assert!(edit_differs(json!({"commit": "1e3"}), json!({"commit": "1000"})));
+    }
+
+    #[test]
+    fn only_the_servers_defaults_settle_a_zero_or_a_removal() {
+        let (none, off, on) =
+            (json!({}), json!({"mounts": [{"ro": false}]}), json!({"mounts": [{"ro": true}]}));
+        let (bare, spot) = (json!({"mounts": [{}]}), json!({"spot": {}}));
+        for (before, now, stored, dry_run, expected) in [
+            (&bare, &off, &bare, None, Edit::Unclear),
+            (&none, &spot, &none, None, Edit::Unclear),
+            (&bare, &off, &off, None, Edit::Nothing),
+            (&bare, &off, &on, None, Edit::Change),
+            (&bare, &on, &bare, None, Edit::Change),
+            (&none, &off, &none, None, Edit::Change),
+            (&off, &bare, &off, None, Edit::Removal),
+            (&off, &bare, &off, Some(&off), Edit::Nothing),
+            (&off, &bare, &off, Some(&bare), Edit::Unclear),
+            (&off, &bare, &off, Some(&on), Edit::Change),
+            (&on, &bare, &on, Some(&on), Edit::Nothing),
+            (&on, &bare, &on, Some(&bare), Edit::Change),
+            (&off, &bare, &bare, None, Edit::Nothing),
+        ] {
+            let [before, now, stored] = [before, now, stored].map(|side| node(side.clone()));
+            let dry_run = dry_run.cloned().map(node);
+            let edit = classify(&template(), &before, &now, &stored, dry_run.as_ref());
+            assert_eq!(edit, expected, "{before} to {now}, stored as {stored}, then as {dry_run:?}");
+        }
     }
 
     #[test]

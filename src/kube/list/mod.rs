@@ -9,7 +9,7 @@ use wherefore_model::object::text;
 
 use self::splitter::Splitter;
 use super::Cluster;
-use super::discovery::{ApiResource, KindName};
+use super::discovery::ApiResource;
 use super::errors::{foreign_answer, no_answer, transient};
 use super::http::{Api, Reply, query};
 use super::transport::Request;
@@ -107,14 +107,42 @@ impl<'a> Pager<'a> {
 pub async fn for_each(
     cluster: &Cluster,
     like: &ResourceId,
+    visit: impl FnMut(ResourceId, &Value),
+) -> Reply<()> {
+    for_each_of(cluster, std::slice::from_ref(like), visit).await
+}
+
+/// As `for_each`, for one kind after the other.
+pub async fn for_each_of(
+    cluster: &Cluster,
+    kinds: &[ResourceId],
     mut visit: impl FnMut(ResourceId, &Value),
 ) -> Reply<()> {
     let api = cluster.api_with_retries().await?;
-    // With its version, a core kind is found without asking the server again.
-    let name = KindName::new(like, like.group.is_empty().then(|| "v1".into()));
-    let Some(served) = cluster.discovery.resolve(&api, &name).await? else { return Ok(()) };
+    for (like, served) in kinds.iter().zip(cluster.preferred.resolve(&api, &cluster.discovery, kinds).await?)
+    {
+        match list(&api, like, served, &mut visit).await {
+            // Its version, or the kind itself, was removed after it was discovered.
+            Err(error) if error.is_not_found() => {
+                cluster.preferred.forget(like);
+                let served = cluster.preferred.resolve_one(&api, &cluster.discovery, like).await?;
+                list(&api, like, served, &mut visit).await?;
+            }
+            listed => listed?,
+        }
+    }
+    Ok(())
+}
+
+async fn list(
+    api: &Api,
+    like: &ResourceId,
+    served: Option<ApiResource>,
+    visit: &mut impl FnMut(ResourceId, &Value),
+) -> Reply<()> {
+    let Some(served) = served else { return Ok(()) };
     let with_id = |item: Value| {
         visit(like.within(text(&item, "/metadata/namespace")).named(text(&item, "/metadata/name")), &item);
     };
-    Pager::new(&api, &served, &like.namespace, "").for_each(with_id).await
+    Pager::new(api, &served, &like.namespace, "").for_each(with_id).await
 }

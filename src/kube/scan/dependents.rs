@@ -9,7 +9,7 @@ use wherefore_model::{ProviderError, ResourceId};
 
 use crate::Cluster;
 use crate::http::Reply;
-use crate::list::for_each;
+use crate::list::for_each_of;
 use crate::owners::{self, owner_references};
 
 type Kinds = &'static [(&'static str, &'static str)];
@@ -36,21 +36,18 @@ pub async fn around(cluster: &Cluster, owner: &ResourceId) -> Reply<Vec<Dependen
         (true, true) => [CLUSTER_SCOPED, CLAIMS, MACHINES].concat(),
     };
     let mut owned = Vec::new();
-    for (group, kind) in kinds {
-        for_each(
-            cluster,
-            &ResourceId::new(&owner.target, group, kind, &owner.namespace, ""),
-            |id, object| {
-                let references = Vec::from_iter(
-                    owner_references(object).iter().filter(|owner| !is_ephemeral(&id, owner)).cloned(),
-                );
-                if !references.is_empty() {
-                    owned.push((id, references));
-                }
-            },
-        )
-        .await?;
-    }
+    let kinds = Vec::from_iter(
+        kinds.iter().map(|(group, kind)| ResourceId::new(&owner.target, group, kind, &owner.namespace, "")),
+    );
+    for_each_of(cluster, &kinds, |id, object| {
+        let references = Vec::from_iter(
+            owner_references(object).iter().filter(|owner| !is_ephemeral(&id, owner)).cloned(),
+        );
+        if !references.is_empty() {
+            owned.push((id, references));
+        }
+    })
+    .await?;
 
     let (mut read, mut dependents) = (HashMap::new(), Vec::new());
     for (id, mut open) in owned {

@@ -5,14 +5,13 @@ use wherefore_kinds::kubernetes::{pod_templates, pods, reports};
 use wherefore_model::{Related, ResourceId, object};
 
 use crate::Cluster;
-use crate::discovery::KindName;
 use crate::http::Reply;
 use crate::list::for_each;
 
 /// The kind's CRD, if it promises a status.
 pub async fn promising_definition(cluster: &Cluster, kind: &ResourceId) -> Reply<Vec<Related>> {
     let api = cluster.api().await?;
-    let Some(served) = cluster.discovery.resolve(&api, &KindName::new(kind, None)).await? else {
+    let Some(served) = cluster.preferred.resolve_one(&api, &cluster.discovery, kind).await? else {
         return Ok(Vec::new());
     };
     let collection = served.collection("");

@@ -3,13 +3,14 @@
 mod classes;
 mod dependents;
 mod health;
-mod shared;
+pub mod shared;
 
 use std::sync::Arc;
+use std::time::Instant;
 
 use wherefore_kinds as kinds;
 use wherefore_kinds::kubernetes::autoscaling::{AUTOSCALERS, scale_target};
-use wherefore_model::{Related, ResourceId, Result, Scan, ScanRequest};
+use wherefore_model::{CopyUser, Related, ResourceId, Result, Scan, ScanRequest};
 
 use self::dependents::Dependent;
 use self::shared::Shared;
@@ -17,7 +18,7 @@ use crate::Cluster;
 use crate::errors::failed_to;
 use crate::http::Reply;
 use crate::list::for_each;
-use crate::reference_scan::{self, Referrer};
+use crate::reference_scan::{Family, Referrer, Referrers};
 
 /// An autoscaler, with the kind and name of what it scales.
 type Autoscaler = (ResourceId, String, String);
@@ -28,8 +29,8 @@ pub struct Scanner {
     autoscalers: Shared<ResourceId, Vec<Autoscaler>>,
     /// By namespace, and by whether the owner is a custom resource.
     dependents: Shared<(String, bool), Vec<Dependent>>,
-    /// By an id that has no name.
-    referrers: Shared<ResourceId, Vec<Referrer>>,
+    /// By namespace.
+    referrers: Shared<(String, Family), Referrers>,
     /// By the collection that is read.
     health: Shared<ResourceId, Vec<Related>>,
     class_users: Shared<(), classes::UsersByClass>,
@@ -47,11 +48,15 @@ impl Scanner {
         }
     }
 
-    pub async fn scan(&self, ScanRequest { scan, object, uids }: &ScanRequest) -> Result<Vec<Related>> {
+    pub async fn scan(
+        &self,
+        asked: Instant,
+        ScanRequest { scan, object, uids, copies }: &ScanRequest,
+    ) -> Result<Vec<Related>> {
         let (found, question) = match scan {
             Scan::Autoscalers => (self.autoscalers(object).await, "whether an autoscaler targets it"),
-            Scan::Dependents => (self.dependents(object, uids).await, "what it owns"),
-            Scan::Users => (self.users(object).await, "who uses its old copies"),
+            Scan::Dependents => (self.dependents(asked, object, uids).await, "what it owns"),
+            Scan::Users => (self.users(asked, object, copies).await, "who uses its old copies"),
             Scan::Definition => (self.definition(object).await, "whether its CRD promises a status"),
             Scan::StorageClass => (self.classes(object).await, "when its storage class binds it"),
             Scan::Clusters => (self.class_users(object).await, "which Clusters use the class"),
@@ -86,9 +91,9 @@ impl Scanner {
         Ok(all)
     }
 
-    async fn dependents(&self, owner: &ResourceId, uids: &[String]) -> Reply<Vec<Related>> {
+    async fn dependents(&self, asked: Instant, owner: &ResourceId, uids: &[String]) -> Reply<Vec<Related>> {
         let key = (owner.namespace.clone(), kinds::is_custom(owner));
-        let all = self.dependents.get(key, || dependents::around(&self.cluster, owner)).await?;
+        let all = self.dependents.get_since(asked, key, || dependents::around(&self.cluster, owner)).await?;
         let (owned, others): (Vec<_>, Vec<_>) =
             all.iter().partition(|dependent| uids.iter().any(|uid| dependent.owners.contains(uid)));
         match others.iter().find_map(|dependent| dependent.unread.clone()) {
@@ -125,13 +130,31 @@ impl Scanner {
         Ok(all.get(class).cloned().unwrap_or_default())
     }
 
-    async fn users(&self, copy: &ResourceId) -> Reply<Vec<Related>> {
-        let all =
-            self.referrers.get(copy.named(""), || reference_scan::referrers(&self.cluster, copy)).await?;
-        Ok(all
-            .iter()
-            .filter(|referrer| !referrer.is_made_from_template)
-            .map(|referrer| referrer.related.clone())
-            .collect())
+    async fn users(&self, asked: Instant, like: &ResourceId, copies: &[String]) -> Reply<Vec<Related>> {
+        let referrers = self.referrers(asked, like, copies).await?.into_iter();
+        let own = referrers.filter(|referrer| !referrer.is_made_from_template);
+        Ok(own.map(|Referrer { user, .. }| Related { object: user.object, name: user.copy }).collect())
+    }
+
+    pub async fn users_of(
+        &self,
+        asked: Instant,
+        like: &ResourceId,
+        copies: &[String],
+    ) -> Result<Vec<CopyUser>> {
+        let referrers = self.referrers(asked, like, copies).await;
+        let referrers = referrers
+            .map_err(|error| failed_to(format_args!("tell which copies of {like} are in use"), error))?;
+        Ok(referrers.into_iter().map(|referrer| referrer.user).collect())
+    }
+
+    async fn referrers(&self, asked: Instant, like: &ResourceId, copies: &[String]) -> Reply<Vec<Referrer>> {
+        let mut found = Vec::new();
+        for &family in Family::that_may_refer_to(like).iter().filter(|_| !copies.is_empty()) {
+            let key = (like.namespace.clone(), family);
+            let all = self.referrers.get_since(asked, key, || family.search(&self.cluster, like)).await?;
+            found.extend(copies.iter().filter_map(|copy| all.get(&like.named(copy))).flatten().cloned());
+        }
+        Ok(found)
     }
 }

@@ -27,7 +27,17 @@ impl<Key: Hash + Eq, T> Shared<Key, T> {
         key: Key,
         fetch: impl FnOnce() -> F,
     ) -> Reply<Arc<T>> {
-        let (asked, slot) = (Instant::now(), self.slot(key));
+        self.get_since(Instant::now(), key, fetch).await
+    }
+
+    /// As `get`, for a question that was asked earlier. All that were asked before the first of them runs share one.
+    pub async fn get_since<F: Future<Output = Reply<T>>>(
+        &self,
+        asked: Instant,
+        key: Key,
+        fetch: impl FnOnce() -> F,
+    ) -> Reply<Arc<T>> {
+        let slot = self.slot(key);
         let mut last = slot.lock().await;
         if let Some((_, answer)) = last.as_ref().filter(|(started, _)| *started >= asked) {
             return answer.clone();

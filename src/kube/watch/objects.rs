@@ -56,6 +56,10 @@ impl WatchedObjects {
         lock(&self.watched).clone()
     }
 
+    pub(super) fn count(&self) -> usize {
+        lock(&self.watched).len()
+    }
+
     pub(super) fn first(&self) -> Option<ResourceId> {
         lock(&self.watched).first().cloned()
     }

@@ -4,8 +4,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Instant;
 
-use futures::future::try_join_all;
-use futures::{StreamExt, stream};
+use futures::{StreamExt, TryStreamExt, stream};
 use serde_json::Value;
 use wherefore_model::ResourceId;
 use wherefore_model::object::text;
@@ -18,8 +17,11 @@ use crate::errors::is_conversion_failure;
 use crate::http::{Api, Reply, version_of};
 use crate::list::Pager;
 
-/// More objects than this are read by one listing of their kind.
-const MOST_READ_BY_NAME: usize = 5;
+/// This many objects are read by name, however few are watched.
+const FEW: usize = 5;
+/// A read by name costs about as much as this many objects in a listing. So renames, which come in small batches, do
+/// not each list a large kind again.
+const LISTED_PER_READ: usize = 10;
 const MOST_CONCURRENT_GETS: usize = 8;
 
 pub struct Reporter {
@@ -37,7 +39,7 @@ impl Reporter {
         namespace: &str,
         unread: &mut BTreeSet<ResourceId>,
     ) -> Reply<String> {
-        if unread.len() > MOST_READ_BY_NAME || !unread.iter().all(can_select) {
+        if unread.len() > FEW.max(self.objects.count() / LISTED_PER_READ) || !unread.iter().all(can_select) {
             return self.list(api, resource, namespace, unread).await;
         }
         // Unlike a GET, a list of one name says as of which version the object is absent. By that the engine
@@ -45,7 +47,8 @@ impl Reporter {
         let reads = unread.iter().map(|object| async move {
             self.list(api, resource, &object.namespace, &mut BTreeSet::from([object.clone()])).await
         });
-        let versions = try_join_all(reads).await?;
+        let reads = stream::iter(Vec::from_iter(reads)).buffer_unordered(MOST_CONCURRENT_GETS);
+        let versions: Vec<_> = reads.try_collect().await?;
         unread.clear();
         Ok(versions.into_iter().min_by_key(|version| version.parse::<u64>().ok()).unwrap_or_default())
     }

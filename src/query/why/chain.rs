@@ -255,10 +255,12 @@ impl<'a> Chain<'a> {
         step: Explanation,
     ) -> Result<Explanation> {
         if action.verb == Verb::Follow {
-            let summary = format!(
-                "{id} goes by the name {}, which its live referrer used before adoption",
-                action.name
-            );
+            let reason =
+                match self.view.state.resources.get(id).is_some_and(|known| known.rename.is_displaced) {
+                    true => "since other objects have the names before it",
+                    false => "which its live referrer used before adoption",
+                };
+            let summary = format!("{id} goes by the name {}, {reason}", action.name);
             return Ok(Explanation { summary, ..step });
         }
         let because = self.causes(event.causes.iter().copied())?;

@@ -112,6 +112,7 @@ impl SnapshotContents {
         if claimed.history.is_empty() {
             folded.history.clear();
         }
+        forget_unrecorded_writes(&mut folded, &claimed);
         match folded == claimed {
             true => Ok(Archive::Matches),
             false if header.is_some_and(|header| header.is_of_our_fold()) => {
@@ -119,5 +120,16 @@ impl SnapshotContents {
             }
             false => Ok(Archive::FoldedOtherwise),
         }
+    }
+}
+
+/// Earlier releases kept no record of the last write to an object's superseded copy, and later snapshots inherit that.
+fn forget_unrecorded_writes(folded: &mut State, claimed: &State) {
+    for (id, known) in claimed.resources.iter().filter(|(_, known)| !known.rename.superseded.is_empty()) {
+        let Some(mut resource) = folded.resources.get(id).cloned() else { continue };
+        for (copy, claimed) in resource.rename.superseded.iter_mut().zip(&known.rename.superseded) {
+            copy.baseline.take_if(|_| claimed.baseline.is_none());
+        }
+        folded.restore(id.clone(), resource);
     }
 }

@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use wherefore_core::state::{Attempt, DesiredState, Observed, Ownership, Rename, Resource, StackState};
 use wherefore_model::ownership::FieldManager;
-use wherefore_model::{Digest, Document, Location, ResourceId, ScanResult, Seq, Skip};
+use wherefore_model::{CopyUser, Digest, Document, Location, ResourceId, ScanResult, Seq, Skip};
 
 use super::convert::Convert;
 use super::stored_parts::{
@@ -38,6 +38,11 @@ struct StoredResource {
     superseded: Vec<Superseded>,
     taken: Vec<(String, Document)>,
     unused: Option<(Seq, Vec<String>)>,
+    #[serde(default)]
+    users: Vec<CopyUser>,
+    #[serde(default)]
+    is_displaced: bool,
+    dry_run: Option<Document>,
     operation: Option<Box<Operation>>,
     ever_sealed: BTreeSet<String>,
     outputs: BTreeMap<String, (Seq, String)>,
@@ -92,7 +97,7 @@ impl From<Resource> for StoredResource {
             adopted_from,
         } = ownership;
         let Attempt { pending, skip, failure, repairs, dry_run_passed: rehearsed } = attempt;
-        let Rename { current: renamed, superseded, taken, unused } = rename;
+        let Rename { current: renamed, superseded, taken, unused, users, is_displaced, dry_run } = rename;
         let StackState { operation, ever_sealed, outputs, nodegroup } = stack;
         Self {
             desired: desired.convert(),
@@ -117,6 +122,9 @@ impl From<Resource> for StoredResource {
             superseded: superseded.convert(),
             taken,
             unused,
+            users,
+            is_displaced,
+            dry_run,
             operation: operation.convert(),
             ever_sealed,
             outputs,
@@ -179,6 +187,9 @@ impl From<StoredResource> for Resource {
                 superseded: stored.superseded.convert(),
                 taken: stored.taken,
                 unused: stored.unused,
+                users: stored.users,
+                is_displaced: stored.is_displaced,
+                dry_run: stored.dry_run,
             },
             stack: StackState {
                 operation: stored.operation.convert(),

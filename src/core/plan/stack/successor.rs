@@ -8,7 +8,7 @@ use super::nodegroup::{Comparison, config_hold};
 use crate::plan::DecisionContext;
 use crate::plan::converge::{PlannedWrite, Proposal};
 use crate::plan::intent::Intent;
-use crate::plan::replace::next_name;
+use crate::plan::names::next_name;
 use crate::state::{LiveObject, Superseded};
 
 impl DecisionContext<'_> {
@@ -154,7 +154,7 @@ impl DecisionContext<'_> {
         let mut name = self.name().to_owned();
         loop {
             name = next_name(&name).map_err(|problem| Hold::NoFreeName { problem })?;
-            if !self.is_name_reserved(&self.id.named(&name))
+            if !self.planner.is_name_reserved(&self.id.named(&name))
                 && !self.is_held_without_stack(&name)
                 && !self.is_found_taken(&name)
             {

@@ -167,14 +167,43 @@ fn a_second_change_during_a_rotation_ends_with_the_owner_on_the_latest_spec() {
 }
 
 #[test]
-fn going_back_counts_upward() {
+fn going_back_creates_nothing_and_the_next_change_counts_on() {
+    let there = |world: &mut World| {
+        applied(world);
+        world.apply(&group("b", "b", "b"));
+    };
+    despite_any_crash(there, &group("a", "a", "a"), &["update MachineDeployment md"]);
+    let and_back = |world: &mut World| {
+        there(world);
+        applied(world);
+    };
+    despite_any_crash(
+        and_back,
+        &group("c", "a", "a"),
+        &["create MachineTemplate m-3", "update MachineDeployment md"],
+    );
+}
+
+#[test]
+fn a_copy_that_names_another_secret_is_not_gone_back_to() {
     let mut world = World::new(0);
     applied(&mut world);
-    world.apply(&group("b", "a", "a"));
+    world.apply(&group("a", "b", "b"));
     assert_eq!(
-        world.apply(&group("a", "a", "a")),
-        ["create MachineTemplate m-3", "update MachineDeployment md"]
+        world.apply(&group("a", "a", "b")),
+        ["create KubeadmConfigTemplate boot-3", "update MachineDeployment md"]
     );
+}
+
+#[test]
+fn siblings_that_rotate_together_get_a_copy_each() {
+    let both = |image| [owner("a", "m-1"), machine("m-1", image), owner("b", "m-2"), machine("m-2", image)];
+    for seed in 0..20 {
+        let mut world = World::new(seed);
+        world.apply(&both("a"));
+        world.apply(&both("b"));
+        assert_eq!(Vec::from_iter(world.target.names_in_use(&id(&machine("m-1", "")))), ["m-3", "m-4"]);
+    }
 }
 
 #[test]

@@ -9,7 +9,7 @@ use wherefore_test_support::table;
 
 use super::objects::{id, machine, owner};
 use super::world::World;
-use crate::plan::replace::next_name;
+use crate::plan::names::next_name;
 
 fn expected_name(row: &Value, name: &str) -> Option<String> {
     let result = row.get("corrected").unwrap_or(row);

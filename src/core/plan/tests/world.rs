@@ -149,8 +149,9 @@ impl World {
             let mut unused = copies_to_scan(id, resource);
             unused.retain(|name| !self.target.names_in_use(id).contains(name));
             let known = resource.rename.unused.as_ref().map(|(_, known)| known.clone()).unwrap_or_default();
-            (!unused.is_empty() && unused != known)
-                .then(|| Task::Log(NewEvent::about(id, EventKind::ReferencesScanned { unused })))
+            (!unused.is_empty() && unused != known).then(|| {
+                Task::Log(NewEvent::about(id, EventKind::ReferencesScanned { unused, users: Vec::new() }))
+            })
         });
         reports.collect()
     }

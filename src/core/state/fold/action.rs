@@ -6,7 +6,7 @@ use wherefore_kinds::kubernetes::hand_back::adopted_from;
 use wherefore_kinds::stack::parts::latest_token;
 use wherefore_model::{Action, Document, Outcome, Scan, Skip, Verb, object};
 
-use super::{Fold, condition, health, stack};
+use super::{Fold, condition, health, names, stack};
 use crate::state::resource::{PendingWrite, Superseded, UnansweredCreate};
 use crate::state::{Baseline, Failure, Resource, fight};
 
@@ -29,6 +29,9 @@ impl Fold<'_> {
     pub(super) fn decide(&self, resource: &mut Resource, action: &Action) {
         if action.verb != Verb::SetCondition {
             resource.attempt.skip = None;
+        }
+        if action.verb == Verb::Retire && !self.is_deployed_stack {
+            names::retire(resource, &action.name);
         }
         if action.verb == Verb::Follow {
             (resource.rename.current, resource.observed.live) =
@@ -84,7 +87,8 @@ impl Fold<'_> {
                 (resource.observed.last_change, resource.ownership.last_write) = (Some(seq), Some(seq));
             }
             Outcome::Accepted => {
-                resource.attempt.dry_run_passed = pending.action.intent.map(|intent| (seq, intent))
+                resource.attempt.dry_run_passed = pending.action.intent.map(|intent| (seq, intent));
+                resource.rename.dry_run = self.event.document.clone();
             }
             Outcome::Taken => {
                 resource
@@ -146,9 +150,12 @@ impl Fold<'_> {
         if pending.action.verb == Verb::Rename {
             let old_name = resource.current_name(self.id).to_owned();
             let old = resource.our_object().map(|live| Superseded::new(&old_name, &live.uid));
-            let baseline =
-                if self.is_deployed_stack { stack::go_to_copy(resource, &pending.action) } else { None };
-            resource.rename.superseded.extend(old.map(|old| Superseded { baseline, ..old }));
+            if self.is_deployed_stack {
+                let baseline = stack::go_to_copy(resource, &pending.action);
+                resource.rename.superseded.extend(old.map(|old| Superseded { baseline, ..old }));
+            } else {
+                names::supersede(resource, &pending.action, old);
+            }
             resource.rename.current = Some((seq, pending.action.name));
             forget_dependents(resource);
         }
@@ -194,6 +201,7 @@ impl Fold<'_> {
             pending.action.left_to_others.contains(&replicas_path()) && resource.autoscaler().is_none();
         resource.observed.drift.retain(|cause| is_number_left && *cause > pending.seq);
         resource.rename.taken.clear();
+        resource.rename.dry_run = None;
         (
             resource.desired.resumed,
             resource.ownership.unanswered_create,

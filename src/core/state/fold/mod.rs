@@ -4,6 +4,7 @@ mod action;
 mod cluster;
 mod condition;
 mod health;
+mod names;
 mod nodegroup;
 mod observation;
 mod remask;
@@ -48,6 +49,7 @@ impl State {
         }
         cluster::follow_waves(&mut self.waves, event);
         let Some(id) = &event.resource else { return };
+        self.release_name(id, &event.kind);
         let in_directory = self.is_directory(&id.target);
         let resource = self.resources.get_or_insert_with(id, Resource::default);
         let was_renamed = resource.rename.current.is_some() || !resource.rename.superseded.is_empty();
@@ -93,8 +95,9 @@ impl State {
                 resource.observed.unreadable = Some((event.seq, reason.clone()))
             }
             EventKind::Readable => resource.observed.unreadable = None,
-            EventKind::ReferencesScanned { unused } => {
-                resource.rename.unused = Some((event.seq, unused.clone()))
+            EventKind::ReferencesScanned { unused, users } => {
+                (resource.rename.unused, resource.rename.users) =
+                    (Some((event.seq, unused.clone())), users.clone())
             }
             EventKind::Scanned(result) => scan::follow(resource, event.seq, result),
             EventKind::Remasked { role, replaces } => remask::follow(resource, event, *role, *replaces),
@@ -143,7 +146,7 @@ impl State {
                 self.aliases.insert(alias, id.clone());
             }
         } else if was_renamed && resource.desired.declared.is_none() {
-            self.aliases.retain(|identity| identity != id);
+            self.aliases.retain(|_, identity| identity != id);
         }
         if event.kind == EventKind::Forgotten && id.group == OUR_GROUP {
             // The conditions of a forgotten composer stay on their objects, and are nobody's.
@@ -158,6 +161,7 @@ fn history_only(resource: &Resource) -> Resource {
     let mut kept = Resource::default();
     (kept.observed.last_change, kept.ownership.last_write) =
         (resource.observed.last_change, resource.ownership.last_write);
+    kept.rename.is_displaced = resource.rename.is_displaced;
     kept.stack.ever_sealed = resource.stack.ever_sealed.clone();
     (kept.observed.problem, kept.desired.condition) =
         (resource.observed.problem.clone(), resource.desired.condition.clone());
@@ -194,6 +198,7 @@ impl Fold<'_> {
         if is_stack(self.id) {
             resource.stack.ever_sealed.extend(parts::secret_values(&object).map(Into::into));
         }
+        names::declare(resource, self.event.seq, declaration);
         let earlier = resource.desired.declared.take();
         // What was recorded of the object was cut down, masked otherwise or in another version, so it must be read again.
         let is_read_alike = |earlier: &Desired| {
@@ -232,6 +237,7 @@ impl Fold<'_> {
         ) = (None, None, None, None);
         lift_failure(resource, self.event.seq);
         resource.rename.taken.clear();
+        resource.rename.users.clear();
         resource.desired.forgotten = None;
     }
 
