@@ -58,6 +58,7 @@ pub struct Sets {
 pub fn queries() -> Router<Handle> {
     Router::new()
         .route("/v1/status", ask(|view, selection, _| query::status::status(view, selection)))
+        .route("/v1/clusters", ask(|view, selection, _| query::clusters::clusters(view, selection)))
         .route("/v1/show", ask(|view, selection, given| query::status::show(view, selection, given.desired)))
         .route(
             "/v1/why",

@@ -131,6 +131,13 @@ pub enum Command {
         #[command(flatten)]
         at: AtArg,
     },
+    /// List Cluster API's Clusters, with their versions, machines, rollouts, updates on offer and last changes
+    Clusters {
+        /// Only this one, as cluster/NAME
+        resource: Option<String>,
+        #[command(flatten)]
+        at: AtArg,
+    },
     /// Explain a resource's last change, and what holds it now
     Why(super::query::WhyArgs),
     /// List events

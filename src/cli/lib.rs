@@ -140,6 +140,7 @@ impl Invocation {
             Command::Show { resource, desired, at: moment } => {
                 self.show(resource, QueryParameters { desired, ..at(moment) }).await
             }
+            Command::Clusters { resource, at: moment } => self.clusters(resource, at(moment)).await,
             Command::Why(args) => self.why(args).await,
             Command::Log(args) => self.log(args).await,
             Command::Blame { resource, at: moment } => self.blame(resource, at(moment)).await,

@@ -120,6 +120,13 @@ impl Invocation {
         Ok(())
     }
 
+    pub(super) async fn clusters(&self, resource: Option<String>, parameters: QueryParameters) -> Result<()> {
+        let clusters = self.ask("clusters", resource, &parameters).await?;
+        let unwatched = parameters.at.is_none() && !self.client.daemon_answers().await;
+        self.out.print(&clusters, |page| render::clusters::clusters(page, &clusters, unwatched));
+        Ok(())
+    }
+
     pub(super) async fn why(&self, WhyArgs { resource, field, event, at }: WhyArgs) -> Result<()> {
         let parameters = QueryParameters { field, event, at: at.at, ..QueryParameters::default() };
         if event.is_some() {

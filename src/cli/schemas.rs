@@ -16,6 +16,7 @@ fn the_committed_schemas_are_current() {
         ("report", schema_for!(Report)),
         ("progress", schema_for!(Progress)),
         ("status", schema_for!(query::status::Status)),
+        ("clusters", schema_for!(query::clusters::Clusters)),
         ("why", schema_for!(query::why::Why)),
         ("why-event", schema_for!(query::why::WhyEvent)),
         ("blame", schema_for!(query::blame::Blame)),

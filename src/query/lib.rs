@@ -3,6 +3,7 @@
 pub mod blame;
 pub mod changes;
 mod cluster_words;
+pub mod clusters;
 mod contested_condition;
 mod describe;
 pub mod diff;

@@ -22,6 +22,7 @@ mod cluster_api_names;
 mod cluster_api_real;
 mod cluster_api_stand_in;
 mod cluster_identity;
+mod cluster_overview;
 mod clusters;
 mod compaction;
 mod composer_fights;

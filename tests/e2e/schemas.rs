@@ -7,7 +7,7 @@ use crate::support::Sandbox;
 use crate::support::manifests::*;
 
 #[track_caller]
-fn conforms<'a>(name: &str, answers: impl IntoIterator<Item = &'a Value>) {
+pub fn conforms<'a>(name: &str, answers: impl IntoIterator<Item = &'a Value>) {
     let path = format!("{}/schema/{name}.json", env!("CARGO_MANIFEST_DIR"));
     let validator =
         jsonschema::validator_for(&std::fs::read_to_string(path).unwrap().parse().unwrap()).unwrap();

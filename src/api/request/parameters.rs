@@ -28,7 +28,7 @@ const SHARED: &[&str] = &[
 fn taken_by(route: &str) -> Vec<&'static str> {
     let own: &[&str] = match route {
         "/v1/status" => &["with_parts"],
-        "/v1/blame" | "/v1/graph" => &[],
+        "/v1/blame" | "/v1/graph" | "/v1/clusters" => &[],
         "/v1/show" => &["desired"],
         "/v1/why" => &["field"],
         "/v1/why-event" => &["event"],

@@ -2,6 +2,7 @@
 
 pub mod blame;
 mod changes;
+pub mod clusters;
 pub mod diff;
 pub mod graph;
 pub mod log;

@@ -25,9 +25,13 @@ pub fn status(page: &mut Page, status: &Status, one: bool, unwatched: bool) {
             .plain(format!("nodegroup {} of cluster {}, with {stack}", nodegroup.name, nodegroup.cluster));
     }
     if unwatched {
-        page.end();
-        page.styled(FAINT, "No daemon is running, so this is what was last observed.").end();
+        unwatched_note(page);
     }
+}
+
+pub(super) fn unwatched_note(page: &mut Page) {
+    page.end();
+    page.styled(FAINT, "No daemon is running, so this is what was last observed.").end();
 }
 
 fn sync_style(sync: Reason) -> Style {

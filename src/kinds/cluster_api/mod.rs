@@ -1,10 +1,12 @@
 //! The conventions of Cluster API.
 
+pub mod census;
 pub mod classes;
 pub mod controller_fields;
 pub(crate) mod health;
 pub(crate) mod machines;
 pub mod marks;
+pub mod overview;
 pub mod parts;
 pub(crate) mod rollout;
 pub(crate) mod templates;
