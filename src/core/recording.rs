@@ -179,11 +179,7 @@ fn without_secrets(
     match (is_read, planner.needs_watching(id)) {
         (true, true) => object,
         (true, false) => composer::input_fields(id, &object),
-        (false, _) => {
-            let mut part = health::fields(&object);
-            wherefore_kinds::cluster_api::marks::copy_life_cycle_fields(id, &object, &mut part);
-            part
-        }
+        (false, _) => health::fields(&object),
     }
 }
 

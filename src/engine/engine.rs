@@ -386,6 +386,8 @@ impl Engine {
         unwatched.into_inner().iter().for_each(|id| self.observer.watch(self.ledger.planner(), id));
         let scans = self.probes.scans.after_pass(self.ledger.planner(), lacked);
         self.perform(scans);
+        let due = self.ledger.planner().next_turn_due(self.ledger.now());
+        self.perform(due.map(|due| Effect::StartTimer(due, Timer::Tick)));
         self.follow_new_events();
     }
 

@@ -2,6 +2,7 @@
 
 use wherefore_kinds as kinds;
 use wherefore_kinds::cluster_api::classes;
+use wherefore_kinds::cluster_api::parts::is_class;
 use wherefore_model::{Action, ResourceId, Scan, Users, Verb};
 
 use super::DecisionContext;
@@ -9,13 +10,13 @@ use super::DecisionContext;
 impl DecisionContext<'_> {
     /// The resource itself, or the class of a template that is edited in place.
     pub(super) fn class_behind(&self) -> Option<ResourceId> {
-        if classes::is_class(self.id) {
+        if is_class(self.id) {
             return Some(self.id.named(self.name()));
         }
         if !kinds::is_cluster_api_template(self.id) || self.renames() {
             return None;
         }
-        let declared = self.referrers().filter(|(id, _)| classes::is_class(id));
+        let declared = self.referrers().filter(|(id, _)| is_class(id));
         (declared.map(|(id, class)| id.named(class.current_name(id))).min())
             .or_else(|| classes::owning_class(self.id, &self.resource.object()?.document.value()))
     }

@@ -9,10 +9,6 @@ use super::topology::{self, Group};
 const GROUP: &str = "cluster.x-k8s.io";
 const CLASS: &str = "ClusterClass";
 
-pub fn is_class(id: &ResourceId) -> bool {
-    id.is(GROUP, CLASS)
-}
-
 /// All that can use the class. They may be in any namespace.
 pub fn possible_users(class: &ResourceId) -> ResourceId {
     ResourceId::new(&class.target, GROUP, "Cluster", "", "")

@@ -14,6 +14,7 @@ use wherefore_model::object::text;
 use wherefore_model::{Health, ResourceId};
 
 use self::failure::Failure;
+use super::marks::{DELETE_FOR_MOVE, PAUSED};
 use crate::fields::keep_fields;
 use crate::kubernetes::health::{Check, generation_seen, require};
 use crate::kubernetes::reports::has_no_status;
@@ -139,15 +140,16 @@ fn is_paused(object: &Value) -> bool {
         || conditions::all(object).any(|found| found["type"] == "Paused" && found["status"] == "True")
 }
 
-/// The part of an object that is kept if it is only watched. It must have all that its health is judged by.
+/// The part of an object that is kept if it is only watched. It must have all that its health is judged by, and
+/// that the decisions for a cluster's parts read.
 pub(crate) fn fields(object: &Value) -> Value {
     let conditions = json!([{
         "type": true, "status": true, "severity": true, "reason": true, "message": true, "observedGeneration": true,
     }]);
     let shape = json!({
-        "metadata": {"generation": true},
+        "metadata": {"generation": true, "annotations": {PAUSED: true, DELETE_FOR_MOVE: true}},
         "spec": {
-            "replicas": true, "paused": true, "version": true,
+            "replicas": true, "paused": true, "version": true, "controlPlaneRef": true,
             "template": {"spec": {"version": true}}, "topology": {"version": true},
         },
         "status": {

@@ -3,9 +3,7 @@
 use serde_json::Value;
 use wherefore_model::ResourceId;
 
-fn is_control_plane(id: &ResourceId) -> bool {
-    id.group == "controlplane.cluster.x-k8s.io" && !id.kind.ends_with("Template")
-}
+use super::parts::is_control_plane;
 
 /// Whether a control plane of this kind is run by a cloud or in pods, and so on no machines of its own.
 pub fn is_hosted(kind: &str) -> bool {
@@ -36,9 +34,7 @@ pub fn of(id: &ResourceId, live: &Value) -> Option<String> {
     let has_machines = matches!(id.group.as_str(), "cluster.x-k8s.io" | "machine.openshift.io");
     Some(match live["spec"]["replicas"].as_i64() {
         _ if is_hosted(&id.kind) && crate::is_cluster_api(&id.group) => "the control plane".into(),
-        _ if is_control_plane(id) || is_infrastructure("ControlPlane") => {
-            "the control plane, with its machines".into()
-        }
+        _ if is_control_plane(id) => "the control plane, with its machines".into(),
         Some(1) if is_group(id) => "its machine".into(),
         Some(count @ 2..) if is_group(id) => format!("its {count} machines"),
         // Its number may be out of date.

@@ -1,9 +1,8 @@
 //! Cluster API's own stop signs: a pause, and the mark that `clusterctl move` leaves just before it deletes.
 
 use serde_json::Value;
-use wherefore_model::{Document, FieldPath, ResourceId};
+use wherefore_model::{Document, ResourceId};
 
-use super::parts::{is_cluster, is_control_plane};
 use crate::catalog::is_cluster_api;
 
 pub(super) const PAUSED: &str = "cluster.x-k8s.io/paused";
@@ -22,28 +21,4 @@ pub fn is_paused(id: &ResourceId, live: &Document) -> bool {
 /// A move takes Secrets and ConfigMaps too, so any kind can have the mark.
 pub fn is_marked_for_move(live: &Value) -> bool {
     live["metadata"]["annotations"][DELETE_FOR_MOVE].is_string()
-}
-
-/// Adds to the `part` that is recorded of a Cluster or a control plane what decisions about their cluster read.
-pub fn copy_life_cycle_fields(id: &ResourceId, whole: &Value, part: &mut Value) {
-    if !is_cluster(id) && !is_control_plane(id) {
-        return;
-    }
-    let fields = [
-        ("spec", "paused"),
-        ("spec", "controlPlaneRef"),
-        ("spec", "version"),
-        ("status", "version"),
-        ("status", "versions"),
-    ];
-    for (section, field) in fields {
-        if let Some(value) = whole[section].get(field) {
-            part[section][field] = value.clone();
-        }
-    }
-    for mark in [PAUSED, DELETE_FOR_MOVE] {
-        if let Some(value) = FieldPath::literal("metadata.annotations").member(mark).get(whole) {
-            part["metadata"]["annotations"][mark] = value.clone();
-        }
-    }
 }

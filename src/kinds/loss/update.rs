@@ -4,7 +4,8 @@ use serde_json::Value;
 use wherefore_model::object::text;
 use wherefore_model::{FieldPath, ResourceId};
 
-use crate::cluster_api::{classes, machines};
+use crate::cluster_api::machines;
+use crate::cluster_api::parts::is_class;
 use crate::kubernetes::autoscaling::{has_size_annotations, replicas, replicas_path};
 use crate::kubernetes::stateful_sets;
 
@@ -44,7 +45,7 @@ pub struct UpdateLoss {
 pub fn can_lose_by_update(id: &ResourceId) -> bool {
     machines::is_group(id)
         || machines::is_provider_pool(id)
-        || classes::is_class(id)
+        || is_class(id)
         || id.is("cluster.x-k8s.io", "Cluster")
         || id.is("", "PersistentVolume")
         || stateful_sets::can_orphan(id)

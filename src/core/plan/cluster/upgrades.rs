@@ -29,7 +29,7 @@ impl<'a> DecisionContext<'a> {
     }
 
     /// The version that a write would give it, if it does not have that one.
-    fn new_version(&self, intent: &Intent) -> Option<KubernetesVersion> {
+    pub(super) fn new_version(&self, intent: &Intent) -> Option<KubernetesVersion> {
         if !has_kubelets(self.id) && !sets_control_plane_version(self.id) {
             return None;
         }

@@ -1,8 +1,11 @@
 //! Under `--max-rolling`, a Cluster replaces machines only in its turn. Turns begin and end by events of their own,
 //! so the time that a stall takes reaches no decision.
 
+use std::time::Duration;
+
 use jiff::{SignedDuration, Timestamp};
 use wherefore_kinds as kinds;
+use wherefore_kinds::cluster_api::parts::is_control_plane;
 use wherefore_kinds::kubernetes::reports::has_no_status;
 use wherefore_model::{
     Action, EventKind, Health, Hold, NewEvent, ResourceId, Seq, Skip, Trouble, Turn, TurnStep, Until, Verb,
@@ -15,6 +18,9 @@ use crate::state::Resource;
 
 /// A rollout in which no object has changed for this long has stalled. A machine seldom takes half of it.
 const STALL: SignedDuration = SignedDuration::from_mins(30);
+
+/// A Cluster hears of its parts' rollouts a moment after they begin. So a topology is healthy once it stays so this long.
+const SETTLING: SignedDuration = SignedDuration::from_secs(3);
 
 impl DecisionContext<'_> {
     pub(super) fn out_of_turn(&self, verb: Verb, intent: &Intent) -> Option<Skip> {
@@ -40,7 +46,7 @@ impl DecisionContext<'_> {
         Some(turn.seq)
     }
 
-    /// Whether the write would replace machines, or may.
+    /// Whether the write would replace machines, or may. A hosted control plane has none, and can't be downgraded either.
     fn rolls(&self, verb: Verb, intent: &Intent) -> bool {
         let Some(live) = self.resource.object().filter(|_| kinds::is_cluster_api(&self.id.group)) else {
             return false;
@@ -59,6 +65,7 @@ impl DecisionContext<'_> {
                         || written.as_ref().is_some_and(|written| change.path.get(written).is_some())
                 });
                 kinds::replaces_machines(self.id, &changes).is_some()
+                    || (is_control_plane(self.id) && self.new_version(intent).is_some())
             }
             Verb::Recreate | Verb::Rename => {
                 kinds::loss::by_deletion(self.id, Some(&live.document)).is_some()
@@ -100,6 +107,19 @@ impl Planner {
         })
     }
 
+    /// How long until a turn may end with no further event.
+    pub fn next_turn_due(&self, now: Timestamp) -> Option<Duration> {
+        let mut turns = self.state.waves.values().flat_map(|waves| &waves.rolling);
+        turns.any(|turn| self.is_settling(turn, now)).then_some(SETTLING.unsigned_abs())
+    }
+
+    fn is_settling(&self, turn: &Turn, now: Timestamp) -> bool {
+        let seen = self.state.resources.get(&turn.cluster).and_then(|cluster| cluster.observed.live.as_ref());
+        turn.rolled.contains(&turn.cluster)
+            && !self.is_assumed(&turn.cluster)
+            && seen.is_some_and(|seen| now.duration_since(seen.time).abs() < SETTLING)
+    }
+
     /// Whether nothing is left to send. A part can be in sync with the name that its template had a moment ago.
     fn is_served(&self, cluster: &ResourceId) -> bool {
         let has_its_intent = |(id, member): (&ResourceId, &Resource)| {
@@ -123,7 +143,8 @@ impl Planner {
         let members = Vec::from_iter(self.declared_members(&turn.cluster));
         let open = Vec::from_iter(members.iter().filter(|(id, member)| !self.is_done(turn, id, member)));
         let Some((first, _)) = open.first() else {
-            return self.is_served(&turn.cluster).then_some(TurnStep::Finished);
+            return (self.is_served(&turn.cluster) && !self.is_settling(turn, now))
+                .then_some(TurnStep::Finished);
         };
         let has_failed = |member: &Resource| {
             matches!(member.skip(), Some(Skip::Held(_) | Skip::Paused))

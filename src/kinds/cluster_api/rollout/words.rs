@@ -8,6 +8,7 @@ use wherefore_model::{Action, Document, ResourceId, Segment, Users, Verb};
 use super::{Effect, Part, Reach, effects, machines_of};
 use crate::cluster_api::classes;
 use crate::cluster_api::machines::{self, counted};
+use crate::cluster_api::parts::is_class;
 use crate::cluster_api::topology::{self, CONTROL_PLANE, Group};
 
 const ONLY_NEW: &str = "this reaches no running machine: only new ones get it";
@@ -27,7 +28,7 @@ pub fn impact(
         // What refers to the new copy has the impact.
         _ if action.is_some_and(|action| action.verb == Verb::Rename) => None,
         // Each Cluster has copies of its class's templates, and those are rotated.
-        _ if users.is_some() && !classes::is_class(id) => {
+        _ if users.is_some() && !is_class(id) => {
             Some(in_clusters(&[(Reach::MayReplace, Part::Whole)], &after, users))
         }
         _ if gravest == Reach::OnlyNewMachines => action.map(|_| ONLY_NEW.into()),
