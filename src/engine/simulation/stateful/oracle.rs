@@ -31,6 +31,8 @@ struct Sent {
     asked: Asked,
     /// The number that the engine had last been told of.
     replicas_seen: Option<i64>,
+    /// An earlier write had been answered, and no deletion since.
+    was_written: bool,
 }
 
 fn replicas(object: &Object) -> Option<i64> {
@@ -83,7 +85,10 @@ impl Oracle {
             let replicas_seen = state.and_then(|state| {
                 state.managed(&write.object)?.object()?.document.value()["spec"]["replicas"].as_i64()
             });
-            self.sent.insert(place, Sent { member, asked: asked.clone(), replicas_seen });
+            let ownership = state.and_then(|state| Some(&state.managed(&write.object)?.ownership));
+            let was_written =
+                ownership.is_some_and(|ours| ours.baseline.is_some() && ours.deletion_accepted.is_none());
+            self.sent.insert(place, Sent { member, asked: asked.clone(), replicas_seen, was_written });
         }
     }
 
@@ -103,6 +108,13 @@ impl Oracle {
                 self.written.insert(member, revision.unwrap_or_default().into());
                 match (member, old) {
                     (Member::Job, None) => self.judge_run(&change),
+                    (Member::Cluster, None) if sent.was_written && !before.contains_key(&member.id()) => {
+                        assert!(
+                            change.replace.is_some(),
+                            "a vanished Cluster is created again, and nobody asked for that"
+                        );
+                        self.count("Cluster created again on request");
+                    }
                     (Member::MachinePool, Some(old)) => self.judge_machines(sent, &change, write, old, new),
                     (Member::Deployment, Some(old)) => self.judge_pods(sent, &change, before, old, new),
                     (Member::Login, Some(old)) => self.judge_placeholder(old, new),

@@ -78,8 +78,9 @@ impl Scenario {
 
     fn held_for_replace(&self) -> BTreeSet<Member> {
         let managed = self.host.engine().state().all_managed();
-        let held = managed.filter(|(_, resource, _)| {
-            matches!(resource.skip(), Some(Skip::Held(Hold::NeedsReplace { .. })))
+        let held = managed.filter(|(id, resource, _)| match resource.skip() {
+            Some(Skip::Held(Hold::Cluster { of, .. })) => of == *id,
+            skip => matches!(skip, Some(Skip::Held(Hold::NeedsReplace { .. }))),
         });
         held.filter_map(|(id, ..)| Member::of(id)).collect()
     }

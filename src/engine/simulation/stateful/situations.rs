@@ -1,6 +1,6 @@
 //! The situations that the checks are about. A check proves nothing unless some seed gets there.
 
-use wherefore_model::{Event, EventKind, Hold, Skip, Until};
+use wherefore_model::{ClusterState, Event, EventKind, Hold, Skip, Until};
 
 use super::files::Member;
 
@@ -9,6 +9,8 @@ pub const SITUATIONS: &[&str] = &[
     "Claim deleted with consent",
     "Claim held from deleting",
     "Cluster held from deleting",
+    "Cluster held as vanished",
+    "Cluster created again on request",
     "Namespace held from deleting",
     "Store held from deleting",
     "Store held from recreating",
@@ -37,6 +39,9 @@ pub fn situation(event: &Event) -> Option<String> {
     Some(match &event.kind {
         EventKind::Skipped(Skip::Held(Hold::NeedsCascade { loss })) => {
             format!("{member:?} held from {}", loss.split(' ').next()?.replace("this", "shrinking"))
+        }
+        EventKind::Skipped(Skip::Held(Hold::Cluster { state: ClusterState::Vanished, .. })) => {
+            format!("{member:?} held as vanished")
         }
         EventKind::Skipped(Skip::Held(Hold::NeedsReplace { .. })) => format!("{member:?} held from repair"),
         EventKind::Skipped(Skip::Completed) => "completed Job left gone".into(),
