@@ -92,6 +92,11 @@ fn the_numbers_come_from_the_status_and_the_strategy() {
     for (field, value, expected) in [
         ("status.replicas", json!(7), "this replaces 7 machines, 1 at a time"),
         ("status.replicas", json!(1), "this replaces 1 machine"),
+        (
+            "status",
+            json!({"replicas": 13, "updatedReplicas": 1}),
+            "this replaces up to 12 machines, 1 at a time",
+        ),
         ("status.replicas", json!(0), "this reaches no running machine: it has none"),
         ("spec.replicas", Value::Null, "this replaces its machines"),
         ("spec.strategy", limits(json!(2), json!(1)), "this replaces 12 machines, 3 at a time"),

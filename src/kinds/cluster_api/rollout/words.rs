@@ -61,7 +61,12 @@ fn in_group(id: &ResourceId, reach: Reach, before: &Value, after: &Value) -> Opt
     if count == Some(0) {
         return (running == Some(0)).then(|| "this reaches no running machine: it has none".into());
     }
-    let mut words = format!("{} {}", verb(reach), count.map_or(machines_of(id).into(), counted));
+    // In the middle of a rollout, the change may be a return to what most machines still have.
+    let updated =
+        before["status"]["upToDateReplicas"].as_i64().or(before["status"]["updatedReplicas"].as_i64());
+    let limit =
+        if updated.is_some_and(|updated| Some(updated) < running) && count.is_some() { "up to " } else { "" };
+    let mut words = format!("{} {limit}{}", verb(reach), count.map_or(machines_of(id).into(), counted));
     let strategies = [&spec["strategy"], &spec["rolloutStrategy"], &spec["rollout"]["strategy"]];
     let strategy = strategies.into_iter().find(|strategy| strategy.is_object()).unwrap_or(&Value::Null);
     if strategy["type"] == "OnDelete" {
