@@ -4,6 +4,7 @@ use serde_json::Value;
 use wherefore_core::secrets;
 use wherefore_core::state::{Desired, Resource};
 pub use wherefore_kinds::impact;
+use wherefore_kinds::kubernetes::bookkeeping::is_bookkeeping;
 use wherefore_kinds::kubernetes::leftovers;
 use wherefore_kinds::stack;
 use wherefore_model::diff::{FieldChange, diff};
@@ -55,6 +56,12 @@ pub fn credited(mut changes: Vec<FieldChange>, after: &Value) -> Vec<FieldChange
 pub fn of_our_write(before: Option<&Document>, after: Option<&Document>) -> Vec<FieldChange> {
     let mut changes = between(before, after);
     changes.retain_mut(|change| change.manager.take().is_none_or(|manager| manager == MANAGER));
+    // What controllers had noted on the old copy is still there. The new one has just not got it yet.
+    let is_note = |change: &FieldChange| change.to.is_none() && is_bookkeeping(&change.path, false);
+    let uid = |document: Option<&Document>| Some(object::uid(&document?.value()).to_owned());
+    if changes.iter().any(is_note) && uid(before) != uid(after) {
+        changes.retain(|change| !is_note(change));
+    }
     changes
 }
 

@@ -6,7 +6,7 @@ use wherefore_kinds::kubernetes::autoscaling::replicas_path;
 use wherefore_kinds::kubernetes::ownership_transfer::OwnershipTransfer;
 use wherefore_model::policy::{OnChange, OnDrift};
 use wherefore_model::provider::UNREACHABLE;
-use wherefore_model::{Action, Document, EventKind, Health, Hold, NewEvent, Seq, Skip, Verb, object};
+use wherefore_model::{Action, Document, EventKind, Health, Hold, NewEvent, Seq, Skip, Until, Verb, object};
 
 use super::DecisionContext;
 use super::intent::Intent;
@@ -38,6 +38,11 @@ impl PlannedWrite {
             is_partial: false,
             rolls: false,
         }
+    }
+
+    /// Whether it goes ahead of a change to a group's machines. It then sends no new reference.
+    fn is_scaling(&self) -> bool {
+        self.is_partial && self.onto.is_some() && self.verb == Verb::Update
     }
 }
 
@@ -90,7 +95,11 @@ impl DecisionContext<'_> {
             Proposal::Write(_) if let Some(hold) = self.lost_its_turn() => {
                 self.skip(Skip::Held(hold), self.causes(&intent))
             }
-            Proposal::Write(_) if !blockers.is_empty() => self.wait(blockers, self.causes(&intent)),
+            Proposal::Write(write)
+                if blockers.iter().any(|wait| !write.is_scaling() || wait.until != Until::Applied) =>
+            {
+                self.wait(blockers, self.causes(&intent))
+            }
             Proposal::Write(write) if self.is_contested(&intent, &write) => {
                 self.skip(Skip::Contested, self.causes(&intent))
             }
@@ -243,8 +252,7 @@ impl DecisionContext<'_> {
     }
 
     fn is_contested(&self, intent: &Intent, write: &PlannedWrite) -> bool {
-        (self.baseline_of(intent).is_some()
-            || (write.is_partial && write.onto.is_some() && write.verb == Verb::Update))
+        (self.baseline_of(intent).is_some() || write.is_scaling())
             && fight::is_fight(self.resource.attempt.repairs)
     }
 

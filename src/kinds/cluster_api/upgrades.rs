@@ -7,6 +7,7 @@ use serde_json::Value;
 use wherefore_model::object::{self, items, text};
 use wherefore_model::{FieldPath, ResourceId};
 
+pub use super::machines::is_provider_pool;
 use super::parts::{is_cluster, is_control_plane};
 use crate::composer::CLUSTER;
 

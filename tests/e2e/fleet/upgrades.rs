@@ -12,15 +12,17 @@ fn groups_are_scaled_at_once_and_upgraded_after_their_control_plane() {
         fleet.declare(&[&edge], "--wait").exits(0);
         let _daemon = fleet.daemon();
         fleet.controllers.hold_rollouts("edge");
-        fleet.write("app.yaml", &edge.version(NEW).image("node:2").replicas(3, 5).yaml());
+        fleet.write("app.yaml", &edge.version(NEW).image("node:2").replicas(3, 5).with_pool(4).yaml());
         fleet
             .run("plan -f app.yaml")
             .exits(0)
+            .never_says("ownerReferences")
             .says("is sent once KubeadmControlPlane in-order/edge has reached it");
 
         fleet.run("apply -f app.yaml --timeout 1s").exits(1);
         fleet.comes_to(GROUP, "/spec/replicas", 5);
-        for group in [GROUP, "machinepool/edge-mp-0"] {
+        fleet.comes_to("machinepool/edge-mp-0", "/spec/replicas", 4);
+        for group in [GROUP, "machinepool/edge-mp-0", "dockermachinepool/edge-mp-0"] {
             fleet.comes_to_say(
                 &format!("status {group}"),
                 "KubeadmControlPlane in-order/edge to reach its new version",

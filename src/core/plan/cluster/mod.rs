@@ -25,9 +25,17 @@ impl<'a> DecisionContext<'a> {
     /// What its decision reads of its cluster, declared or not.
     pub(super) fn cluster_inputs(&self) -> impl Iterator<Item = &'a ResourceId> {
         let cluster = self.cluster().filter(|_| self.state.is_cluster(&self.id.target));
-        let reads_versions = is_cluster(self.id) || versions::has_kubelets(self.id);
+        let pool = cluster.and_then(|_| self.pool()).map(|pool| pool.id);
+        let reads_versions = is_cluster(self.id) || versions::has_kubelets(self.id) || pool.is_some();
         let control_plane = cluster.filter(|_| reads_versions).and_then(|_| self.control_plane());
-        cluster.into_iter().chain(control_plane)
+        cluster.into_iter().chain(control_plane).chain(pool)
+    }
+
+    /// Of a provider's pool: the MachinePool that says which version its machines have.
+    fn pool(&self) -> Option<DecisionContext<'a>> {
+        let mut users =
+            self.planner.membership.users_of(self.id).filter(|_| versions::is_provider_pool(self.id));
+        self.planner.context(users.find(|user| versions::has_kubelets(user))?)
     }
 
     /// The gate's rules for a write that brings a part in line.
@@ -53,6 +61,12 @@ impl<'a> DecisionContext<'a> {
 
     /// Why its machines must not be replaced, or its version changed, as things stand.
     fn out_of_order(&self, verb: Verb, intent: &Intent) -> Option<Skip> {
+        // Its new image may be for the pool's new version.
+        if let Some(pool) = self.pool().filter(|_| self.rolls(verb, intent))
+            && let Some(skip) = pool.intent().ok().and_then(|intent| pool.out_of_order(Verb::Update, &intent))
+        {
+            return Some(skip);
+        }
         let skew = self.version_skew(intent).map(|problem| Skip::Held(Hold::VersionSkew { problem }));
         skew.or_else(|| self.out_of_turn(verb, intent)).or_else(|| self.ahead_of_control_plane(intent))
     }

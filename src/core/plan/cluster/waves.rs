@@ -47,7 +47,7 @@ impl DecisionContext<'_> {
     }
 
     /// Whether the write would replace machines, or may. A hosted control plane has none, and can't be downgraded either.
-    fn rolls(&self, verb: Verb, intent: &Intent) -> bool {
+    pub(super) fn rolls(&self, verb: Verb, intent: &Intent) -> bool {
         let Some(live) = self.resource.object().filter(|_| kinds::is_cluster_api(&self.id.group)) else {
             return false;
         };
