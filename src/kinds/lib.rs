@@ -26,8 +26,8 @@ pub use catalog::{
 };
 pub use cluster_api::rollout::replaces_machines;
 pub use cluster_api::templates::{
-    is_immutable_by_convention, is_kept_while_used, keep_immutable_content, reaches_machines_by_rename,
-    successor_may_have_any_name,
+    drop_implied_defaults, is_immutable_by_convention, is_kept_while_used, keep_immutable_content,
+    reaches_machines_by_rename, successor_may_have_any_name,
 };
 pub use declared_name::{declares_name, differs_only_in_name};
 pub use impact::impact;

@@ -1,6 +1,7 @@
 //! Why a part of a Cluster API cluster is left alone or waits, in words.
 
 use wherefore_core::state::State;
+use wherefore_kinds::cluster_api::marks::is_paused;
 use wherefore_model::text::first_few;
 use wherefore_model::{ClusterState, Health, ResourceId, Skip, Trouble, TurnStep, Until, Waves};
 
@@ -37,6 +38,9 @@ pub fn hold_hint(of: &ResourceId, state: ClusterState, cluster: Option<&Resource
 fn trouble_words(state: &State, trouble: &Trouble) -> String {
     let (Trouble::Failed(id) | Trouble::Stalled(id)) = trouble;
     let detail = state.resources.get(id).map(|part| match (part.skip(), part.health()) {
+        _ if part.object().is_some_and(|live| is_paused(id, &live.document)) => {
+            "paused in Cluster API".into()
+        }
         (Some(skip @ (Skip::Held(_) | Skip::Paused)), _) | (Some(skip), Health::Healthy) => {
             skip_words(skip).1
         }

@@ -76,11 +76,10 @@ impl DecisionContext<'_> {
             Err(_) if !blockers.is_empty() => return Some(self.wait(blockers, [self.desired.seq])),
             Err(hold) => return Some(self.skip(Skip::Held(hold), [self.desired.seq])),
         };
-        // What holds a whole cluster says more than a wait for another of its parts.
+        // What holds a whole cluster, or orders it, says more than a wait for another of its parts.
         let held_with_cluster = |verb, is_partial| {
-            let withheld = self.withheld_for_cluster(verb, is_partial)?;
-            matches!(withheld.skip, Skip::Held(Hold::Cluster { .. }))
-                .then(|| self.skip(withheld.skip, [withheld.cause]))
+            self.withheld_for_cluster(verb, is_partial)
+                .map(|withheld| self.skip(withheld.skip, [withheld.cause]))
         };
         if self.awaits_a_name(&blockers) {
             let held =

@@ -18,6 +18,7 @@ impl DecisionContext<'_> {
     pub(super) fn fixed_part(&self, whole: &Value) -> Value {
         let mut part = self.desired.policy.scope.select(whole);
         self.left_to_others().iter().for_each(|path| path.remove(&mut part));
+        wherefore_kinds::drop_implied_defaults(self.id, &mut part);
         if self.orphans() {
             stateful_sets::remove_changeable(&mut part);
         }

@@ -127,8 +127,15 @@ impl DecisionContext<'_> {
             }
         }
         let object = self.resource.object().map(|live| live.document.value()).unwrap_or_default();
-        let annotated =
-            named_by_annotations(&object).or_else(|| named_by_annotations(&self.desired.document.value()));
+        // Annotations that the manifest has just dropped are about to go.
+        let written = self
+            .resource
+            .ownership
+            .baseline
+            .as_ref()
+            .and_then(|last| named_by_annotations(&last.declared.value()));
+        let by_others = named_by_annotations(&object).filter(|live| written != Some(live));
+        let annotated = named_by_annotations(&self.desired.document.value()).or(by_others);
         found.extend(annotated.map(Into::into));
         if found.is_empty() && is_incomplete && was_autoscaled(&object) {
             found.push("the autoscaler that set it last".into());

@@ -66,7 +66,7 @@ pub fn apply(
     filter
         .check(placed.iter().map(Placed::filter_name).chain(missing.iter().map(|(.., name)| name.clone())))?;
     let mut spared = Accepted::default();
-    let pruned = spared.select_to_prune(missing, &filter);
+    let pruned = spared.select_to_prune(planner, missing, &filter);
     refuse_moving_prune(state, &pruned, &placed)?;
     refuse_emptied_file(state, &pruned, &placed, &options.empty_files)?;
     let has_several_files =
@@ -134,6 +134,7 @@ pub fn apply(
         accepted.reach_through(state, location, &reached);
     }
     accepted.choose_credentials(state, options.set.as_deref(), &credentials);
+    accepted.await_followers(planner);
     Ok(accepted)
 }
 
@@ -172,7 +173,12 @@ fn missing_members<'a>(state: &'a State, options: &ApplyOptions, placed: &[Place
 
 impl Accepted {
     /// Reports the rest as skipped.
-    fn select_to_prune(&mut self, missing: Vec<Missing>, filter: &Filter) -> Vec<ResourceId> {
+    fn select_to_prune(
+        &mut self,
+        planner: &Planner,
+        missing: Vec<Missing>,
+        filter: &Filter,
+    ) -> Vec<ResourceId> {
         let mut pruned = Vec::new();
         for (id, resource, name) in missing {
             match filter.excludes(&name) {
@@ -183,7 +189,7 @@ impl Accepted {
                 None => pruned.push(id.clone()),
             }
         }
-        pruned
+        self.keep_with_their_clusters(planner, pruned)
     }
 }
 

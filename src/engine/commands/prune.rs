@@ -112,6 +112,23 @@ impl Accepted {
         self.skip(id, Reason::Kept, format!("kept: it is marked {}", mark.unwrap_or_default()));
     }
 
+    /// A Cluster that is kept by its mark keeps its parts, and what it stands on. Returns the rest.
+    pub(super) fn keep_with_their_clusters(
+        &mut self,
+        planner: &Planner,
+        mut pruned: Vec<ResourceId>,
+    ) -> Vec<ResourceId> {
+        let kept = self.reports.iter().filter(|report| report.reason == Reason::Kept);
+        let kept: BTreeSet<_> = kept.map(|report| report.id.clone()).collect();
+        pruned.retain(|id| {
+            let clusters = planner.membership().clusters_on(id);
+            let cluster = clusters.into_iter().find(|cluster| kept.contains(cluster));
+            let cluster = cluster.filter(|_| wanted(planner.state(), id).is_some());
+            cluster.inspect(|cluster| self.skip(id, Reason::Kept, format!("kept with {cluster}"))).is_none()
+        });
+        pruned
+    }
+
     /// To be called when all that the change declares is in. With `healthy`, that must be healthy before these go.
     pub(super) fn prune(&mut self, planner: &Planner, pruned: &[ResourceId], allowed: &Named, healthy: bool) {
         let state = planner.state();

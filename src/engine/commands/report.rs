@@ -245,6 +245,9 @@ pub fn of_write(
     if action.verb != Verb::Delete {
         report.notes.extend(activity.state().managed(id).and_then(ignored_delete_policy));
     }
+    if let Some(unread) = activity.planner().unreadable_in_cluster(id) {
+        report.notes.push(format!("{unread} cannot be read, so its pause and its version were not checked"));
+    }
     if activity.is_dry_run()
         && let Some(control_plane) = activity.planner().control_plane_awaited_by(id)
     {
@@ -281,16 +284,20 @@ pub fn waves(
     if planned.is_empty() {
         return Vec::new();
     }
-    let waits = affected.iter().filter_map(|id| match activity.state().managed(id)?.skip()? {
-        Skip::Waiting { on } => on.iter().find(|wait| wait.until == Until::Turn).map(|wait| &wait.resource),
+    let state = activity.state();
+    let waits = state.all_managed().filter_map(|(id, resource, _)| match resource.skip()? {
+        Skip::Waiting { on } => Some((id, &on.iter().find(|wait| wait.until == Until::Turn)?.resource)),
         _ => None,
     });
+    let (own, others): (Vec<_>, Vec<_>) = waits.partition(|(id, _)| affected.contains(id));
+    let others = BTreeSet::from_iter(others.into_iter().map(|(_, cluster)| cluster));
     let rolled = writes.iter().filter_map(|write| write.action.turn_of.as_ref());
-    let concerned = BTreeSet::from_iter(waits.chain(rolled));
+    let concerned = BTreeSet::from_iter(own.into_iter().map(|(_, cluster)| cluster).chain(rolled));
     let mut all = Vec::new();
     for waves in planned.iter().filter(|waves| waves.clusters().any(|cluster| concerned.contains(cluster))) {
-        let takes_part =
-            |cluster: &&ResourceId| concerned.contains(cluster) || waves.turn_of(cluster).is_some();
+        let takes_part = |cluster: &&ResourceId| {
+            concerned.contains(cluster) || others.contains(cluster) || waves.turn_of(cluster).is_some()
+        };
         let clusters = Vec::from_iter(waves.clusters().filter(takes_part).cloned());
         all.extend(clusters.chunks(waves.max_rolling).map(Vec::from));
     }

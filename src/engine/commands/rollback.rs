@@ -78,6 +78,7 @@ pub fn rollback(
             (true, false) => pruned.push(id.clone()),
         }
     }
+    let pruned = accepted.keep_with_their_clusters(planner, pruned);
     let ids = restored.iter().map(|(id, _)| *id).chain(&pruned).collect();
     let allowed = Candidates { state, ids, served: &[] }.allowed_to_cascade(&request.allow_cascade)?;
 

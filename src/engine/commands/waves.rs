@@ -31,6 +31,18 @@ impl Accepted {
         }
     }
 
+    /// To be called last. The same input again waits for the groups that its templates have set rolling.
+    pub(super) fn await_followers(&mut self, planner: &Planner) {
+        let mut followers: BTreeSet<_> =
+            self.awaited.iter().flat_map(|id| planner.unfinished_followers(id)).collect();
+        if !followers.is_empty() {
+            for id in &self.awaited {
+                followers.remove(id);
+            }
+            self.awaited.extend(followers.into_iter().cloned());
+        }
+    }
+
     fn waves_for(&self, planner: &Planner, earlier: Waves, max_rolling: usize) -> Waves {
         let declared =
             self.new_events.iter().filter(|new_event| matches!(new_event.kind, EventKind::Declared(_)));
@@ -44,23 +56,32 @@ impl Accepted {
         let reached: HashSet<_> = changed.iter().flat_map(|id| membership.clusters_on(id)).collect();
         let (is_given, was_waiting) =
             (HashSet::<_>::from_iter(given.iter().copied()), HashSet::<_>::from_iter(&earlier.waiting));
-        let left_out = Vec::from_iter(earlier.waiting.iter().filter(|cluster| !is_given.contains(cluster)));
+        let has_all_waiting = earlier.waiting.iter().all(|cluster| is_given.contains(cluster));
         // Whoever applies all the others again, without a Cluster that is in trouble, means to go on without it.
         let mut rolling = earlier.rolling.clone();
-        rolling.retain(|turn| {
-            turn.trouble.is_none() || is_given.contains(&turn.cluster) || !left_out.is_empty()
-        });
+        rolling.retain(|turn| turn.trouble.is_none() || is_given.contains(&turn.cluster) || !has_all_waiting);
+        // Only an input that has them all says anything of their order.
+        let kept = if has_all_waiting { &[][..] } else { &earlier.waiting };
+        let own = given
+            .iter()
+            .copied()
+            .filter(|cluster| reached.contains(cluster) || was_waiting.contains(cluster));
         // A shared template reaches Clusters of other inputs too.
-        let elsewhere = BTreeSet::from_iter(
-            reached.iter().filter(|cluster| !is_given.contains(*cluster) && !was_waiting.contains(*cluster)),
-        );
-        let own = given.iter().filter(|cluster| reached.contains(*cluster) || was_waiting.contains(*cluster));
-        let waiting =
-            left_out.iter().chain(own).chain(elsewhere).filter(|cluster| earlier.turn_of(cluster).is_none());
+        let in_order = kept.iter().chain(own).chain(BTreeSet::from_iter(reached.iter().copied()));
+        let mut placed: HashSet<_> = earlier.rolling.iter().map(|turn| &turn.cluster).collect();
+        if !reached.is_empty() {
+            let others = given.iter().filter(|cluster| !was_waiting.contains(*cluster));
+            for (cluster, turn) in
+                others.filter_map(|cluster| Some((*cluster, planner.turn_under_way(cluster)?)))
+            {
+                rolling.extend(placed.insert(cluster).then_some(turn));
+            }
+        }
+        let waiting = in_order.filter(|cluster| placed.insert(cluster)).cloned().collect();
         let is_changed =
             |class: &&ResourceId| membership.members_of(class).iter().any(|member| changed.contains(member));
         let classes = self.awaited.iter().filter(|id| is_class(id)).filter(is_changed).cloned().collect();
-        Waves { max_rolling, waiting: waiting.map(|cluster| (*cluster).clone()).collect(), rolling, classes }
+        Waves { max_rolling, waiting, rolling, classes }
     }
 
     /// Each has the place of its Cluster in the input, or else that of its first part.

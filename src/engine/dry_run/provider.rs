@@ -62,8 +62,15 @@ impl DryRunProvider {
     }
 }
 
+fn absence_of(object: ResourceId) -> Observation {
+    Observation { object, found: ObservedState::Absent, version: None, listing: None }
+}
+
 impl Provider for DryRunProvider {
     fn watch(&self, mut specs: Vec<WatchSpec>) {
+        // What the plan has deleted may still be read, as a Cluster is by its last parts.
+        let gone = specs.iter().filter(|spec| lock(&self.deleted).contains(&spec.object));
+        gone.for_each(|spec| self.first_observations.engine.send(vec![absence_of(spec.object.clone())]));
         specs.retain(|spec| !lock(&self.written).contains(&spec.object));
         lock(&self.first_observations.awaited).extend(specs.iter().map(|spec| spec.object.clone()));
         self.real.watch(specs);
@@ -100,12 +107,7 @@ impl Provider for DryRunProvider {
             }
             if matches!(result.outcome, Outcome::Deleted | Outcome::AlreadyGone) {
                 lock(&deleted).insert(object.clone());
-                sender.send(vec![Observation {
-                    object,
-                    found: ObservedState::Absent,
-                    version: None,
-                    listing: None,
-                }]);
+                sender.send(vec![absence_of(object)]);
             }
             WriteResult { version: None, ..result }
         })

@@ -12,6 +12,7 @@ use wherefore_model::object::{group_of, items, text};
 use super::machines;
 use crate::catalog::{is_cluster_api, is_cluster_api_template};
 use crate::composer::{self, CLUSTER, CLUSTER_CLASS};
+use crate::kubernetes::names::is_dns_subdomain;
 use crate::kubernetes::references::references;
 
 const CLUSTER_NAME_LABEL: &str = "cluster.x-k8s.io/cluster-name";
@@ -83,7 +84,22 @@ pub fn stands_on(id: &ResourceId, object: &Value) -> Vec<ResourceId> {
     // Where two forms fit one field, the later is the one that knows its namespace or its group.
     let by_field: HashMap<_, _> =
         references(id, object).into_iter().map(|found| (found.path, found.to)).collect();
-    Vec::from_iter(BTreeSet::from_iter(by_field.into_values().filter(|referent| !is_cluster(referent))))
+    let referents = by_field.into_values().filter(|referent| !is_cluster(referent));
+    Vec::from_iter(BTreeSet::from_iter(referents.chain(secrets_in_variables(id, object))))
+}
+
+/// A class's patches say where a variable goes. Only its name tells that it stands for a Secret.
+fn secrets_in_variables(id: &ResourceId, cluster: &Value) -> Vec<ResourceId> {
+    let secret = |variable: &Value| {
+        let (name, value) = (text(variable, "/name").to_lowercase(), &variable["value"]);
+        let speaks_of_one = ["secret", "cred", "identityref"].iter().any(|word| name.contains(word));
+        let named = value
+            .as_str()
+            .or(value["name"].as_str())
+            .filter(|named| speaks_of_one && is_dns_subdomain(named))?;
+        Some(ResourceId::new(&id.target, "", "Secret", &id.namespace, named))
+    };
+    items(cluster, "/spec/topology/variables").iter().filter_map(secret).collect()
 }
 
 pub fn control_plane_of(id: &ResourceId, cluster: &Value) -> Option<ResourceId> {

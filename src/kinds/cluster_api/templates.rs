@@ -3,7 +3,7 @@
 use serde_json::Value;
 use wherefore_model::ResourceId;
 
-use crate::is_cluster_api_template;
+use crate::{is_cluster_api, is_cluster_api_template};
 
 /// Whether its content must not change, though nothing in the object says so.
 pub fn is_immutable_by_convention(id: &ResourceId) -> bool {
@@ -37,5 +37,26 @@ pub fn successor_may_have_any_name(id: &ResourceId) -> bool {
 pub fn keep_immutable_content(request: &mut Value, live: &Value) {
     if live["spec"].is_object() {
         request["spec"] = live["spec"].clone();
+    }
+}
+
+/// What kubeadm's bootstrap provider assumes where the field is missing. Newer releases no longer fill these in.
+pub(super) const KUBEADM_DEFAULTS: [(&str, &str); 2] =
+    [("format", "cloud-config"), ("imagePullPolicy", "IfNotPresent")];
+
+/// Takes out what means the same whether or not it is written.
+pub fn drop_implied_defaults(id: &ResourceId, object: &mut Value) {
+    fn drop_below(value: &mut Value) {
+        let Some(members) = value.as_object_mut() else { return };
+        members.retain(|key, member| {
+            let had_content = member.as_object().is_some_and(|below| !below.is_empty());
+            drop_below(member);
+            let is_emptied = had_content && member.as_object().is_some_and(|below| below.is_empty());
+            !is_emptied && !KUBEADM_DEFAULTS.iter().any(|(field, default)| key == field && member == default)
+        });
+    }
+    if is_cluster_api(&id.group) && id.kind.starts_with("KubeadmConfig") {
+        let spec = if is_cluster_api_template(id) { "/spec/template/spec" } else { "/spec" };
+        object.pointer_mut(spec).into_iter().for_each(drop_below);
     }
 }

@@ -21,6 +21,7 @@ const MACHINE_FIELDS: [&str; 3] = ["spec.template", "spec.rolloutAfter", "spec.r
 /// A Kubernetes version as providers write it: `v1.32.1`, `1.32`, `v1.32.1-eks-5d632ec` or `v1.32.1+rke2r1`.
 #[derive(Clone, Debug, PartialEq)]
 pub struct KubernetesVersion {
+    major: u64,
     minor: u64,
     patch: Option<u64>,
     text: String,
@@ -29,16 +30,25 @@ pub struct KubernetesVersion {
 impl KubernetesVersion {
     pub fn parse(text: &str) -> Option<Self> {
         let numbers = text.trim_start_matches('v').split(['-', '+']).next()?;
-        let mut numbers = numbers.strip_prefix("1.")?.split('.').map(str::parse);
-        let (minor, patch) = (numbers.next()?.ok()?, numbers.next().transpose().ok()?);
+        let mut numbers = numbers.split('.').map(str::parse);
+        let (major, minor) = (numbers.next()?.ok()?, numbers.next()?.ok()?);
+        let patch = numbers.next().transpose().ok()?;
         // EKS chooses the patch itself.
-        Some(Self { minor, patch: patch.filter(|_| !text.contains("-eks")), text: text.into() })
+        Some(Self { major, minor, patch: patch.filter(|_| !text.contains("-eks")), text: text.into() })
     }
 
     /// One without a patch number is level with every patch of its minor version.
     pub(super) fn compare(&self, other: &Self) -> Ordering {
         let by_patch = self.patch.zip(other.patch).map_or(Ordering::Equal, |(own, other)| own.cmp(&other));
-        self.minor.cmp(&other.minor).then(by_patch)
+        self.release().cmp(&other.release()).then(by_patch)
+    }
+
+    fn release(&self) -> (u64, u64) {
+        (self.major, self.minor)
+    }
+
+    fn is_more_than(&self, minor_versions: u64, above: &Self) -> bool {
+        self.release() > (above.major, above.minor.saturating_add(minor_versions))
     }
 
     fn build(&self) -> Option<&str> {
@@ -55,7 +65,7 @@ impl KubernetesVersion {
 
     fn is_too_old_for(&self, control_plane: &Self) -> bool {
         let skew = if self.minor < FIRST_WITH_THAT_SKEW { KUBELET_SKEW - 1 } else { KUBELET_SKEW };
-        self.minor.saturating_add(skew) < control_plane.minor
+        control_plane.is_more_than(skew, self)
     }
 }
 
@@ -96,6 +106,20 @@ pub fn reported_version(control_plane: &Value) -> Option<KubernetesVersion> {
     KubernetesVersion::parse(text(oldest, "/version"))
 }
 
+pub fn newest_reported_version(control_plane: &Value) -> Option<KubernetesVersion> {
+    KubernetesVersion::parse(text(items(control_plane, "/status/versions").last()?, "/version"))
+}
+
+/// Whether its status says outright that some of its machines are still to be replaced.
+pub fn is_rolling_out(id: &ResourceId, live: &Value) -> bool {
+    let status = &live["status"];
+    let updated = status["upToDateReplicas"].as_i64().or(status["updatedReplicas"].as_i64());
+    let lists = ["/status/conditions", "/status/v1beta2/conditions"].map(|list| items(live, list));
+    (has_kubelets(id) || sets_control_plane_version(id))
+        && (updated.is_some_and(|updated| Some(updated) < status["replicas"].as_i64())
+            || lists.concat().iter().any(|found| found["type"] == "RollingOut" && found["status"] == "True"))
+}
+
 /// The version of a topology that is up, for when its control plane can't be asked.
 pub fn version_of_running_topology(id: &ResourceId, cluster: &Value) -> Option<KubernetesVersion> {
     let status = &cluster["status"];
@@ -114,8 +138,8 @@ impl ControlPlaneVersions {
     /// Why a group can't have this version, now or once the control plane has got where it is going.
     pub fn skew_of_group(&self, group: &KubernetesVersion) -> Option<String> {
         let known = [&self.wanted, &self.reported].into_iter().flatten();
-        let newest = known.max_by_key(|version| version.minor)?;
-        if group.minor > newest.minor {
+        let newest = known.max_by_key(|version| version.release())?;
+        if group.release() > newest.release() {
             return Some(format!("{group} is newer than its control plane's {newest}"));
         }
         let running = self.reported.as_ref().unwrap_or(newest);
@@ -133,22 +157,27 @@ impl ControlPlaneVersions {
         }
     }
 
-    /// Why the control plane can't go from the version that it reports to the one that is wanted.
-    pub fn skew_of_step(&self) -> Option<String> {
+    /// Why the control plane can't go to the wanted version. In the middle of an upgrade it may list a `newest` too.
+    pub fn skew_of_step(&self, newest: Option<&KubernetesVersion>) -> Option<String> {
         let (wanted, reported) = self.wanted.as_ref().zip(self.reported.as_ref())?;
-        match wanted.minor.checked_sub(reported.minor) {
-            None => Some(format!("{wanted} would take the control plane back from {reported}")),
-            Some(2..) => {
-                Some(format!("{wanted} would skip a minor version: the control plane runs {reported}"))
-            }
-            Some(_) => None,
+        let newest = newest.unwrap_or(reported);
+        if wanted.release() < newest.release() {
+            return Some(format!("{wanted} would take the control plane back from {newest}"));
         }
+        wanted
+            .is_more_than(1, reported)
+            .then(|| format!("{wanted} would skip a minor version: the control plane runs {reported}"))
+    }
+
+    /// Whether it is asked for a version that it does not report yet.
+    pub fn is_upgrading(&self) -> bool {
+        self.wanted.as_ref().is_some_and(|wanted| self.is_behind(wanted))
     }
 
     /// Why the wanted version would leave this group outside the policy.
     pub fn skew_beside(&self, group: &ResourceId, version: &KubernetesVersion) -> Option<String> {
         let wanted = self.wanted.as_ref()?;
-        if version.minor > wanted.minor {
+        if version.release() > wanted.release() {
             return Some(format!("{wanted} is older than the {version} of {group}"));
         }
         version

@@ -105,3 +105,14 @@ fn replicas_are_left_to_an_external_autoscaler() {
     edge.apply();
     assert_eq!(edge.sandbox.replicas("machinepool/edge-mp-0"), 9);
 }
+
+#[test]
+fn taking_the_autoscaler_away_says_at_once_what_the_declared_number_would_delete() {
+    let mut edge = Edge::new("autoscaler-dropped");
+    edge.set("MachinePool", "metadata", "annotations", json!({"cluster.x-k8s.io/replicas-managed-by": ""}));
+    edge.apply();
+    edge.sandbox.patch("machinepool/edge-mp-0", json!({"spec": {"replicas": 7}}));
+    edge.apply();
+    edge.set("MachinePool", "metadata", "annotations", json!({}));
+    edge.sandbox.apply(&[ClusterManifests::to_yaml(&edge.objects)], "").exits(1).says("5 of its 7 machines");
+}

@@ -3,6 +3,7 @@
 use serde_json::json;
 
 use super::{ApiVersion, Fleet, eventually, of_kind};
+use crate::support::Daemon;
 
 #[test]
 fn a_held_cluster_keeps_all_its_parts() {
@@ -77,4 +78,35 @@ fn a_cluster_does_not_take_along_what_others_use() {
     fleet.run("delete cluster/edge --with-parts --allow-cascade").exits(0);
     assert!(!fleet.exists("cluster/edge"));
     fleet.run("status cluster/core --with-parts").says("Secret shared-parts/edge-credentials");
+}
+
+#[test]
+fn a_dry_run_of_a_deletion_ends_by_itself() {
+    let fleet = Fleet::start(ApiVersion::V1Beta1, "dry-deletion");
+    fleet.running("edge");
+    let mut deletion =
+        fleet.command("delete cluster/edge --with-parts --allow-cascade --dry-run --timeout 24h");
+    Daemon::spawn(deletion.stdout(std::process::Stdio::null())).ends_well();
+    assert!(fleet.exists("cluster/edge"));
+}
+
+#[test]
+fn a_cluster_that_is_never_pruned_keeps_its_parts() {
+    let fleet = Fleet::start(ApiVersion::V1Beta1, "never-pruned");
+    let (mut edge, core) = (fleet.cluster("edge").objects(), fleet.cluster("core").objects());
+    edge[0]["metadata"]["annotations"] = json!({"wherefore.dev/prune": "never"});
+    fleet.declare_objects(&[edge, core.clone()].concat(), "--set fleet").exits(0);
+    let pruned = fleet.declare_objects(&core, "--set fleet --prune --allow-cascade").exits(0);
+    pruned.says("kept with Cluster never-pruned/edge");
+    assert_eq!(fleet.deletions(), [""; 0]);
+}
+
+#[test]
+fn a_cluster_is_not_deleted_in_the_middle_of_its_move() {
+    let fleet = Fleet::start(ApiVersion::V1Beta1, "deleted-in-move");
+    fleet.running("edge");
+    let marked = json!({"clusterctl.cluster.x-k8s.io/delete-for-move": ""});
+    fleet.patch("cluster/edge", json!({"metadata": {"annotations": marked}, "spec": {"paused": true}}));
+    fleet.run("delete cluster/edge --with-parts --allow-cascade").exits(1).says("is being moved");
+    assert_eq!(fleet.deletions(), [""; 0]);
 }

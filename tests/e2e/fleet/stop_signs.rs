@@ -113,3 +113,17 @@ fn a_cluster_is_shown_paused_and_resumed_with_its_own_parts() {
     fleet.run(&format!("status {GROUP} --with-parts")).exits(2).says("is no Cluster");
     fleet.run("status --with-parts").exits(2);
 }
+
+#[test]
+fn forgetting_a_vanished_cluster_alone_brings_none_of_its_parts_back() {
+    let fleet = Fleet::start(ApiVersion::V1Beta1, "forgotten-alone");
+    let objects = fleet.cluster("edge").objects();
+    // Nothing watches, so the labels and owners that the parts get are never seen.
+    fleet.declare_objects(&objects, "").exits(0);
+    fleet.comes_to("machinedeployment/edge-md-0", "/status/readyReplicas", 2);
+    fleet.controllers.move_away("edge");
+    fleet.run("forget cluster/edge").exits(0);
+    fleet.declare_objects(&objects[1..], "").exits(1).says("has vanished");
+    assert!(!fleet.exists("kubeadmcontrolplane/edge") && !fleet.exists("dockercluster/edge"));
+    fleet.run("forget cluster/edge --with-parts").exits(0).says("7 forgotten");
+}

@@ -1,6 +1,6 @@
 //! The control plane goes first, and no version leaves the skew policy.
 
-use super::{ApiVersion, Fleet, NEW, OLD};
+use super::{ApiVersion, Fleet, NEW, OLD, of_kind};
 
 const GROUP: &str = "machinedeployment/edge-md-0";
 
@@ -101,4 +101,35 @@ fn a_rollback_does_not_downgrade_a_control_plane_unasked() {
         .says("would take the control plane back from v1.32.1");
     fleet.run(&format!("rollback --to {before} --allow-skew")).exits(0);
     assert_eq!(fleet.live("cluster/edge")["spec"]["topology"]["version"], OLD);
+}
+
+#[test]
+fn a_pool_without_a_version_gets_its_new_image_after_the_control_plane() {
+    let fleet = Fleet::start(ApiVersion::V1Beta1, "unversioned-pool");
+    let declare = |version, image, flags| {
+        let mut objects = fleet.cluster("edge").with_pool(1).versions(version, OLD).objects();
+        of_kind(&mut objects, "MachinePool")["spec"]["template"]["spec"]
+            .as_object_mut()
+            .unwrap()
+            .remove("version");
+        of_kind(&mut objects, "DockerMachinePool")["spec"]["template"]["customImage"] =
+            serde_json::Value::from(image);
+        fleet.declare_objects(&objects, flags)
+    };
+    declare(OLD, "node:1", "--wait").exits(0);
+    declare("v1.33.0", "node:3", "").exits(1).says("would skip a minor version");
+    assert_eq!(fleet.live("dockermachinepool/edge-mp-0")["spec"]["template"]["customImage"], "node:1");
+    declare(NEW, "node:2", "").exits(0).says("2 updated");
+}
+
+#[test]
+fn spelling_out_what_kubeadm_assumes_rolls_nothing() {
+    let fleet = Fleet::start(ApiVersion::V1Beta2, "kubeadm-defaults");
+    let mut objects = fleet.running("edge").objects();
+    let spec = &mut of_kind(&mut objects, "KubeadmConfigTemplate")["spec"]["template"]["spec"];
+    spec["format"] = "cloud-config".into();
+    spec["joinConfiguration"]["nodeRegistration"]["imagePullPolicy"] = "IfNotPresent".into();
+    fleet.declare_objects(&objects, "").exits(0).never_says("renamed");
+    of_kind(&mut objects, "KubeadmConfigTemplate")["spec"]["template"]["spec"]["format"] = "ignition".into();
+    fleet.declare_objects(&objects, "").exits(0).says("1 renamed");
 }

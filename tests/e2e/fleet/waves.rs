@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use super::{ApiVersion, ClusterManifests, Fleet, NEW, OLD, eventually};
+use super::{ApiVersion, ClusterManifests, Fleet, NEW, OLD, eventually, of_kind};
 
 /// Not in the order of their names.
 const NAMES: [&str; 4] = ["west", "east", "south", "north"];
@@ -60,6 +60,10 @@ fn a_failure_stops_the_rest_though_there_is_room_until_it_is_left_out() {
     fleet.run("why cluster/south").says("Cluster stopped-waves/west");
     assert_eq!(fleet.live("cluster/south")["spec"]["topology"]["version"], OLD);
 
+    let edited_class = fleet.cluster("any").with_topology("small").image("node:2").class_yaml();
+    fleet.write("class.yaml", &edited_class);
+    fleet.run("plan -f class.yaml").exits(1).says("all its Clusters at once");
+
     fleet.run("apply -f app.yaml --max-rolling 2 --exclude west --wait").exits(0);
     assert_eq!(fleet.live("cluster/north")["spec"]["topology"]["version"], NEW);
 }
@@ -107,4 +111,69 @@ fn a_cluster_keeps_waiting_through_other_edits_until_its_roll_is_taken_back() {
 
     fleet.declare(&[&east], "").exits(0);
     fleet.declare(&[&east.image("node:2")], "").exits(0).says("2 renamed, 2 updated");
+}
+
+#[test]
+fn a_held_deletion_or_a_pause_keeps_the_turn_and_stops_the_rest() {
+    let fleet = Fleet::start(ApiVersion::V1Beta1, "turn-kept");
+    let clusters = ["west", "east", "north"].map(|name| fleet.cluster(name));
+    fleet.declare(&clusters.each_ref(), "--wait").exits(0);
+    let _daemon = fleet.daemon();
+    fleet.controllers.hold_rollouts("west");
+    let clusters = clusters.map(|cluster| cluster.version(NEW));
+    fleet.declare(&clusters.each_ref(), "--max-rolling 1 --timeout 1s").exits(1);
+    fleet.comes_to("kubeadmcontrolplane/west", "/spec/version", NEW);
+
+    fleet.patch("cluster/west", json!({"spec": {"paused": true}}));
+    fleet.comes_to_say("status kubeadmcontrolplane/east", "Cluster turn-kept/west: paused in Cluster API");
+    fleet.patch("cluster/west", json!({"spec": {"paused": null}}));
+    fleet.run("delete cluster/west --with-parts").exits(1);
+    fleet.comes_to_say("status kubeadmcontrolplane/east", "also deletes");
+    // One file again says nothing of the order.
+    let again = fleet.declare(&[&clusters[1]], "--max-rolling 1").exits(1);
+    again.says("Wave 2: Cluster turn-kept/east").says("Wave 3: Cluster turn-kept/north");
+    assert_eq!(fleet.control_plane_version("east"), OLD);
+}
+
+#[test]
+fn a_cluster_that_rolls_already_counts() {
+    let fleet = Fleet::start(ApiVersion::V1Beta2, "rolling-already");
+    let (west, east) = (fleet.cluster("west"), fleet.cluster("east"));
+    fleet.declare(&[&west, &east], "--wait").exits(0);
+    let _daemon = fleet.daemon();
+    fleet.controllers.hold_rollouts("east");
+    fleet.declare(&[&east.image("node:2")], "").exits(0);
+    eventually("the rollout has been seen", || {
+        fleet.json("show kubeadmcontrolplane/east")["status"]["replicas"] == 4
+    });
+    let both = [&west.image("node:2"), &east.image("node:2")];
+    fleet.declare(&both, "--max-rolling 1 --timeout 1s").exits(1);
+    fleet.comes_to_say(
+        "status machinedeployment/west-md-0",
+        "until Cluster rolling-already/east is healthy again",
+    );
+    fleet.controllers.release_rollouts("east");
+    fleet.declare(&both, "--wait").exits(0);
+    assert_eq!(fleet.controllers.most_rolling_at_once(), 1);
+}
+
+#[test]
+fn a_shared_template_alone_is_not_done_until_its_waves_are() {
+    let fleet = Fleet::start(ApiVersion::V1Beta1, "template-alone");
+    let (west, mut east) = (fleet.cluster("west").objects(), fleet.cluster("east").objects());
+    of_kind(&mut east, "MachineDeployment")["spec"]["template"]["spec"]["infrastructureRef"]["name"] =
+        "west-md-0".into();
+    fleet.declare_objects(&[west, east].concat(), "--wait").exits(0);
+    fleet.controllers.fail("east");
+    let mut template = fleet.cluster("west").image("node:2").objects();
+    template.retain(|object| {
+        object["kind"] == "DockerMachineTemplate" && object["metadata"]["name"] == "west-md-0"
+    });
+    for _ in 0..2 {
+        fleet.declare_objects(&template, "--max-rolling 1 --wait").exits(1).says("the waves have stopped");
+    }
+    fleet.controllers.recover("east");
+    fleet.comes_to("machinedeployment/east-md-0", "/status/phase", "Running");
+    fleet.declare_objects(&template, "--max-rolling 1 --wait").exits(0);
+    assert_eq!(fleet.live("machinedeployment/west-md-0")["metadata"]["generation"], 2);
 }

@@ -108,6 +108,18 @@ impl<'a> DecisionContext<'a> {
 
     /// Like a Cluster, it stays while it is needed, whatever is allowed. Credentials and classes outlast the Cluster.
     pub(in crate::plan) fn cluster_in_the_way(&self) -> Option<Skip> {
+        let is_moving = |id: &&ResourceId| {
+            self.state.resources.get(id).and_then(|found| state_of(id, found)) == Some(ClusterState::Moving)
+        };
+        if let Some(of) = self
+            .cluster()
+            .into_iter()
+            .chain([self.id])
+            .filter(|id| self.state.managed(id).is_some())
+            .find(is_moving)
+        {
+            return Some(Skip::Held(Hold::Cluster { of: of.clone(), state: ClusterState::Moving }));
+        }
         if let Some((_, user)) = self.stood_on_by() {
             return Some(Skip::Held(Hold::InUse { by: user.clone() }));
         }

@@ -81,6 +81,11 @@ impl Membership {
             _ => false,
         };
         if has_changed {
+            // A Cluster that is no longer managed has left its name with these.
+            let ties = self.ties.get(id).filter(|_| is_cluster(id) && resource.desired.declared.is_none());
+            for part in ties.map(|ties| ties.stands_on.clone()).unwrap_or_default() {
+                self.declare(state, &part, state.resources.get(&part).and_then(manifest_of));
+            }
             self.declare(state, id, manifest_of(resource));
         }
         has_changed

@@ -5,16 +5,17 @@ mod membership;
 mod upgrades;
 mod waves;
 
+use wherefore_kinds as kinds;
 use wherefore_kinds::cluster_api::parts::is_cluster;
 use wherefore_kinds::cluster_api::upgrades::{self as versions, can_scale_apart};
-use wherefore_model::{Document, Hold, ResourceId, Skip, Verb, object, ownership};
+use wherefore_model::{Document, Hold, ResourceId, Skip, Until, Verb, object, ownership};
 
 pub use self::membership::Membership;
 use super::converge::{PlannedWrite, Proposal};
 use super::gate::Withheld;
 use super::intent::Intent;
 use super::{DecisionContext, Planner};
-use crate::state::LiveObject;
+use crate::state::{LiveObject, Resource};
 
 impl<'a> DecisionContext<'a> {
     /// The one Cluster that it belongs to. A Cluster is its own.
@@ -63,7 +64,9 @@ impl<'a> DecisionContext<'a> {
     fn out_of_order(&self, verb: Verb, intent: &Intent) -> Option<Skip> {
         // Its new image may be for the pool's new version.
         if let Some(pool) = self.pool().filter(|_| self.rolls(verb, intent))
-            && let Some(skip) = pool.intent().ok().and_then(|intent| pool.out_of_order(Verb::Update, &intent))
+            && let Some(skip) =
+                (pool.intent().ok().and_then(|intent| pool.out_of_order(Verb::Update, &intent)))
+                    .or_else(|| pool.unversioned_during_upgrade())
         {
             return Some(skip);
         }
@@ -127,6 +130,32 @@ impl Planner {
             && self.state.managed(id).is_none()
             && self.state.is_cluster(&id.target)
             && self.membership.readers_of(id).any(|reader| self.state.managed(reader).is_some())
+    }
+
+    /// What a decision for this part could not read of its cluster.
+    pub fn unreadable_in_cluster(&self, id: &ResourceId) -> Option<&ResourceId> {
+        let (id, _) = self.state.resources.get_key_value(id).filter(|_| kinds::is_cluster_api(&id.group))?;
+        let is_unreadable = |input: &&ResourceId| {
+            self.state.resources.get(input).is_some_and(|found| found.observed.unreadable.is_some())
+        };
+        self.context(id)?.cluster_inputs().find(is_unreadable)
+    }
+
+    /// The parts that have still to follow a rename of this resource, or to finish the roll that it began.
+    pub fn unfinished_followers(&self, id: &ResourceId) -> Vec<&ResourceId> {
+        if !self.membership.knows(id)
+            || self.state.managed(id).is_none_or(|resource| resource.rename.current.is_none())
+        {
+            return Vec::new();
+        }
+        let is_rolling = |part| {
+            self.state.waves.values().flat_map(|waves| &waves.rolling).any(|turn| turn.rolled.contains(part))
+        };
+        let waits = |part| {
+            let skip = self.state.managed(part).and_then(Resource::skip);
+            matches!(skip, Some(Skip::Waiting { on }) if on.iter().any(|wait| matches!(wait.until, Until::Turn | Until::Upgraded)))
+        };
+        self.followers(id).into_iter().filter(|part| waits(part) || is_rolling(*part)).collect()
     }
 
     /// No edge need lead from a Cluster or its control plane to the parts that read them, nor back.

@@ -2,8 +2,8 @@
 
 use wherefore_kinds::cluster_api::parts::is_cluster;
 use wherefore_kinds::cluster_api::upgrades::{
-    ControlPlaneVersions, KubernetesVersion, has_kubelets, reported_version, sets_control_plane_version,
-    version, version_of_running_topology,
+    ControlPlaneVersions, KubernetesVersion, has_kubelets, newest_reported_version, reported_version,
+    sets_control_plane_version, version, version_of_running_topology,
 };
 use wherefore_model::{Health, ResourceId, Skip, Until, Wait};
 
@@ -70,7 +70,7 @@ impl<'a> DecisionContext<'a> {
         // Until it has reported, nothing runs that the groups' manifests could not still change.
         let version_of = if reported.is_some() { live_version } else { wanted_version };
         let versions = ControlPlaneVersions { wanted: Some(new), reported };
-        versions.skew_of_step().or_else(|| {
+        versions.skew_of_step(newest_reported_version(&live).as_ref()).or_else(|| {
             let members = self.planner.membership.members_of(self.cluster()?).into_iter();
             let mut groups = members.filter(|id| has_kubelets(id) && self.state.managed(id).is_some());
             groups.find_map(|group| versions.skew_beside(group, &version_of(self.state, group)?))
@@ -86,7 +86,17 @@ impl<'a> DecisionContext<'a> {
     }
 
     pub(super) fn ahead_of_control_plane(&self, intent: &Intent) -> Option<Skip> {
-        let control_plane = self.control_plane_behind(&self.new_version(intent)?)?;
+        self.wait_for_upgrade_of(self.control_plane_behind(&self.new_version(intent)?)?)
+    }
+
+    /// A managed pool may name no version, and have one only by its image.
+    pub(super) fn unversioned_during_upgrade(&self) -> Option<Skip> {
+        let is_due =
+            wanted_version(self.state, self.id).is_none() && self.control_plane_versions()?.is_upgrading();
+        self.wait_for_upgrade_of(self.control_plane().filter(|_| is_due)?)
+    }
+
+    fn wait_for_upgrade_of(&self, control_plane: &ResourceId) -> Option<Skip> {
         let is_assumed = self.planner.is_assumed(control_plane) || self.upgrade_of_topology_is_assumed();
         (!is_assumed).then(|| Skip::Waiting {
             on: vec![Wait { resource: control_plane.clone(), until: Until::Upgraded }],

@@ -1,11 +1,14 @@
 //! Under `--max-rolling`, a Cluster replaces machines only in its turn. Turns begin and end by events of their own,
 //! so the time that a stall takes reaches no decision.
 
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 use jiff::{SignedDuration, Timestamp};
 use wherefore_kinds as kinds;
-use wherefore_kinds::cluster_api::parts::is_control_plane;
+use wherefore_kinds::cluster_api::marks::is_paused;
+use wherefore_kinds::cluster_api::parts::{is_class, is_control_plane};
+use wherefore_kinds::cluster_api::upgrades::is_rolling_out;
 use wherefore_kinds::kubernetes::reports::has_no_status;
 use wherefore_model::{
     Action, EventKind, Health, Hold, NewEvent, ResourceId, Seq, Skip, Trouble, Turn, TurnStep, Until, Verb,
@@ -24,11 +27,14 @@ const SETTLING: SignedDuration = SignedDuration::from_secs(3);
 
 impl DecisionContext<'_> {
     pub(super) fn out_of_turn(&self, verb: Verb, intent: &Intent) -> Option<Skip> {
-        if self.state.waves.values().any(|waves| waves.classes.contains(self.id)) && self.rolls(verb, intent)
-        {
+        let is_limited = |waves: &Waves| {
+            let users = self.planner.membership.clusters_on(self.id);
+            waves.classes.contains(self.id) || waves.waiting.iter().any(|cluster| users.contains(cluster))
+        };
+        if is_class(self.id) && self.state.waves.values().any(is_limited) && self.rolls(verb, intent) {
             return Some(Skip::Held(Hold::blocked(
                 "this would replace the machines of all its Clusters at once, whatever --max-rolling says",
-                "declare the change as a new class, and move the Clusters to it; or apply without --max-rolling",
+                "declare the change as a new class, and move the Clusters to it; or apply without --max-rolling, once none of them waits for its turn",
             )));
         }
         let cluster = self.cluster().filter(|cluster| self.state.waves_awaited_by(cluster).is_some())?;
@@ -130,13 +136,36 @@ impl Planner {
             && self.declared_members(cluster).all(has_its_intent)
     }
 
+    /// A deletion is no part of a rollout, unless it is that of the Cluster or of what has begun to roll.
     fn declared_members<'a>(
         &'a self,
         cluster: &'a ResourceId,
     ) -> impl Iterator<Item = (&'a ResourceId, &'a Resource)> {
-        let members = self.membership.members_of(cluster).into_iter();
-        members
-            .filter_map(|id| Some((id, self.state.managed(id).filter(|member| member.wanted().is_some())?)))
+        let turn = self.state.waves.values().find_map(|waves| waves.turn_of(cluster));
+        let members = self
+            .membership
+            .members_of(cluster)
+            .into_iter()
+            .filter_map(|id| Some((id, self.state.managed(id)?)));
+        members.filter(move |(id, member)| {
+            member.wanted().is_some() || *id == cluster || turn.is_some_and(|turn| turn.rolled.contains(id))
+        })
+    }
+
+    /// The turn of a Cluster that was last seen to be replacing machines, though no waves began that.
+    pub fn turn_under_way(&self, cluster: &ResourceId) -> Option<Turn> {
+        let rolling = self.declared_members(cluster).filter_map(|(id, member)| {
+            let seen = member.observed.live.as_ref()?;
+            is_rolling_out(id, &seen.object.as_ref()?.document.value()).then_some((id, seen))
+        });
+        let (rolled, seen): (BTreeSet<_>, Vec<_>) = rolling.map(|(id, seen)| (id.clone(), seen)).unzip();
+        Some(Turn {
+            cluster: cluster.clone(),
+            seq: seen.first()?.seq,
+            time: self.state.time,
+            rolled,
+            trouble: None,
+        })
     }
 
     fn step_of(&self, turn: &Turn, now: Timestamp) -> Option<TurnStep> {
@@ -152,8 +181,12 @@ impl Planner {
         };
         let changed = members.iter().filter_map(|(_, member)| Some(member.observed.live.as_ref()?.time));
         let has_stalled = now.duration_since(changed.fold(turn.time, Timestamp::max)) >= STALL;
+        let cluster = self.state.resources.get(&turn.cluster).and_then(Resource::object);
         let trouble = match open.iter().find(|(_, member)| has_failed(member)) {
             Some((id, _)) => Some(Trouble::Failed((*id).clone())),
+            None if cluster.is_some_and(|live| is_paused(&turn.cluster, &live.document)) => {
+                Some(Trouble::Failed(turn.cluster.clone()))
+            }
             None if has_stalled => {
                 let unwell = open.iter().find(|(_, member)| is_carried_out(member));
                 Some(Trouble::Stalled((*unwell.map_or(first, |(id, _)| id)).clone()))

@@ -4,10 +4,12 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::Value;
 use wherefore_kinds::cluster_api::marks::is_marked_for_move;
-use wherefore_kinds::cluster_api::parts::{cluster_named_by, control_plane_of, is_cluster};
-use wherefore_model::{Action, Event, EventKind, ResourceId, Turn, TurnStep, Waves};
+use wherefore_kinds::cluster_api::parts::{
+    cluster_named_by, control_plane_of, is_cluster, is_made_to_be_shared,
+};
+use wherefore_model::{Action, Event, EventKind, ResourceId, Skip, Turn, TurnStep, Waves};
 
-use crate::state::{InCluster, Resource};
+use crate::state::{InCluster, Resource, State};
 
 /// To be called when `object` has become the live one.
 pub fn follow(id: &ResourceId, resource: &mut Resource, object: &Value) {
@@ -20,6 +22,23 @@ pub fn follow(id: &ResourceId, resource: &mut Resource, object: &Value) {
         is_marked_for_move: is_marked_for_move(object),
     };
     resource.observed.in_cluster = (said != InCluster::default()).then(|| Box::new(said));
+}
+
+impl State {
+    /// To be called before a Cluster's manifest is dropped. Only that may have said what its parts are.
+    pub(super) fn leave_cluster_to_its_parts(&mut self, id: &ResourceId, event: &EventKind) {
+        if !is_cluster(id) || !matches!(event, EventKind::Forgotten | EventKind::Skipped(Skip::Gone)) {
+            return;
+        }
+        let declared = self.managed(id).and_then(|cluster| cluster.desired.declared.as_ref());
+        for part in declared.map(|desired| desired.refers_to.clone()).unwrap_or_default() {
+            if self.managed(&part).is_some() && !is_made_to_be_shared(&part) {
+                let said =
+                    &mut self.resources.get_or_insert_with(&part, Resource::default).observed.in_cluster;
+                said.get_or_insert_default().cluster = Some(id.clone());
+            }
+        }
+    }
 }
 
 pub fn follow_waves(all: &mut BTreeMap<String, Waves>, event: &Event) {

@@ -4,6 +4,7 @@ use serde_json::json;
 
 use super::Reach;
 use super::edits::Edit;
+use crate::cluster_api::templates::KUBEADM_DEFAULTS;
 
 const KUBEADM: &str = "spec.kubeadmConfigSpec";
 
@@ -98,8 +99,9 @@ fn of_kubeadm_settings(edit: &Edit, is_converted: bool) -> Option<Reach> {
 fn spells_out_default(edit: &Edit) -> bool {
     let key = edit.field.rsplit('.').next().unwrap_or_default();
     let defaults = match key {
-        "format" => vec![json!("cloud-config")],
-        "imagePullPolicy" => vec![json!("IfNotPresent")],
+        _ if let Some((_, default)) = KUBEADM_DEFAULTS.iter().find(|(field, _)| *field == key) => {
+            vec![json!(default)]
+        }
         // With no list at all, kubeadm adds the control plane's taint.
         "taints" => Vec::new(),
         _ => vec![json!([]), json!({})],

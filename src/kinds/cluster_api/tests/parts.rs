@@ -57,6 +57,17 @@ fn a_cluster_stands_on_its_class_in_either_api_version() {
 }
 
 #[test]
+fn a_topology_stands_on_the_secrets_that_its_variables_name() {
+    let variables = json!([
+        {"name": "credsSecretName", "value": "a"},
+        {"name": "identityRef", "value": {"name": "b", "cloudName": "main"}},
+        {"name": "region", "value": "c"},
+    ]);
+    let cluster = object(CORE, "Cluster", json!({"topology": {"variables": variables}}));
+    assert_eq!(stood_on(&cluster), ["/secret/fleet/a", "/secret/fleet/b"]);
+}
+
+#[test]
 fn an_object_names_its_cluster_in_any_of_four_ways() {
     let with_metadata = |key: &str, value: Value| {
         let mut secret = object("v1", "Secret", Value::Null);

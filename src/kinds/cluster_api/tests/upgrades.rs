@@ -47,6 +47,7 @@ fn a_kubelet_is_never_newer_and_at_most_three_minor_versions_older() {
         ("v1.27.0", "v1.27.0", "v1.24.0", false),
         ("v1.31.4", "v1.31.4", "v1.27.9", false),
         ("v1.31.4", "v1.31.4", "v1.32.0", false),
+        ("v1.31.4", "v1.31.4", "v11.31.4", false),
         ("", "v1.31.4", "v1.33.0", false),
         ("", "", "v1.33.0", true),
     ] {
@@ -60,12 +61,19 @@ fn a_kubelet_is_never_newer_and_at_most_three_minor_versions_older() {
 
 #[test]
 fn a_control_plane_goes_up_one_minor_version_at_a_time() {
-    for (wanted, is_allowed) in
-        [("v1.31.2", true), ("v1.32.0", true), ("1.32", true), ("v1.33.0", false), ("v1.30.9", false)]
-    {
-        assert_eq!(control_plane("v1.31.4", wanted).skew_of_step().is_none(), is_allowed, "{wanted}");
+    for (wanted, is_allowed) in [
+        ("v1.31.2", true),
+        ("v1.32.0", true),
+        ("1.32", true),
+        ("v1.33.0", false),
+        ("v1.30.9", false),
+        ("v2.31.4", false),
+        ("v0.31.4", false),
+    ] {
+        assert_eq!(control_plane("v1.31.4", wanted).skew_of_step(None).is_none(), is_allowed, "{wanted}");
     }
-    assert_eq!(control_plane("", "v1.33.0").skew_of_step(), None);
+    assert_eq!(control_plane("", "v1.33.0").skew_of_step(None), None);
+    assert!(control_plane("v1.31.4", "v1.31.4").skew_of_step(Some(&version("v1.32.1"))).is_some());
 }
 
 #[test]
