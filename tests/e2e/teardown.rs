@@ -14,7 +14,7 @@ fn webhook(namespace: &str, group: &str, failure_policy: &str) -> String {
             "name": "guard.example.com", "admissionReviewVersions": ["v1"], "sideEffects": "None", "failurePolicy": failure_policy,
             "clientConfig": {"service": {"namespace": namespace, "name": "guard"}},
             "namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": namespace}},
-            "rules": [{"apiGroups": [group], "apiVersions": ["*"], "operations": ["CREATE"], "resources": ["*"]}],
+            "rules": [{"apiGroups": [group], "apiVersions": ["*"], "operations": ["CREATE"], "resources": ["*"], "scope": "Namespaced"}],
         }],
     });
     format!("---\n{configuration}\n")
