@@ -53,7 +53,7 @@ impl Accepted {
         let changed: HashSet<_> =
             declared.iter().map(|(id, _)| *id).chain(self.awaited.iter().filter(is_open)).collect();
         let given = self.clusters_in_order(membership);
-        let reached: HashSet<_> = changed.iter().flat_map(|id| membership.clusters_on(id)).collect();
+        let reached: HashSet<_> = changed.iter().flat_map(|id| membership.clusters_using(id)).collect();
         let (is_given, was_waiting) =
             (HashSet::<_>::from_iter(given.iter().copied()), HashSet::<_>::from_iter(&earlier.waiting));
         let has_all_waiting = earlier.waiting.iter().all(|cluster| is_given.contains(cluster));

@@ -129,9 +129,18 @@ impl Membership {
 
     /// Every Cluster that the resource belongs to, or that stands on it.
     pub fn clusters_on<'a>(&'a self, id: &'a ResourceId) -> BTreeSet<&'a ResourceId> {
-        let mut found = BTreeSet::new();
-        let _ = self.visit_clusters(id, false, LONGEST_CHAIN, &mut |cluster, _| {
-            found.insert(cluster);
+        self.clusters_above(id).into_iter().map(|(cluster, _)| cluster).collect()
+    }
+
+    /// Those of them that use it other than through a class or an identity.
+    pub fn clusters_using<'a>(&'a self, id: &'a ResourceId) -> impl Iterator<Item = &'a ResourceId> {
+        self.clusters_above(id).into_iter().filter(|(_, is_shared)| !is_shared).map(|(cluster, _)| cluster)
+    }
+
+    fn clusters_above<'a>(&'a self, id: &'a ResourceId) -> Vec<(&'a ResourceId, bool)> {
+        let mut found = Vec::new();
+        let _ = self.visit_clusters(id, false, LONGEST_CHAIN, &mut |cluster, is_shared| {
+            found.push((cluster, is_shared));
             ControlFlow::Continue(())
         });
         found
