@@ -100,6 +100,11 @@ impl Assignments {
             _ if closed == flag_end && next > closed && next == run_end(text, closed, is_blank) => next,
             _ => return None,
         };
+        // A command may go on in the next line.
+        let start = match text[start..].starts_with(b"\\\n") {
+            true => run_end(text, start + 2, is_blank),
+            false => start,
+        };
         let span = match values::opens_quote(text, start) {
             true => in_quotes(text, start, meaning)?,
             false => credential_in(text, self.word(text, start)?, meaning)?,

@@ -82,6 +82,7 @@ const ENDINGS: &[(&str, Option<Meaning>)] = &[
     ("smtpauthsecret", Some(Key)),
     ("secret", Some(KeyOrReference)),
     ("accesskey", Some(KeyOrReference)),
+    ("certificatekey", Some(KeyOrReference)),
     ("credentials", Some(KeyOrReference)),
     ("routingkey", Some(KeyOrReference)),
     ("servicekey", Some(KeyOrReference)),

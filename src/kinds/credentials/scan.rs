@@ -6,7 +6,7 @@ use super::secret_manifests::SecretManifests;
 use super::{powershell, shapes, urls};
 
 const IS_STOP: [bool; 256] = {
-    let stops = b":=>@$_-\nBJL";
+    let stops = b":=>@$_-.\nBJL";
     let mut table = [false; 256];
     let mut at = 0;
     while at < stops.len() {
@@ -40,6 +40,7 @@ pub fn scan(text: &[u8]) -> Vec<Span> {
             (b'-', b'-') => shapes::private_key(text, at).or_else(|| assignments.at_flag(text, at)),
             (b'-', b'A'..=b'Z') => powershell::argument(text, at).or_else(|| shapes::issued_token(text, at)),
             (b'-' | b'_', _) => shapes::issued_token(text, at),
+            (b'.', _) => shapes::bootstrap_token(text, at),
             (b'@', _) => urls::data_source_password(text, at),
             (b'$', _) => shapes::crypt_hash(text, at),
             (b'B', b'e') => shapes::bearer_token(text, at),

@@ -29,6 +29,17 @@ pub fn issued_token(text: &[u8], at: usize) -> Option<Span> {
     (rest.len() >= SHORTEST_ISSUED && is_random).then_some(start..at + 1 + rest.len())
 }
 
+/// A bootstrap token of kubeadm: an id of 6 characters, the dot at `at`, and a secret of 16.
+pub fn bootstrap_token(text: &[u8], at: usize) -> Option<Span> {
+    let (start, end) = (word_start(text, at.checked_sub(6)?)?, at + 17);
+    let (id, secret) = (&text[start..at], text.get(at + 1..end)?);
+    // A host's or a file's name may have two such parts among others.
+    let stands_alone = byte_before(text, start) != b'.'
+        && !is_base64_url(byte_at(text, end + usize::from(byte_at(text, end) == b'.')));
+    let fits = |byte: &u8| byte.is_ascii_lowercase() || byte.is_ascii_digit();
+    (stands_alone && id.iter().chain(secret).all(fits) && looks_generated(secret)).then_some(start..end)
+}
+
 /// What follows `Bearer`, with or without the header's name before it.
 pub fn bearer_token(text: &[u8], at: usize) -> Option<Span> {
     let rest = text[at..].strip_prefix(b"Bearer ")?;

@@ -58,6 +58,22 @@ fn json_at_any_level_of_escaping() {
 }
 
 #[test]
+fn what_lets_a_node_join_with_kubeadm() {
+    let key = "0fa1".repeat(16);
+    check(&[
+        &format!("kubeadm join --token «abcdef.faketoken0123456» --certificate-key «{key}»"),
+        &format!("kubeadm join --certificate-key=«{key}» --discovery-token-ca-cert-hash sha256:{key}"),
+        &format!("kubeadm join \\\n  --certificate-key \\\n  «{key}» \\\n  --control-plane"),
+        &format!("controlPlane:\n  certificateKey: «{key}»"),
+        "kubeadm token create «abcdef.0123456789abcdef» --ttl 0",
+        "«abcdef.0123456789abcdef»",
+        "could not use «abcdef.0123456789abcdef». Giving up",
+        "certificateKey: tls.key\nssl_certificate_key: /etc/tls/key\ncertificate-key: server-key",
+        "worker.0123456789abcdef.example.com a.worker.0123456789abcdef config.kubernetesclient",
+    ]);
+}
+
+#[test]
 fn commands_headers_and_connection_strings() {
     check(&[
         "export DB_PASS=«fake»; PGPASSWORD='«fa ke»' psql && run --token=«fake» -v",
