@@ -32,6 +32,9 @@ pub fn recorded_form(
     }
     let pasted = secrets::mask_pasted_tokens(vault, &mut object);
     let mut object = without_secrets(planner, vault, id, object, is_observed);
+    if !stack::is_stack(id) {
+        secrets::mask_quotes(vault, &mut object);
+    }
     let state = planner.state();
     if let Some(resource) = state.managed(id)
         && stack::is_stack(id)

@@ -84,6 +84,7 @@ mod risky_edits;
 mod rollback;
 mod schemas;
 mod secret_copies;
+mod secret_quotes;
 mod secrets;
 mod service;
 mod several_users;

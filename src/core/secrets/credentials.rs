@@ -13,6 +13,10 @@ use crate::storage::Vault;
 /// `postgres` would otherwise hide every name `postgres`.
 const GUESSED: &str = "credential ";
 
+pub(super) fn is_guessed(sealed: &str) -> bool {
+    sealed.strip_prefix(GUESSED).is_some_and(|credential| credential.parse::<Value>().is_ok())
+}
+
 fn as_sealed(credential: &Value) -> Value {
     format!("{GUESSED}{credential}").into()
 }

@@ -8,6 +8,7 @@ mod mask;
 mod parts;
 #[cfg(test)]
 mod plain_vault;
+mod quotes;
 mod resource;
 mod scrub;
 mod stack;
@@ -20,6 +21,7 @@ pub(crate) use marked::{marked_paths, mask_moved_texts, mask_template_copy};
 pub use mask::{conceal, seal_desired, unseal};
 pub(crate) use mask::{imitates_token, mask_live};
 pub use parts::SealedParts;
+pub(crate) use quotes::mask_quotes;
 pub use resource::{credentials_of, is_or_was_sensitive, is_safe_under_another_key, secrets_of};
 pub use scrub::{elide_echoes, scrub, scrub_credentials};
 pub(crate) use stack::{formerly_marked, known_of, no_echo_values};

@@ -7,6 +7,9 @@ use serde_json::Value;
 use wherefore_kinds::credentials::TELLTALE_LENGTH;
 use wherefore_kinds::kubernetes::identifiers::{has_free_keys, is_identifier};
 
+use super::credentials::is_guessed;
+use super::quotes::Quotable;
+
 /// What the sealed lists and maps are made of. It is worked out from the vault, and never stored.
 #[derive(Clone, Default)]
 pub struct SealedParts {
@@ -14,17 +17,26 @@ pub struct SealedParts {
     containers: HashMap<String, Vec<Value>>,
     /// The texts that are too long to turn up by chance.
     texts: HashSet<String>,
+    /// Those, and the texts that were sealed by themselves.
+    pub(super) quotable: Quotable,
 }
 
 impl SealedParts {
     pub fn add(&mut self, sealed: &Value) {
+        if sealed.as_str().is_some_and(|text| !is_guessed(text)) {
+            self.quotable.add(sealed);
+        }
         self.add_below("", sealed);
     }
 
     fn add_below(&mut self, parent: &str, container: &Value) {
         let data = children(container).filter(|(key, _)| is_data(parent, key));
         let texts = data.clone().filter_map(|(_, child)| child.as_str());
-        self.texts.extend(texts.filter(|text| text.len() >= TELLTALE_LENGTH).map(Into::into));
+        for text in texts.filter(|text| text.len() >= TELLTALE_LENGTH) {
+            if self.texts.insert(text.into()) {
+                self.quotable.add(&text.into());
+            }
+        }
         // In a copy under `data`, even a member called `name` is data.
         let any_member = || children(container).find_map(|(_, child)| spelled(child));
         if let Some(longest) =
