@@ -28,6 +28,43 @@ fn rotated_worker_groups_are_adopted_with_no_rollout() {
     assert_eq!(app.group("batch"), "batch-8 batch-7, updates: 1");
 }
 
+/// The group `batch`, and a group `gpu` whose templates have the names that those of `batch` get next.
+fn two_groups() -> (String, String) {
+    let gpu = WORKERS.replace("batch-1", "NEXT").replace("batch", "gpu").replace("v1.33.1", "v1.33.0");
+    (WORKERS.into(), gpu.replace("NEXT", "batch-2"))
+}
+
+#[test]
+fn a_group_that_uses_the_declared_name_of_another_is_adopted_with_no_rollout() {
+    let (batch, gpu) = two_groups();
+    let app = App::new(cluster_with_stub_crds(), "shifted", &format!("{batch}---\n{gpu}"));
+    app.create_externally(&batch.replace("batch-1", "batch-2"));
+    app.create_externally(&gpu.replace("batch-2", "batch-3"));
+    app.project.run(&format!("plan -f {FILE}")).exits(0).says("6 to adopt");
+    app.apply().exits(0).says("6 adopted");
+    app.apply().exits(0).says("6 in sync");
+    assert_eq!(app.group("batch"), "batch-2 batch-2, updates: 0");
+    assert_eq!(app.group("gpu"), "batch-3 batch-3, updates: 0");
+
+    app.change("node:v1.33.0", "node:gpu");
+    assert_eq!(app.group("batch"), "batch-2 batch-2, updates: 0");
+    assert_eq!(app.group("gpu"), "batch-4 batch-3, updates: 1");
+    app.project.ok("replay");
+}
+
+#[test]
+fn adoption_is_held_only_if_a_new_template_takes_the_object_that_a_group_uses() {
+    let (batch, gpu) = two_groups();
+    // The bootstrap templates differ, so the new one goes for another name.
+    let gpu = gpu.replace("v1.33.0", "v1.33.1");
+    let app = App::new(cluster_with_stub_crds(), "claimed", &format!("{batch}---\n{gpu}"));
+    app.create_externally(&batch.replace("batch-1", "batch-2"));
+    app.apply().says("which another manifest declares");
+    assert_eq!(app.group("batch"), "batch-2 batch-2, updates: 0");
+    app.apply_with("--replace dockermachinetemplate/batch-1").exits(0);
+    assert_eq!(app.group("batch"), "batch-1 batch-2, updates: 1");
+}
+
 #[test]
 fn a_taken_name_is_used_only_if_it_has_the_same_content() {
     let app = workers("taken");

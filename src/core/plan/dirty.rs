@@ -55,7 +55,7 @@ impl Planner {
     }
 }
 
-/// The deletions and rolls that wait for each resource. No edge need lead to it.
+/// The deletions, rolls and adoptions that wait for each resource. No edge need lead to it.
 #[derive(Clone, Default)]
 pub(super) struct Waiters(HashMap<ResourceId, BTreeSet<ResourceId>>);
 
@@ -78,7 +78,7 @@ impl Waiters {
         }
         let Some(waiters) = self.0.get_mut(id) else { return Vec::new() };
         waiters.retain(|waiter| {
-            state.managed(waiter).is_some_and(|waiter| awaited(waiter).any(|other| other == id))
+            state.managed(waiter).is_some_and(|resource| awaited(waiter, resource).any(|other| other == id))
         });
         let waiters = Vec::from_iter(waiters.iter().cloned());
         if waiters.is_empty() {
@@ -88,17 +88,21 @@ impl Waiters {
     }
 
     fn add(&mut self, id: &ResourceId, resource: &Resource) {
-        for other in awaited(resource) {
+        for other in awaited(id, resource) {
             self.0.entry(other.clone()).or_default().insert(id.clone());
         }
     }
 }
 
-fn awaited(resource: &Resource) -> impl Iterator<Item = &ResourceId> {
+fn awaited<'a>(id: &ResourceId, resource: &'a Resource) -> impl Iterator<Item = &'a ResourceId> + use<'a> {
+    let may_free_its_name =
+        |other: &ResourceId| resource.ownership.uid.is_none() && other.is(&id.group, &id.kind);
     let waits = match (resource.desired.withdrawal, resource.skip()) {
         (Some(_), Some(Skip::Waiting { on })) => &on[..],
         (None, Some(Skip::Waiting { on }))
-            if on.iter().any(|wait| matches!(wait.until, Until::Rolled | Until::Turn)) =>
+            if on.iter().any(|wait| {
+                matches!(wait.until, Until::Rolled | Until::Turn) || may_free_its_name(&wait.resource)
+            }) =>
         {
             &on[..]
         }

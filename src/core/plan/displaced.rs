@@ -5,8 +5,9 @@ use std::collections::BTreeSet;
 
 use wherefore_kinds as kinds;
 use wherefore_kinds::kubernetes::references::referents;
-use wherefore_model::{Action, Error, EventKind, Hold, NewEvent, ResourceId, Result, Skip, Verb};
+use wherefore_model::{Error, EventKind, Hold, NewEvent, ResourceId, Result, Seq, Skip, Until, Wait};
 
+use super::names::comes_after;
 use super::{DecisionContext, Planner, mentions_of};
 use crate::state::Resource;
 
@@ -84,10 +85,44 @@ impl DecisionContext<'_> {
             return None;
         }
         Some(match self.planner.free_name_after(&self.id.named(self.name())) {
-            Ok(name) => NewEvent::about(self.id, EventKind::Decided(Action::new(Verb::Follow, &name, None)))
-                .because(causes),
+            Ok(name) => self.follow_to(&name, causes),
             Err(problem) => self.skip(Skip::Held(Hold::NoFreeName { problem }), causes),
         })
+    }
+
+    /// The live `referrer` uses `current`, which another manifest may declare. If an earlier history displaced that
+    /// resource, it is adopted under yet another name, and leaves this one free.
+    pub(super) fn follow_to_declared_name(
+        &self,
+        current: &ResourceId,
+        referrer: &ResourceId,
+        causes: [Seq; 2],
+    ) -> Option<NewEvent> {
+        // Renames count upwards. So no two resources wait for each other.
+        let other = self.state.managed(current).filter(|_| comes_after(&current.name, &self.id.name))?;
+        if other.wanted().is_some() && other.ownership.uid.is_none() {
+            return Some(self.wait(vec![Wait { resource: current.clone(), until: Until::Applied }], causes));
+        }
+        let is_free = other.current_name(current) != current.name
+            && other.rename.superseded.iter().all(|copy| copy.name != current.name)
+            && !self.state.aliases.contains_key(current)
+            && !self.planner.pending_names.contains(current);
+        if is_free {
+            return Some(self.follow_to(&current.name, causes));
+        }
+        let hold = Hold::blocked(
+            format!(
+                "{referrer} uses {}, which another manifest declares, so its machines would be replaced",
+                current.name
+            ),
+            format!(
+                "to keep them, adopt it in a new state folder before you declare {}; to go ahead, apply with --replace {}",
+                current.name,
+                self.id.as_flag_value()
+            ),
+        );
+        (kinds::is_immutable_by_convention(self.id) && !self.may_replace())
+            .then(|| self.skip(Skip::Held(hold), causes))
     }
 
     /// A field that is not repointed would lead to the other resource's data.

@@ -20,6 +20,13 @@ pub(super) fn split_suffix(name: &str) -> Option<(&str, &str)> {
         .filter(|(_, digits)| !digits.is_empty() && digits.bytes().all(|byte| byte.is_ascii_digit()))
 }
 
+/// Whether renames can lead from `earlier` to `name`.
+pub(super) fn comes_after(name: &str, earlier: &str) -> bool {
+    let (stem, digits) = split_suffix(earlier).unwrap_or((earlier, "0"));
+    split_suffix(name)
+        .is_some_and(|later| later.0 == stem && (later.1.len(), later.1) > (digits.len(), digits))
+}
+
 pub(super) fn next_name(name: &str) -> Result<String, String> {
     let (stem, digits) = split_suffix(name).unwrap_or((name, "0"));
     let number = digits.parse::<i64>().ok().and_then(|number| number.checked_add(1));

@@ -7,7 +7,7 @@ use wherefore_kinds as kinds;
 use wherefore_kinds::kubernetes::equivalence::{self, Edit, Written};
 use wherefore_kinds::kubernetes::references::references;
 use wherefore_model::policy::OnChange;
-use wherefore_model::{Action, EventKind, NewEvent, ResourceId, Skip, Until, Verb, Wait};
+use wherefore_model::{Action, EventKind, NewEvent, ResourceId, Seq, Skip, Until, Verb, Wait};
 
 use super::converge::{PlannedWrite, Proposal};
 use super::intent::Intent;
@@ -73,15 +73,19 @@ impl<'a> DecisionContext<'a> {
             let stem = |name| split_suffix(name).map_or(name, |(stem, _)| stem);
             let related =
                 kinds::successor_may_have_any_name(self.id) || stem(&current.name) == stem(&self.id.name);
-            let follows = related
-                && current == self.id.named(&current.name)
-                && !self.planner.is_name_reserved(&current);
+            if !related || current != self.id.named(&current.name) {
+                return None;
+            }
             let causes = [self.desired.seq, referrer.observed.live.as_ref()?.seq];
-            follows.then(|| {
-                NewEvent::about(self.id, EventKind::Decided(Action::new(Verb::Follow, &current.name, None)))
-                    .because(causes)
-            })
+            match self.planner.is_name_reserved(&current) {
+                true => self.follow_to_declared_name(&current, id, causes),
+                false => Some(self.follow_to(&current.name, causes)),
+            }
         })
+    }
+
+    pub(super) fn follow_to(&self, name: &str, causes: [Seq; 2]) -> NewEvent {
+        NewEvent::about(self.id, EventKind::Decided(Action::new(Verb::Follow, name, None))).because(causes)
     }
 
     /// `None` if the object may be brought in line in place.

@@ -51,6 +51,7 @@ impl State {
         let Some(id) = &event.resource else { return };
         self.release_name(id, &event.kind);
         self.leave_cluster_to_its_parts(id, &event.kind);
+        self.displace_namesake(id, &event.kind);
         let in_directory = self.is_directory(&id.target);
         let resource = self.resources.get_or_insert_with(id, Resource::default);
         let was_renamed = resource.rename.current.is_some() || !resource.rename.superseded.is_empty();

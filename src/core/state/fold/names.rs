@@ -24,6 +24,15 @@ impl State {
         };
         self.aliases.retain(|alias, _| *alias != released);
     }
+
+    /// In manifests and commands, a declared name goes on meaning its own resource when another follows to it.
+    pub(super) fn displace_namesake(&mut self, id: &ResourceId, kind: &EventKind) {
+        let EventKind::Decided(Action { verb: Verb::Follow, name, .. }) = kind else { return };
+        let namesake = id.named(name);
+        if namesake != *id && self.managed(&namesake).is_some() {
+            self.resources.get_or_insert_with(&namesake, Resource::default).rename.is_displaced = true;
+        }
+    }
 }
 
 /// To be called before the declaration is folded.
