@@ -16,6 +16,7 @@ use super::flags::Candidates;
 use super::guards::{check_set, refuse_composed, refuse_cycle, refuse_other_set};
 use super::hooks::Hooks;
 use super::prune::{refuse_emptied_file, refuse_large_prune, refuse_moving_prune};
+use super::waves::Limit;
 
 pub fn apply(
     planner: &Planner,
@@ -125,7 +126,10 @@ pub fn apply(
     };
     accepted.new_events.extend(parallel::map(sealed, |one| declarer.declare(one)).into_iter().flatten());
     let set = options.set.clone().unwrap_or_else(|| default_set(target));
-    accepted.plan_waves(planner, options.max_rolling.map(|most| (set.as_str(), most)));
+    accepted.plan_waves(
+        planner,
+        options.max_rolling.map(|max_rolling| Limit { set: &set, max_rolling, is_watching }),
+    );
     accepted.prune(planner, &pruned, &allowed, wait_options.wait);
     accepted.call_off_hooks(state);
     planner.store_under_free_names(&mut accepted.new_events)?;

@@ -8,14 +8,23 @@ use wherefore_model::{EventKind, NewEvent, ResourceId, Waves};
 
 use super::accepted::Accepted;
 
+/// `--max-rolling`, as one apply has it.
+#[derive(Clone, Copy)]
+pub struct Limit<'a> {
+    pub set: &'a str,
+    pub max_rolling: NonZeroUsize,
+    /// Whether what the state says of the Clusters is current.
+    pub is_watching: bool,
+}
+
 impl Accepted {
     /// To be called when all that the change declares is in. Waves that are under way go on, with or without the flag.
-    pub(super) fn plan_waves(&mut self, planner: &Planner, limit: Option<(&str, NonZeroUsize)>) {
+    pub(super) fn plan_waves(&mut self, planner: &Planner, limit: Option<Limit>) {
         let state = planner.state();
         let planned = match limit {
-            Some((set, most)) => {
-                let earlier = state.waves.get(set).cloned().unwrap_or_default();
-                vec![(set.to_owned(), self.waves_for(planner, earlier, most.get()))]
+            Some(limit) => {
+                let earlier = state.waves.get(limit.set).cloned().unwrap_or_default();
+                vec![(limit.set.to_owned(), self.waves_for(planner, earlier, limit))]
             }
             None => {
                 let mut all = Vec::from_iter(state.waves.clone());
@@ -43,7 +52,7 @@ impl Accepted {
         }
     }
 
-    fn waves_for(&self, planner: &Planner, earlier: Waves, max_rolling: usize) -> Waves {
+    fn waves_for(&self, planner: &Planner, mut waves: Waves, limit: Limit) -> Waves {
         let declared =
             self.new_events.iter().filter(|new_event| matches!(new_event.kind, EventKind::Declared(_)));
         let declared =
@@ -52,36 +61,48 @@ impl Accepted {
         let is_open = |id: &&ResourceId| !planner.state().managed(id).is_some_and(is_carried_out);
         let changed: HashSet<_> =
             declared.iter().map(|(id, _)| *id).chain(self.awaited.iter().filter(is_open)).collect();
+        let reached: BTreeSet<_> = changed.iter().flat_map(|id| membership.clusters_using(id)).collect();
         let given = self.clusters_in_order(membership);
-        let reached: HashSet<_> = changed.iter().flat_map(|id| membership.clusters_using(id)).collect();
+
+        let edited: HashSet<_> =
+            self.edits(planner.state()).flat_map(|(id, _)| membership.clusters_using(id)).collect();
+        // What no daemon has kept current must not put a Cluster's new change first.
+        let turn_under_way = |cluster: &ResourceId| {
+            planner.turn_under_way(cluster).filter(|_| limit.is_watching || !edited.contains(cluster))
+        };
+
+        let earlier = std::mem::take(&mut waves.waiting);
         let (is_given, was_waiting) =
-            (HashSet::<_>::from_iter(given.iter().copied()), HashSet::<_>::from_iter(&earlier.waiting));
-        let has_all_waiting = earlier.waiting.iter().all(|cluster| is_given.contains(cluster));
-        // Whoever applies all the others again, without a Cluster that is in trouble, means to go on without it.
-        let mut rolling = earlier.rolling.clone();
-        rolling.retain(|turn| turn.trouble.is_none() || is_given.contains(&turn.cluster) || !has_all_waiting);
-        // Only an input that has them all says anything of their order.
-        let kept = if has_all_waiting { &[][..] } else { &earlier.waiting };
+            (HashSet::<_>::from_iter(given.iter().copied()), HashSet::<_>::from_iter(&earlier));
+        // Only an input that has all the waiting Clusters says anything of their order, or of whom they wait for.
+        let has_all_waiting = was_waiting.is_subset(&is_given);
+        let in_trouble = waves.rolling.iter().filter(|turn| turn.trouble.is_some());
+        let mut placed: HashSet<_> = in_trouble.map(|turn| turn.cluster.clone()).collect();
+        if has_all_waiting {
+            waves.rolling.retain(|turn| match turn.trouble {
+                // Whoever leaves out a Cluster that is in trouble means to go on without it.
+                Some(_) => is_given.contains(&turn.cluster),
+                None if edited.contains(&turn.cluster) => turn_under_way(&turn.cluster).is_some(),
+                None => true,
+            });
+        }
+        placed.extend(waves.rolling.iter().map(|turn| turn.cluster.clone()));
+        let others = given.iter().filter(|cluster| !reached.is_empty() && !was_waiting.contains(*cluster));
+        let under_way = others.filter_map(|cluster| turn_under_way(cluster));
+        waves.rolling.extend(under_way.filter(|turn| placed.insert(turn.cluster.clone())));
+
+        let kept = if has_all_waiting { &[][..] } else { &earlier };
         let own = given
             .iter()
             .copied()
             .filter(|cluster| reached.contains(cluster) || was_waiting.contains(cluster));
         // A shared template reaches Clusters of other inputs too.
-        let in_order = kept.iter().chain(own).chain(BTreeSet::from_iter(reached.iter().copied()));
-        let mut placed: HashSet<_> = earlier.rolling.iter().map(|turn| &turn.cluster).collect();
-        if !reached.is_empty() {
-            let others = given.iter().filter(|cluster| !was_waiting.contains(*cluster));
-            for (cluster, turn) in
-                others.filter_map(|cluster| Some((*cluster, planner.turn_under_way(cluster)?)))
-            {
-                rolling.extend(placed.insert(cluster).then_some(turn));
-            }
-        }
-        let waiting = in_order.filter(|cluster| placed.insert(cluster)).cloned().collect();
+        let in_order = kept.iter().chain(own).chain(reached.iter().copied());
+        let waiting = in_order.filter(|cluster| placed.insert((*cluster).clone())).cloned().collect();
         let is_changed =
             |class: &&ResourceId| membership.members_of(class).iter().any(|member| changed.contains(member));
         let classes = self.awaited.iter().filter(|id| is_class(id)).filter(is_changed).cloned().collect();
-        Waves { max_rolling, waiting, rolling, classes }
+        Waves { max_rolling: limit.max_rolling.get(), waiting, rolling: waves.rolling, classes }
     }
 
     /// Each has the place of its Cluster in the input, or else that of its first part.

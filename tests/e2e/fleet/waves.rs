@@ -177,3 +177,15 @@ fn a_shared_template_alone_is_not_done_until_its_waves_are() {
     fleet.declare_objects(&template, "--max-rolling 1 --wait").exits(0);
     assert_eq!(fleet.live("machinedeployment/west-md-0")["metadata"]["generation"], 2);
 }
+
+#[test]
+fn a_turn_that_nothing_has_ended_does_not_put_its_cluster_first_in_the_next_change() {
+    let fleet = Fleet::start(ApiVersion::V1Beta2, "open-turn");
+    let declare = |image, flags| {
+        fleet.declare(&["west", "east"].map(|name| fleet.cluster(name).image(image)).each_ref(), flags)
+    };
+    declare("node:1", "--wait").exits(0);
+    declare("node:2", "--max-rolling 1").exits(0);
+    eventually("both have rolled", || fleet.controllers.rollouts().len() == 8);
+    declare("node:3", "--max-rolling 1").exits(0).says("Wave 1: Cluster open-turn/west");
+}

@@ -73,15 +73,12 @@ impl<'a> DecisionContext<'a> {
 
     /// Whether a person has said that what has gone with `of` is to be made again here.
     fn may_restore(&self, of: &ResourceId) -> bool {
-        let is_named = |context: DecisionContext| {
-            let named =
-                context.open_declaration().map_or(&[][..], |declaration| &declaration.replaced_clusters);
-            let clusters = self.planner.membership.clusters_on(self.id);
-            named.iter().any(|cluster| clusters.contains(cluster))
-        };
+        let named = self.open_declaration().map_or(&[][..], |declaration| &declaration.replaced_clusters);
+        let is_named =
+            self.planner.membership.clusters_on(self.id).iter().any(|cluster| named.contains(cluster));
         // Naming a part does not bring back its Cluster, unless that is not ours to bring back.
         let may_stand_alone = of == self.id || self.state.managed(of).is_none();
-        is_named(*self)
+        is_named
             || (may_stand_alone && self.may_replace())
             || self.planner.context(of).is_some_and(|cluster| is_cluster(of) && cluster.may_replace())
     }
@@ -111,13 +108,8 @@ impl<'a> DecisionContext<'a> {
         let is_moving = |id: &&ResourceId| {
             self.state.resources.get(id).and_then(|found| state_of(id, found)) == Some(ClusterState::Moving)
         };
-        if let Some(of) = self
-            .cluster()
-            .into_iter()
-            .chain([self.id])
-            .filter(|id| self.state.managed(id).is_some())
-            .find(is_moving)
-        {
+        let own_cluster = self.cluster().filter(|cluster| self.state.managed(cluster).is_some());
+        if let Some(of) = own_cluster.into_iter().chain([self.id]).find(is_moving) {
             return Some(Skip::Held(Hold::Cluster { of: of.clone(), state: ClusterState::Moving }));
         }
         if let Some((_, user)) = self.stood_on_by() {

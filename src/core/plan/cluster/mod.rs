@@ -2,6 +2,7 @@
 
 mod life_cycle;
 mod membership;
+mod turns;
 mod upgrades;
 mod waves;
 
