@@ -1,6 +1,7 @@
 //! Each cost at one size and at ten times that, on the directory target. See `docs/performance.md`.
 
 mod comparison;
+mod growth;
 mod history;
 mod journal;
 mod project;
@@ -25,6 +26,7 @@ enum Part {
     Resources,
     History,
     Journal,
+    Growth,
 }
 
 #[derive(Parser)]
@@ -35,7 +37,9 @@ struct Options {
     /// The length of the shorter history
     #[arg(long, default_value_t = 100_000)]
     events: usize,
-    #[arg(long, value_delimiter = ',', default_value = "resources,history,journal")]
+    #[command(flatten)]
+    growth: growth::Sizes,
+    #[arg(long, value_delimiter = ',', default_value = "resources,history,journal,growth")]
     parts: Vec<Part>,
     /// Another build of wherefore, to compare this one with at the larger sizes
     #[arg(long, value_name = "PROGRAM", value_parser = Program::at)]
@@ -46,7 +50,7 @@ struct Options {
 }
 
 fn main() {
-    let Options { resources, events, parts, baseline, .. } = Options::parse();
+    let Options { resources, events, growth, parts, baseline, .. } = Options::parse();
     let comparison = baseline.map_or(Comparison::Growth, Comparison::Baseline);
     println!("On {}.", machine());
     for part in parts {
@@ -54,6 +58,7 @@ fn main() {
             Part::Resources => resources::report(&comparison, resources.get()),
             Part::History => history::report(&comparison, events),
             Part::Journal => journal::report(events as u64 / 20),
+            Part::Growth => growth::report(&growth),
         }
     }
 }

@@ -17,6 +17,8 @@ mod kubelet;
 #[cfg(feature = "servers")]
 pub mod manifests;
 #[cfg(feature = "servers")]
+pub mod pod_server;
+#[cfg(feature = "servers")]
 mod process;
 #[cfg(feature = "servers")]
 mod project;
@@ -43,6 +45,8 @@ pub use daemon::Daemon;
 pub use fake_aws::FakeAws;
 #[cfg(feature = "servers")]
 pub use kubelet::Kubelet;
+#[cfg(feature = "servers")]
+pub use pod_server::PodServer;
 #[cfg(feature = "servers")]
 pub use project::{Project, Run};
 #[cfg(feature = "servers")]
