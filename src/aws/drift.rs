@@ -88,7 +88,7 @@ async fn drifted_resources(
         let request = (client.describe_stack_resource_drifts().stack_name(stack_id))
             .stack_resource_drift_status_filters(StackResourceDriftStatus::Modified)
             .stack_resource_drift_status_filters(StackResourceDriftStatus::Deleted);
-        request.into_paginator().send().try_collect()
+        request.into_paginator().stop_on_duplicate_token(false).send().try_collect()
     });
     Ok(pages.await?.into_iter().flat_map(|page| page.stack_resource_drifts.unwrap_or_default()).collect())
 }

@@ -86,7 +86,13 @@ async fn read_back_to(
     is_first: fn(&StackEvent) -> bool,
 ) -> Result<Vec<StackEvent>, ProviderError> {
     let newest_first = account.read("read the stack's events", |client| async move {
-        let mut events = client.describe_stack_events().stack_name(stack_id).into_paginator().items().send();
+        let mut events = client
+            .describe_stack_events()
+            .stack_name(stack_id)
+            .into_paginator()
+            .stop_on_duplicate_token(false)
+            .items()
+            .send();
         let mut newest_first = Vec::new();
         while !newest_first.last().is_some_and(is_first)
             && let Some(event) = events.try_next().await?

@@ -8,8 +8,6 @@ mod signer;
 #[cfg(test)]
 mod tests;
 
-use std::collections::BTreeSet;
-
 use aws_config::BehaviorVersion;
 use aws_config::stalled_stream_protection::StalledStreamProtectionConfig;
 use aws_smithy_runtime::client::orchestrator::operation::Operation;
@@ -20,14 +18,14 @@ use aws_smithy_types::body::SdkBody;
 use aws_smithy_types::config_bag::Layer;
 use http::Method;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
-use wherefore_model::ProviderError;
+use wherefore_model::{FailureReason, ProviderError};
 
 pub(super) use endpoint::{Service, endpoint, standard as standard_endpoint};
 
 use super::Account;
 use super::calls::retry::RetryPolicy;
 use super::calls::transport::http_client;
-use super::calls::{CallError, CallKind, Refusal, unreadable_answer};
+use super::calls::{CallError, CallKind, Paging, Refusal, unreadable_answer};
 use signer::Signer;
 
 pub(super) struct Request<'a> {
@@ -96,16 +94,17 @@ pub(super) async fn list<'a, T>(
     request: impl Fn(Option<&str>) -> Request<'a>,
     read_page: impl Fn(&str) -> Option<Page<T>>,
 ) -> Result<Vec<T>, ProviderError> {
-    let (mut items, mut tokens, mut next) = (Vec::new(), BTreeSet::new(), request(None));
+    let (mut items, paging, mut next) = (Vec::new(), Paging::default(), request(None));
     while let Some(body) = send(account, &next).await? {
-        let unreadable = || unreadable_answer(CallKind::Read, next.action);
-        let (page, token) = read_page(&body).ok_or_else(unreadable)?;
+        let (page, token) = read_page(&body).ok_or_else(|| unreadable_answer(CallKind::Read, next.action))?;
         items.extend(page);
-        match token.filter(|token| !token.is_empty()) {
-            None => return Ok(items),
-            Some(token) if tokens.insert(token.clone()) => next = request(Some(&token)),
-            Some(_) => return Err(unreadable()),
-        }
+        let Some(token) = token.filter(|token| !token.is_empty()) else { return Ok(items) };
+        paging.note_page(body.len());
+        paging.check_next(token.as_bytes()).map_err(|beyond| {
+            let message = format!("{}:{} failed: {beyond}", next.service.name(), next.action);
+            ProviderError::because(FailureReason::Unavailable, message)
+        })?;
+        next = request(Some(&token));
     }
     Ok(Vec::new())
 }

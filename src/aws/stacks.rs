@@ -34,8 +34,9 @@ pub(super) async fn fetch(account: &Account, name: &str) -> Result<Option<Stack>
 
 /// Every stack in the region that has not been deleted. A listing does not say whether a stack is protected from termination.
 pub(super) async fn fetch_all(account: &Account) -> Result<Vec<Stack>, ProviderError> {
-    let pages =
-        account.read("list stacks", |client| client.describe_stacks().into_paginator().send().try_collect());
+    let pages = account.read("list stacks", |client| {
+        client.describe_stacks().into_paginator().stop_on_duplicate_token(false).send().try_collect()
+    });
     let mut stacks = Vec::new();
     for page in pages.await? {
         for stack in page.stacks.ok_or_else(unreadable_stack)? {

@@ -62,6 +62,7 @@ struct Invocation {
 }
 
 pub fn run() -> ExitCode {
+    wherefore_kube::raise_open_files_limit();
     let matches = Cli::command().get_matches();
     let Cli { command, global } = Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
     // The daemon starts its log when it has read its settings.

@@ -1,6 +1,7 @@
 //! A connection that is made on demand, and only ever to the cluster that was recorded.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use tokio::sync::Mutex;
@@ -9,9 +10,10 @@ use wherefore_model::{Error, FailureReason, KindInfo, Location, ProviderError, R
 
 use super::connect::{connect, is_outage};
 use super::discovery::Discovery;
-use super::errors::{failed_to, may_pass};
+use super::errors::{failed_to, is_beyond_limit, may_pass};
 use super::http::{Api, Reply};
 use super::kubeconfig::has_context;
+use super::open_files::{OPEN_FILES, WatchQuota};
 use super::preferred::PreferredVersions;
 use super::retry::{Outage, retrying};
 
@@ -26,6 +28,7 @@ pub struct Cluster {
     outage: Outage,
     pub(super) discovery: Discovery,
     pub(super) preferred: PreferredVersions,
+    pub(super) watch_quota: Arc<WatchQuota>,
 }
 
 impl Cluster {
@@ -38,6 +41,7 @@ impl Cluster {
             outage: Outage::default(),
             discovery: Discovery::default(),
             preferred: PreferredVersions::default(),
+            watch_quota: WatchQuota::new(&OPEN_FILES),
         }
     }
 
@@ -84,7 +88,8 @@ impl Cluster {
 
     /// After a lost connection the address may lead elsewhere. If the credentials fail, the kubeconfig may hold new ones.
     pub(super) fn disconnect_after(&self, error: &ProviderError) {
-        if !error.is_explained() || error.code == Some(401) || error.reason == Some(FailureReason::NotSent) {
+        let is_lost = !error.is_explained() && !is_beyond_limit(error);
+        if is_lost || error.code == Some(401) || error.reason == Some(FailureReason::NotSent) {
             *lock(&self.disconnected) = Instant::now();
         }
     }

@@ -3,10 +3,11 @@
 use std::collections::{BTreeSet, HashMap};
 use std::sync::Mutex;
 
-use futures::future::join_all;
+use futures::{StreamExt, stream};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::Value;
 use tokio::sync::watch;
+use wherefore_model::limits::BeyondLimit;
 use wherefore_model::object::{group_of, items, text};
 use wherefore_model::provider::lock;
 use wherefore_model::{KindInfo, ResourceId};
@@ -15,6 +16,9 @@ use super::http::{Api, Reply};
 use super::transport::Request;
 
 const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.');
+const MOST_API_VERSIONS: usize = 10_000;
+const MOST_KINDS: usize = 100_000;
+const MOST_CONCURRENT_READS: usize = 32;
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct KindName {
@@ -130,14 +134,17 @@ impl Discovery {
                 .chain(["v1".into()])
                 .collect(),
         };
-        let mut kinds = Vec::new();
-        for reply in join_all(api_versions.iter().map(|api_version| self.fetch(api, api_version))).await {
+        BeyondLimit::check("discovery", api_versions.len(), MOST_API_VERSIONS, "API versions")?;
+        let reads = Vec::from_iter(api_versions.iter().map(|api_version| self.fetch(api, api_version)));
+        let (mut replies, mut kinds) = (stream::iter(reads).buffered(MOST_CONCURRENT_READS), Vec::new());
+        while let Some(reply) = replies.next().await {
             match reply {
                 Ok(served) => kinds.extend(served.into_iter().map(|served| served.info)),
                 // An extension that is down fails its own objects, later, and no others.
                 Err(error) if error.code == Some(503) => {}
                 Err(error) => return Err(error),
             }
+            BeyondLimit::check("discovery", kinds.len(), MOST_KINDS, "kinds")?;
         }
         Ok(kinds)
     }

@@ -3,9 +3,13 @@
 use std::fmt::Display;
 
 use serde_json::Value;
+use wherefore_model::limits::BEYOND_LIMIT;
 use wherefore_model::object::{items, text};
 use wherefore_model::provider::UNREACHABLE;
 use wherefore_model::{Error, FailureReason, ProviderError, Retry};
+
+/// In bytes.
+const LONGEST_REASON: usize = 4 << 10;
 
 pub fn transient(message: impl Into<String>) -> ProviderError {
     ProviderError::new(Retry::Transient, message)
@@ -19,6 +23,20 @@ pub fn unreachable(cause: impl Into<String>) -> ProviderError {
 
 pub fn is_unreachable(error: &ProviderError) -> bool {
     error.message.starts_with(UNREACHABLE)
+}
+
+pub fn is_beyond_limit(error: &ProviderError) -> bool {
+    error.code.is_none() && error.message.starts_with(BEYOND_LIMIT)
+}
+
+/// For a read, whose error is recorded for each object that it leaves unread.
+pub fn shortened(mut error: ProviderError) -> ProviderError {
+    if error.message.len() > LONGEST_REASON {
+        // Part of a word may be part of a secret, which would no longer be recognised.
+        let start = &error.message[..error.message.floor_char_boundary(LONGEST_REASON)];
+        error.message = format!("{} …", start.rsplit_once(char::is_whitespace).unwrap_or_default().0);
+    }
+    error
 }
 
 /// The outer errors only name layers of the client; the innermost says what happened.
@@ -44,6 +62,7 @@ pub fn failed_to(task: impl Display, error: ProviderError) -> Error {
 pub fn may_pass(error: &ProviderError) -> bool {
     match error.code {
         Some(code) => matches!(code, 408 | 429 | 500..),
+        None if is_beyond_limit(error) => false,
         None => matches!(error.reason, None | Some(FailureReason::Unavailable)) || is_unreachable(error),
     }
 }
@@ -98,6 +117,13 @@ mod tests {
         let stale_uid =
             json!({"message": "field is immutable", "details": {"causes": [{"field": "metadata.uid"}]}});
         assert_eq!(classify(422, &stale_uid).retry, Retry::Transient);
+    }
+
+    #[test]
+    fn a_long_reason_is_cut_between_words() {
+        let reason = |message: &str| shortened(transient(message)).message;
+        assert_eq!(reason("not so long"), "not so long");
+        assert_eq!(reason(&format!("denied for {}", "é".repeat(LONGEST_REASON))), "denied for …");
     }
 
     #[test]

@@ -3,6 +3,7 @@
 use std::sync::OnceLock;
 use std::time::{Duration, Instant};
 
+use http_body_util::{BodyExt, LengthLimitError, Limited};
 use tokio::sync::watch;
 use tokio::time::{sleep, timeout};
 use tokio_util::task::AbortOnDropHandle;
@@ -17,6 +18,8 @@ const TIMEOUT: Duration = Duration::from_secs(5);
 const RETRY_DELAY: Duration = Duration::from_secs(1);
 /// Priority and fairness never queues this.
 const PATH: &str = "/livez";
+/// In bytes. An answer is read only so that its connection can be used again.
+const MOST_READ: usize = 64 << 10;
 
 #[derive(Default)]
 pub struct Heartbeat {
@@ -67,7 +70,8 @@ async fn beat(transport: Transport, is_silent: watch::Sender<bool>, mut latency:
             loop {
                 let asked = Instant::now();
                 if let Ok(response) = transport.send_as(&credential, &Request::get(PATH)).await
-                    && response.into_body().collect_bytes().await.is_ok()
+                    && let body = Limited::new(response.into_body(), MOST_READ).collect().await
+                    && body.err().is_none_or(|error| error.is::<LengthLimitError>())
                 {
                     return asked.elapsed();
                 }

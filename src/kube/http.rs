@@ -3,19 +3,20 @@
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use http::{HeaderMap, Method, StatusCode};
-use kube::client::Body;
+use http::{HeaderMap, Method, Response, StatusCode};
 use percent_encoding::percent_decode_str;
 use serde_json::Value;
 use wherefore_model::ProviderError;
 use wherefore_model::object::text;
 use wherefore_model::provider::lock;
 
+use super::answer::{Answer, Turns};
 use super::errors::{
-    classify, classify_bare, foreign_answer, is_unreachable, may_pass, no_answer, transient, unreachable,
+    classify, classify_bare, foreign_answer, is_unreachable, may_pass, shortened, transient, unreachable,
 };
 use super::headers;
 use super::heartbeat::{Heartbeat, Silence};
+use super::open_files::{OPEN_FILES, RequestQuota};
 use super::retry::{Outage, retrying};
 use super::transport::{Request, Transport};
 
@@ -34,6 +35,10 @@ pub struct Api {
     transport: Arc<Transport>,
     heartbeat: Arc<Heartbeat>,
     outage: Arc<Outage>,
+    quota: Arc<RequestQuota>,
+    turns: Turns,
+    /// A watch may keep its turn while it makes a request.
+    watch_turns: Turns,
     timeout: Duration,
     retries_reads: bool,
     warnings: Option<Warnings>,
@@ -58,6 +63,9 @@ impl Api {
             transport,
             heartbeat: Arc::default(),
             outage: Arc::default(),
+            quota: Arc::new(RequestQuota::new(&OPEN_FILES)),
+            turns: Turns::default(),
+            watch_turns: Turns::default(),
             timeout: TIMEOUT,
             retries_reads: true,
             warnings: None,
@@ -118,9 +126,14 @@ impl Api {
     }
 
     /// The body of a successful answer, as it arrives.
-    pub async fn open(&self, request: &Request<'_>) -> Reply<Body> {
+    pub async fn open(&self, request: &Request<'_>) -> Reply<Answer> {
         let outcome = retrying(|refusal| self.repeats(request, refusal), || self.send(request)).await;
         outcome.map_err(|refusal| refusal.error)
+    }
+
+    /// As `open`, for an answer that has no end.
+    pub async fn open_stream(&self, request: &Request<'_>) -> Reply<Answer> {
+        Ok(self.open(request).await?.into_stream(self.watch_turns.clone()))
     }
 
     /// Gives up after the time limit, or when the cluster has gone silent.
@@ -152,26 +165,34 @@ impl Api {
     }
 
     /// Null if it is not JSON.
-    async fn parse(&self, body: Body) -> Reply {
-        let bytes = self.limited(async { body.collect_bytes().await.map_err(no_answer) }).await?;
-        Ok(serde_json::from_slice(&bytes).unwrap_or_default())
+    async fn parse(&self, body: Answer) -> Reply {
+        self.limited(body.into_json()).await
     }
 
-    async fn send(&self, request: &Request<'_>) -> Result<Body, Refusal> {
+    async fn ask(&self, request: &Request<'_>) -> Reply<Response<Answer>> {
+        let permit = self.quota.take().await;
+        let response = self.limited(self.transport.send(request)).await?;
+        Ok(response.map(|body| Answer::new(body, self.turns.clone(), permit)))
+    }
+
+    async fn send(&self, request: &Request<'_>) -> Result<Answer, Refusal> {
         let outcome = self.exchange(request).await;
         self.outage.note(outcome.as_ref().is_err_and(|refusal| is_unreachable(&refusal.error)));
         outcome
     }
 
-    async fn exchange(&self, request: &Request<'_>) -> Result<Body, Refusal> {
-        let (head, body) = self.limited(self.transport.send(request)).await?.into_parts();
+    async fn exchange(&self, request: &Request<'_>) -> Result<Answer, Refusal> {
+        let (head, body) = self.ask(request).await?.into_parts();
         if request.method != Method::GET {
             self.note_warnings(&head.headers);
         }
         if head.status.is_success() {
             return Ok(body);
         }
-        let refusal = self.refusal(request.path, head.status, &self.parse(body).await?).await;
+        let mut refusal = self.refusal(request.path, head.status, &self.parse(body).await?).await;
+        if request.method == Method::GET {
+            refusal.error = shortened(refusal.error);
+        }
         // Waiting here keeps the request's place taken, so that it slows those in the queue as well as its own retry.
         if let Some(wait) = headers::retry_after(&head.headers) {
             tokio::time::sleep(wait).await;
@@ -208,7 +229,7 @@ impl Api {
     }
 
     async fn reaches_api_server(&self) -> bool {
-        let Ok(response) = self.limited(self.transport.send(&Request::get(CORE_GROUP))).await else {
+        let Ok(response) = self.ask(&Request::get(CORE_GROUP)).await else {
             return false;
         };
         match response.status() {

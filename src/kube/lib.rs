@@ -1,5 +1,6 @@
 //! The Kubernetes provider: any kind, found by discovery, watched, and written by server-side apply.
 
+mod answer;
 mod cluster;
 mod connect;
 mod credentials;
@@ -15,6 +16,7 @@ mod kubeconfig;
 mod list;
 mod managed_fields;
 mod nulls;
+mod open_files;
 mod owners;
 mod preferred;
 mod proxy;
@@ -38,6 +40,7 @@ pub use self::connect::{is_outage, locate_cluster};
 pub use self::credentials::stop_plugins;
 pub use self::hand_back::hand_back;
 pub use self::kubeconfig::{KubeContext, has_context, is_kubeconfig_broken, read_context};
+pub use self::open_files::raise_open_files_limit;
 use self::scan::Scanner;
 pub use self::transport::prepare_tls;
 use self::watch::Watches;

@@ -26,6 +26,7 @@ use super::credentials::{Credential, Credentials};
 use super::errors::no_answer;
 use super::http::Reply;
 use super::kubeconfig::unusable;
+use super::open_files::OPEN_FILES;
 use super::proxy::proxy_for;
 
 pub const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
@@ -169,12 +170,16 @@ impl Settings {
         }
         let mut connector = TimeoutConnector::new(https.enable_http1().wrap_connector(connector));
         connector.set_connect_timeout(Some(CONNECT_TIMEOUT));
+        let client = Client::builder(TokioExecutor::new())
+            .pool_timer(TokioTimer::new())
+            .pool_max_idle_per_host(OPEN_FILES.idle_per_cluster())
+            .build(connector);
         let service = ServiceBuilder::new()
             .layer(self.config.base_uri_layer())
             .option_layer(self.auth_layer.as_ref())
             .layer(self.config.extra_headers_layer().map_err(unusable)?)
             .map_err(BoxError::from)
-            .service(Client::builder(TokioExecutor::new()).pool_timer(TokioTimer::new()).build(connector));
+            .service(client);
         Ok(kube::Client::new(service, &self.config.default_namespace))
     }
 }

@@ -6,12 +6,11 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::field_lines::FieldLines;
+use super::limits::{DOCUMENT_TOO_LARGE, LARGEST_DOCUMENT};
 use super::object::{group_of, text};
 use super::{Document, FieldError, Manifest, RESERVED_KEY, Source};
 use crate::{Error, Result};
 
-/// The API server's own limit on a request.
-const MAX_BYTES: usize = 3 << 20;
 /// More than a file can have. Answers and exports wrap a document, and JSON is read to a depth of 128.
 const MAX_NESTING: usize = 110;
 
@@ -35,9 +34,8 @@ impl Manifest {
     pub fn take_raw(&mut self) -> Result<RawManifest> {
         self.field_lines.shrink_to_fit();
         let object = Document::new(&self.object);
-        if object.bytes().len() > MAX_BYTES {
-            let error = Error::input("the document is larger than 3 MiB, which no API server accepts");
-            return Err(error.at(&self.source));
+        if object.bytes().len() > LARGEST_DOCUMENT {
+            return Err(Error::input(DOCUMENT_TOO_LARGE).at(&self.source));
         }
         Ok(RawManifest {
             object,

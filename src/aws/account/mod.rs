@@ -23,7 +23,7 @@ pub use source::Source;
 
 use super::calls::retry::{ATTEMPTS, ATTEMPTS_IN_AN_OUTAGE, RetryPolicy};
 use super::calls::transport::{Transport, http_client};
-use super::calls::{CallError, CallKind, Limiter, Priority, required};
+use super::calls::{CallError, CallKind, Limiter, Paging, Priority, required};
 
 #[derive(Clone, Debug)]
 pub struct Account {
@@ -159,6 +159,7 @@ impl Account {
             .retry_config(policy.config())
             .retry_partition(RetryPolicy::partition())
             .retry_classifier(policy.clone())
+            .interceptor(Paging::default())
             .interceptor(policy);
         Client::from_conf(config.build())
     }

@@ -22,7 +22,7 @@ use wherefore_model::{AwsCredentials, ProviderError};
 use super::CredentialsError;
 use super::error::Problem;
 use crate::calls::retry::{ATTEMPTS, RetryPolicy};
-use crate::calls::transport::{Transport, http_client};
+use crate::calls::transport::{Transport, credentials_client, http_client};
 use crate::calls::{CallError, CallKind, Priority, explain, required, unreadable_answer, was_throttled};
 
 /// A `credential_process` may wait for a person who is not there.
@@ -150,11 +150,17 @@ impl fmt::Debug for Source {
 }
 
 async fn load(region: Region, profile: Option<String>) -> SdkConfig {
-    let loader = aws_config::defaults(BehaviorVersion::latest()).region(region.clone());
+    let loader = aws_config::defaults(BehaviorVersion::latest())
+        .region(region.clone())
+        .http_client(credentials_client());
     let Some(profile) = profile else { return loader.load().await };
     // The usual chain would prefer keys in the environment, and fall back on the machine's role.
     let only_profile = ProfileFileCredentialsProvider::builder()
-        .configure(&ProviderConfig::without_region().with_region(Some(region)))
+        .configure(
+            &ProviderConfig::without_region()
+                .with_region(Some(region))
+                .with_http_client(credentials_client()),
+        )
         .profile_name(&profile);
     loader.profile_name(profile).credentials_provider(only_profile.build()).load().await
 }

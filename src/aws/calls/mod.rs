@@ -1,6 +1,7 @@
 //! How calls to AWS are paced and repeated, and what their errors mean.
 
 mod limiter;
+mod paging;
 mod refusal;
 pub mod retry;
 pub mod transport;
@@ -10,9 +11,11 @@ use std::error::Error;
 use aws_smithy_runtime_api::client::orchestrator::HttpResponse;
 use aws_smithy_runtime_api::client::result::SdkError;
 use aws_smithy_types::error::ErrorMetadata;
+use wherefore_model::limits::BeyondLimit;
 use wherefore_model::{FailureReason, ProviderError, Retry};
 
 pub use limiter::{Limiter, Priority};
+pub use paging::Paging;
 pub use refusal::Refusal;
 
 use super::account::CredentialsError;
@@ -65,6 +68,7 @@ impl CallError {
             (Some(refusal), _) if refusal.message.is_empty() => (reason_for(refusal), refusal.to_string()),
             (Some(refusal), _) => (reason_for(refusal), refusal.message.clone()),
             (None, Some(error)) => (Some(error.reason()), error.to_string()),
+            (None, None) if let Some(beyond) = beyond_limit(error) => (None, beyond.to_string()),
             (None, None) => (
                 never_connected(error).then_some(FailureReason::NotSent),
                 explain(error.source().unwrap_or(error)),
@@ -142,6 +146,10 @@ pub fn was_throttled(error: &(dyn Error + 'static)) -> bool {
 }
 
 fn credentials_error<'a>(error: &'a (dyn Error + 'static)) -> Option<&'a CredentialsError> {
+    causes(error).find_map(|cause| cause.downcast_ref())
+}
+
+pub fn beyond_limit<'a>(error: &'a (dyn Error + 'static)) -> Option<&'a BeyondLimit> {
     causes(error).find_map(|cause| cause.downcast_ref())
 }
 

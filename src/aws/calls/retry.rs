@@ -16,7 +16,7 @@ use aws_smithy_runtime_api::client::runtime_components::RuntimeComponents;
 use aws_smithy_types::config_bag::ConfigBag;
 use aws_smithy_types::retry::RetryConfig;
 
-use super::{CallKind, Refusal, credentials_error, never_connected};
+use super::{CallKind, Refusal, beyond_limit, credentials_error, never_connected};
 use crate::account::CheckedCredentials;
 
 pub const ATTEMPTS: u32 = 3;
@@ -60,7 +60,7 @@ impl ClassifyRetry for RetryPolicy {
             (Some(refusal), _) if refusal.is_about_credentials() => self.credentials.is_some(),
             (Some(refusal), _) => is_read && refusal.is_server_fault(),
             (None, Some(error)) => error.is_outage(),
-            (None, None) => is_read || never_connected(error),
+            (None, None) => is_read && beyond_limit(error).is_none() || never_connected(error),
         };
         if is_worth_repeating { RetryAction::transient_error() } else { RetryAction::RetryForbidden }
     }

@@ -12,6 +12,7 @@ use aws_smithy_runtime_api::client::http::{
 use aws_smithy_runtime_api::client::orchestrator::{HttpRequest, HttpResponse};
 use aws_smithy_runtime_api::client::result::ConnectorError;
 use http_body_util::BodyExt;
+use wherefore_model::limits::{ANSWER, BeyondLimit, JsonLimit};
 
 use super::{CallKind, Limiter, Priority};
 
@@ -19,6 +20,8 @@ const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 /// Short, since a read can simply be sent again.
 const READ_TIMEOUT: Duration = Duration::from_secs(15);
 const WRITE_TIMEOUT: Duration = Duration::from_secs(60);
+const MOST_IDLE_PER_HOST: usize = 8;
+const ERROR: JsonLimit = JsonLimit { subject: "an error", bytes: 1 << 20, ..ANSWER };
 
 #[derive(Clone, Debug)]
 pub struct Transport {
@@ -30,8 +33,18 @@ pub struct Transport {
 
 /// A pool of connections, made as the SDK makes its own.
 pub fn network() -> SharedHttpConnector {
+    network_with(HttpConnectorSettings::builder().connect_timeout(CONNECT_TIMEOUT).build())
+}
+
+/// For the calls by which the SDK gets credentials, with the time limits that it chooses.
+pub fn credentials_client() -> SharedHttpClient {
+    http_client_fn(|settings, _| SharedHttpConnector::new(Bounded(network_with(settings.clone()))))
+}
+
+fn network_with(settings: HttpConnectorSettings) -> SharedHttpConnector {
     let connector = Connector::builder()
-        .connector_settings(HttpConnectorSettings::builder().connect_timeout(CONNECT_TIMEOUT).build())
+        .connector_settings(settings)
+        .pool_max_idle_per_host(MOST_IDLE_PER_HOST)
         .proxy_config(ProxyConfig::from_env())
         .tls_provider(tls::Provider::Rustls(tls::rustls_provider::CryptoMode::AwsLc));
     SharedHttpConnector::new(connector.build())
@@ -48,19 +61,41 @@ impl HttpConnector for Transport {
         HttpConnectorFuture::new(async move {
             limiter.wait_for_turn(priority).await;
             let limit = if kind == CallKind::Read { READ_TIMEOUT } else { WRITE_TIMEOUT };
-            tokio::time::timeout(limit, exchange(&network, request)).await.unwrap_or_else(|_| {
+            tokio::time::timeout(limit, exchange(&network, request, &ANSWER)).await.unwrap_or_else(|_| {
                 Err(ConnectorError::timeout(format!("no answer in {} s", limit.as_secs()).into()))
             })
         })
     }
 }
 
-async fn exchange(
-    network: &SharedHttpConnector,
+#[derive(Debug)]
+struct Bounded(SharedHttpConnector);
+
+impl HttpConnector for Bounded {
+    fn call(&self, request: HttpRequest) -> HttpConnectorFuture {
+        let network = self.0.clone();
+        HttpConnectorFuture::new(async move { exchange(&network, request, &ANSWER).await })
+    }
+}
+
+/// The response has its whole body in memory.
+pub async fn exchange(
+    network: &impl HttpConnector,
     request: HttpRequest,
+    limit: &JsonLimit,
 ) -> Result<HttpResponse, ConnectorError> {
     let mut response = network.call(request).await?;
-    let body = response.take_body().collect().await.map_err(ConnectorError::io)?;
-    *response.body_mut() = body.to_bytes().into();
+    let limit = if response.status().is_success() { limit } else { &ERROR };
+    let refuse = |beyond: BeyondLimit| ConnectorError::other(beyond.into(), None);
+    let (mut body, mut whole) = (response.take_body(), Vec::new());
+    while let Some(frame) = body.frame().await {
+        whole.extend_from_slice(&frame.map_err(ConnectorError::io)?.into_data().unwrap_or_default());
+        limit.check_length(whole.len()).map_err(refuse)?;
+    }
+    let is_xml = whole.trim_ascii_start().starts_with(b"<");
+    if !is_xml {
+        limit.check(&whole).map_err(refuse)?;
+    }
+    *response.body_mut() = whole.into();
     Ok(response)
 }

@@ -130,7 +130,13 @@ async fn describe(account: &Account, id: &str) -> Result<Described, ProviderErro
     let unreadable = || unreadable_answer(CallKind::Read, "DescribeChangeSet");
     loop {
         let pages = account.read("read the change set", |client| {
-            client.describe_change_set().change_set_name(id).into_paginator().send().try_collect()
+            client
+                .describe_change_set()
+                .change_set_name(id)
+                .into_paginator()
+                .stop_on_duplicate_token(false)
+                .send()
+                .try_collect()
         });
         let pages = pages.await?;
         let answer = pages.first().ok_or_else(unreadable)?;
@@ -165,7 +171,13 @@ async fn validation_failures(account: &Account, id: &str, reason: &str) -> Optio
         return None;
     }
     let pages = account.read("read why", |client| {
-        client.describe_events().change_set_name(id).into_paginator().send().try_collect()
+        client
+            .describe_events()
+            .change_set_name(id)
+            .into_paginator()
+            .stop_on_duplicate_token(false)
+            .send()
+            .try_collect()
     });
     let pages = match pages.await {
         Ok(pages) => pages,
@@ -216,7 +228,14 @@ pub async fn delete(account: &Account, id: &str) {
 /// Deletes what earlier attempts of ours left behind.
 pub async fn delete_abandoned(account: &Account, stack_id: &str) -> Result<(), ProviderError> {
     let summaries = account.read("list change sets", |client| {
-        client.list_change_sets().stack_name(stack_id).into_paginator().items().send().try_collect()
+        client
+            .list_change_sets()
+            .stack_name(stack_id)
+            .into_paginator()
+            .stop_on_duplicate_token(false)
+            .items()
+            .send()
+            .try_collect()
     });
     for summary in summaries.await? {
         let is_executed =

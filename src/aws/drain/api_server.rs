@@ -1,6 +1,5 @@
 //! An EKS cluster's API server, reached with AWS credentials and no kubeconfig.
 
-use std::collections::BTreeSet;
 use std::time::Duration;
 
 use aws_smithy_http_client::Connector;
@@ -8,22 +7,21 @@ use aws_smithy_http_client::proxy::ProxyConfig;
 use aws_smithy_http_client::tls::rustls_provider::CryptoMode;
 use aws_smithy_http_client::tls::{Provider, TlsContext, TrustStore};
 use aws_smithy_runtime_api::box_error::BoxError;
-use aws_smithy_runtime_api::client::http::HttpConnector;
 use aws_smithy_types::base64;
 use aws_smithy_types::body::SdkBody;
 use http::{HeaderValue, Method, StatusCode};
-use http_body_util::BodyExt;
 use rustls::RootCertStore;
 use rustls::pki_types::CertificateDer;
 use rustls::pki_types::pem::PemObject;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
+use wherefore_model::limits::PAGE;
 use wherefore_model::object::text;
 use wherefore_model::{FailureReason, ProviderError};
 
 use super::token;
-use crate::calls::explain;
+use crate::calls::{Paging, beyond_limit, explain, transport};
 use crate::signed::encode;
 use crate::{Account, eks};
 
@@ -41,6 +39,7 @@ pub struct Reply {
     pub status: StatusCode,
     /// Null unless it is JSON.
     pub body: Value,
+    bytes: usize,
 }
 
 #[derive(Deserialize)]
@@ -73,7 +72,7 @@ impl ApiServer {
     /// Every page. `path` may have a query, and `task` completes "cannot …".
     pub async fn list<T: DeserializeOwned>(&self, task: &str, path: &str) -> Result<Vec<T>, ProviderError> {
         let first = format!("{path}{}limit={PAGE_SIZE}", if path.contains('?') { '&' } else { '?' });
-        let (mut items, mut seen, mut path) = (Vec::new(), BTreeSet::new(), first.clone());
+        let (mut items, paging, mut path) = (Vec::new(), Paging::default(), first.clone());
         let unreadable =
             || self.failure(FailureReason::Unavailable, task, "the answer is not in the expected form");
         loop {
@@ -85,11 +84,14 @@ impl ApiServer {
             items.extend(
                 page.filter(|_| text(&reply.body, "/kind").ends_with("List")).ok_or_else(unreadable)?.items,
             );
-            match text(&reply.body, "/metadata/continue") {
-                "" => return Ok(items),
-                next if seen.insert(next.to_owned()) => path = format!("{first}&continue={}", encode(next)),
-                _ => return Err(unreadable()),
+            let next = text(&reply.body, "/metadata/continue");
+            if next.is_empty() {
+                return Ok(items);
             }
+            paging.note_page(reply.bytes);
+            (paging.check_next(next.as_bytes()))
+                .map_err(|beyond| self.failure(FailureReason::Unavailable, task, &beyond.to_string()))?;
+            path = format!("{first}&continue={}", encode(next));
         }
     }
 
@@ -103,6 +105,9 @@ impl ApiServer {
     ) -> Result<Reply, ProviderError> {
         let cause = match tokio::time::timeout(TIMEOUT, self.exchange(method, path, body)).await {
             Ok(Ok(reply)) => return Ok(reply),
+            Ok(Err(error)) if let Some(beyond) = beyond_limit(&*error) => {
+                return Err(self.failure(FailureReason::Unavailable, task, &beyond.to_string()));
+            }
             Ok(Err(error)) => explain(&*error),
             Err(_) => format!("no answer in {} s", TIMEOUT.as_secs()),
         };
@@ -127,12 +132,12 @@ impl ApiServer {
             // The server takes this for the name of the field manager.
             .header("user-agent", "wherefore-drain")
             .body(body.map_or_else(SdkBody::empty, |body| body.to_string().into()))?;
-        let response = self.connector.call(request.try_into()?).await?;
+        let response = transport::exchange(&self.connector, request.try_into()?, &PAGE).await?;
         let status = StatusCode::from_u16(response.status().as_u16())?;
-        let body = response.into_body().collect().await?.to_bytes();
+        let body = response.body().bytes().unwrap_or_default();
         // Whatever answers may quote the request.
-        let body = String::from_utf8_lossy(&body).replace(&self.token, "(token)");
-        Ok(Reply { status, body: body.parse().unwrap_or_default() })
+        let body = String::from_utf8_lossy(body).replace(&self.token, "(token)");
+        Ok(Reply { status, body: body.parse().unwrap_or_default(), bytes: body.len() })
     }
 
     pub fn refusal(&self, task: &str, reply: &Reply) -> ProviderError {

@@ -15,6 +15,7 @@ use wherefore_model::{Error, Result};
 
 use super::{Credential, bearer, certified_key};
 use crate::kubeconfig::unusable;
+use crate::open_files::restore_limit_for;
 
 const API_VERSIONS: [&str; 2] = ["client.authentication.k8s.io/v1", "client.authentication.k8s.io/v1beta1"];
 const TIMEOUT: Duration = Duration::from_secs(30);
@@ -68,6 +69,7 @@ pub async fn run(config: &ExecConfig) -> Result<Credential> {
     let answer = serde_json::from_slice(&stdout).or_else(|_| serde_saphyr::from_slice(&stdout));
     let answer: Value = answer.unwrap_or_default();
     let problem = match status {
+        _ if stdout.len() == MOST_KEPT => format!("printed {} MiB or more", MOST_KEPT >> 20),
         Ok(Ok(status)) if status.success() => match credential_in(&answer) {
             Ok(credential) => return Ok(credential),
             Err(problem) => format!("gave no usable credential ({problem})"),
@@ -110,6 +112,7 @@ fn command(program: &str, config: &ExecConfig, is_interactive: bool) -> Result<C
     let mut command = Command::new(program);
     command.args(config.args.iter().flatten()).envs(variables).env("KUBERNETES_EXEC_INFO", info.to_string());
     command.stdout(Stdio::piped()).kill_on_drop(true);
+    restore_limit_for(&mut command);
     if !is_interactive {
         command.stdin(Stdio::null()).stderr(Stdio::piped());
     }
@@ -121,7 +124,9 @@ async fn read_stderr(pipe: Option<ChildStderr>, kept: &mut Vec<u8>) {
     while let Ok(length @ 1..) = pipe.read(&mut chunk).await {
         // It may be the address at which to log in.
         if io::stderr().is_terminal() {
-            let _ = io::stderr().write_all(&chunk[..length]);
+            // A terminal can be paused, which must not hold up a thread of the runtime.
+            let said = chunk[..length].to_vec();
+            let _ = tokio::task::spawn_blocking(move || io::stderr().write_all(&said)).await;
         }
         if kept.len() < MOST_KEPT {
             kept.extend_from_slice(&chunk[..length]);

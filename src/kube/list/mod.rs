@@ -1,20 +1,22 @@
 //! Lists a collection. Only one of its objects is in memory at a time, however large a page is.
 
+mod paging;
 mod splitter;
 
-use http_body_util::BodyExt;
+use std::collections::HashSet;
+
 use serde_json::Value;
 use wherefore_model::ResourceId;
 use wherefore_model::object::text;
 
+use self::paging::Paging;
 use self::splitter::Splitter;
 use super::Cluster;
 use super::discovery::ApiResource;
-use super::errors::{foreign_answer, no_answer, transient};
+use super::errors::{foreign_answer, transient};
 use super::http::{Api, Reply, query};
 use super::transport::Request;
 
-const PAGE_SIZE: usize = 500;
 const METADATA_ONLY: &str =
     "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json";
 
@@ -24,7 +26,7 @@ pub struct Pager<'a> {
     path: String,
     field_selector: &'a str,
     is_metadata_only: bool,
-    continue_token: String,
+    paging: Paging,
 }
 
 pub struct Page {
@@ -37,33 +39,45 @@ impl<'a> Pager<'a> {
     /// With an empty namespace, across the cluster.
     pub fn new(api: &'a Api, resource: &'a ApiResource, namespace: &str, field_selector: &'a str) -> Self {
         let path = resource.list_path(namespace);
-        Self { api, resource, path, field_selector, is_metadata_only: false, continue_token: String::new() }
+        Self { api, resource, path, field_selector, is_metadata_only: false, paging: Paging::default() }
     }
 
     pub fn metadata_only(self) -> Self {
         Self { is_metadata_only: true, ..self }
     }
 
-    /// If it fails, what it has visited counts for nothing.
-    pub async fn next_page(&mut self, visit: impl FnMut(Value)) -> Reply<Page> {
-        self.fetch(PAGE_SIZE, visit).await
-    }
-
     pub async fn for_each(mut self, mut visit: impl FnMut(Value)) -> Reply<()> {
-        while !self.next_page(&mut visit).await?.is_last {}
-        Ok(())
+        let mut in_dropped_pages = HashSet::new();
+        loop {
+            let mut visited = Vec::new();
+            let visit_once = |item: Value| {
+                let name = ["/metadata/namespace", "/metadata/name"].map(|at| text(&item, at).to_owned());
+                if !in_dropped_pages.remove(&name) {
+                    visit(item);
+                }
+                visited.push(name);
+            };
+            match self.next_page(visit_once).await? {
+                Some(page) if page.is_last => return Ok(()),
+                Some(_) => {}
+                None => in_dropped_pages.extend(visited),
+            }
+        }
     }
 
     /// The server's latest resource version, for the price of one object's metadata.
-    pub async fn current_version(self) -> Reply<String> {
-        Ok(self.metadata_only().fetch(1, drop).await?.resource_version)
+    pub async fn current_version(mut self) -> Reply<String> {
+        self.paging.page_size = 1;
+        Ok(self.metadata_only().next_page(drop).await?.ok_or_else(foreign_answer)?.resource_version)
     }
 
-    async fn fetch(&mut self, limit: usize, mut visit: impl FnMut(Value)) -> Reply<Page> {
+    /// `None` if the page was too large; the next call asks for less of the same. Then, as after a failure, what it
+    /// has visited counts for nothing.
+    pub async fn next_page(&mut self, mut visit: impl FnMut(Value)) -> Reply<Option<Page>> {
         let query = query(&[
-            ("limit", &limit.to_string()),
+            ("limit", &self.paging.page_size.to_string()),
             ("fieldSelector", self.field_selector),
-            ("continue", &self.continue_token),
+            ("continue", &self.paging.continue_token),
         ]);
         let path = format!("{}?{query}", self.path);
         let mut request = Request::get(&path);
@@ -80,26 +94,30 @@ impl<'a> Pager<'a> {
             Ok(())
         };
         let read = async {
-            while let Some(frame) = body.frame().await {
-                if let Ok(data) = frame.map_err(no_answer)?.into_data() {
-                    splitter.push(&data, &mut take)?;
-                }
+            while splitter.check_page().is_ok()
+                && let Some(data) = body.next_bytes(splitter.held()).await?
+            {
+                splitter.push(&data, &mut take)?;
             }
             Ok(())
         };
         self.api.limited(read).await?;
+        if let Err(too_large) = splitter.check_page() {
+            return if self.paging.shrink(splitter.items) { Ok(None) } else { Err(too_large.into()) };
+        }
 
-        let list = splitter.into_envelope();
-        let token = text(&list, "/metadata/continue");
-        // A cache that ignores the query would give the first page for ever.
-        if !text(&list, "/kind").ends_with("List") || !token.is_empty() && token == self.continue_token {
+        let list = splitter.envelope()?;
+        if !text(&list, "/kind").ends_with("List") {
             return Err(foreign_answer());
         }
-        self.continue_token = token.into();
-        Ok(Page {
+        let token = text(&list, "/metadata/continue");
+        if !token.is_empty() {
+            self.paging.advance(token, splitter.items, splitter.bytes)?;
+        }
+        Ok(Some(Page {
             resource_version: text(&list, "/metadata/resourceVersion").into(),
             is_last: token.is_empty(),
-        })
+        }))
     }
 }
 

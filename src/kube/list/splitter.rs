@@ -1,6 +1,8 @@
 //! Cuts the items out of a list's JSON as it arrives. serde_json can only stream from a reader that blocks.
 
 use serde_json::Value;
+use wherefore_model::JsonMeter;
+use wherefore_model::limits::{ANSWER, BeyondLimit, PAGE};
 
 use crate::http::Reply;
 
@@ -10,38 +12,38 @@ pub struct Splitter {
     envelope: Vec<u8>,
     /// The part of an item that has arrived.
     item: Vec<u8>,
-    depth: usize,
+    meter: JsonMeter,
+    /// So far.
+    pub bytes: usize,
+    pub items: usize,
     /// Whether the list's member that is being read is an array. Only `items` is.
     is_in_array: bool,
     is_in_item: bool,
-    is_in_string: bool,
-    is_escaped: bool,
 }
 
 impl Splitter {
     /// Hands over each item that these bytes complete.
     pub fn push(&mut self, bytes: &[u8], mut take: impl FnMut(&[u8]) -> Reply<()>) -> Reply<()> {
         let mut start = 0;
+        self.bytes += bytes.len();
         for (at, byte) in bytes.iter().enumerate() {
+            let is_outside_text = self.meter.push(*byte);
             match byte {
-                _ if self.is_escaped => self.is_escaped = false,
-                b'"' => self.is_in_string = !self.is_in_string,
-                b'\\' => self.is_escaped = self.is_in_string,
-                _ if self.is_in_string => {}
+                _ if !is_outside_text => {}
                 b'{' | b'[' => {
-                    self.depth += 1;
-                    if self.depth == 2 {
+                    if self.meter.depth == 2 {
                         self.is_in_array = *byte == b'[';
-                    } else if self.depth == 3 && self.is_in_array && *byte == b'{' {
+                    } else if self.meter.depth == 3 && self.is_in_array && *byte == b'{' {
                         self.envelope.extend_from_slice(&bytes[start..at]);
                         (self.is_in_item, start) = (true, at);
                     }
                 }
                 b'}' | b']' => {
-                    self.depth = self.depth.saturating_sub(1);
-                    if self.depth == 2 && self.is_in_item {
+                    if self.meter.depth == 2 && self.is_in_item {
                         self.item.extend_from_slice(&bytes[start..=at]);
+                        ANSWER.check(&self.item)?;
                         take(&self.item)?;
+                        self.items += 1;
                         self.item.clear();
                         self.envelope.push(b'0');
                         (self.is_in_item, start) = (false, at + 1);
@@ -55,9 +57,19 @@ impl Splitter {
         Ok(())
     }
 
+    /// How many bytes it keeps.
+    pub fn held(&self) -> usize {
+        self.envelope.len() + self.item.len()
+    }
+
+    pub fn check_page(&self) -> Result<(), BeyondLimit> {
+        PAGE.check_length(self.bytes).and_then(|()| PAGE.check_counts(&self.meter))
+    }
+
     /// Null unless all of it was JSON.
-    pub fn into_envelope(self) -> Value {
-        serde_json::from_slice(&self.envelope).unwrap_or_default()
+    pub fn envelope(&self) -> Reply {
+        ANSWER.check(&self.envelope)?;
+        Ok(serde_json::from_slice::<Value>(&self.envelope).unwrap_or_default())
     }
 }
 
@@ -74,7 +86,7 @@ mod tests {
             Ok(())
         };
         text.as_bytes().chunks(chunk).for_each(|bytes| splitter.push(bytes, &mut take).unwrap());
-        (splitter.into_envelope(), items)
+        (splitter.envelope().unwrap(), items)
     }
 
     #[test]

@@ -18,6 +18,7 @@ use self::objects::WatchedObjects;
 use self::task::WatchTask;
 use crate::Cluster;
 use crate::discovery::KindName;
+use crate::open_files::OPEN_FILES;
 
 /// Each watch takes a connection. Past this many namespaces a kind is watched across the cluster, if we may.
 const NAMESPACES_WATCHED_SINGLY: usize = 8;
@@ -106,8 +107,9 @@ impl Watches {
             watches.by_namespace.entry(object.namespace.clone()).or_default().insert(object.clone());
         }
         let was_cluster_wide = watches.running.contains_key(&None);
-        let is_cluster_wide = was_cluster_wide
-            || watches.by_namespace.len() > NAMESPACES_WATCHED_SINGLY && !watches.is_cluster_wide_denied;
+        let most_singly = if OPEN_FILES.are_scarce() { 1 } else { NAMESPACES_WATCHED_SINGLY };
+        let is_cluster_wide =
+            was_cluster_wide || watches.by_namespace.len() > most_singly && !watches.is_cluster_wide_denied;
         if is_cluster_wide && !was_cluster_wide {
             objects = watches.stop_all();
         }

@@ -79,7 +79,7 @@ impl Reporter {
                     });
                 }
             };
-            let page = pager.next_page(keep_ours).await?;
+            let Some(page) = pager.next_page(keep_ours).await? else { continue };
             let list_version = page.resource_version.parse().ok();
             if first.is_collection() {
                 listed.extend(observations.iter().map(|member| member.object.clone()));

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use wherefore_model::provider::backoff;
 use wherefore_model::{FailureReason, ProviderError};
 
-use crate::errors::{is_conversion_failure, is_unreachable, may_pass};
+use crate::errors::{is_beyond_limit, is_conversion_failure, is_unreachable, may_pass};
 use crate::retry::RETRY_PERIOD;
 
 /// The server is asked to end each watch request after this.
@@ -152,6 +152,10 @@ impl WatchState {
 
     pub fn failed(&mut self, error: &ProviderError, now: Instant) -> Recovery {
         self.failures = self.failures.saturating_add(1);
+        // Asking again at once would cost as much again, for the same answer.
+        if is_beyond_limit(error) {
+            return Recovery { is_unreadable: true, delay: SLOW_POLL };
+        }
         let failing_for = now - *self.failing_since.get_or_insert(now);
         let is_outage = match (self.has_listed, may_pass(error)) {
             (true, _) => failing_for >= LONGEST_OUTAGE,

@@ -1,12 +1,12 @@
 //! The events of one watch request.
 
-use http_body_util::BodyExt;
-use kube::client::Body;
 use serde_json::Value;
+use wherefore_model::limits::ANSWER;
 use wherefore_model::object::text;
 
 use super::state::WATCH_TIMEOUT;
-use crate::errors::{classify, no_answer, transient};
+use crate::answer::Answer;
+use crate::errors::{classify, shortened, transient};
 use crate::heartbeat::Silence;
 use crate::http::{Api, Reply, query};
 use crate::transport::Request;
@@ -20,6 +20,7 @@ pub enum WatchEvent {
 
 impl WatchEvent {
     fn parse(line: &[u8]) -> Reply<Self> {
+        ANSWER.check(line)?;
         let mut event: Value = serde_json::from_slice(line).unwrap_or_default();
         let object = event.get_mut("object").map(Value::take).unwrap_or_default();
         match text(&event, "/type") {
@@ -28,7 +29,7 @@ impl WatchEvent {
             "BOOKMARK" => Ok(Self::Bookmark(object)),
             "ERROR" => {
                 let code = object["code"].as_u64().and_then(|code| code.try_into().ok());
-                Err(classify(code.unwrap_or(500), &object))
+                Err(shortened(classify(code.unwrap_or(500), &object)))
             }
             _ => Err(transient("the server's answer to a watch is not an event")),
         }
@@ -41,7 +42,7 @@ impl WatchEvent {
 }
 
 pub struct WatchStream {
-    body: Body,
+    body: Answer,
     silence: Silence,
     /// The start of a line whose end has not arrived.
     unfinished: Vec<u8>,
@@ -56,19 +57,18 @@ impl WatchStream {
             ("fieldSelector", field_selector),
             ("resourceVersion", version),
         ]);
-        let body = api.open(&Request::get(&format!("{path}?{query}"))).await?;
+        let body = api.open_stream(&Request::get(&format!("{path}?{query}"))).await?;
         Ok(Self { body, silence: api.silence(), unfinished: Vec::new() })
     }
 
     /// The events that the next frames complete, or `None` at the end. Nothing is lost if it is cancelled.
     pub async fn next_events(&mut self) -> Reply<Option<Vec<Reply<WatchEvent>>>> {
         loop {
-            let frame = tokio::select! {
-                frame = self.body.frame() => frame,
+            let data = tokio::select! {
+                data = self.body.next_bytes(self.unfinished.len()) => data?,
                 error = self.silence.wait() => return Err(error),
             };
-            let Some(frame) = frame else { return Ok(None) };
-            let Ok(data) = frame.map_err(no_answer)?.into_data() else { continue };
+            let Some(data) = data else { return Ok(None) };
             let Some(end) = data.iter().rposition(|byte| *byte == b'\n') else {
                 self.unfinished.extend_from_slice(&data);
                 continue;

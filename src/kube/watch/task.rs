@@ -20,6 +20,7 @@ use crate::errors::{is_conversion_failure, transient};
 use crate::heartbeat;
 use crate::http::{Api, Reply};
 use crate::list::Pager;
+use crate::open_files::WatchPermit;
 use crate::unserved::confirm_gone;
 
 /// The server ends even an idle watch request sooner, so one that is silent for this long has lost its connection.
@@ -29,6 +30,8 @@ const RECONNECT_TIMEOUT: Duration = Duration::from_secs(4);
 
 pub struct WatchTask {
     cluster: Arc<Cluster>,
+    /// `None` while there are too few open files.
+    permit: Option<WatchPermit>,
     kind: KindName,
     /// `None` for a watch across the cluster that can be split by namespace.
     namespace: Option<String>,
@@ -51,6 +54,7 @@ impl WatchTask {
         objects: Arc<WatchedObjects>,
     ) -> Self {
         Self {
+            permit: cluster.watch_quota.take().ok(),
             discovery_changes: cluster.discovery.subscribe(),
             reporter: Reporter { sender, objects: objects.clone() },
             cluster,
@@ -79,6 +83,9 @@ impl WatchTask {
         self.take_requests();
         if self.state.step() == WatchStep::List {
             self.unread = self.objects.all();
+        }
+        if self.permit.is_none() {
+            self.permit = Some(self.cluster.watch_quota.take()?);
         }
         let started = Instant::now();
         let api =
