@@ -1,15 +1,11 @@
 //! Reaches the engine: through the socket if something answers there, or else by running it in this process.
 
-use std::collections::BTreeSet;
-use std::os::unix::net::UnixStream;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use axum::body::Body;
 use bytes::Bytes;
 use http::{Method, Request, Response};
-use http_body_util::BodyExt;
-use hyper_util::rt::TokioIo;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
@@ -19,12 +15,18 @@ use wherefore_model::provider::lock;
 use wherefore_model::{Class, Context, Error, Result};
 
 use super::Server;
-use super::server::with_socket_path;
-use crate::{LockedEngine, warning};
+use crate::LockedEngine;
+use crate::holder::{Holder, NOTICEABLE_SILENCE};
+use crate::remote::{self, Remote, Unanswered};
+use crate::request::body;
+use crate::warning::{self, Warnings};
 
 const RETRY_INTERVAL: Duration = Duration::from_millis(25);
 const SILENT_WAIT: Duration = Duration::from_secs(1);
+/// A short time-out is for not waiting on a change, which must still get its turn.
+const SHORTEST_WAIT: Duration = Duration::from_secs(10);
 const LONGEST_WAIT: Duration = Duration::from_secs(600);
+const MAY_BE_LIVE: &str = "the change was sent, and may be live or become so; `wherefore status` says, and running the command again is safe";
 
 /// Starts an engine for one command in a state folder. `None` if another process has the folder.
 pub type StartEngine = fn(&Path) -> Result<Option<LockedEngine>>;
@@ -33,13 +35,18 @@ pub struct Client {
     folder: PathBuf,
     start_engine: StartEngine,
     own: Mutex<Option<Server>>,
-    /// Each is shown once, however many pages come with it.
-    warnings: std::sync::Mutex<BTreeSet<String>>,
+    /// Why an engine in this process did not stop well.
+    failure: std::sync::Mutex<Option<Error>>,
+    warnings: Warnings,
+    /// When the command's `--timeout` is over, if it has one.
+    deadline: Option<Instant>,
 }
 
 impl Client {
-    pub fn new(folder: &Path, start_engine: StartEngine) -> Self {
-        Self { folder: folder.into(), start_engine, own: Mutex::default(), warnings: Default::default() }
+    pub fn new(folder: &Path, start_engine: StartEngine, timeout: Option<Duration>) -> Self {
+        let (own, failure, warnings) = Default::default();
+        let deadline = timeout.and_then(|timeout| Instant::now().checked_add(timeout));
+        Self { folder: folder.into(), start_engine, own, failure, warnings, deadline }
     }
 
     /// Each of `parameters` is a struct, whose fields go into the query string.
@@ -60,17 +67,27 @@ impl Client {
         serde_json::to_vec(&body).map(Bytes::from).cannot("encode the request")
     }
 
+    /// Lets go of the state folder before the answer is shown, since a pager may keep us for long.
     pub async fn post_encoded<T: DeserializeOwned>(&self, route: &str, body: Bytes) -> Result<T> {
-        self.call(Method::POST, &format!("/v1/{route}"), body).await
+        body::check_length(body.len())?;
+        let answer = self.call(Method::POST, &format!("/v1/{route}"), body).await;
+        self.release().await;
+        answer
     }
 
-    /// Whether a daemon answers, as opposed to another command or nobody.
+    /// Whether a daemon answers, as opposed to another command or nobody. Fails if whoever listens stays silent.
+    pub async fn finds_daemon(&self) -> Result<bool> {
+        match self.remote().send(Remote::is_daemon()).await {
+            Ok(response) => Ok(response.status().is_success()),
+            Err(Unanswered::TimedOut(holder)) => Err(holder.timed_out()),
+            Err(Unanswered::NobodyListens | Unanswered::Lost(_)) => Ok(false),
+        }
+    }
+
+    /// As `finds_daemon`, for a remark on an answer that has come already.
     pub async fn daemon_answers(&self) -> bool {
-        let Some((stream, request)) = self.connect().zip(Request::get("/v1/daemon").body(Body::empty()).ok())
-        else {
-            return false;
-        };
-        exchange(stream, request).await.is_ok_and(|response| response.status().is_success())
+        let remote = Remote { deadline: None, ..self.remote() };
+        remote.send(Remote::is_daemon()).await.is_ok_and(|response| response.status().is_success())
     }
 
     /// Whether the engine ran in this process.
@@ -88,96 +105,123 @@ impl Client {
 
     /// Lets go of the state folder. A later call takes it again.
     pub async fn close(&self) -> Result<()> {
-        match self.own.lock().await.take() {
-            Some(server) => server.stop().await,
-            None => Ok(()),
+        self.release().await;
+        lock(&self.failure).take().map_or(Ok(()), Err)
+    }
+
+    async fn release(&self) {
+        if let Some(server) = self.own.lock().await.take()
+            && let Err(error) = server.stop().await
+        {
+            *lock(&self.failure) = Some(error);
         }
     }
 
-    fn connect(&self) -> Option<UnixStream> {
-        with_socket_path(&self.folder, |path| UnixStream::connect(path)).ok()
+    fn remote(&self) -> Remote<'_> {
+        Remote { folder: &self.folder, deadline: self.deadline, warnings: &self.warnings }
     }
 
     async fn call<T: DeserializeOwned>(&self, method: Method, uri: &str, body: Bytes) -> Result<T> {
-        let (started, mut has_warned) = (Instant::now(), false);
+        let started = Instant::now();
+        let limit = self.deadline.map_or(LONGEST_WAIT, |deadline| (deadline - started).max(SHORTEST_WAIT));
+        let (mut next_check, mut stopped_for) = (SILENT_WAIT, Duration::ZERO);
+        let request = || {
+            let head = Request::builder().method(&method).uri(uri).header("host", "wherefore");
+            head.body(body.clone().into()).cannot("build the request")
+        };
         loop {
-            let request = Request::builder().method(&method).uri(uri).header("host", "wherefore");
-            match self.attempt(request.body(body.clone().into()).cannot("build the request")?).await {
-                Err(error)
-                    if error.class == Class::Busy
-                        && started.elapsed() < LONGEST_WAIT
-                        && !self.runs_engine().await =>
-                {
-                    if started.elapsed() > SILENT_WAIT && !std::mem::replace(&mut has_warned, true) {
-                        tracing::warn!(
-                            "waiting for another wherefore that is using {}",
-                            self.folder.display()
-                        );
+            let had_engine = self.runs_engine().await;
+            match self.attempt(&request).await {
+                Err(error) if error.class == Class::Busy && !had_engine => {
+                    if started.elapsed() >= limit {
+                        return Err(error.hint("try again when the other wherefore has ended"));
                     }
-                    tokio::time::sleep(RETRY_INTERVAL).await;
                 }
                 outcome => return outcome,
             }
-        }
-    }
-
-    async fn attempt<T: DeserializeOwned>(&self, request: Request<Body>) -> Result<T> {
-        let mut own = self.own.lock().await;
-        if own.is_none() {
-            if let Some(stream) = self.connect() {
-                drop(own);
-                let repeatable = request.method() == Method::GET;
-                // Only a daemon takes changes. Asking first means that a change is never sent to a command
-                // that is about to exit.
-                if !repeatable && !self.daemon_answers().await {
-                    return Err(Error::new(Class::Busy, "another command is using the state folder"));
-                }
-                return self
-                    .decode(exchange(stream, request).await.map_err(|cause| lost(&cause, repeatable))?)
-                    .await;
+            if started.elapsed() > next_check {
+                next_check = started.elapsed() + SILENT_WAIT;
+                stopped_for = self.check_on_holder(stopped_for)?;
             }
-            let engine = (self.start_engine)(&self.folder)?
-                .ok_or_else(|| Error::new(Class::Busy, "the state folder is in use"))?;
-            *own = Some(Server::for_command(&self.folder, engine)?);
+            tokio::time::sleep(RETRY_INTERVAL).await;
         }
-        let routes = own.as_ref().map(Server::routes).unwrap_or_default();
-        drop(own);
-        let Ok(response) = routes.oneshot(request).await;
-        self.decode(response).await
     }
 
-    async fn decode<T: DeserializeOwned>(&self, response: Response<Body>) -> Result<T> {
+    /// Says whom we wait for, and returns for how long that process has been stopped by now.
+    fn check_on_holder(&self, stopped_for: Duration) -> Result<Duration> {
+        let stopped_for = stopped_for + SILENT_WAIT;
+        let Some(holder) = Holder::stopped_in(&self.folder) else {
+            let folder = self.folder.display();
+            self.warnings.show(format!("waiting for another wherefore that is using {folder}"));
+            return Ok(Duration::ZERO);
+        };
+        if holder.has_run_out_of_time(stopped_for, self.deadline) {
+            return Err(holder.timed_out());
+        }
+        if stopped_for >= NOTICEABLE_SILENCE {
+            self.warnings.show(holder.waiting());
+        }
+        Ok(stopped_for)
+    }
+
+    async fn attempt<T: DeserializeOwned>(&self, request: impl Fn() -> Result<Request<Body>>) -> Result<T> {
+        if !self.runs_engine().await
+            && let Some(response) = self.ask_holder(request()?).await?
+        {
+            return self.decode(&response);
+        }
+        let routes = {
+            let mut own = self.own.lock().await;
+            if own.is_none() {
+                let engine = (self.start_engine)(&self.folder)?
+                    .ok_or_else(|| Error::new(Class::Busy, "the state folder is in use"))?;
+                *own = Some(Server::for_command(&self.folder, engine)?);
+            }
+            own.as_ref().map(Server::routes).unwrap_or_default()
+        };
+        let Ok(response) = routes.oneshot(request()?).await;
+        self.decode(&remote::whole(response).await.cannot("read the answer")?)
+    }
+
+    /// `None` if nobody listens.
+    async fn ask_holder(&self, request: Request<Body>) -> Result<Option<Response<Bytes>>> {
+        let is_change = request.method() != Method::GET;
+        // Only a daemon takes changes. Asking first means that a change is never sent to a command that is about
+        // to exit, nor left with a stopped daemon.
+        if is_change {
+            match self.ask(Remote::is_daemon(), false).await? {
+                None => return Ok(None),
+                Some(answer) if answer.status().is_success() => {}
+                Some(_) => return Err(Error::new(Class::Busy, "another command is using the state folder")),
+            }
+        }
+        self.ask(request, is_change).await
+    }
+
+    async fn ask(&self, request: Request<Body>, is_change: bool) -> Result<Option<Response<Bytes>>> {
+        let error = match self.remote().send(request).await {
+            Ok(response) => return Ok(Some(response)),
+            Err(Unanswered::NobodyListens) => return Ok(None),
+            Err(Unanswered::TimedOut(holder)) => holder.timed_out(),
+            Err(Unanswered::Lost(cause)) => Error::new(
+                if is_change { Class::Failed } else { Class::Busy },
+                format!("lost the connection to the daemon: {cause}"),
+            ),
+        };
+        Err(if is_change { error.hint(MAY_BE_LIVE) } else { error })
+    }
+
+    fn decode<T: DeserializeOwned>(&self, response: &Response<Bytes>) -> Result<T> {
         #[derive(serde::Deserialize)]
         struct Refusal {
             error: Error,
         }
-        if let Some(warning) = warning::read(response.headers())
-            && lock(&self.warnings).insert(warning.clone())
-        {
-            tracing::warn!("{warning}");
+        if let Some(warning) = warning::read(response.headers()) {
+            self.warnings.show(warning);
         }
-        let succeeded = response.status().is_success();
-        let body = response.into_body().collect().await.cannot("read the answer")?.to_bytes();
-        if succeeded {
-            return serde_json::from_slice(&body).cannot("understand the answer");
+        if response.status().is_success() {
+            return serde_json::from_slice(response.body()).cannot("understand the answer");
         }
-        Err(serde_json::from_slice::<Refusal>(&body).cannot("understand the answer")?.error)
+        Err(serde_json::from_slice::<Refusal>(response.body()).cannot("understand the answer")?.error)
     }
-}
-
-async fn exchange(stream: UnixStream, request: Request<Body>) -> std::io::Result<Response<Body>> {
-    stream.set_nonblocking(true)?;
-    let stream = TokioIo::new(tokio::net::UnixStream::from_std(stream)?);
-    let (mut sender, connection) =
-        hyper::client::conn::http1::handshake(stream).await.map_err(std::io::Error::other)?;
-    tokio::spawn(connection);
-    Ok(sender.send_request(request).await.map_err(std::io::Error::other)?.map(Body::new))
-}
-
-fn lost(cause: &std::io::Error, repeatable: bool) -> Error {
-    Error::new(
-        if repeatable { Class::Busy } else { Class::Failed },
-        format!("lost the connection to the daemon: {cause}"),
-    )
-    .hint("the change may have been recorded; `wherefore status` says, and running the command again is safe")
 }

@@ -3,7 +3,9 @@
 mod client;
 mod connections;
 mod error;
+mod holder;
 mod monitor;
+mod remote;
 mod request;
 mod routes;
 mod server;

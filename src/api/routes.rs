@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use axum::extract::{DefaultBodyLimit, State};
+use axum::extract::State;
 use axum::http::{HeaderMap, StatusCode, Uri};
 use axum::response::IntoResponse;
 use axum::routing::{MethodRouter, get, post};
@@ -24,7 +24,6 @@ use crate::error::{ErrorResponse, Handled, RESTART_HINT, as_json};
 use crate::request::{changes, parameters, parse};
 use crate::warning;
 
-const LARGEST_BODY: usize = 256 << 20;
 const LONGEST_POLL: Duration = Duration::from_secs(30);
 
 /// Refuses nodegroups that AWS does not have as they are described.
@@ -78,26 +77,26 @@ pub fn queries() -> Router<Handle> {
 
 pub fn all(confirm: Option<ConfirmNodegroups>) -> Router<Handle> {
     let apply = |State(engine): State<Handle>, Extension(actor), body| async move {
-        as_json(engine.apply(changes::apply(parse(body)?)?, actor).await)
+        as_json(engine.apply(changes::apply(parse(body).await?)?, actor).await)
     };
     let plan = |State(engine): State<Handle>, Extension(actor), body| async move {
-        as_json(engine.plan(changes::apply(parse(body)?)?, actor).await)
+        as_json(engine.plan(changes::apply(parse(body).await?)?, actor).await)
     };
     let rollback = |State(engine): State<Handle>, Extension(actor), body| async move {
-        as_json(engine.rollback(changes::rollback(parse(body)?)?, actor).await)
+        as_json(engine.rollback(changes::rollback(parse(body).await?)?, actor).await)
     };
     let move_set = |State(engine): State<Handle>, Extension(actor), body| async move {
-        as_json(engine.move_set(changes::move_set(parse(body)?)?, actor).await)
+        as_json(engine.move_set(changes::move_set(parse(body).await?)?, actor).await)
     };
     let activate = |State(engine): State<Handle>, Extension(actor), body| async move {
-        as_json(engine.activate(parse(body)?, actor).await)
+        as_json(engine.activate(parse(body).await?, actor).await)
     };
     let compact = |State(engine): State<Handle>, Extension(actor), body| async move {
-        as_json(engine.compact(parse::<CompactRequest>(body)?.before, actor).await)
+        as_json(engine.compact(parse::<CompactRequest>(body).await?.before, actor).await)
     };
     let change = |command| {
         post(move |State(engine): State<Handle>, Extension::<Actor>(actor), body| async move {
-            let mut request = changes::resources(command, parse(body)?)?;
+            let mut request = changes::resources(command, parse(body).await?)?;
             if let Some(confirm) = confirm {
                 wherefore_engine::in_time(&mut request.wait_options, confirm(&request.unmanaged_nodegroups))
                     .await?;
@@ -121,7 +120,6 @@ pub fn all(confirm: Option<ConfirmNodegroups>) -> Router<Handle> {
         .route("/v1/activate", post(activate))
         .route("/v1/compact", post(compact))
         .fallback(unknown)
-        .layer(DefaultBodyLimit::max(LARGEST_BODY))
 }
 
 fn ask<T: Serialize + Send + 'static>(

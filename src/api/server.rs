@@ -20,18 +20,26 @@ use super::{ConfirmNodegroups, Monitor, connections, routes};
 use crate::error::{ErrorResponse, Handled};
 use crate::request::parameters;
 
-const SOCKET: &str = "wherefore.sock";
+pub const SOCKET: &str = "wherefore.sock";
 /// The most that a socket address holds on every system.
 const LONGEST_ADDRESS: usize = 103;
 
-/// Calls `use_path` with an address of the folder's socket, also where its real path is too long for one.
-pub fn with_socket_path<T>(folder: &Path, use_path: impl FnOnce(&Path) -> io::Result<T>) -> io::Result<T> {
-    let path = folder.join(SOCKET);
-    if path.as_os_str().len() <= LONGEST_ADDRESS {
-        return use_path(&path);
+/// An address of the folder's socket, also where its real path is too long for one.
+pub struct SocketAddress {
+    pub path: PathBuf,
+    _folder: Option<File>,
+}
+
+impl SocketAddress {
+    pub fn in_folder(folder: &Path) -> io::Result<Self> {
+        let path = folder.join(SOCKET);
+        if path.as_os_str().len() <= LONGEST_ADDRESS {
+            return Ok(Self { path, _folder: None });
+        }
+        let folder = File::open(folder)?;
+        let path = format!("/proc/self/fd/{}/{SOCKET}", folder.as_raw_fd()).into();
+        Ok(Self { path, _folder: Some(folder) })
     }
-    let folder = File::open(folder)?;
-    use_path(Path::new(&format!("/proc/self/fd/{}/{SOCKET}", folder.as_raw_fd())))
 }
 
 pub fn actor(uid: Uid) -> Actor {
@@ -94,7 +102,8 @@ impl Server {
         let socket = folder.join(SOCKET);
         let _ = fs::remove_file(&socket);
 
-        let listener = with_socket_path(folder, |path| UnixListener::bind(path))
+        let listener = SocketAddress::in_folder(folder)
+            .and_then(|address| UnixListener::bind(&address.path))
             .and_then(|listener| {
                 fs::set_permissions(&socket, Permissions::from_mode(0o600)).map(|()| listener)
             })

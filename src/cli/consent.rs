@@ -38,6 +38,7 @@ fn confirm_prune(refusal: &Error, input_is_piped: bool) -> Option<usize> {
         true => Box::new(std::io::stdin().lock()),
         false => Box::new(BufReader::new(std::fs::File::open("/dev/tty").ok()?)),
     };
+    crate::logging::flush();
     refusal.would_prune.iter().for_each(|resource| anstream::eprintln!("  {}", printable(resource)));
     anstream::eprint!("Prune these {count}? Type yes: ");
     let mut answer = String::new();

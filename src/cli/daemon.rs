@@ -131,7 +131,7 @@ impl Invocation {
             if let Some(lock) = StateLock::try_take(&self.folder)? {
                 return Ok(lock);
             }
-            if self.client.daemon_answers().await {
+            if self.client.finds_daemon().await? {
                 break;
             }
             if attempt == 20 {

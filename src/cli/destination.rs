@@ -22,6 +22,10 @@ impl Invocation {
         needed: bool,
         options: &mut WaitOptions,
     ) -> Result<(Option<Location>, String)> {
+        let remembered = match set {
+            Some(set) if self.global.target.is_none() => self.sets().await?.sets.remove(set),
+            _ => None,
+        };
         // A short time-out is for not waiting on a change, which must still be recorded.
         let (started, limit) =
             (Instant::now(), Duration::from_millis(options.timeout_ms).max(IDENTITY_TIMEOUT));
@@ -31,7 +35,7 @@ impl Invocation {
         ));
         let attempts = async {
             loop {
-                match self.destination(set, needed).await {
+                match self.destination(set.zip(remembered.as_ref()), needed).await {
                     Err(error) if options.wait && is_outage(&error) => failure = error,
                     outcome => return outcome,
                 }
@@ -49,14 +53,11 @@ impl Invocation {
     /// A cluster is contacted only if one is `needed`.
     pub(super) async fn destination(
         &self,
-        set: Option<&str>,
+        known_set: Option<(&str, &Location)>,
         needed: bool,
     ) -> Result<(Option<Location>, String)> {
-        let remembered = match set {
-            Some(set) if self.global.target.is_none() => self.sets().await?.sets.remove(set),
-            _ => None,
-        };
-        if let Some((set, location)) = set.zip(remembered.as_ref())
+        let remembered = known_set.map(|(_, location)| location.clone());
+        if let Some((set, location)) = known_set
             && needed
         {
             refuse_other_cluster(set, location).await?;

@@ -9,6 +9,7 @@ mod consent;
 mod daemon;
 mod destination;
 mod duplicates;
+mod log_queue;
 mod logging;
 mod maintenance;
 mod manual;
@@ -29,6 +30,7 @@ mod wiring;
 use std::mem::ManuallyDrop;
 use std::path::PathBuf;
 use std::process::ExitCode;
+use std::time::Duration;
 
 use clap::{CommandFactory, FromArgMatches, ValueEnum};
 use wherefore_api::{Client, QueryParameters};
@@ -73,7 +75,7 @@ pub fn run() -> ExitCode {
     let outcome = unused_flags::refuse(&matches, &global).and_then(|()| {
         // Dropping it would wait for the engine, and so make a hang of a panic.
         let runtime = ManuallyDrop::new(tokio::runtime::Runtime::new().cannot("start")?);
-        let outcome = runtime.block_on(execute(command, global));
+        let outcome = runtime.block_on(execute(command, global, submit::timeout_in(&matches)));
         ManuallyDrop::into_inner(runtime).shutdown_background();
         outcome
     });
@@ -81,10 +83,11 @@ pub fn run() -> ExitCode {
         render::error(&error, json);
         Exit::after(&error)
     });
+    logging::flush();
     ExitCode::from(exit as u8)
 }
 
-async fn execute(command: Command, global: Global) -> Result<Exit> {
+async fn execute(command: Command, global: Global, timeout: Option<Duration>) -> Result<Exit> {
     refuse_unfit_format(&command, global.output)?;
     let folder = match command {
         // These describe the program, and run where there is no home, as in a package's build.
@@ -92,7 +95,7 @@ async fn execute(command: Command, global: Global) -> Result<Exit> {
         _ => state_folder(&global)?,
     };
     let invocation = Invocation {
-        client: Client::new(&folder, wiring::engine_for_command),
+        client: Client::new(&folder, wiring::engine_for_command, timeout),
         out: Output::new(global.output == Format::Json),
         global,
         folder,

@@ -1,10 +1,10 @@
 //! Sends a change to the engine, shows its progress, and prints how it ended.
 
-use std::io::{IsTerminal, Write};
+use std::io::IsTerminal;
 use std::time::Duration;
 
 use bytes::Bytes;
-use clap::Args;
+use clap::{ArgMatches, Args};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use jiff::SignedDuration;
 use serde::Serialize;
@@ -17,7 +17,7 @@ use wherefore_model::{Error, Result};
 
 use super::args::duration;
 use super::daemon::stop_signal;
-use super::{Exit, Invocation, render};
+use super::{Exit, Invocation, logging, render};
 
 const PROGRESS_INTERVAL: Duration = Duration::from_millis(200);
 
@@ -39,6 +39,11 @@ impl From<&WaitArgs> for WaitOptions {
             ticket: Some(Uuid::new_v4()),
         }
     }
+}
+
+/// The `--timeout` of a command that has one.
+pub fn timeout_in(matches: &ArgMatches) -> Option<Duration> {
+    Some(matches.subcommand()?.1.try_get_one::<SignedDuration>("timeout").ok()??.unsigned_abs())
 }
 
 fn exit_for(report: &Report) -> Exit {
@@ -107,7 +112,12 @@ impl Invocation {
                 bar.set_length(total as u64);
                 bar.set_position(settled as u64);
                 for step in steps {
-                    let _ = bar.suspend(|| writeln!(std::io::stderr(), "{}", printable(&step)));
+                    bar.suspend(|| {
+                        logging::write(format!("{}\n", printable(&step)).as_bytes());
+                        if std::io::stderr().is_terminal() {
+                            logging::flush();
+                        }
+                    });
                 }
             }
             bar.tick();

@@ -1,7 +1,7 @@
 //! One YAML file per resource, at `NAMESPACE/KIND.GROUP/NAME.yaml` inside the target's folder.
 
-use std::fs::{self, Metadata, Permissions};
-use std::io::{self, ErrorKind, Write};
+use std::fs::{self, File, Metadata, Permissions};
+use std::io::{self, ErrorKind, Read, Write};
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
@@ -59,15 +59,18 @@ fn refuse_linked_folders(path: &Path) -> io::Result<()> {
 
 pub fn read(path: &Path) -> ObservedState {
     let unparsed = |problem: String| ObservedState::Object(json!({TEXT_FIELD: problem}));
-    let bytes = refuse_linked_folders(path)
-        .and_then(|()| fs::symlink_metadata(path))
-        .and_then(|file| (file.is_file() && file.len() <= LARGEST_FILE).then(|| fs::read(path)).transpose());
+    let bytes = refuse_linked_folders(path).and_then(|()| fs::symlink_metadata(path)).and_then(|file| {
+        (file.is_file() && file.len() <= LARGEST_FILE).then(|| read_start(path)).transpose()
+    });
     let text = match bytes {
         Ok(Some(bytes)) => String::from_utf8_lossy(&bytes).into_owned(),
         Ok(None) => return unparsed("not a plain file of at most 16 MiB".into()),
         Err(error) if error.kind() == ErrorKind::NotFound => return ObservedState::Absent,
         Err(error) => return ObservedState::Unreadable(format!("cannot read {}: {error}", path.display())),
     };
+    if !yaml::fits_one_document(&text) {
+        return unparsed("larger than a manifest may be".into());
+    }
     match yaml::parse(&text).as_deref_mut() {
         Ok([(_, object)]) if object["metadata"].is_object() => {
             // Such fields would be taken for a server's word.
@@ -80,6 +83,12 @@ pub fn read(path: &Path) -> ObservedState {
         Ok(_) => unparsed("not one manifest".into()),
         Err(error) => unparsed(format!("not YAML, at line {}", error.line)),
     }
+}
+
+/// The file may have grown since its length was asked.
+fn read_start(path: &Path) -> io::Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    File::open(path)?.take(LARGEST_FILE).read_to_end(&mut bytes).map(|_| bytes)
 }
 
 /// The object as it is written.

@@ -55,6 +55,7 @@ struct Totals {
     actions: Family<Labels<2>, Counter>,
     repairs: Counter,
     engine_failures: Counter,
+    dropped_log_lines: Counter,
     commits: Histogram,
 }
 
@@ -83,7 +84,8 @@ static TOTALS: LazyLock<Totals> = LazyLock::new(|| {
         actions.get_or_create_owned(&action_labels(verb, "failed"));
     }
     let commits = Histogram::new(exponential_buckets(0.000_25, 2.0, 16));
-    Totals { actions, repairs: Counter::default(), engine_failures: Counter::default(), commits }
+    let (repairs, engine_failures, dropped_log_lines) = Default::default();
+    Totals { actions, repairs, engine_failures, dropped_log_lines, commits }
 });
 
 pub fn count_action(verb: Verb, outcome: &Outcome) {
@@ -97,6 +99,10 @@ pub fn count_repair() {
 
 pub fn count_engine_failure() {
     TOTALS.engine_failures.inc();
+}
+
+pub fn count_dropped_log_line() {
+    TOTALS.dropped_log_lines.inc();
 }
 
 /// A step with no events writes nothing.
@@ -119,10 +125,15 @@ pub fn exposition(
     registry.register("ready", "Whether /readyz succeeds", is_ready);
     registry.register("state", "The state that /readyz gives", gauges([([("state", word(state))], 1)]));
 
-    let Totals { actions, repairs, engine_failures, commits } = &*TOTALS;
+    let Totals { actions, repairs, engine_failures, dropped_log_lines, commits } = &*TOTALS;
     registry.register("actions", "Actions that have ended", actions.clone());
     registry.register("drift_repairs", "Writes that undid an outside change", repairs.clone());
     registry.register("engine_failures", "Times that the engine had to stop", engine_failures.clone());
+    registry.register(
+        "log_lines_dropped",
+        "Lines that the log's reader never got",
+        dropped_log_lines.clone(),
+    );
     registry.register("commit_seconds", "Time to write and sync a batch of events", commits.clone());
 
     if let Some(bytes) = journal_bytes {

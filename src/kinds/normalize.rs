@@ -44,7 +44,8 @@ fn check_identity(manifest: &Manifest) -> FieldResult<()> {
     let api_version = required(manifest, "apiVersion")?;
     let kind = required(manifest, "kind")?;
     let is_word = |word: &str, extra: &[char]| {
-        word.starts_with(|c: char| c.is_ascii_alphanumeric())
+        word.len() <= 253
+            && word.starts_with(|c: char| c.is_ascii_alphanumeric())
             && word.chars().all(|c| c.is_ascii_alphanumeric() || extra.contains(&c))
     };
     if !api_version.splitn(2, '/').all(|part| is_word(part, &['.', '-'])) || !is_word(kind, &['-']) {

@@ -14,6 +14,7 @@ use std::path::PathBuf;
 
 use files::InputFile;
 use rayon::prelude::*;
+use wherefore_model::limits::DOCUMENT_TOO_LARGE;
 use wherefore_model::{Commit, Error, Manifest, Result, Source};
 use yaml::SyntaxError;
 
@@ -110,6 +111,9 @@ fn contents_of<T: Send>(
     });
     if parts.as_ref().is_ok_and(|parts| !parts.iter().any(|part| part.has_template)) {
         return Ok(parts.ok());
+    }
+    if parts.as_ref().is_err_and(|error| error.message == DOCUMENT_TOO_LARGE) {
+        return parts.map(Some).map_err(|error| located(file, error));
     }
     match (template::parse(text), parts) {
         (Ok(document), _) if template::is_one(&document) => Ok(None),

@@ -5,6 +5,7 @@ mod node;
 mod parts;
 mod rules;
 mod scalar;
+mod size;
 mod tags;
 #[cfg(test)]
 mod tests;
@@ -19,6 +20,7 @@ pub use emit::to_string;
 use parts::Part;
 pub(crate) use parts::count_lines;
 use rules::Rules;
+pub use size::fits_one_document;
 use wherefore_model::field_lines::FieldLines;
 
 /// The deepest nesting of mappings and sequences, aliases included. It stays below serde_json's 128, so

@@ -20,6 +20,8 @@ use crate::Resolver;
 
 /// Bounds the work of one request.
 const EVENTS_PER_PAGE: usize = 1_000;
+/// As JSON. An event that is larger has a page to itself.
+const BYTES_PER_PAGE: usize = 4 << 20;
 
 /// The actions that the planner decides on.
 pub const ACTIONS: [ActionKind; 7] = [
@@ -192,12 +194,20 @@ pub fn log(view: View, selection: &Selection, filter: &LogFilter) -> Result<LogP
     let everything =
         selection.resource.is_some() || (selection.namespace.is_none() && selection.target.is_none());
     let (mut events, mut event_filter) = (Vec::new(), EventFilter::new(history, filter)?);
+    let mut bytes = 0;
     for seq in numbers {
-        let entry = LogEntry::of(history, seq)?;
+        let mut entry = LogEntry::of(history, seq)?;
         let is_selected = everything || entry.event.resource.as_ref().is_some_and(|id| resolver.covers(id));
-        if is_selected && event_filter.passes(&entry)? {
-            events.push(entry);
+        if !(is_selected && event_filter.passes(&entry)?) {
+            continue;
         }
+        bytes += serde_json::to_vec(&entry).map_or(0, |json| json.len());
+        if bytes > BYTES_PER_PAGE && !events.is_empty() {
+            return Ok(LogPage { events, next: seq - 1, more: true, compacted });
+        }
+        // It is no part of the answer, and may be far larger than that.
+        entry.event.document = None;
+        events.push(entry);
     }
     Ok(LogPage { events, next, more, compacted })
 }

@@ -1,6 +1,7 @@
 //! Costs that must follow what is live, and neither what is gone nor what merely passes through.
 
 mod pods;
+mod refusal;
 
 use clap::Args;
 
@@ -25,4 +26,5 @@ pub fn report(sizes: &Sizes) {
     pods::report_gone(sizes.gone_pods);
     pods::report_checkpoints(sizes.changing_pods);
     pods::report_listing(sizes.live_pods);
+    refusal::report();
 }

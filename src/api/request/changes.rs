@@ -10,10 +10,9 @@ use wherefore_model::request::{
 use wherefore_model::{Command, Error, Location, OUR_GROUP, RawManifest, Result, Source};
 use wherefore_query::command_word;
 
-use super::{check_length, check_optional, locations, selections};
+use super::{check_optional, locations, selections};
 
 pub fn apply(request: ApplyRequest) -> Result<ApplyRequest> {
-    check_message(request.message.as_deref())?;
     check_name("default_namespace", &request.default_namespace)?;
     if let Some(location) = &request.location {
         locations::check_cluster_or_folder(location).map_err(|error| error.at("location"))?;
@@ -30,7 +29,6 @@ pub fn apply(request: ApplyRequest) -> Result<ApplyRequest> {
 }
 
 pub fn resources(command: Command, request: ResourcesRequest) -> Result<ResourcesRequest> {
-    check_message(request.message.as_deref())?;
     if command != Command::Delete
         && let Some(member) = member_for_delete(&request)
     {
@@ -61,7 +59,6 @@ pub fn resources(command: Command, request: ResourcesRequest) -> Result<Resource
 }
 
 pub fn rollback(request: RollbackRequest) -> Result<RollbackRequest> {
-    check_message(request.message.as_deref())?;
     check_optional("set", request.set.as_deref())?;
     if request.caller.region.is_some() {
         return Err(Error::input("rollback does not take caller.region").hint("narrow it with set or target"));
@@ -71,7 +68,6 @@ pub fn rollback(request: RollbackRequest) -> Result<RollbackRequest> {
 }
 
 pub fn move_set(request: MoveRequest) -> Result<MoveRequest> {
-    check_message(request.message.as_deref())?;
     check_optional("set", Some(&request.set))?;
     locations::check_cluster_or_folder(&request.location).map_err(|error| error.at("location"))?;
     if request.location.is_directory() {
@@ -82,12 +78,7 @@ pub fn move_set(request: MoveRequest) -> Result<MoveRequest> {
     Ok(request)
 }
 
-fn check_message(message: Option<&str>) -> Result<()> {
-    check_length("message", message.unwrap_or_default())
-}
-
 fn check_source(source: &Source) -> Result<()> {
-    check_length("file", &source.file)?;
     check_optional("commit.id", source.commit.as_ref().map(|commit| commit.id.as_str()))
 }
 

@@ -4,13 +4,18 @@ use std::path::{Component, Path, PathBuf};
 
 use wherefore_model::{ClusterIdentity, Error, Location, Result, is_aws_account_id};
 
-use super::{check_length, check_optional};
+use super::check_optional;
+
+const MOST_ALIASES: usize = 64;
 
 pub fn check_cluster_or_folder(location: &Location) -> Result<()> {
     match location {
         Location::Kubernetes { context, identity } => {
             check_optional("context", context.as_deref())?;
             check_optional("identity.uid", identity.uid.as_deref())?;
+            if identity.aliases.len() > MOST_ALIASES {
+                return Err(Error::input(format!("identity.aliases has more than {MOST_ALIASES} items")));
+            }
             if identity.endpoint == ClusterIdentity::no_endpoint() {
                 return Err(Error::input("identity.endpoint is that of no cluster"));
             }
@@ -47,7 +52,6 @@ pub fn check_region(region: &str) -> Result<()> {
 
 fn check_folder(path: &Path) -> Result<()> {
     let text = path.to_string_lossy();
-    check_length("path", &text)?;
     let refusal = |problem| Error::input(format!("the path {path:?} {problem}"));
     if !path.is_absolute() {
         return Err(refusal("is not absolute").hint("the daemon does not know your working folder"));

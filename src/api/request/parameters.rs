@@ -11,7 +11,7 @@ use http_body_util::BodyExt;
 use serde::de::DeserializeOwned;
 use wherefore_model::{Error, Result, Selection};
 
-use super::selections;
+use super::{body, selections};
 use crate::error::{ErrorResponse, Handled, RESTART_HINT};
 
 const SHARED: &[&str] = &[
@@ -50,6 +50,7 @@ pub fn checked<S: Clone + Send + Sync + 'static>(routes: Router<S>) -> Router<S>
 }
 
 async fn check(mut request: Request) -> Handled<Request> {
+    body::check_declared_length(&mut request)?;
     let outcome = check_names(request.uri());
     // Also before a refusal, which a client that is still writing would not get to read.
     if outcome.is_err() || request.method().is_safe() {

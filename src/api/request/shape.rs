@@ -1,4 +1,5 @@
 //! Finds what serde would pass over in a body: an unknown member, a repeated one, or an array in the place of an object.
+//! It also bounds texts and lists, before serde makes copies of them.
 //!
 //! It goes by the type's schema. `deny_unknown_fields` would not do, since the journal is read with the same types.
 
@@ -11,10 +12,20 @@ use schemars::generate::SchemaSettings;
 use serde::de::{DeserializeSeed, Error, MapAccess, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 use serde_json::Value;
+use serde_json::value::RawValue;
+
+use super::body::LONGEST_MESSAGE;
+
+/// As long as a path can be.
+const LONGEST_TEXT: usize = 4 << 10;
+const MOST_ITEMS: usize = 500_000;
+/// The members of a manifest whose only limit is their size.
+const OF_DOCUMENT: [&str; 2] = ["object", "field_lines"];
 
 pub enum Shape {
     /// Serde checks its type, if it has one.
     Any,
+    Document,
     Array(Box<Shape>),
     /// A struct has one variant.
     Object(Vec<Members>),
@@ -34,7 +45,10 @@ impl Shape {
         let alternatives = alternatives(schema);
         let members = |alternative: &&Value| {
             let properties = alternative["properties"].as_object()?;
-            Some(properties.iter().map(|(name, schema)| (name.clone(), Self::from_schema(schema))).collect())
+            let shape = |name: &str, schema| {
+                if OF_DOCUMENT.contains(&name) { Self::Document } else { Self::from_schema(schema) }
+            };
+            Some(properties.iter().map(|(name, schema)| (name.clone(), shape(name, schema))).collect())
         };
         let variants: Vec<_> = alternatives.iter().filter_map(members).collect();
         if !variants.is_empty() {
@@ -44,6 +58,11 @@ impl Shape {
         } else {
             schema.get("const").cloned().map_or(Self::Any, Self::Tag)
         }
+    }
+
+    /// For what is inside a value of this shape, and that the schema does not describe.
+    fn of_others(&self) -> &Self {
+        if matches!(self, Self::Document) { self } else { &Self::Any }
     }
 
     pub fn check(&self, body: &[u8]) -> serde_json::Result<()> {
@@ -87,6 +106,13 @@ struct Expected<'a> {
 }
 
 impl Expected<'_> {
+    fn check_count<E: Error>(&self, count: usize) -> Result<(), E> {
+        if count > MOST_ITEMS && !matches!(self.shape, Shape::Document) {
+            return Err(E::custom(format!("{} has more than {MOST_ITEMS} items", self.path)));
+        }
+        Ok(())
+    }
+
     fn refuse_unknown<E: Error>(&self, names: &[Name], members: &Members) -> Result<(), E> {
         let Some(Name(unknown)) = names.iter().find(|Name(name)| !members.contains_key(&**name)) else {
             return Ok(());
@@ -115,9 +141,11 @@ impl<'de> Visitor<'de> for Expected<'_> {
         let variants = if let Shape::Object(variants) = self.shape { &variants[..] } else { &[] };
         let (mut names, mut chosen) = (Vec::new(), if let [only] = variants { Some(only) } else { None });
         while let Some(Name(name)) = map.next_key()? {
-            let shape = variants.iter().find_map(|members| members.get(&*name)).unwrap_or(&Shape::Any);
+            let shape =
+                variants.iter().find_map(|members| members.get(&*name)).unwrap_or(self.shape.of_others());
             if let Shape::Tag(_) = shape {
-                let given: Value = map.next_value()?;
+                let given = serde_json::from_str::<String>(map.next_value::<&RawValue>()?.get());
+                let given = given.unwrap_or_default();
                 chosen = variants
                     .iter()
                     .find(|members| matches!(members.get(&*name), Some(Shape::Tag(tag)) if *tag == given));
@@ -125,6 +153,7 @@ impl<'de> Visitor<'de> for Expected<'_> {
                 map.next_value_seed(Expected { shape, path: &Path::Member(self.path, &name) })?;
             }
             names.push(Name(name));
+            self.check_count(names.len())?;
         }
         names.sort_unstable();
         if let Some([Name(name), _]) = names.array_windows().find(|[one, next]| one == next) {
@@ -140,11 +169,12 @@ impl<'de> Visitor<'de> for Expected<'_> {
                 return Err(A::Error::custom(format!("{} must be an object, not an array", self.path)));
             }
             Shape::Array(item) => item,
-            Shape::Any | Shape::Tag(_) => &Shape::Any,
+            other => other.of_others(),
         };
         let mut index = 0;
         while items.next_element_seed(Expected { shape, path: &Path::Item(self.path, index) })?.is_some() {
             index += 1;
+            self.check_count(index)?;
         }
         Ok(())
     }
@@ -169,7 +199,15 @@ impl<'de> Visitor<'de> for Expected<'_> {
         Ok(())
     }
 
-    fn visit_str<E>(self, _: &str) -> Result<(), E> {
+    fn visit_str<E: Error>(self, text: &str) -> Result<(), E> {
+        let longest = match (self.shape, self.path) {
+            (Shape::Document, _) => return Ok(()),
+            (_, Path::Member(Path::Body, "message")) => LONGEST_MESSAGE,
+            _ => LONGEST_TEXT,
+        };
+        if text.len() > longest {
+            return Err(E::custom(format!("{} is longer than {} KiB", self.path, longest >> 10)));
+        }
         Ok(())
     }
 }

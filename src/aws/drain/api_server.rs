@@ -105,10 +105,12 @@ impl ApiServer {
     ) -> Result<Reply, ProviderError> {
         let cause = match tokio::time::timeout(TIMEOUT, self.exchange(method, path, body)).await {
             Ok(Ok(reply)) => return Ok(reply),
-            Ok(Err(error)) if let Some(beyond) = beyond_limit(&*error) => {
-                return Err(self.failure(FailureReason::Unavailable, task, &beyond.to_string()));
-            }
-            Ok(Err(error)) => explain(&*error),
+            Ok(Err(error)) => match beyond_limit(&*error) {
+                Some(beyond) => {
+                    return Err(self.failure(FailureReason::Unavailable, task, &beyond.to_string()));
+                }
+                None => explain(&*error),
+            },
             Err(_) => format!("no answer in {} s", TIMEOUT.as_secs()),
         };
         let why = format!(

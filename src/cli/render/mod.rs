@@ -16,11 +16,13 @@ pub mod why;
 use std::io::{self, ErrorKind, Write};
 use std::sync::OnceLock;
 
+use anstream::AutoStream;
 use serde::Serialize;
 use wherefore_model::text::printable_json;
 use wherefore_model::{Context, Error, Result};
 
 use self::page::{BAD, NOTE, Page};
+use crate::logging;
 
 pub struct Output {
     json: bool,
@@ -59,6 +61,8 @@ impl Output {
     }
 
     fn write(&self, text: &str) {
+        // Warnings come before the answer that they are about.
+        logging::flush();
         let mut out = anstream::stdout().lock();
         if let Some(Err(error)) =
             self.is_open().then(|| out.write_all(text.as_bytes()).and_then(|()| out.flush()))
@@ -83,7 +87,9 @@ pub fn error(error: &Error, json: bool) {
         page.styled(BAD, "error: ").plain(&error.message);
         error.hints.iter().for_each(|hint| page.styled(NOTE, "  hint: ").plain(hint));
     });
-    let _ = anstream::stderr().write_all(text.as_bytes());
+    let mut styled = AutoStream::new(Vec::new(), AutoStream::choice(&io::stderr()));
+    let _ = styled.write_all(text.as_bytes());
+    logging::write(&styled.into_inner());
     if json {
         Output::new(true).print(&serde_json::json!({"error": error}), |_| {});
     }

@@ -16,7 +16,7 @@ use super::Invocation;
 /// How far before a wanted cause a page starts, since its own causes tend to be near. Less than a page.
 const LOOK_BEHIND: Seq = 800;
 /// Keeps a short report on a long history quick. The page names the causes that this leaves out.
-const MOST_PAGES_OF_CAUSES: usize = 50;
+const MOST_EVENTS_SEARCHED: Seq = 40_000;
 
 type Entries = BTreeMap<Seq, LogEntry>;
 
@@ -62,11 +62,19 @@ impl Invocation {
             Vec::from_iter(entry.event.causes.iter().copied().filter(|cause| !chosen.contains_key(cause)))
         };
         let mut wanted: BTreeSet<_> = chosen.values().flat_map(lacking).collect();
-        let mut causes = Entries::new();
-        for _ in 0..MOST_PAGES_OF_CAUSES {
-            let Some(latest) = wanted.last() else { break };
-            let filter = LogFilter { after: latest.saturating_sub(LOOK_BEHIND), ..LogFilter::default() };
+        let (mut causes, mut searched, mut look_behind) = (Entries::new(), 0, LOOK_BEHIND);
+        while searched < MOST_EVENTS_SEARCHED
+            && let Some(&latest) = wanted.last()
+        {
+            let (after, until) = (latest.saturating_sub(look_behind), Some(Moment::Event(latest)));
+            let filter = LogFilter { after, until, ..LogFilter::default() };
             let page: LogPage = self.client.get("log", &[json!(filter)]).await?;
+            // Large events have filled the page before the wanted one.
+            if page.more {
+                look_behind = (look_behind.min(latest) / 4).max(1);
+                continue;
+            }
+            (searched, look_behind) = (searched + look_behind, (2 * look_behind).min(LOOK_BEHIND));
             for entry in page.events.into_iter().rev() {
                 if wanted.remove(&entry.event.seq) {
                     wanted.extend(lacking(&entry));

@@ -38,16 +38,14 @@ impl Splitter {
                         (self.is_in_item, start) = (true, at);
                     }
                 }
-                b'}' | b']' => {
-                    if self.meter.depth == 2 && self.is_in_item {
-                        self.item.extend_from_slice(&bytes[start..=at]);
-                        ANSWER.check(&self.item)?;
-                        take(&self.item)?;
-                        self.items += 1;
-                        self.item.clear();
-                        self.envelope.push(b'0');
-                        (self.is_in_item, start) = (false, at + 1);
-                    }
+                b'}' | b']' if self.meter.depth == 2 && self.is_in_item => {
+                    self.item.extend_from_slice(&bytes[start..=at]);
+                    ANSWER.check(&self.item)?;
+                    take(&self.item)?;
+                    self.items += 1;
+                    self.item.clear();
+                    self.envelope.push(b'0');
+                    (self.is_in_item, start) = (false, at + 1);
                 }
                 _ => {}
             }

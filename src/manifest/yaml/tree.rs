@@ -11,6 +11,7 @@ use wherefore_model::field_lines::FieldLines;
 
 use super::node::{BYTES_PER_VALUE, Content, Node, QUOTE_IT, Size, scalar};
 use super::rules::{self, Rules};
+use super::size::check_documents;
 use super::tags::{expect_tag, function_name, long_form};
 use super::{Lines, MAX_ALIAS_BYTES, MAX_NESTING, SyntaxError, only_template};
 
@@ -23,6 +24,7 @@ pub(super) fn read(
     rules: Rules,
     alias_budget: &AtomicUsize,
 ) -> Result<Vec<(Lines, Value)>> {
+    check_documents(text, lines_before)?;
     let may_have_own_rules = text.contains("wherefore.dev") || text.contains("eksctl.io");
     let own_rules = if rules == Rules::Manifest && may_have_own_rules {
         rules::find_own_rules(parser(text).map_while(|event| Some(event.ok()?.0)))
@@ -54,7 +56,7 @@ pub(super) fn read(
     }
 }
 
-fn parser(text: &str) -> Parser<'_, StrInput<'_>> {
+pub(super) fn parser(text: &str) -> Parser<'_, StrInput<'_>> {
     let options = granit_parser::options! {
         emit_comments: false,
         // YAML's own limit on the length of a key is 1024, but JSON has none.
