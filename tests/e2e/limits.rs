@@ -78,7 +78,7 @@ fn a_file_is_refused_for_its_size_before_the_rest_of_it_is_read() {
     // Read to its end, it would be refused for its syntax.
     let broken = format!("[{} ]]", item.repeat(3500));
     let refusal = project.apply(&[config_map("a", "red"), config_map("b", &broken)], "--target dir:out");
-    refusal.exits(2).says("app.yaml:14: the document is larger than 3 MiB");
+    refusal.exits(2).says("app.yaml:9: the document is larger than 3 MiB");
 }
 
 #[test]
