@@ -11,6 +11,7 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 use tokio::sync::Mutex;
 use tower::ServiceExt;
+use wherefore_engine::MAY_BE_LIVE;
 use wherefore_model::provider::lock;
 use wherefore_model::{Class, Context, Error, Result};
 
@@ -26,7 +27,6 @@ const SILENT_WAIT: Duration = Duration::from_secs(1);
 /// A short time-out is for not waiting on a change, which must still get its turn.
 const SHORTEST_WAIT: Duration = Duration::from_secs(10);
 const LONGEST_WAIT: Duration = Duration::from_secs(600);
-const MAY_BE_LIVE: &str = "the change was sent, and may be live or become so; `wherefore status` says, and running the command again is safe";
 
 /// Starts an engine for one command in a state folder. `None` if another process has the folder.
 pub type StartEngine = fn(&Path) -> Result<Option<LockedEngine>>;
@@ -117,6 +117,12 @@ impl Client {
         }
     }
 
+    /// As `close`, but keeps an engine that only reads: it is in nobody's way, and has its index in memory.
+    pub async fn close_between_pages(&self) -> Result<()> {
+        let is_read_only = self.own.lock().await.as_ref().is_some_and(Server::is_read_only);
+        if is_read_only { Ok(()) } else { self.close().await }
+    }
+
     fn remote(&self) -> Remote<'_> {
         Remote { folder: &self.folder, deadline: self.deadline, warnings: &self.warnings }
     }
@@ -175,7 +181,7 @@ impl Client {
             if own.is_none() {
                 let engine = (self.start_engine)(&self.folder)?
                     .ok_or_else(|| Error::new(Class::Busy, "the state folder is in use"))?;
-                *own = Some(Server::for_command(&self.folder, engine)?);
+                *own = Some(Server::for_command(&self.folder, engine));
             }
             own.as_ref().map(Server::routes).unwrap_or_default()
         };

@@ -11,7 +11,7 @@ mod routes;
 mod server;
 mod warning;
 
-pub use client::Client;
+pub use client::{Client, StartEngine};
 pub use monitor::{Monitor, Readiness};
 pub use routes::{ConfirmNodegroups, QueryParameters, Sets};
 pub use server::{LockedEngine, Server, actor};

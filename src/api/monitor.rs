@@ -41,6 +41,7 @@ pub struct Readiness {
 pub struct Monitor {
     journal: PathBuf,
     phase: watch::Sender<Phase>,
+    is_retention_failing: Arc<AtomicBool>,
 }
 
 #[derive(Clone)]
@@ -55,7 +56,11 @@ enum Phase {
 
 impl Monitor {
     pub fn new(journal: PathBuf) -> Self {
-        Self { journal, phase: watch::Sender::new(Phase::Down(DaemonState::Starting)) }
+        Self {
+            journal,
+            phase: watch::Sender::new(Phase::Down(DaemonState::Starting)),
+            is_retention_failing: Arc::default(),
+        }
     }
 
     pub fn running(&self, engine: &Handle) {
@@ -65,6 +70,10 @@ impl Monitor {
     pub fn failed(&self) {
         metrics::count_engine_failure();
         self.phase.send_replace(Phase::Down(DaemonState::CannotWrite));
+    }
+
+    pub fn set_retention_failing(&self, is_failing: bool) {
+        self.is_retention_failing.store(is_failing, Ordering::Relaxed);
     }
 
     pub fn stopping(&self) {
@@ -115,6 +124,8 @@ impl Monitor {
             DaemonState::Listing
         } else if stats.targets.contains(&Readability::Unreadable) {
             DaemonState::Unreadable
+        } else if self.is_retention_failing.load(Ordering::Relaxed) {
+            DaemonState::RetentionFailing
         } else {
             DaemonState::Ready
         };
@@ -136,6 +147,9 @@ async fn readiness(State(monitor): State<Monitor>) -> impl IntoResponse {
         DaemonState::Busy => "the engine did not answer in time",
         DaemonState::CannotWrite => {
             "the engine has stopped, and starts again once it can write; its log says why"
+        }
+        DaemonState::RetentionFailing => {
+            "it is acting, but keeps failing to compact its history; its log says why"
         }
         DaemonState::Stopping => "it is stopping",
     };

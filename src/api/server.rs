@@ -3,7 +3,7 @@
 use std::fs::{self, File, Permissions};
 use std::io;
 use std::os::fd::AsRawFd;
-use std::os::unix::fs::PermissionsExt;
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
 use axum::extract::Request;
@@ -65,14 +65,22 @@ pub struct LockedEngine {
     pub engine: Handle,
     /// It is released when it is dropped.
     pub lock: Box<dyn Send + Sync>,
+    /// It only reads the folder, and so gets no socket there.
+    pub is_read_only: bool,
 }
 
 pub struct Server {
     engine: Handle,
-    socket: PathBuf,
+    socket: Option<Socket>,
+    is_read_only: bool,
+    _lock: Box<dyn Send + Sync>,
+}
+
+struct Socket {
+    path: PathBuf,
+    inode: Option<u64>,
     serving: JoinHandle<()>,
     stop_serving: oneshot::Sender<()>,
-    _lock: Box<dyn Send + Sync>,
 }
 
 impl Server {
@@ -84,21 +92,23 @@ impl Server {
     ) -> Result<Self> {
         let routes =
             routes::all(Some(confirm)).route("/v1/daemon", axum::routing::get(about)).merge(monitor.routes());
-        Self::start(folder, engine, routes)
+        Ok(Self::new(Some(Self::listen(folder, &engine.engine, routes)?), engine))
     }
 
     /// A command serves only queries to others: their changes must not depend on how long it lives.
-    pub fn for_command(folder: &Path, engine: LockedEngine) -> Result<Self> {
+    pub fn for_command(folder: &Path, engine: LockedEngine) -> Self {
         let routes = routes::queries()
             .fallback(async || ErrorResponse(Error::new(Class::Busy, "another command is running")));
-        Self::start(folder, engine, routes)
+        // Without a socket, as on a full disk, they wait for the lock.
+        let socket = (!engine.is_read_only).then(|| Self::listen(folder, &engine.engine, routes).ok());
+        Self::new(socket.flatten(), engine)
     }
 
-    fn start(
-        folder: &Path,
-        LockedEngine { engine, lock }: LockedEngine,
-        routes: Router<Handle>,
-    ) -> Result<Self> {
+    fn new(socket: Option<Socket>, LockedEngine { engine, lock, is_read_only }: LockedEngine) -> Self {
+        Self { engine, socket, is_read_only, _lock: lock }
+    }
+
+    fn listen(folder: &Path, engine: &Handle, routes: Router<Handle>) -> Result<Socket> {
         let socket = folder.join(SOCKET);
         let _ = fs::remove_file(&socket);
 
@@ -113,7 +123,11 @@ impl Server {
         // Only the owner can connect, and the oldest connection may well be a command that waits.
         let serve = connections::serve(listener, routes, Peer::of, usize::MAX, async { drop(stopped.await) });
         let serving = tokio::spawn(serve);
-        Ok(Self { engine, socket, serving, stop_serving, _lock: lock })
+        Ok(Socket { inode: inode_at(&socket), path: socket, serving, stop_serving })
+    }
+
+    pub(super) fn is_read_only(&self) -> bool {
+        self.is_read_only
     }
 
     pub fn engine(&self) -> &Handle {
@@ -128,13 +142,21 @@ impl Server {
     }
 
     pub async fn stop(self) -> Result<()> {
-        let _ = fs::remove_file(&self.socket);
+        let Some(socket) = self.socket else { return self.engine.stop().await };
+        // If the folder was replaced, the socket there is another's.
+        if inode_at(&socket.path) == socket.inode {
+            let _ = fs::remove_file(&socket.path);
+        }
         // The engine goes first, since it may take longer to answer those who wait than they are waited for.
         let stopped = self.engine.stop().await;
-        let _ = self.stop_serving.send(());
-        let _ = self.serving.await;
+        let _ = socket.stop_serving.send(());
+        let _ = socket.serving.await;
         stopped
     }
+}
+
+fn inode_at(path: &Path) -> Option<u64> {
+    fs::symlink_metadata(path).ok().map(|found| found.ino())
 }
 
 async fn about() -> axum::Json<serde_json::Value> {

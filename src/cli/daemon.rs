@@ -6,13 +6,12 @@ use std::pin::pin;
 use std::time::Duration;
 
 use clap::Args;
-use nix::sys::signal::SIGXFSZ;
 use nix::unistd::Uid;
 use tokio::signal::unix::{SignalKind, signal};
 use wherefore_api::{Monitor, Server, actor};
-use wherefore_engine::Settings;
+use wherefore_engine::{Handle, Settings};
 use wherefore_model::{Context, Error, Location, Result};
-use wherefore_store::{StateLock, journal_in};
+use wherefore_store::{StateLock, is_displaced, journal_in};
 
 use super::args::TargetArg;
 use super::logging::{self, LogFormat};
@@ -21,6 +20,8 @@ use super::settings::DaemonOptions;
 use super::{Exit, Invocation, strays, wiring};
 
 const RESTART_PAUSE: Duration = Duration::from_secs(2);
+/// How soon an idle daemon notices that its files are gone.
+const WAKE_INTERVAL: Duration = Duration::from_secs(1);
 /// What must fit on the disk before an engine that failed is started again.
 const ROOM_TO_RESTART: usize = 1 << 20;
 
@@ -73,8 +74,6 @@ impl Invocation {
             }
         };
         let mut stop = pin!(stop_signal()?);
-        // Caught, so that a limit on the size of files is an error like a full disk, and does not end the process.
-        let _file_too_large = signal(SignalKind::from_raw(SIGXFSZ as i32)).cannot("catch signals")?;
         let monitor = Monitor::new(journal_in(&self.folder));
         if let Some(address) = options.listen {
             tracing::info!("serving metrics and health on {}", monitor.listen(address.0).await?);
@@ -90,12 +89,17 @@ impl Invocation {
                     monitor.stopping();
                     return server.stop().await.inspect(|()| tracing::info!("stopped"));
                 }
-                never = keep_compacting(server.engine(), &self.folder, options.retention.map(|age| age.0)) => match never {},
+                never = keep_compacting(server.engine(), &self.folder, options.retention.map(|age| age.0), &monitor) => match never {},
+                never = keep_waking(server.engine()) => match never {},
                 _ = server.engine().ended() => {
                     monitor.failed();
                     server.stop().await.err().unwrap_or_else(|| Error::failed("the engine ended"))
                 }
             };
+            // Starting over could begin a new history, or take over another's.
+            if is_displaced(&error) {
+                return Err(error);
+            }
             // What it had in memory is ahead of the journal, so it starts over from what is on disk.
             tracing::error!("{error}; nothing is acted on until the state folder can be written again");
             server = tokio::select! {
@@ -141,6 +145,13 @@ impl Invocation {
         }
         Err(Error::failed(format!("a daemon is already running in {}", self.folder.display()))
             .hint("stop it, or pass another --state"))
+    }
+}
+
+async fn keep_waking(engine: &Handle) -> std::convert::Infallible {
+    loop {
+        tokio::time::sleep(WAKE_INTERVAL).await;
+        engine.wake();
     }
 }
 

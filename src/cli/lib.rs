@@ -30,10 +30,14 @@ mod wiring;
 use std::mem::ManuallyDrop;
 use std::path::PathBuf;
 use std::process::ExitCode;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use clap::{CommandFactory, FromArgMatches, ValueEnum};
+use nix::sys::signal::SIGXFSZ;
+use tokio::signal::unix::{SignalKind, signal};
 use wherefore_api::{Client, QueryParameters};
+use wherefore_engine::MAY_BE_LIVE;
 use wherefore_model as model;
 use wherefore_model::{Class, Context, Error, Result};
 
@@ -61,6 +65,8 @@ struct Invocation {
     folder: PathBuf,
     client: Client,
     out: Output,
+    /// The engine has taken a change.
+    has_changed: AtomicBool,
 }
 
 pub fn run() -> ExitCode {
@@ -89,21 +95,27 @@ pub fn run() -> ExitCode {
 
 async fn execute(command: Command, global: Global, timeout: Option<Duration>) -> Result<Exit> {
     refuse_unfit_format(&command, global.output)?;
+    // Caught, so that a limit on the size of files is an error like a full disk, and does not end the process.
+    let _file_too_large = signal(SignalKind::from_raw(SIGXFSZ as i32)).cannot("catch signals")?;
     let folder = match command {
         // These describe the program, and run where there is no home, as in a package's build.
         Command::Completions { .. } | Command::Man => PathBuf::new(),
         _ => state_folder(&global)?,
     };
     let invocation = Invocation {
-        client: Client::new(&folder, wiring::engine_for_command, timeout),
+        client: Client::new(&folder, wiring::engine_for(&command), timeout),
         out: Output::new(global.output == Format::Json),
         global,
         folder,
+        has_changed: false.into(),
     };
     let outcome = invocation.dispatch(command).await;
     let closed = invocation.client.close().await;
     wherefore_kube::stop_plugins().await;
-    outcome.and_then(|exit| closed.and(invocation.out.finish()).map(|()| exit))
+    let has_changed = invocation.has_changed.load(Ordering::Relaxed);
+    let ended = closed.and(invocation.out.finish());
+    let ended = ended.map_err(|error| if has_changed { error.hint(MAY_BE_LIVE) } else { error });
+    outcome.and_then(|exit| ended.map(|()| exit))
 }
 
 impl Invocation {

@@ -84,14 +84,14 @@ impl Invocation {
         out.finish()
     }
 
-    pub(super) fn lock_alone(&self) -> Result<StateLock> {
-        StateLock::try_take(&self.folder)?.ok_or_else(|| {
+    pub(super) fn lock_alone(&self, take: fn(&Path) -> Result<Option<StateLock>>) -> Result<StateLock> {
+        take(&self.folder)?.ok_or_else(|| {
             Error::failed(format!("{} is in use", self.folder.display())).hint("stop the daemon first")
         })
     }
 
     pub(super) fn import(&self, export: &Path) -> Result<()> {
-        let _lock = self.lock_alone()?;
+        let _lock = self.lock_alone(StateLock::try_take_to_fill)?;
         let head = maintenance::import::import(export, &self.folder)?;
         self.out.print(&json!({"head": head}), |page| {
             page.plain(format!(
@@ -104,7 +104,7 @@ impl Invocation {
 
     /// The value comes on standard input, so that it stays out of the shell's history and the list of processes.
     pub(super) fn redact(&self, message: Option<String>) -> Result<Exit> {
-        let _lock = self.lock_alone()?;
+        let _lock = self.lock_alone(StateLock::try_take)?;
         if std::io::stdin().is_terminal() {
             tracing::warn!("type the value, then Enter and Ctrl-D");
         }

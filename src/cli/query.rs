@@ -169,7 +169,10 @@ impl Invocation {
         while self.out.is_open() {
             let page: LogPage =
                 self.client.get("log", &[selection.clone(), json!(parameters), json!(filter)]).await?;
-            self.client.close().await?;
+            match page.more {
+                true => self.client.close_between_pages().await?,
+                false => self.client.close().await?,
+            }
             page.compacted
                 .inspect(|compaction_point| tracing::warn!("{compaction_point}, and is not listed"));
             self.out.print_lines(&page.events, |text| render::log::entries(text, &page.events, one));

@@ -6,17 +6,19 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 use nix::unistd::Uid;
-use wherefore_api::actor;
-use wherefore_engine::Handle;
+use wherefore_api::{Monitor, actor};
+use wherefore_engine::{Handle, metrics};
 use wherefore_model::request::{CompactRequest, Compaction};
 use wherefore_model::{Moment, Result};
-use wherefore_store::activation_marker;
 use wherefore_store::maintenance::backup;
+use wherefore_store::{StateLock, activation_marker};
 
 use super::{Invocation, render};
 
 const FIRST_PAUSE: Duration = Duration::from_secs(60);
 const LONGEST_PAUSE: Duration = Duration::from_secs(24 * 3600);
+/// Fewer in a row may only mean that a backup was running.
+const FAILURES_TO_REPORT: u32 = 3;
 
 impl Invocation {
     pub(super) async fn compact(&self, before: Moment) -> Result<()> {
@@ -45,7 +47,7 @@ impl Invocation {
     }
 
     pub(super) fn restore(&self, from: &Path) -> Result<()> {
-        let _lock = self.lock_alone()?;
+        let _lock = self.lock_alone(StateLock::try_take_to_fill)?;
         let copied = backup::restore(from, &self.folder)?;
         self.out.print(&copied, |page| {
             page.plain(format!("Restored the history up to event {}.", copied.head.seq));
@@ -56,19 +58,33 @@ impl Invocation {
 }
 
 /// Compacts the daemon's journal again and again, so that it holds little more than `retention`.
-pub async fn keep_compacting(engine: &Handle, folder: &Path, retention: Option<Duration>) -> Infallible {
+pub async fn keep_compacting(
+    engine: &Handle,
+    folder: &Path,
+    retention: Option<Duration>,
+    monitor: &Monitor,
+) -> Infallible {
     let Some(retention) = retention else { return std::future::pending().await };
     let pause = (retention / 8).min(LONGEST_PAUSE);
     // Soon, or a daemon that is often restarted would never get to it.
     tokio::time::sleep(pause.min(FIRST_PAUSE)).await;
+    let mut failures = 0;
     loop {
         let before = Moment::Time(Timestamp::now().checked_sub(retention).unwrap_or_default());
         // A copy stays as it came until it is activated.
         if !activation_marker(folder).exists()
             && let Err(error) = engine.compact(before, actor(Uid::effective())).await
         {
-            tracing::error!("{error}");
+            tracing::error!(
+                hint = error.hints.first(),
+                "cannot keep the history within its retention: {error}"
+            );
+            metrics::count_retention_failure();
+            failures += 1;
+        } else {
+            failures = 0;
         }
-        tokio::time::sleep(pause).await;
+        monitor.set_retention_failing(failures >= FAILURES_TO_REPORT);
+        tokio::time::sleep(if failures == 0 { pause } else { pause.min(FIRST_PAUSE * failures) }).await;
     }
 }

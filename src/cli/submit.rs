@@ -1,6 +1,7 @@
 //! Sends a change to the engine, shows its progress, and prints how it ended.
 
 use std::io::IsTerminal;
+use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use bytes::Bytes;
@@ -11,6 +12,7 @@ use serde::Serialize;
 use serde_json::json;
 use uuid::Uuid;
 use wherefore_api::Client;
+use wherefore_engine::MAY_BE_LIVE;
 use wherefore_model::request::{CommandResult, Progress, Report, WaitOptions};
 use wherefore_model::text::printable;
 use wherefore_model::{Error, Result};
@@ -82,8 +84,8 @@ impl Invocation {
             }
         };
         tokio::select! {
-            report = self.client.post_encoded(route, request) => report,
-            () = interrupted => Err(Error::failed("interrupted").hint("if the change was recorded, the daemon goes on with it")),
+            report = self.client.post_encoded(route, request) => report.inspect(|_| self.has_changed.store(true, Ordering::Relaxed)),
+            () = interrupted => Err(Error::failed("interrupted").hint("if the change was recorded, the daemon goes on with it").hint(MAY_BE_LIVE)),
             never = self.show_progress(wait_options, has_stacks) => match never {},
         }
     }

@@ -3,25 +3,48 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use wherefore_api::LockedEngine;
+use wherefore_api::{LockedEngine, StartEngine};
 use wherefore_aws::Intervals;
 use wherefore_engine::{Handle, Settings};
 use wherefore_model::Result;
-use wherefore_store::StateLock;
+use wherefore_store::{OpenFolder, StateLock};
 
+use crate::args::Command;
 use crate::connections::Connections;
 
 pub fn engine_for_daemon(folder: &Path, lock: StateLock, settings: Settings) -> Result<LockedEngine> {
-    let (storage, state) = wherefore_store::open(folder)?;
+    let OpenFolder { storage, state, lock, is_read_only } = OpenFolder::for_writing(folder, lock)?;
     let intervals = Intervals { poll: settings.poll_interval, drift_detection: settings.drift_interval };
     let engine = Handle::for_daemon(storage, state, Arc::new(Connections::new(intervals)), settings);
-    Ok(LockedEngine { engine, lock: Box::new(lock) })
+    Ok(LockedEngine { engine, lock, is_read_only })
 }
 
-/// `None` if another process has the folder.
-pub fn engine_for_command(folder: &Path) -> Result<Option<LockedEngine>> {
-    let Some(lock) = StateLock::try_take(folder)? else { return Ok(None) };
-    let (storage, state) = wherefore_store::open(folder)?;
+/// How the command gets an engine if no daemon is running.
+pub fn engine_for(command: &Command) -> StartEngine {
+    match command {
+        Command::Compact { .. } => |folder| with_lock(folder, OpenFolder::for_compaction),
+        Command::Blame { .. }
+        | Command::Clusters { .. }
+        | Command::Diff(_)
+        | Command::Graph { .. }
+        | Command::Log(_)
+        | Command::Render { .. }
+        | Command::Report { .. }
+        | Command::Show { .. }
+        | Command::Status { .. }
+        | Command::Why(_) => |folder| Ok(OpenFolder::for_queries(folder)?.map(engine_for_command)),
+        _ => |folder| with_lock(folder, OpenFolder::for_writing),
+    }
+}
+
+fn with_lock(
+    folder: &Path,
+    open: fn(&Path, StateLock) -> Result<OpenFolder>,
+) -> Result<Option<LockedEngine>> {
+    StateLock::try_take(folder)?.map(|lock| open(folder, lock).map(engine_for_command)).transpose()
+}
+
+fn engine_for_command(OpenFolder { storage, state, lock, is_read_only }: OpenFolder) -> LockedEngine {
     let engine = Handle::for_command(storage, state, Arc::new(Connections::new(Intervals::default())));
-    Ok(Some(LockedEngine { engine, lock: Box::new(lock) }))
+    LockedEngine { engine, lock, is_read_only }
 }

@@ -24,6 +24,11 @@ pub struct Storage {
 pub trait Log: Send {
     fn head(&self) -> Head;
 
+    /// Fails if the log was taken from this writer, which must then stop.
+    fn check_held(&self) -> Result<()> {
+        Ok(())
+    }
+
     /// Adds all of the events durably, or none. Refuses if the log no longer ends at `expected_head`.
     fn append(&mut self, expected_head: Head, events: &[Event]) -> Result<Head>;
 

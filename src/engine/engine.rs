@@ -109,6 +109,7 @@ impl Engine {
     }
 
     pub fn step(&mut self, messages: Vec<Message>) -> Result<()> {
+        self.ledger.check_held()?;
         let after_commit = Vec::from_iter(messages.into_iter().filter_map(|message| self.take(message)));
         for arrival in self.observer.take_delayed(&self.ledger, self.stop_by.is_some()) {
             self.observe_again(arrival);

@@ -25,11 +25,14 @@ use crate::commands::{CommandRequest, release_of};
 use crate::engine::Engine;
 use crate::hand_back::hand_back;
 use crate::host::TokioHost;
-use crate::message::{AfterCommit, Message, Reply};
+use crate::message::{AfterCommit, Message, Reply, Timer};
 use crate::metrics::EngineStats;
 use crate::mode::Mode;
 use crate::queries::QueryPool;
 use crate::{Settings, compaction, in_time};
+
+/// The hint for an error that comes when a change may have been committed.
+pub const MAY_BE_LIVE: &str = "the change may have been recorded, and may be live; `wherefore status` and `wherefore log` say how far it got, and running the command again is safe";
 
 #[derive(Clone)]
 pub struct Handle {
@@ -78,8 +81,15 @@ impl Handle {
         let mut ended = self.ended.clone();
         let outcome = ended.wait_for(Option::is_some).await.ok().and_then(|outcome| outcome.clone());
         outcome.unwrap_or_else(|| {
-            Err(Error::failed("the engine crashed").hint("nothing acknowledged is lost; start it again"))
+            Err(Error::failed("the engine crashed")
+                .hint("nothing acknowledged is lost; start it again")
+                .hint(MAY_BE_LIVE))
         })
+    }
+
+    /// Has an idle engine take a step, in which it notices if its files are gone.
+    pub fn wake(&self) {
+        let _ = self.inbox.send(Message::Timer(Timer::Tick));
     }
 
     pub async fn stop(&self) -> Result<()> {

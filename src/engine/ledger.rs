@@ -181,6 +181,10 @@ impl Ledger {
         (&self.events[first..], self)
     }
 
+    pub fn check_held(&self) -> Result<()> {
+        self.log.check_held()
+    }
+
     /// Makes all that is recorded durable, with one sync, and returns how many events that was.
     pub fn commit(&mut self) -> Result<usize> {
         // No event may name a sealed value that a crash could lose.

@@ -27,6 +27,6 @@ mod stats;
 #[cfg(test)]
 mod testing;
 
-pub use handle::Handle;
+pub use handle::{Handle, MAY_BE_LIVE};
 pub use in_time::in_time;
 pub use settings::Settings;

@@ -46,6 +46,7 @@ pub enum DaemonState {
     Unreadable,
     Busy,
     CannotWrite,
+    RetentionFailing,
     Stopping,
 }
 
@@ -56,6 +57,7 @@ struct Totals {
     repairs: Counter,
     engine_failures: Counter,
     dropped_log_lines: Counter,
+    retention_failures: Counter,
     commits: Histogram,
 }
 
@@ -84,8 +86,8 @@ static TOTALS: LazyLock<Totals> = LazyLock::new(|| {
         actions.get_or_create_owned(&action_labels(verb, "failed"));
     }
     let commits = Histogram::new(exponential_buckets(0.000_25, 2.0, 16));
-    let (repairs, engine_failures, dropped_log_lines) = Default::default();
-    Totals { actions, repairs, engine_failures, dropped_log_lines, commits }
+    let (repairs, engine_failures, dropped_log_lines, retention_failures) = Default::default();
+    Totals { actions, repairs, engine_failures, dropped_log_lines, retention_failures, commits }
 });
 
 pub fn count_action(verb: Verb, outcome: &Outcome) {
@@ -103,6 +105,10 @@ pub fn count_engine_failure() {
 
 pub fn count_dropped_log_line() {
     TOTALS.dropped_log_lines.inc();
+}
+
+pub fn count_retention_failure() {
+    TOTALS.retention_failures.inc();
 }
 
 /// A step with no events writes nothing.
@@ -125,7 +131,8 @@ pub fn exposition(
     registry.register("ready", "Whether /readyz succeeds", is_ready);
     registry.register("state", "The state that /readyz gives", gauges([([("state", word(state))], 1)]));
 
-    let Totals { actions, repairs, engine_failures, dropped_log_lines, commits } = &*TOTALS;
+    let Totals { actions, repairs, engine_failures, dropped_log_lines, retention_failures, commits } =
+        &*TOTALS;
     registry.register("actions", "Actions that have ended", actions.clone());
     registry.register("drift_repairs", "Writes that undid an outside change", repairs.clone());
     registry.register("engine_failures", "Times that the engine had to stop", engine_failures.clone());
@@ -133,6 +140,11 @@ pub fn exposition(
         "log_lines_dropped",
         "Lines that the log's reader never got",
         dropped_log_lines.clone(),
+    );
+    registry.register(
+        "retention_failures",
+        "Compactions for retention that failed",
+        retention_failures.clone(),
     );
     registry.register("commit_seconds", "Time to write and sync a batch of events", commits.clone());
 

@@ -1,20 +1,26 @@
 //! Private, durable files in the state folder.
 
+mod access;
+pub mod ownership;
 #[cfg(feature = "simulated-disk")]
 pub mod simulated;
 
 use std::fs::{self, DirBuilder, File};
 use std::io::{self, Write};
-use std::os::unix::fs::{DirBuilderExt, FileExt};
-use std::path::Path;
+use std::os::fd::AsRawFd;
+use std::os::unix::fs::{DirBuilderExt, FileExt, MetadataExt, OpenOptionsExt};
+use std::path::{Path, PathBuf};
 
-use wherefore_model::{Context, Result};
+use nix::libc::O_NOFOLLOW;
+use wherefore_model::Result;
+
+pub use self::access::{Access, is_denied, is_full};
 
 /// Of a file that `write_durably` has not finished.
 pub const UNFINISHED_PREFIX: &str = ".tmp";
 
-/// Creates a folder, and those above it, for the owner alone.
-pub fn create_private_folder(path: &Path) -> io::Result<()> {
+/// Creates a folder, and those above it, for this user alone.
+pub fn create_own_folder(path: &Path) -> io::Result<()> {
     if path.is_dir() {
         return Ok(());
     }
@@ -22,9 +28,31 @@ pub fn create_private_folder(path: &Path) -> io::Result<()> {
     sync_parent(path)
 }
 
+/// Creates a folder inside a state folder, for that one's owner alone.
+pub fn create_private_folder(path: &Path) -> io::Result<()> {
+    if path.is_dir() {
+        return Ok(());
+    }
+    create_private_folder(parent(path))?;
+    create_own_folder(path).map(|()| ownership::secure_new_folder(path))
+}
+
+/// Opens a file for writing, and creates it with mode 0600 if need be.
+pub fn open_private(path: &Path) -> io::Result<File> {
+    let file = File::options().create(true).write(true).mode(0o600).custom_flags(O_NOFOLLOW).open(path)?;
+    ownership::secure_new(&file, path);
+    Ok(file)
+}
+
+/// A path that leads to this very file or folder while it is open, whatever becomes of its name.
+pub fn path_of(file: &File) -> PathBuf {
+    format!("/proc/self/fd/{}", file.as_raw_fd()).into()
+}
+
 /// Replaces a file whole, with mode 0600. It is on disk when this returns.
 pub fn write_durably(path: &Path, bytes: &[u8]) -> io::Result<()> {
     let mut file = tempfile::NamedTempFile::with_prefix_in(UNFINISHED_PREFIX, parent(path))?;
+    ownership::secure_new(file.as_file(), path);
     file.write_all(bytes)?;
     sync(file.as_file(), File::sync_all)?;
     file.persist(path)?;
@@ -33,7 +61,7 @@ pub fn write_durably(path: &Path, bytes: &[u8]) -> io::Result<()> {
 
 /// It need not exist.
 pub fn remove_folder(path: &Path) -> Result<()> {
-    unless_absent(fs::remove_dir_all(path)).cannot(format_args!("remove {}", path.display()))
+    unless_absent(fs::remove_dir_all(path)).cannot_access(format_args!("remove {}", path.display()))
 }
 
 /// Removes the files whose names are `unwanted`. The folder need not exist.
@@ -44,7 +72,7 @@ pub fn remove_matching(folder: &Path, unwanted: impl Fn(&str) -> bool) -> Result
             _ => Ok(()),
         })
     };
-    unless_absent(remove()).cannot(format_args!("clean up {}", folder.display()))
+    unless_absent(remove()).cannot_access(format_args!("clean up {}", folder.display()))
 }
 
 fn unless_absent(outcome: io::Result<()>) -> io::Result<()> {
@@ -70,13 +98,33 @@ fn sync(file: &File, how: fn(&File) -> io::Result<()>) -> io::Result<()> {
 /// A file that is changed in place. A change is on disk only after `sync`.
 pub struct OpenFile {
     file: File,
+    path: PathBuf,
     length: u64,
 }
 
 impl OpenFile {
     pub fn open(path: &Path) -> io::Result<Self> {
         let file = File::options().read(true).write(true).open(path)?;
-        Ok(Self { length: file.metadata()?.len(), file })
+        Ok(Self { length: file.metadata()?.len(), file, path: path.into() })
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    /// Whether its path now leads nowhere, to another file, or to other contents of another length.
+    pub fn is_displaced(&self) -> bool {
+        match (fs::metadata(&self.path), self.file.metadata()) {
+            (Ok(found), Ok(ours)) => {
+                (found.dev(), found.ino(), found.len()) != (ours.dev(), ours.ino(), self.length)
+            }
+            (Err(cause), _) | (_, Err(cause)) => matches!(
+                cause.kind(),
+                io::ErrorKind::NotFound
+                    | io::ErrorKind::NotADirectory
+                    | io::ErrorKind::StaleNetworkFileHandle
+            ),
+        }
     }
 
     pub fn length(&self) -> u64 {

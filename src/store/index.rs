@@ -3,19 +3,20 @@
 //! All of it is in one tree, and each update ends with the number and hash of the event that it reaches. So whatever
 //! sled loses in a crash, that says what is left.
 
+mod database;
+mod sled_thread;
+
 use std::collections::BTreeMap;
-use std::ops::Deref;
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::Path;
-use std::sync::atomic::{AtomicBool, Ordering};
 
 use serde::{Deserialize, Serialize};
 use wherefore_core::state::{FOLD, State};
 use wherefore_model::{Context, Digest, Error, Event, Head, ResourceId, Result, Seq};
 
+use self::database::{Batch, Database};
+
 /// Changes whenever the keys or the shape of a checkpoint do.
 const LAYOUT: u32 = 6;
-const CACHE_BYTES: u64 = 4 << 20;
 /// Larger values go to files that sled never syncs.
 const CHUNK_BYTES: usize = 64 << 10;
 /// sled frees nothing while it applies a batch, and each key costs it some kilobytes.
@@ -38,32 +39,8 @@ struct Checkpoint {
 
 pub struct Index {
     db: Database,
-    /// A read has failed.
-    is_damaged: AtomicBool,
     /// It names the snapshot too, since that decides which events there are.
     mark_key: String,
-}
-
-/// Closing touches the damage too.
-struct Database(Option<sled::Db>);
-
-impl Deref for Database {
-    type Target = sled::Db;
-
-    fn deref(&self) -> &sled::Db {
-        self.0.as_ref().expect("it is open until it is dropped")
-    }
-}
-
-impl Drop for Database {
-    fn drop(&mut self) {
-        let _ = catch_unwind(AssertUnwindSafe(|| drop(self.0.take())));
-    }
-}
-
-/// sled panics on some damage.
-fn guarded<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
-    catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|_| Err(Error::failed("the index is damaged")))
 }
 
 fn key(space: u8, within: &[u8], number: u64) -> Vec<u8> {
@@ -87,26 +64,27 @@ fn effects_prefix(cause: Seq) -> Vec<u8> {
 
 impl Index {
     pub fn open(folder: &Path, snapshot: Digest) -> Result<Self> {
-        // No flusher thread: an idle daemon stays idle, and what is not flushed is caught up from the journal.
-        let config = sled::Config::new().path(folder).cache_capacity(CACHE_BYTES).flush_every_ms(None);
-        let db = guarded(|| config.open().cannot("open the index"))?;
-        Ok(Self {
-            db: Database(Some(db)),
-            is_damaged: false.into(),
-            mark_key: format!("{FOLD} {snapshot} {LAYOUT}"),
-        })
+        Ok(Self::on(Database::open(folder)?, snapshot))
+    }
+
+    pub fn in_memory(snapshot: Digest) -> Self {
+        Self::on(Database::in_memory(), snapshot)
+    }
+
+    fn on(db: Database, snapshot: Digest) -> Self {
+        Self { db, mark_key: format!("{FOLD} {snapshot} {LAYOUT}") }
     }
 
     /// The last event that is indexed. `None` if another version of the program wrote the index.
     pub fn head(&self) -> Result<Option<Head>> {
-        guarded(|| match self.db.get(&self.mark_key).cannot("read the index")? {
+        match self.db.get(&self.mark_key)? {
             Some(mark) => serde_json::from_slice(&mark).cannot("read the index"),
-            None => Ok(self.db.is_empty().then(Head::default)),
-        })
+            None => Ok(self.db.is_empty()?.then(Head::default)),
+        }
     }
 
     pub fn is_damaged(&self) -> bool {
-        self.is_damaged.load(Ordering::Relaxed)
+        self.db.has_failed()
     }
 
     /// Adding events again does no harm.
@@ -124,7 +102,7 @@ impl Index {
         let pieces = lists
             .iter()
             .flat_map(|(prefix, list)| list.chunks(NUMBERS_PER_KEY).map(move |piece| (prefix, piece)));
-        let mut batch = sled::Batch::default();
+        let mut batch = Batch::default();
         for (count, (prefix, piece)) in (1..).zip(pieces) {
             if count % KEYS_PER_BATCH == 0 {
                 self.write(std::mem::take(&mut batch))?;
@@ -136,12 +114,12 @@ impl Index {
         self.write(batch)
     }
 
-    fn write(&self, batch: sled::Batch) -> Result<()> {
-        guarded(|| self.db.apply_batch(batch).cannot("write the index"))
+    fn write(&self, batch: Batch) -> Result<()> {
+        self.db.apply(batch)
     }
 
     pub fn flush(&self) -> Result<()> {
-        guarded(|| self.db.flush().map(drop).cannot("write the index"))
+        self.db.flush()
     }
 
     /// The events of a resource, in order.
@@ -157,22 +135,18 @@ impl Index {
     }
 
     fn list_under(&self, prefix: &[u8]) -> Result<Vec<u64>> {
-        guarded(|| {
-            let mut list = Vec::new();
-            for piece in self.db.scan_prefix(prefix).values() {
-                list.extend(piece.cannot("read the index")?.chunks(size_of::<u64>()).map(number_in));
-            }
-            // Events that were added again may have been grouped otherwise.
-            list.sort_unstable();
-            list.dedup();
-            Ok(list)
-        })
-        .inspect_err(|_| self.is_damaged.store(true, Ordering::Relaxed))
+        let mut list = Vec::new();
+        for (_, piece) in self.db.scan_prefix(prefix)? {
+            list.extend(piece.chunks(size_of::<u64>()).map(number_in));
+        }
+        // Events that were added again may have been grouped otherwise.
+        list.sort_unstable();
+        list.dedup();
+        Ok(list)
     }
 
     fn numbers_under(&self, prefix: &[u8]) -> Result<Vec<u64>> {
-        let keys = || self.db.scan_prefix(prefix).keys().map(|key| key.map(|key| number_in(&key)));
-        guarded(|| keys().collect::<sled::Result<_>>().cannot("read the index"))
+        Ok(self.db.scan_prefix(prefix)?.iter().map(|(key, _)| number_in(key)).collect())
     }
 
     /// The events at which there are checkpoints, in order.
@@ -182,19 +156,17 @@ impl Index {
 
     pub fn load_checkpoint(&self, seq: Seq) -> Result<(Head, State)> {
         const TASK: &str = "read a checkpoint";
-        guarded(|| {
-            let entry = self.db.get(key(CHECKPOINT, &[], seq)).cannot(TASK)?.unwrap_or_default();
-            let checkpoint: Checkpoint = serde_json::from_slice(&entry).cannot(TASK)?;
-            let mut packed = Vec::new();
-            for chunk in self.db.scan_prefix(key(CHUNK, &[], seq)).values() {
-                packed.extend_from_slice(&chunk.cannot(TASK)?);
-            }
-            if Digest::of(&packed) != checkpoint.digest {
-                return Err(Error::failed(format!("the checkpoint at event {seq} is damaged")));
-            }
-            let json = zstd::decode_all(&packed[..]).cannot(TASK)?;
-            Ok((checkpoint.head, serde_json::from_slice(&json).cannot(TASK)?))
-        })
+        let entry = self.db.get(key(CHECKPOINT, &[], seq))?.unwrap_or_default();
+        let checkpoint: Checkpoint = serde_json::from_slice(&entry).cannot(TASK)?;
+        let mut packed = Vec::new();
+        for (_, chunk) in self.db.scan_prefix(key(CHUNK, &[], seq))? {
+            packed.extend_from_slice(&chunk);
+        }
+        if Digest::of(&packed) != checkpoint.digest {
+            return Err(Error::failed(format!("the checkpoint at event {seq} is damaged")));
+        }
+        let json = zstd::decode_all(&packed[..]).cannot(TASK)?;
+        Ok((checkpoint.head, serde_json::from_slice(&json).cannot(TASK)?))
     }
 
     pub fn save_checkpoint(&self, head: Head, state: &State, replacing: Option<Seq>) -> Result<()> {
@@ -202,7 +174,7 @@ impl Index {
         let mut encoder = std::io::BufWriter::new(zstd::Encoder::new(Vec::new(), 1).cannot(TASK)?);
         serde_json::to_writer(&mut encoder, state).cannot(TASK)?;
         let packed = encoder.into_inner().cannot(TASK)?.finish().cannot(TASK)?;
-        let mut batch = sled::Batch::default();
+        let mut batch = Batch::default();
         if let Some(old) = replacing {
             batch.remove(key(CHECKPOINT, &[], old));
             for part in self.numbers_under(&key(CHUNK, &[], old))? {

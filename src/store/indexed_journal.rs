@@ -1,6 +1,7 @@
 //! The journal with its index: where events are kept and found.
 
 mod next_index;
+mod rebuild;
 #[cfg(test)]
 mod tests;
 
@@ -20,8 +21,10 @@ use wherefore_model::{Error, Event, Head, Result, Seq, parallel};
 use super::codec;
 use super::index::Index;
 use super::snapshot::Snapshot;
-use crate::files;
+use crate::files::OpenFile;
 use crate::journal::Journal;
+use crate::lock::{displaced, lock_in};
+use crate::{lost_journal, reserve};
 
 /// The least number of events between two checkpoints that are kept.
 const CHECKPOINT_SPACING: Seq = 20_000;
@@ -52,6 +55,9 @@ pub struct Store {
     folder: PathBuf,
     /// `None` only while it is rebuilt, or if that failed.
     index: Option<Arc<Index>>,
+    is_index_in_memory: bool,
+    /// The state folder's, as it was when the store was opened.
+    lock_file: Option<OpenFile>,
     checkpointed: Seq,
     least_spacing: Seq,
 }
@@ -62,10 +68,39 @@ impl Store {
         Self::open_spaced(folder, CHECKPOINT_SPACING)
     }
 
+    /// As `open`, but it removes the index, for the sake of its room.
+    pub(crate) fn open_without_index(folder: &Path) -> Result<(Self, State)> {
+        let journal = Journal::open(&journal_in(folder))?;
+        rebuild::remove_index_files(folder, journal.head())?;
+        Self::with_index_in_memory(folder, journal)
+    }
+
+    pub(crate) fn with_index_in_memory(folder: &Path, journal: Journal) -> Result<(Self, State)> {
+        Self::load(folder, journal, true, CHECKPOINT_SPACING)
+    }
+
     fn open_spaced(folder: &Path, least_spacing: Seq) -> Result<(Self, State)> {
         let journal = Journal::open(&journal_in(folder))?;
-        let (snapshot, folder) = (Snapshot::open(&journal_in(folder))?.map(Arc::new), folder.into());
-        let mut store = Self { journal, snapshot, folder, index: None, checkpointed: 0, least_spacing };
+        lost_journal::note_head(folder, journal.head());
+        Self::load(folder, journal, false, least_spacing)
+    }
+
+    fn load(
+        folder: &Path,
+        journal: Journal,
+        is_index_in_memory: bool,
+        least_spacing: Seq,
+    ) -> Result<(Self, State)> {
+        let mut store = Self {
+            snapshot: Snapshot::open(&journal_in(folder))?.map(Arc::new),
+            folder: folder.into(),
+            index: None,
+            is_index_in_memory,
+            lock_file: journal.is_writable().then(|| OpenFile::open(&lock_in(folder)).ok()).flatten(),
+            journal,
+            checkpointed: 0,
+            least_spacing,
+        };
         if let Err(error) = store.open_index() {
             store.rebuild_index(&error)?;
         }
@@ -81,7 +116,10 @@ impl Store {
 
     fn open_index(&mut self) -> Result<()> {
         let snapshot = self.snapshot.as_ref().map(|snapshot| snapshot.start.snapshot.hash);
-        let index = Index::open(&index_in(&self.folder), snapshot.unwrap_or_default())?;
+        let index = match self.is_index_in_memory {
+            true => Index::in_memory(snapshot.unwrap_or_default()),
+            false => Index::open(&index_in(&self.folder), snapshot.unwrap_or_default())?,
+        };
         let (mut indexed, history) = (index.head()?, self.committed());
         if let Some(Snapshot { header, .. }) = self.snapshot.as_deref()
             && indexed == Some(Head::default())
@@ -102,17 +140,6 @@ impl Store {
         }
         self.index = Some(Arc::new(index));
         Ok(())
-    }
-
-    fn rebuild_index(&mut self, error: &Error) -> Result<()> {
-        tracing::info!("rebuilding the index: {error}");
-        self.remove_index()?;
-        self.open_index()
-    }
-
-    fn remove_index(&mut self) -> Result<()> {
-        self.index = None;
-        files::remove_folder(&index_in(&self.folder))
     }
 
     fn current_index(&self) -> Result<&Index> {
@@ -156,6 +183,13 @@ impl Log for Store {
         self.journal.head()
     }
 
+    fn check_held(&self) -> Result<()> {
+        match self.lock_file.as_ref().filter(|file| file.is_displaced()) {
+            Some(file) => Err(displaced(file.path())),
+            None => self.journal.check_in_place(),
+        }
+    }
+
     fn append(&mut self, expected_head: Head, events: &[Event]) -> Result<Head> {
         if self.head() != expected_head {
             return Err(Error::failed(format!(
@@ -163,11 +197,19 @@ impl Log for Store {
                 self.head().seq
             )));
         }
+        if events.is_empty() {
+            return Ok(self.head());
+        }
+        self.check_held()?;
         let encode = |some: &[Event]| match some.len() < WORTH_MORE_CORES {
             true => some.iter().map(codec::encode).collect(),
             false => parallel::map(some.iter().collect(), codec::encode),
         };
         self.journal.commit(events.chunks(ENCODED_AT_ONCE).flat_map(encode))?;
+        // Again, since what went into a file that has no name is lost.
+        self.check_held()?;
+        lost_journal::note_head(&self.folder, self.head());
+        reserve::refill(&self.folder);
         Ok(self.head())
     }
 
@@ -206,10 +248,17 @@ impl Log for Store {
     }
 
     fn close(mut self: Box<Self>, state: &State) {
+        if self.is_index_in_memory {
+            return;
+        }
         if state.seq - self.checkpointed >= WORTH_A_CHECKPOINT {
             self.checkpoint(state);
         } else if let Err(error) = self.current_index().and_then(|index| index.flush()) {
             tracing::warn!("{error}");
+        }
+        // On a full disk, what it has half written takes the last of the room.
+        if self.committed().needs_repair() {
+            let _ = self.remove_index();
         }
     }
 }

@@ -44,6 +44,8 @@ mod faults;
 mod field_errors;
 mod fields;
 mod fleet;
+mod folder_accidents;
+mod folder_rights;
 mod gateways;
 mod guard;
 mod health;

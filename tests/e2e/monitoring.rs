@@ -11,7 +11,7 @@ use crate::socket::{SOCKET, exchange, http};
 use crate::support::manifests::*;
 use crate::support::{Cluster, Project, eventually, linger};
 
-const LISTEN: &str = "--listen 127.0.0.1:0";
+pub const LISTEN: &str = "--listen 127.0.0.1:0";
 
 fn connect(project: &Project) -> TcpStream {
     let log = project.read("daemon.log");
@@ -24,7 +24,7 @@ fn get(project: &Project, route: &str) -> (u16, String) {
 }
 
 #[track_caller]
-fn becomes(project: &Project, state: &str) {
+pub fn becomes(project: &Project, state: &str) {
     eventually(&format!("the daemon is {state}"), || {
         let (code, answer) = get(project, "/readyz");
         let answer: Value = answer.parse().unwrap();
@@ -33,7 +33,7 @@ fn becomes(project: &Project, state: &str) {
     });
 }
 
-fn metric(project: &Project, series: &str) -> Option<u64> {
+pub fn metric(project: &Project, series: &str) -> Option<u64> {
     let prefix = format!("wherefore_{series} ");
     get(project, "/metrics").1.lines().find_map(|line| line.strip_prefix(&prefix)?.parse().ok())
 }

@@ -92,7 +92,7 @@ pub fn compaction(page: &mut Page, Compaction { event, compacted, kept, archive 
             ));
             page.plain(format!("A snapshot keeps the state, and the {kept} events that explain it."));
             page.plain(format!(
-                "The compacted events are in {}, which you may move or delete.",
+                "The compacted events are in {}, which you may move or delete. Until then they take as much room as before.",
                 archive.display()
             ));
         }

@@ -6,7 +6,7 @@ use std::time::Instant;
 use wherefore_core::plan::{Planner, failed_for_another_history, has_run};
 use wherefore_core::state::{Failure, State};
 use wherefore_model::request::CommandResult;
-use wherefore_model::{FailureReason, Health, Hold, ResourceId, Retry, Skip, Until, Wait};
+use wherefore_model::{FailureReason, Health, Hold, ResourceId, Retry, Seq, Skip, Until, Wait};
 
 use crate::dispatcher::Dispatcher;
 use crate::ledger::Ledger;
@@ -35,6 +35,10 @@ impl<'a> Activity<'a> {
         mode: &'a Mode,
     ) -> Self {
         Self { ledger, observer, dispatcher, probes, mode }
+    }
+
+    pub fn last_committed(&self) -> Seq {
+        self.ledger.head().seq
     }
 
     pub fn state(&self) -> &'a State {

@@ -192,7 +192,7 @@ impl Commands {
         for waiter in self.waiters.drain(..) {
             match outcome {
                 Ok(()) => waiter.answer(activity),
-                Err(error) => waiter.fail(error.clone()),
+                Err(error) => waiter.fail(error.clone(), activity.last_committed()),
             }
         }
     }

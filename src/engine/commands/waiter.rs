@@ -209,8 +209,15 @@ impl Waiter {
         let _ = self.reply.send(Ok(report));
     }
 
-    pub(super) fn fail(self, error: Error) {
-        let _ = self.reply.send(Err(error));
+    pub(super) fn fail(self, error: Error, last_committed: Seq) {
+        let hint = match self.report.change {
+            // A commit can fail after its bytes have reached the disk.
+            Some(change) if change > last_committed => {
+                "nothing of this change was sent; if `wherefore log` shows it all the same, a daemon will carry it out"
+            }
+            _ => crate::MAY_BE_LIVE,
+        };
+        let _ = self.reply.send(Err(error.hint(hint)));
     }
 
     /// Whether it is paused, and was to follow something that this command wrote.

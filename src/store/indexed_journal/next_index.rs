@@ -8,25 +8,43 @@ use wherefore_core::state::State;
 use wherefore_core::storage::Start;
 use wherefore_model::{Context, Digest, Event, Head, Result, Seq};
 
+use super::rebuild::discard;
 use super::{CATCH_UP_BATCH, CHECKPOINT_SPACING, Store, index_in, journal_in, spacing};
-use crate::codec;
 use crate::files::remove_folder;
 use crate::index::Index;
 use crate::journal::Reader;
+use crate::{codec, lost_journal, reserve};
 
 pub fn next_index_in(folder: &Path) -> PathBuf {
     folder.join("index.new")
 }
 
-/// Indexes the snapshot's `kept` events and those after it up to `last`, with checkpoints. `state` is the snapshot's.
+/// If that fails, or would take room that the compaction needs, the index is rebuilt in place afterwards.
 pub fn build_next_index(
+    folder: &Path,
+    start: Start,
+    kept: impl Iterator<Item = Result<Event>>,
+    state: State,
+    last: Seq,
+) -> Result<()> {
+    remove_folder(&next_index_in(folder))?;
+    if reserve::is_room_short(folder, reserve::bytes_in(&index_in(folder))) {
+        return Ok(());
+    }
+    build(folder, start, kept, state, last).or_else(|error| {
+        tracing::warn!("{error}");
+        discard(&next_index_in(folder))
+    })
+}
+
+/// Indexes the snapshot's `kept` events and those after it up to `last`, with checkpoints. `state` is the snapshot's.
+fn build(
     folder: &Path,
     start: Start,
     kept: impl Iterator<Item = Result<Event>>,
     mut state: State,
     last: Seq,
 ) -> Result<()> {
-    remove_folder(&next_index_in(folder))?;
     let index = Index::open(&next_index_in(folder), start.snapshot.hash)?;
     let (mut batch, mut reached) = (Vec::new(), start.after);
     let mut add = |event, reached| {
@@ -55,9 +73,12 @@ pub fn build_next_index(
 impl Store {
     /// Only the events since it was built are left to index.
     pub(super) fn take_next_index(&mut self) -> Result<()> {
-        self.remove_index()?;
+        self.index = None;
+        discard(&index_in(&self.folder))?;
         fs::rename(next_index_in(&self.folder), index_in(&self.folder))
             .cannot("put the new index in place")?;
+        lost_journal::note_head(&self.folder, self.journal.head());
+        self.is_index_in_memory = false;
         self.open_index()
     }
 }

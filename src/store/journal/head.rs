@@ -20,7 +20,7 @@ pub fn read(folder: &Path) -> io::Result<Head> {
         .trim_end()
         .split_once(' ')
         .and_then(|(seq, hash)| Some(Head { seq: seq.parse().ok()?, hash: hash.parse().ok()? }));
-    parsed.ok_or_else(|| io::Error::other("it is not a number and a hash"))
+    parsed.ok_or_else(|| io::Error::new(io::ErrorKind::InvalidData, "it is not a number and a hash"))
 }
 
 pub fn write(head: Head, file: &mut OpenFile) -> io::Result<()> {

@@ -1,15 +1,16 @@
 //! The lock that keeps the journal's files from moving under a reader, and the moves that are made under it.
 
 use std::fs::{self, File, TryLockError};
+use std::io::ErrorKind;
 use std::path::Path;
 use std::time::Duration;
 
-use wherefore_model::{Context, Error, Result, Seq};
+use wherefore_model::{Error, Result, Seq};
 
 use super::segment::Segment;
 use super::start::SNAPSHOT_PREFIX;
 use super::{TORN_PREFIX, foreign_archive};
-use crate::files::{self, remove_folder};
+use crate::files::{self, Access, remove_folder};
 use crate::journal::start;
 
 const LOCK_PAUSE: Duration = Duration::from_millis(50);
@@ -21,22 +22,26 @@ pub struct JournalLock(#[expect(dead_code, reason = "the lock ends when the file
 impl JournalLock {
     pub fn for_reading(folder: &Path) -> Result<Self> {
         let locked = File::open(folder).and_then(|file| file.lock_shared().map(|()| Self(file)));
-        locked.cannot(format_args!("lock {}", folder.display()))
+        locked.cannot_access(format_args!("lock {}", folder.display()))
     }
 
     /// Gives up in time, since a reader may be waiting for a pager.
     pub fn for_rewriting(folder: &Path) -> Result<Self> {
         let task = format!("lock {}", folder.display());
-        let file = File::open(folder).cannot(&task)?;
+        let file = File::open(folder).cannot_access(&task)?;
         for _ in 0..LOCK_ATTEMPTS {
             match file.try_lock() {
                 Ok(()) => return Ok(Self(file)),
                 Err(TryLockError::WouldBlock) => std::thread::sleep(LOCK_PAUSE),
-                Err(TryLockError::Error(cause)) => return Err(cause).cannot(&task),
+                Err(TryLockError::Error(cause)) => return Err(cause).cannot_access(&task),
             }
         }
         Err(Error::failed("a backup, export, check or compaction is still using the journal")
             .hint("try again when it has ended"))
+    }
+
+    pub fn is_rewriting(folder: &Path) -> bool {
+        File::open(folder).is_ok_and(|file| matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock)))
     }
 
     /// Only what is before the start is ever moved to the archive.
@@ -58,8 +63,8 @@ impl JournalLock {
     /// writes from before it. It can be cut off anywhere, and done again.
     pub fn clean_up(&self, folder: &Path, archive: &Path) -> Result<()> {
         let (start, task) = (start::read(folder)?, format!("clean up {}", folder.display()));
-        for entry in fs::read_dir(folder).cannot(&task)? {
-            let entry = entry.cannot(&task)?;
+        for entry in fs::read_dir(folder).cannot_access(&task)? {
+            let entry = entry.cannot_access(&task)?;
             if entry.file_name().to_string_lossy().starts_with(SNAPSHOT_PREFIX)
                 && start.is_none_or(|start| start::snapshot_folder(start, folder) != entry.path())
             {
@@ -70,16 +75,19 @@ impl JournalLock {
         self.remove_torn(folder, after)?;
         files::remove_matching(archive, |name| name.starts_with(files::UNFINISHED_PREFIX))?;
         for segment in Segment::list(folder)?.iter().filter(|segment| segment.first <= after) {
-            // Copied, since the archive may be on another disk.
             let place = Segment::starting_at(archive, segment.first).path;
             let bytes = segment.read()?;
             if fs::read(&place).is_ok_and(|there| there != bytes) {
                 return Err(foreign_archive(archive));
             }
             files::create_private_folder(archive)
-                .and_then(|()| files::write_durably(&place, &bytes))
-                .and_then(|()| fs::remove_file(&segment.path))
-                .cannot(format_args!("move {} to {}", segment.path.display(), archive.display()))?;
+                .and_then(|()| match fs::rename(&segment.path, &place) {
+                    Err(cause) if cause.kind() == ErrorKind::CrossesDevices => {
+                        files::write_durably(&place, &bytes).and_then(|()| fs::remove_file(&segment.path))
+                    }
+                    moved => moved.and_then(|()| files::sync_parent(&place)),
+                })
+                .cannot_access(format_args!("move {} to {}", segment.path.display(), archive.display()))?;
         }
         Ok(())
     }

@@ -7,6 +7,7 @@ mod bulk_writer;
 mod committed;
 mod head;
 mod journal_lock;
+mod presence;
 mod reader;
 mod record;
 mod rewrite;
@@ -26,16 +27,19 @@ use wherefore_model::Head;
 use block_run::BlockEncoder;
 pub use bulk_writer::BulkWriter;
 pub use committed::CommittedRecords;
+pub use head::FILE as HEAD_FILE;
 pub use journal_lock::JournalLock;
+pub use presence::{exists, extent, has_segment_after, holds};
 pub use reader::Reader;
 pub use record::Record;
 pub use rewrite::replace_attachments;
 use segment::{Segment, VERSION_LINE};
 pub use verify::{earliest, scan, verify, verify_with_archive};
 
-use wherefore_model::{Context, Digest, Error, Result, Seq};
+use wherefore_model::{Digest, Error, Result, Seq};
 
-use crate::files::{self, OpenFile};
+use crate::files::{self, Access, OpenFile};
+use crate::lock::displaced;
 
 /// Opening reads the last segment whole, so this bounds start-up.
 const SEGMENT_BYTES: u64 = 4 << 20;
@@ -48,29 +52,41 @@ pub const SALVAGE: &str = "nothing was altered; restore a backup, or save the ev
 pub struct Journal {
     folder: PathBuf,
     head: Head,
+    reader: Reader,
+    /// `None` also after a failed write: nobody knows what is on disk then, until the journal is opened again.
+    writer: Option<Writer>,
+}
+
+struct Writer {
     head_file: OpenFile,
     tail: OpenFile,
     encoder: BlockEncoder,
-    reader: Reader,
-    /// After a failed write nobody knows what is on disk, until the journal is opened again.
-    broken: bool,
+}
+
+impl Writer {
+    fn commit(&mut self, after: Head, records: impl Iterator<Item = Record>) -> io::Result<Head> {
+        let (blocks, head) = self.encoder.encode(after, records)?;
+        self.tail.append(&blocks)?;
+        self.tail.sync()?;
+        head::write(head, &mut self.head_file).map(|()| head)
+    }
 }
 
 impl Journal {
     /// The caller holds the state folder's lock.
     pub fn open(folder: &Path) -> Result<Self> {
         let task = format!("open the journal in {}", folder.display());
-        files::create_private_folder(folder).cannot(&task)?;
+        files::create_private_folder(folder).cannot_access(&task)?;
         let after = start::read(folder)?.map(|start| start.after).unwrap_or_default();
         let mut segments = Segment::list(folder)?;
         segments.retain(|segment| segment.first > after.seq);
         if segments.is_empty() && after.seq == 0 && !folder.join(head::FILE).exists() {
             files::write_durably(&folder.join(head::FILE), head::line(Head::default()).as_bytes())
-                .cannot(&task)?;
+                .cannot_access(&task)?;
         }
         let acknowledged = read_head(folder)?;
         if segments.is_empty() && acknowledged == after {
-            segments.push(create_segment(folder, after.seq.saturating_add(1)).cannot(&task)?);
+            segments.push(create_segment(folder, after.seq.saturating_add(1)).cannot_access(&task)?);
         }
         let Some(last) = segments.last().cloned() else { return Err(cut_short(after.seq, acknowledged)) };
 
@@ -93,28 +109,56 @@ impl Journal {
 
         // Commands that run without a daemon each add little, and go on with the same run.
         let run = segment::runs(committed).next_back().unwrap_or_default();
-        let encoder =
-            BlockEncoder::continuing(last.decode(run, &bytes[segment::extent(run).1])?).cannot(&task)?;
+        let encoder = BlockEncoder::continuing(last.decode(run, &bytes[segment::extent(run).1])?)
+            .cannot_access(&task)?;
 
         // Here and not in `clean_up`, beside which the writer may be making one.
         files::remove_matching(folder, |name| name.starts_with(files::UNFINISHED_PREFIX))?;
-        let mut tail = OpenFile::open(&last.path).cannot(&task)?;
+        let mut tail = OpenFile::open(&last.path).cannot_access(&task)?;
         if tail_bytes < bytes.len() {
             let kept = folder.join(format!("{TORN_PREFIX}{last_seq}"));
             // On a full disk there is no room for the copy until the bytes are dropped.
             let is_kept = files::write_durably(&kept, &bytes[tail_bytes..]).is_ok();
-            tail.truncate(tail_bytes as u64).cannot(&task)?;
+            tail.truncate(tail_bytes as u64).cannot_access(&task)?;
             reader.forget_tail();
             let copy = if is_kept { format!("; its bytes are in {}", kept.display()) } else { String::new() };
             tracing::warn!(
                 "dropped an unfinished write after event {last_seq}, which was never acknowledged{copy}"
             );
         }
-        let mut head_file = OpenFile::open(&folder.join(head::FILE)).cannot(&task)?;
+        let mut head_file = OpenFile::open(&folder.join(head::FILE)).cannot_access(&task)?;
         if head != acknowledged {
-            tail.sync().and_then(|()| head::write(head, &mut head_file)).cannot(&task)?;
+            tail.sync().and_then(|()| head::write(head, &mut head_file)).cannot_access(&task)?;
         }
-        Ok(Self { folder: folder.into(), head, head_file, tail, encoder, reader, broken: false })
+        Ok(Self { folder: folder.into(), head, reader, writer: Some(Writer { head_file, tail, encoder }) })
+    }
+
+    /// The acknowledged events. It writes nothing, and the caller holds the journal lock.
+    pub fn open_read_only(folder: &Path) -> Result<Self> {
+        let (after, head) = extent(folder)?;
+        let mut segments = Segment::list(folder)?;
+        segments.retain(|segment| segment.first > after.seq);
+        let reader = Reader::new(after, segments);
+        if reader.hash_at(head.seq)? != head.hash {
+            return Err(head_mismatch(head));
+        }
+        Ok(Self { folder: folder.into(), head, reader, writer: None })
+    }
+
+    /// Stands for a journal that has not been made.
+    pub fn empty(folder: &Path) -> Self {
+        let head = Head::default();
+        Self { folder: folder.into(), head, reader: Reader::new(head, Vec::new()), writer: None }
+    }
+
+    pub fn is_writable(&self) -> bool {
+        self.writer.is_some()
+    }
+
+    /// Fails if the files that it writes to are no longer the folder's.
+    pub fn check_in_place(&self) -> Result<()> {
+        let mut files = self.writer.iter().flat_map(|writer| [&writer.head_file, &writer.tail]);
+        files.find(|file| file.is_displaced()).map_or(Ok(()), |file| Err(displaced(file.path())))
     }
 
     pub fn head(&self) -> Head {
@@ -133,33 +177,27 @@ impl Journal {
         if records.peek().is_none() {
             return Ok(());
         }
-        let written = match self.broken {
-            true => Err(io::Error::other("an earlier write failed")),
-            false => self.write(records),
-        };
-        self.broken = written.is_err();
-        written.cannot(format_args!("write to the journal in {}", self.folder.display()))
+        self.write(records).cannot_access(format_args!("write to the journal in {}", self.folder.display()))
     }
 
     fn write(&mut self, records: impl Iterator<Item = Record>) -> io::Result<()> {
-        if self.tail.length() >= SEGMENT_BYTES {
+        let closed = || io::Error::other("it is open only for reading, or an earlier write failed");
+        let mut writer = self.writer.take().ok_or_else(closed)?;
+        if writer.tail.length() >= SEGMENT_BYTES {
             let segment = create_segment(&self.folder, self.head.seq + 1)?;
-            self.tail = OpenFile::open(&segment.path)?;
+            writer.tail = OpenFile::open(&segment.path)?;
             self.reader.add(segment);
-            self.encoder.end_run();
+            writer.encoder.end_run();
         }
-        let (blocks, head) = self.encoder.encode(self.head, records)?;
-        self.tail.append(&blocks)?;
-        self.tail.sync()?;
-        head::write(head, &mut self.head_file)?;
-        self.head = head;
+        self.head = writer.commit(self.head, records)?;
+        self.writer = Some(writer);
         Ok(())
     }
 
     /// Leaves the events up to `start.after` behind, in segments of their own. A later event must exist.
     pub fn start_from(&mut self, start: Start) -> Result<()> {
         // The last segment may be replaced, and then nothing must be appended to the old file.
-        self.broken = true;
+        self.writer = None;
         let written = rewrite::split(&self.folder, start.after.seq + 1)
             .and_then(|()| start::write(start, &self.folder));
         *self = Self::open(&self.folder)?;
@@ -178,8 +216,17 @@ fn create_segment(folder: &Path, first: Seq) -> io::Result<Segment> {
 }
 
 fn read_head(folder: &Path) -> Result<Head> {
-    head::read(folder)
-        .map_err(|cause| damaged(format_args!("in {}: {cause}", folder.join(head::FILE).display())))
+    let path = folder.join(head::FILE);
+    match head::read(folder) {
+        Err(cause) if matches!(cause.kind(), io::ErrorKind::NotFound | io::ErrorKind::InvalidData) => {
+            Err(damaged(format_args!("in {}: {cause}", path.display())))
+        }
+        head => head.cannot_access(format_args!("read {}", path.display())),
+    }
+}
+
+pub fn is_damage(error: &Error) -> bool {
+    error.hints.iter().any(|hint| hint == SALVAGE)
 }
 
 fn damaged(place: impl Display) -> Error {

@@ -7,11 +7,12 @@ use std::path::Path;
 use std::sync::{Arc, Mutex};
 
 use wherefore_model::provider::lock;
-use wherefore_model::{Context, Digest, Head, Result, Seq};
+use wherefore_model::{Digest, Head, Result, Seq};
 
 use super::Record;
 use super::block_run::BlockRun;
 use super::segment::{Layout, PlacedBlock, Segment, extent};
+use crate::files::Access;
 
 const CACHED: usize = 8;
 
@@ -104,6 +105,6 @@ fn read_run(segment: &Segment, blocks: &[PlacedBlock]) -> Result<BlockRun> {
     let mut bytes = vec![0; range.len()];
     File::open(&segment.path)
         .and_then(|file| file.read_exact_at(&mut bytes, range.start as u64))
-        .cannot(format_args!("read {}", segment.path.display()))?;
+        .cannot_access(format_args!("read {}", segment.path.display()))?;
     segment.decode(blocks, &bytes)
 }

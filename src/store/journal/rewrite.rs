@@ -8,7 +8,7 @@ use wherefore_model::{Context, Digest, Head, Result, Seq};
 
 use super::block_run::{BlockEncoder, BlockRun};
 use super::segment::{Segment, VERSION_LINE, extent, runs};
-use crate::files;
+use crate::files::{self, Access};
 
 type Attachments = BTreeMap<Seq, Vec<u8>>;
 
@@ -25,8 +25,8 @@ pub fn replace_attachments(folder: &Path, attachments: &Attachments) -> Result<(
     Ok(())
 }
 
-/// Makes a segment start with `first`. A crash half-way leaves the later events in both, which is harmless:
-/// a segment counts only up to where the next begins.
+/// Makes a segment start with `first`. A crash half-way, or a full disk, leaves the later events in both,
+/// which is harmless: a segment counts only up to where the next begins.
 pub fn split(folder: &Path, first: Seq) -> Result<()> {
     let segments = Segment::list(folder)?;
     let Some(whole) = segments.iter().rfind(|found| found.first <= first).filter(|found| found.first < first)
@@ -34,12 +34,13 @@ pub fn split(folder: &Path, first: Seq) -> Result<()> {
         return Ok(());
     };
     let bytes = whole.read()?;
-    for events in [first..Seq::MAX, whole.first..first] {
+    let write = |events: Range<Seq>| {
         let path = Segment::starting_at(folder, events.start).path;
         files::write_durably(&path, &reencode(whole, &bytes, events, &Attachments::new())?)
-            .cannot(format_args!("write {}", path.display()))?;
-    }
-    Ok(())
+            .cannot_access(format_args!("write {}", path.display()))
+    };
+    write(first..Seq::MAX)?;
+    write(whole.first..first).or_else(|error| if files::is_full(&error) { Ok(()) } else { Err(error) })
 }
 
 /// A segment with only the `wanted` events, all of which have been acknowledged.

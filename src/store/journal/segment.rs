@@ -5,10 +5,11 @@ use std::fs;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
-use wherefore_model::{Context, Error, Result, Seq};
+use wherefore_model::{Error, Result, Seq};
 
 use super::block::Header;
 use super::block_run::BlockRun;
+use crate::files::Access;
 
 pub const VERSION_LINE: &[u8] = b"wherefore journal 2\n";
 
@@ -47,8 +48,8 @@ impl Segment {
     pub fn list(folder: &Path) -> Result<Vec<Self>> {
         let task = format!("list {}", folder.display());
         let mut segments = Vec::new();
-        for entry in fs::read_dir(folder).cannot(&task)? {
-            let name = entry.cannot(&task)?.file_name();
+        for entry in fs::read_dir(folder).cannot_access(&task)? {
+            let name = entry.cannot_access(&task)?.file_name();
             let first = name.to_str().and_then(|name| name.strip_suffix(".seg")?.parse().ok());
             segments.extend(first.map(|first| Self::starting_at(folder, first)));
         }
@@ -57,7 +58,7 @@ impl Segment {
     }
 
     pub fn read(&self) -> Result<Vec<u8>> {
-        let bytes = fs::read(&self.path).cannot(format_args!("read {}", self.path.display()))?;
+        let bytes = fs::read(&self.path).cannot_access(format_args!("read {}", self.path.display()))?;
         if !bytes.starts_with(VERSION_LINE) {
             return Err(self
                 .damage(0, self.first, "it does not start with `wherefore journal 2`")

@@ -6,10 +6,10 @@ use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
 use wherefore_core::storage::Start;
-use wherefore_model::{Context, Result};
+use wherefore_model::Result;
 
 use super::damaged;
-use crate::files;
+use crate::files::{self, Access};
 
 const FILE: &str = "start";
 pub const SNAPSHOT_PREFIX: &str = "snapshot-";
@@ -19,7 +19,7 @@ pub fn read(folder: &Path) -> Result<Option<Start>> {
     let path = folder.join(FILE);
     let start = match fs::read(&path) {
         Err(cause) if cause.kind() == ErrorKind::NotFound => return Ok(None),
-        bytes => bytes.and_then(|bytes| Ok(serde_json::from_slice(&bytes)?)),
+        bytes => serde_json::from_slice(&bytes.cannot_access(format_args!("read {}", path.display()))?),
     };
     start.map(Some).map_err(|cause| damaged(format_args!("in {}: {cause}", path.display())))
 }
@@ -27,7 +27,7 @@ pub fn read(folder: &Path) -> Result<Option<Start>> {
 /// The one step in which a snapshot takes effect.
 pub fn write(start: Start, folder: &Path) -> Result<()> {
     let (path, line) = (folder.join(FILE), format!("{}\n", serde_json::json!(start)));
-    files::write_durably(&path, line.as_bytes()).cannot(format_args!("write {}", path.display()))
+    files::write_durably(&path, line.as_bytes()).cannot_access(format_args!("write {}", path.display()))
 }
 
 pub fn snapshot_folder(start: Start, folder: &Path) -> PathBuf {

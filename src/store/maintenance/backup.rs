@@ -13,7 +13,7 @@ use wherefore_model::{CompactionPoint, Context, Digest, Error, Head, Result};
 
 use super::import::fill;
 use super::{HistorySource, instead_of_salvage, journal_in};
-use crate::files;
+use crate::files::{self, Access};
 use crate::snapshot::Snapshot;
 
 const SECRETS: [&str; 2] = ["key", "sealed"];
@@ -30,6 +30,11 @@ pub struct Copied {
     pub compacted: Option<CompactionPoint>,
 }
 
+/// One that has been activated in place is a state folder like any other.
+pub(crate) fn is_backup(folder: &Path) -> bool {
+    folder.join(MANIFEST).exists() && crate::activation_marker(folder).exists()
+}
+
 /// A daemon may be writing to `state` meanwhile.
 pub fn backup(state: &Path, to: &Path) -> Result<Copied> {
     let task = format!("back up into {}", to.display());
@@ -40,7 +45,7 @@ pub fn backup(state: &Path, to: &Path) -> Result<Copied> {
         return Err(Error::input(format!("{} is inside the state folder", to.display()))
             .hint("name a folder elsewhere"));
     }
-    files::create_private_folder(to).cannot(&task)?;
+    files::create_own_folder(to).cannot(&task)?;
     if fs::read_dir(to).cannot(&task)?.next().is_some() {
         return Err(Error::input(format!("{} is not empty", to.display())).hint("name a new folder"));
     }
@@ -106,9 +111,9 @@ fn copy(from: &Path, to: &Path, add_secrets: impl FnOnce() -> Result<()>) -> Res
 fn read_secrets(folder: &Path) -> Result<Secrets> {
     let paths = SECRETS.map(|name| (name, folder.join("secrets").join(name)));
     // A history that was imported, and never opened, has none.
-    (paths.into_iter().filter(|(_, path)| path.exists()))
+    (paths.into_iter().filter(|(_, path)| path.try_exists().unwrap_or(true)))
         .map(|(name, path)| {
-            Ok((name.into(), fs::read(&path).cannot(format_args!("read {}", path.display()))?))
+            Ok((name.into(), fs::read(&path).cannot_access(format_args!("read {}", path.display()))?))
         })
         .collect()
 }

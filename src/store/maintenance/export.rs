@@ -81,6 +81,7 @@ pub fn write(history: HistorySource, salvage: bool, mut emit: impl FnMut(&Line) 
     let mut mended = Vec::new();
     match (read, reached) {
         _ if !is_read => return Ok(()),
+        (Err(error), _) if crate::files::is_denied(&error) => return Err(error),
         (Err(damage), Some((seq, time, mut hash))) if salvage => {
             tracing::warn!("{damage}; the export ends with event {seq}");
             let mut state = State { seq, ..State::default() };

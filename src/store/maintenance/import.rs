@@ -30,6 +30,7 @@ pub(super) fn fill(folder: &Path, history: HistorySource, add: impl FnOnce() -> 
     }
     files::remove_folder(&folder.join(STAGING))?;
     let staging = tempfile::Builder::new().prefix(STAGING).rand_bytes(0).tempdir_in(folder).cannot(&task)?;
+    files::ownership::secure_new_folder(staging.path());
     let head = copy(history, &journal_in(staging.path()))?;
     files::write_durably(&activation_marker(folder), b"This is a copy. `wherefore activate` lets it act.\n")
         .cannot(&task)?;
@@ -46,7 +47,7 @@ pub(super) fn fill(folder: &Path, history: HistorySource, add: impl FnOnce() -> 
 
 /// A slip such as `--state .` must not cost anybody's `journal/` or `secrets/key`.
 fn refuse_other_files(folder: &Path) -> Result<()> {
-    const OURS: [&str; 9] = [
+    const OURS: [&str; 10] = [
         "lock",
         "wherefore.sock",
         LAST_SEEN,
@@ -55,6 +56,7 @@ fn refuse_other_files(folder: &Path) -> Result<()> {
         "index",
         "index.new",
         "archive",
+        "reserve",
         "lost+found",
     ];
     for entry in fs::read_dir(folder).cannot(format_args!("read {}", folder.display()))? {

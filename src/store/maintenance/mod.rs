@@ -16,8 +16,9 @@ use wherefore_model::{Error, Event, Head, Result};
 use self::integrity::{IntegrityCheck, RecordPosition};
 use crate::indexed_journal::next_index_in;
 use crate::journal::{self, JournalLock, Record, start};
+use crate::lock::lock_in;
 use crate::snapshot::Part;
-use crate::{files, journal_in};
+use crate::{files, journal_in, lost_journal};
 
 #[derive(Clone, Copy)]
 pub enum HistorySource<'a> {
@@ -68,16 +69,14 @@ impl HistorySource<'_> {
 
     /// Waits for a compaction to end, and keeps the next from starting.
     fn journal_lock(self) -> Result<Option<JournalLock>> {
-        match self {
-            Self::Export(_) => Ok(None),
-            Self::Journal(folder) | Self::Archived(folder) if journal_in(folder).exists() => {
-                JournalLock::for_reading(&journal_in(folder)).map(Some)
-            }
-            Self::Journal(folder) | Self::Archived(folder) => {
-                Err(Error::failed(format!("there is no journal in {}", folder.display()))
-                    .hint("check --state"))
-            }
-        }
+        let (Self::Journal(folder) | Self::Archived(folder)) = self else { return Ok(None) };
+        files::ownership::refuse_links_as_root(folder)?;
+        let journal = journal_in(folder);
+        let lock = journal::exists(&journal)?.then(|| JournalLock::for_reading(&journal)).transpose()?;
+        lost_journal::refuse(folder, lock_in(folder).exists())?;
+        lock.map(Some).ok_or_else(|| {
+            Error::failed(format!("there is no journal in {}", folder.display())).hint("check --state")
+        })
     }
 
     /// The caller holds the journal lock.

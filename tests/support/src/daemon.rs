@@ -50,8 +50,12 @@ impl Daemon {
         self.ends_well();
     }
 
-    pub fn ends_well(mut self) {
+    pub fn ends_well(self) {
+        self.ends_with(0);
+    }
+
+    pub fn ends_with(mut self, code: i32) {
         eventually("it has ended", || self.0.exit_status().is_some());
-        assert!(self.0.exit_status().unwrap().success());
+        assert_eq!(self.0.exit_status().unwrap().code(), Some(code));
     }
 }

@@ -129,8 +129,8 @@ fn small_commits_of_deployment_edits_take_under_a_fifth_of_their_json() {
             journal.commit(commit).unwrap();
         }
     }
-    let share = journal.tail.length() as f64 / raw as f64;
-    println!("{} bytes for {raw} of JSON: {share:.3}", journal.tail.length());
+    let share = journal.writer.as_ref().unwrap().tail.length() as f64 / raw as f64;
+    println!("{} bytes for {raw} of JSON: {share:.3}", journal.writer.as_ref().unwrap().tail.length());
     assert!(share < 0.2);
     assert_eq!(check(folder.path()).unwrap().seq, 2400);
 }

@@ -16,10 +16,10 @@ use wherefore_model::{Digest, Head, Result, Seq};
 
 use self::retention::Retention;
 use super::{HistoryRecord, HistorySource, archive_in, clean_up, journal_in};
-use crate::codec;
 use crate::indexed_journal::build_next_index;
 use crate::journal::{BulkWriter, JournalLock, Reader};
 use crate::snapshot::{Part, ResourceEntry, RestoredSnapshot, Snapshot, SnapshotHeader};
+use crate::{codec, reserve};
 
 /// A compaction under way. No reader of the whole journal, and no other compaction, runs beside it.
 pub struct JournalCompactor {
@@ -68,6 +68,7 @@ impl Compactor for JournalCompactor {
         let is_lost = |seq| earlier.as_ref().is_some_and(|earlier| earlier.lacks(seq));
         let (kept, after_gaps) = retention.choose(&state, is_lost, event)?;
 
+        reserve::release(&self.folder);
         let mut parts = BulkWriter::of_snapshot(&journal)?;
         let header = SnapshotHeader::new(header.as_deref(), after, &state, kept.clone(), after_gaps);
         parts.push(Part::Snapshot(header.into()).encode(), None)?;
@@ -86,6 +87,8 @@ impl Compactor for JournalCompactor {
     fn end(self: Box<Self>, event: Option<Seq>) -> Result<Compaction> {
         let (journal, archive) = (journal_in(&self.folder), archive_in(&self.folder));
         clean_up(&self.journal_lock, &self.folder)?;
+        drop(self.journal_lock);
+        reserve::refill(&self.folder);
         let header = Snapshot::open(&journal)?.map(|snapshot| snapshot.header);
         let kept = header.as_ref().map_or(0, |header| header.kept.len());
         Ok(Compaction { event, compacted: header.map(|header| header.compaction_point()), kept, archive })
