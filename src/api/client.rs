@@ -222,9 +222,7 @@ impl Client {
         struct Refusal {
             error: Error,
         }
-        if let Some(warning) = warning::read(response.headers()) {
-            self.warnings.show(warning);
-        }
+        warning::read(response.headers()).for_each(|warning| self.warnings.show(warning));
         if response.status().is_success() {
             return serde_json::from_slice(response.body()).cannot("understand the answer");
         }

@@ -151,10 +151,14 @@ async fn answer<T: Serialize + Send + 'static>(
     selection: Selection,
     query: impl Fn(View, &Selection) -> Result<T> + Send + Sync + 'static,
 ) -> Handled<(HeaderMap, Json<T>)> {
-    let with_warning =
-        move |view: View| Ok((query(view, &selection)?, Resolver::new(view.state, &selection).warning()));
-    let (answer, warning) = engine.read(move |view| view.at(at, &with_warning)).await?;
-    Ok((warning::headers(warning), Json(answer)))
+    let with_warnings = move |view: View| {
+        let answer = query(view, &selection)?;
+        let warnings =
+            [Resolver::new(view.state, &selection).warning(), query::redacted::warning(view, &selection)?];
+        Ok((answer, warnings))
+    };
+    let (answer, warnings) = engine.read(move |view| view.at(at, &with_warnings)).await?;
+    Ok((warning::headers(warnings.into_iter().flatten()), Json(answer)))
 }
 
 async fn progress(State(engine): State<Handle>, uri: Uri) -> Handled<impl IntoResponse> {

@@ -22,15 +22,13 @@ impl Warnings {
     }
 }
 
-pub fn headers(warning: Option<String>) -> HeaderMap {
-    let quoted = warning.map(|text| format!("{PREFIX}{}", serde_json::json!(printable(&text))));
-    quoted
-        .and_then(|quoted| HeaderValue::try_from(quoted).ok())
-        .map(|value| (WARNING, value))
-        .into_iter()
-        .collect()
+pub fn headers(warnings: impl Iterator<Item = String>) -> HeaderMap {
+    let quoted = warnings.map(|text| format!("{PREFIX}{}", serde_json::json!(printable(&text))));
+    quoted.filter_map(|quoted| HeaderValue::try_from(quoted).ok()).map(|value| (WARNING, value)).collect()
 }
 
-pub fn read(headers: &HeaderMap) -> Option<String> {
-    serde_json::from_slice(headers.get(WARNING)?.as_bytes().strip_prefix(PREFIX.as_bytes())?).ok()
+pub fn read(headers: &HeaderMap) -> impl Iterator<Item = String> {
+    let quoted = headers.get_all(WARNING).iter();
+    quoted
+        .filter_map(|quoted| serde_json::from_slice(quoted.as_bytes().strip_prefix(PREFIX.as_bytes())?).ok())
 }

@@ -210,7 +210,7 @@ pub enum Command {
     Verify {
         /// An export, in place of the state folder
         file: Option<PathBuf>,
-        /// Also check that the history leads through this hash, kept from an earlier run
+        /// Also check that the history leads through this hash, kept from an earlier run. Exits with 5 if that does not vouch for all of it
         #[arg(long, value_name = "HASH")]
         head: Option<Digest>,
     },

@@ -51,6 +51,7 @@ enum Exit {
     BadInput = 2,
     ChangesFound = 3,
     DecidesOtherwise = 4,
+    Unvouched = 5,
 }
 
 impl Exit {
@@ -163,7 +164,7 @@ impl Invocation {
             Command::Diff(args) => self.diff(args).await,
             Command::Report { since } => self.report(since).await,
             Command::Graph { resource, at: moment } => self.graph(resource, at(moment)).await,
-            Command::Verify { file, head } => self.verify(file, head),
+            Command::Verify { file, head } => return self.verify(file, head),
         }
         .map(|()| Exit::Done)
     }

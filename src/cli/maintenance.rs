@@ -54,10 +54,10 @@ impl Invocation {
         export.map_or(HistorySource::Journal(&self.folder), |file| HistorySource::Export(file))
     }
 
-    pub(super) fn verify(&self, export: Option<PathBuf>, head: Option<Digest>) -> Result<()> {
+    pub(super) fn verify(&self, export: Option<PathBuf>, head: Option<Digest>) -> Result<Exit> {
         let verified = maintenance::verify::verify(self.history(export.as_ref()), head)?;
         self.out.print(&verified, |page| render::maintenance::verified(page, &verified, export.is_some()));
-        Ok(())
+        Ok(if verified.unvouched.is_some() { Exit::Unvouched } else { Exit::Done })
     }
 
     pub(super) fn replay(&self, export: Option<PathBuf>) -> Result<Exit> {

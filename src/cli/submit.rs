@@ -49,7 +49,7 @@ pub fn timeout_in(matches: &ArgMatches) -> Option<Duration> {
 }
 
 fn exit_for(report: &Report) -> Exit {
-    if report.actions.iter().all(|action| action.result == CommandResult::Done) {
+    if !report.needs_activation && report.actions.iter().all(|action| action.result == CommandResult::Done) {
         Exit::Done
     } else {
         Exit::Failed

@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use wherefore_model::request::Compaction;
-use wherefore_model::{CompactionPoint, Digest, Event, EventKind, Head, ResourceId, Result, Seq};
+use wherefore_model::{CompactionPoint, Digest, Event, EventKind, Head, Outcome, ResourceId, Result, Seq};
 
 use crate::secrets::SealedParts;
 use crate::state::State;
@@ -71,6 +71,9 @@ pub trait History: Send + Sync {
     /// The events that name this one as a cause, in order.
     fn effects(&self, cause: Seq) -> Result<Vec<Seq>>;
 
+    /// In order.
+    fn events_in(&self, list: EventList) -> Result<Vec<Seq>>;
+
     /// `seq` is not before the compaction point.
     fn state_at(&self, seq: Seq) -> Result<State>;
 
@@ -81,19 +84,28 @@ pub trait History: Send + Sync {
     fn previous(&self, event: &Event) -> Result<Option<Event>> {
         event.previous.map(|seq| self.event(seq)).transpose()
     }
+}
 
-    /// The last event at or before `time`; 0 if there is none, or that is before the compaction point.
-    fn seq_at(&self, time: Timestamp) -> Result<Seq> {
-        let mut low = match self.compaction_point() {
-            Some(compaction_point) if time < compaction_point.time => return Ok(0),
-            compaction_point => compaction_point.map_or(0, |compaction_point| compaction_point.through),
-        };
-        let mut high = self.head().seq;
-        while low < high {
-            let middle = (low + high).div_ceil(2);
-            if self.event(middle)?.time <= time { low = middle } else { high = middle - 1 }
+/// The rare events that can be found without reading the others.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum EventList {
+    /// Those before which the clock went back.
+    ClockSteps,
+    /// The results of our own deletions.
+    Deletions,
+    /// Those whose document was redacted.
+    Redacted,
+}
+
+impl EventList {
+    pub const ALL: [Self; 3] = [Self::ClockSteps, Self::Deletions, Self::Redacted];
+
+    pub fn has(self, event: &Event) -> bool {
+        match self {
+            Self::ClockSteps => event.clock_was.is_some(),
+            Self::Deletions => event.kind == EventKind::Finished(Outcome::Deleted),
+            Self::Redacted => event.is_redacted,
         }
-        Ok(low)
     }
 }
 
@@ -156,6 +168,9 @@ pub trait LastSeenTimes: Send {
 /// An imported or restored history acts on nothing until somebody activates it.
 pub trait Activation: Send {
     fn is_needed(&self) -> bool;
+
+    /// A backup is restored, and never changed or activated itself.
+    fn is_backup(&self) -> bool;
 
     fn activate(&self) -> Result<()>;
 }

@@ -24,7 +24,7 @@ use crate::observer::{Arrival, Observer};
 use crate::probes::{HealthScans, Probes};
 use crate::runtime::Runtime;
 use crate::stats::StatsView;
-use crate::{Settings, dry_run, metrics};
+use crate::{Settings, dry_run, metrics, returned};
 
 /// Bounds a step, so that a flood of messages cannot put off the commit.
 const MESSAGES_PER_STEP: usize = 1_000;
@@ -69,6 +69,10 @@ impl Engine {
 
     pub fn subscribe(&self) -> watch::Receiver<Seq> {
         self.committed.subscribe()
+    }
+
+    pub fn relisted(&self) -> Arc<returned::Relisted> {
+        self.observer.relisted()
     }
 
     pub fn run(mut self, messages: &mpsc::Receiver<Message>) -> Result<()> {
@@ -182,6 +186,16 @@ impl Engine {
                     self.probes.admission.finish(&mut self.ledger, &self.observer, &id, baseline, result);
                 self.perform(next);
             }
+            Message::Returned(objects, reply) => {
+                for object in objects {
+                    if !self.commands.needs_activation() && self.ledger.state().managed(&object.id).is_none()
+                    {
+                        self.mode.include([&object.id]);
+                        returned::events(object).for_each(|new_event| _ = self.record(new_event));
+                    }
+                }
+                let _ = reply.send(Ok(()));
+            }
             Message::Timer(timer) => self.timer_due(timer),
             Message::Compact(start, actor, reply) => {
                 let change = self.record(NewEvent::new(EventKind::Change {
@@ -204,7 +218,7 @@ impl Engine {
         let message = message.map(secrets::without_credentials);
         let accepted = match self.stop_by {
             Some(_) => Err(Error::new(Class::Busy, "wherefore is stopping")),
-            None => self.commands.validate(&mut self.ledger, request),
+            None => self.commands.validate(&mut self.ledger, request, &self.mode),
         };
         let accepted = match accepted {
             Ok(accepted) => accepted,
@@ -238,7 +252,8 @@ impl Engine {
             targets: Vec::from_iter(accepted.targets),
             through: accepted.through,
             actions: accepted.reports,
-            waves: Vec::new(),
+            needs_activation: accepted.needs_activation,
+            ..Report::default()
         };
         let waiter =
             Waiter::new(report, accepted.awaited, affected, wait_options, self.ledger.instant(), reply)
@@ -416,6 +431,9 @@ impl Engine {
                 let (activity, commands) = self.activity();
                 drop(reply.send(Ok(commands.progress(&activity, ticket))));
             }
+            AfterCommit::Fork(reply) if let Err(refusal) = self.commands.refuse_backup() => {
+                drop(reply.send(Err(refusal)))
+            }
             AfterCommit::Fork(reply) => {
                 let storage = dry_run::storage(
                     &self.ledger,
@@ -424,7 +442,9 @@ impl Engine {
                 );
                 drop(reply.send(Ok((self.ledger.planner().clone(), storage))));
             }
-            AfterCommit::BeginCompaction(reply) => drop(reply.send(Ok(self.ledger.compaction()))),
+            AfterCommit::BeginCompaction(reply) => {
+                drop(reply.send(self.commands.refuse_backup().map(|()| self.ledger.compaction())))
+            }
             AfterCommit::StartFrom(start, voucher, reply) => {
                 drop(reply.send(self.ledger.start_from(start).map(|()| voucher)))
             }

@@ -19,9 +19,10 @@ use wherefore_model::request::{
 use wherefore_model::{
     ActionKind, Actor, Class, Command, Context, Error, Health, Location, Moment, Reason, Result, Seq,
 };
-use wherefore_query::{View, moment};
+use wherefore_query::deleted::DeletedObject;
+use wherefore_query::{View, activation, moment, redacted};
 
-use crate::commands::{CommandRequest, release_of};
+use crate::commands::{CommandRequest, EarlierState, release_of};
 use crate::engine::Engine;
 use crate::hand_back::hand_back;
 use crate::host::TokioHost;
@@ -29,7 +30,7 @@ use crate::message::{AfterCommit, Message, Reply, Timer};
 use crate::metrics::EngineStats;
 use crate::mode::Mode;
 use crate::queries::QueryPool;
-use crate::{Settings, compaction, in_time};
+use crate::{Settings, compaction, in_time, returned};
 
 /// The hint for an error that comes when a change may have been committed.
 pub const MAY_BE_LIVE: &str = "the change may have been recorded, and may be live; `wherefore status` and `wherefore log` say how far it got, and running the command again is safe";
@@ -39,6 +40,7 @@ pub struct Handle {
     inbox: mpsc::Sender<Message>,
     connector: Arc<dyn Connector>,
     settings: Settings,
+    is_daemon: bool,
     queries: QueryPool,
     committed: watch::Receiver<Seq>,
     ended: watch::Receiver<Option<Result<()>>>,
@@ -70,10 +72,23 @@ impl Handle {
         let (inbox, messages) = mpsc::channel();
         let (ended, ended_receiver) = watch::channel(None);
         let host = Arc::new(TokioHost(connector.clone()));
+        let is_daemon = mode.is_daemon();
         let engine = Engine::new(planner, storage, mode, settings, host, inbox.clone());
-        let committed = engine.subscribe();
+        let (committed, relisted) = (engine.subscribe(), engine.relisted());
         tokio::task::spawn_blocking(move || ended.send_replace(Some(engine.run(&messages))));
-        Self { inbox, connector, settings, queries: QueryPool::default(), committed, ended: ended_receiver }
+        let handle = Self {
+            inbox,
+            connector,
+            settings,
+            is_daemon,
+            queries: QueryPool::default(),
+            committed,
+            ended: ended_receiver,
+        };
+        if is_daemon {
+            tokio::spawn(returned::keep_looking(handle.clone(), relisted));
+        }
+        handle
     }
 
     /// Resolves when the engine has stopped, with its reason.
@@ -108,6 +123,10 @@ impl Handle {
 
     pub(crate) async fn after_commit<T>(&self, request: impl FnOnce(Reply<T>) -> AfterCommit) -> Result<T> {
         self.ask(|reply| Message::AfterCommit(request(reply))).await
+    }
+
+    pub(crate) fn connector(&self) -> &dyn Connector {
+        &*self.connector
     }
 
     pub(crate) fn queries(&self) -> &QueryPool {
@@ -189,15 +208,27 @@ impl Handle {
             without_hooks.wait_options.wait = false;
             (without_hooks.options.replace, without_hooks.options.allow_cascade) =
                 (Vec::new(), AllowCascade::All(true));
-            request.options.release =
-                Some(release_of(&self.dry_run(without_hooks, actor.clone()).await?.actions)?);
+            let is_copy = self.stats().await?.needs_activation;
+            let plan = self.dry_run(without_hooks, actor.clone()).await?;
+            request.options.release = Some(release_of(&plan.actions, is_copy)?);
         }
         Ok(request)
     }
 
     pub async fn apply(&self, request: ApplyRequest, actor: Actor) -> Result<Report> {
+        returned::record(self, self.find_returned(&request).await?).await?;
         let request = self.find_release(request, &actor).await?;
         self.submit(self.find_existing(request, &actor).await?, actor).await
+    }
+
+    /// A daemon looks by itself. Without one, a prune is when the set's whole membership is in question.
+    async fn find_returned(&self, request: &ApplyRequest) -> Result<Vec<DeletedObject>> {
+        match &request.options.set {
+            Some(set) if request.options.prune && !self.is_daemon => {
+                returned::find(self, returned::Scope::Set(set.clone())).await
+            }
+            _ => Ok(Vec::new()),
+        }
     }
 
     /// For `--only-new`, a dry run looks at every resource before anything is recorded.
@@ -244,7 +275,9 @@ impl Handle {
 
     pub async fn plan(&self, request: ApplyRequest, actor: Actor) -> Result<Report> {
         let request = self.find_release(request, &actor).await?;
-        self.dry_run(self.find_existing(request, &actor).await?, actor).await
+        let (request, fork) = (self.find_existing(request, &actor).await?, self.fork().await?);
+        returned::record(&fork.0, self.find_returned(&request).await?).await?;
+        fork.0.submit(request, actor).await
     }
 
     async fn dry_run(&self, request: ApplyRequest, actor: Actor) -> Result<Report> {
@@ -256,7 +289,10 @@ impl Handle {
         let then = self
             .read(move |view| {
                 view.at(Some(moment::end_of_change(to, view.history)?), |then| {
-                    Ok(Box::new(then.state.clone()))
+                    Ok(Box::new(EarlierState {
+                        state: then.state.clone(),
+                        redacted: redacted::manifests(then)?,
+                    }))
                 })
             })
             .await?;
@@ -264,7 +300,17 @@ impl Handle {
     }
 
     pub async fn activate(&self, request: ActivateRequest, actor: Actor) -> Result<Report> {
-        self.run_command(CommandRequest::Activate(request.wait_options), actor, request.dry_run).await
+        if self.stats().await?.needs_activation {
+            self.read(redacted::refuse_manifests).await?;
+        }
+        let mut report =
+            self.run_command(CommandRequest::Activate(request.wait_options), actor, request.dry_run).await?;
+        if request.dry_run {
+            let actions = report.actions.clone();
+            report.activation =
+                Some(self.read(move |view| Ok(activation::risks(view.state, &actions))).await?);
+        }
+        Ok(report)
     }
 
     /// Starts to record these kinds, spelled as for kubectl.

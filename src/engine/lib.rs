@@ -17,6 +17,7 @@ mod observation_queue;
 mod observer;
 mod probes;
 mod queries;
+mod returned;
 mod route;
 mod runtime;
 mod scan_queue;

@@ -12,6 +12,7 @@ use wherefore_core::storage::{BeginCompaction, History, Start, Storage};
 use wherefore_model::provider::{Observation, WriteResult};
 use wherefore_model::request::{Progress, Report};
 use wherefore_model::{Actor, CopyUser, Outcome, Related, ResourceId, Result, ScanRequest, Seq};
+use wherefore_query::deleted::DeletedObject;
 
 use crate::commands::CommandRequest;
 use crate::dispatcher::UnsealedWrite;
@@ -33,6 +34,8 @@ pub enum Message {
     AdmissionProbed(ResourceId, Seq, WriteResult),
     /// With the failure that it repeated.
     RefusalProbed(ResourceId, Seq, WriteResult),
+    /// These exist again.
+    Returned(Vec<DeletedObject>, Reply<()>),
     Timer(Timer),
     /// The snapshot of this start has been written.
     Compact(Start, Actor, Reply<Seq>),

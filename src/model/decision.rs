@@ -244,6 +244,8 @@ pub enum Hold {
         of: ResourceId,
         state: ClusterState,
     },
+    /// We deleted it, and it has come back.
+    Returned,
     /// Its Kubernetes version does not go with another one of its cluster.
     VersionSkew {
         problem: String,

@@ -18,9 +18,13 @@ pub type Seq = u64;
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Event {
     pub seq: Seq,
-    /// Never earlier than the time of the event before.
+    /// Earlier than the time of the event before only with `clock_was`.
     #[schemars(with = "String")]
     pub time: Timestamp,
+    /// The time of the event before, if the clock has gone back since.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Option<String>")]
+    pub clock_was: Option<Timestamp>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub causes: Vec<Seq>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -108,6 +112,8 @@ pub enum EventKind {
         #[serde(default, skip_serializing_if = "Option::is_none")]
         deletion: Option<Seq>,
     },
+    /// An object that we deleted exists again, as after a restore of etcd. The document is its last manifest.
+    Returned(Box<Returned>),
     /// The resource is reached through this context from now on. Without one, through its target's.
     ContextChosen {
         location: Option<Location>,
@@ -219,6 +225,18 @@ pub enum EventKind {
         through: Seq,
         snapshot: Digest,
     },
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Returned {
+    /// The set that it was in.
+    pub set: String,
+    /// Its name at the target.
+    pub name: String,
+    /// It has the same as before.
+    pub uid: String,
+    /// The result of its deletion.
+    pub deleted: Seq,
 }
 
 /// The first half of a change, which its prune waits for.

@@ -48,7 +48,7 @@ pub use duration::parse_duration;
 pub use error::{Class, Context, Error, Result};
 pub use event::{
     Actor, Command, Commit, Composed, Declaration, DocumentRole, Erased, Event, EventKind, Gap, HookPhase,
-    NewEvent, Prune, Seq, Source,
+    NewEvent, Prune, Returned, Seq, Source,
 };
 pub use field_error::{FieldError, FieldResult};
 pub use head::{CompactionPoint, Head};

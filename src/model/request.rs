@@ -77,6 +77,8 @@ pub enum Release {
     Install,
     Upgrade,
     Unchanged,
+    /// They are as the input has them, though the state is behind. Its original has applied this, hooks and all.
+    Deployed,
     /// They are another tool's, or another history's.
     NotOurs,
 }
@@ -208,6 +210,20 @@ pub struct Report {
     /// The Clusters that replace machines in turns, in order, and as many in each wave as may roll at a time.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub waves: Vec<Vec<ResourceId>>,
+    /// The state is a copy, so the change is only recorded, and waits for `activate`.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub needs_activation: bool,
+    /// In the plan of an activation.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub activation: Option<ActivationRisks>,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+pub struct ActivationRisks {
+    /// They have changed or gone since the copy was made, and would be put back as it has them.
+    pub takes_back: Vec<ResourceId>,
+    /// Jobs and their like that would be started, and may have run since the copy was made.
+    pub runs_again: Vec<ResourceId>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
@@ -248,6 +264,9 @@ pub struct ActionReport {
     /// It is held until `--adopt`.
     #[serde(skip)]
     pub needs_adoption: bool,
+    /// It is a rename to a copy that exists already.
+    #[serde(skip)]
+    pub takes_over_copy: bool,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub health: Option<Health>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -272,6 +291,7 @@ impl ActionReport {
             notes: Vec::new(),
             warnings: Vec::new(),
             needs_adoption: false,
+            takes_over_copy: false,
             health: None,
             source: None,
         }

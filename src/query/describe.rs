@@ -85,6 +85,9 @@ pub fn skip_words(skip: &Skip) -> (Reason, String) {
         Skip::Held(Hold::VersionSkew { problem }) => {
             return (Reason::Held, format!("held: {problem}, against Kubernetes' version skew policy"));
         }
+        Skip::Held(Hold::Returned) => {
+            (Reason::Held, "held: it came back after wherefore had deleted it, as after a restore of etcd")
+        }
         Skip::Paused => (Reason::Paused, "paused"),
         Skip::Unreadable => (Reason::Unreadable, "cannot be read"),
         Skip::Retrying => (Reason::Retrying, "backing off before a retry"),
@@ -143,6 +146,10 @@ pub fn gap_words(event: &Event) -> Option<String> {
         "between {since} and {until} UTC, {}",
         if is_polled { "when it was polled" } else { "while nothing was watching" }
     ))
+}
+
+pub fn clock_words(event: &Event) -> Option<String> {
+    Some(format!("the clock had gone back from {}", event.clock_was?.strftime("%FT%TZ")))
 }
 
 pub fn command_word(command: Command) -> &'static str {
@@ -210,6 +217,12 @@ pub fn summary(event: &Event) -> String {
                 .map_or("declared".into(), |composed| format!("composed from {}", composed.from)),
         },
         EventKind::Withdrawn { .. } => "withdrawn".into(),
+        EventKind::Returned(returned) => {
+            format!(
+                "was found again, with the uid that it had before its deletion in event {}",
+                returned.deleted
+            )
+        }
         EventKind::Pruning { set, prune } => match (prune.after.len(), prune.healthy) {
             (0, _) => format!("the prune of set {set} waits for nothing"),
             (_, healthy) => {

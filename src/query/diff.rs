@@ -26,6 +26,9 @@ pub struct Difference {
     pub event: Seq,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub changes: Vec<FieldChange>,
+    /// Either side stands in for a document that was redacted.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub redacted: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -42,7 +45,7 @@ pub enum DifferenceKind {
     Deleted,
     /// Its declaration was dropped, and the object left in place.
     Forgotten,
-    /// The two documents differ, and what differs may have been erased from both.
+    /// The two documents differ, and what differs may have been erased.
     Redacted,
 }
 
@@ -96,6 +99,7 @@ pub fn diff(view: View, selection: &Selection, from: Option<Moment>, desired: bo
             change,
             event: after.event.seq,
             changes,
+            redacted: before.iter().chain([&after]).any(|version| version.event.is_redacted),
         }));
     }
     Ok(Diff { from, to, resources })
@@ -123,6 +127,6 @@ fn compare(before: &Version, after: &Version, fields_differ: bool) -> Option<Dif
             Some(DifferenceKind::Terminating)
         }
         _ if fields_differ => Some(DifferenceKind::Changed),
-        _ => (before.event.is_redacted && after.event.is_redacted).then_some(DifferenceKind::Redacted),
+        _ => (before.event.is_redacted || after.event.is_redacted).then_some(DifferenceKind::Redacted),
     }
 }

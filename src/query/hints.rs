@@ -30,6 +30,7 @@ pub fn hint(state: &State, id: &ResourceId, resource: &Resource, skip: &Skip) ->
         Skip::Held(Hold::ManagedElsewhere { .. }) => {
             "to take it over as it runs, apply with --adopt; do not uninstall it with that tool, which would delete it".into()
         }
+        Skip::Held(Hold::Returned) => returned_hint(id),
         Skip::Held(Hold::OtherHistory { .. }) => {
             "another state folder manages it; to take it over, apply with --adopt; to leave it, forget it".into()
         }
@@ -192,4 +193,8 @@ fn stale_default_command(id: &ResourceId, resource: &Resource, message: &str) ->
         "kubectl patch {} --type=merge -p '{patch}'",
         id.named(resource.current_name(id)).as_argument()
     ))
+}
+
+pub fn returned_hint(id: &ResourceId) -> String {
+    format!("to keep it, declare it again or forget it; otherwise: wherefore delete {}", id.as_argument())
 }

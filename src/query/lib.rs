@@ -1,10 +1,12 @@
 //! Questions about the state and its history, with typed answers. They contact no target.
 
+pub mod activation;
 pub mod blame;
 pub mod changes;
 mod cluster_words;
 pub mod clusters;
 mod contested_condition;
+pub mod deleted;
 mod describe;
 pub mod diff;
 pub mod graph;
@@ -14,12 +16,14 @@ pub mod moment;
 mod notes;
 mod parts;
 mod recorded_write;
+pub mod redacted;
 mod remote;
 mod resolver;
 pub mod status;
 mod sync_status;
 #[cfg(test)]
 mod tests;
+mod timeline;
 mod trace;
 pub mod versions;
 pub mod why;
@@ -29,6 +33,7 @@ use std::borrow::Cow;
 use wherefore_model::Moment;
 
 pub use describe::{command_word, condition_words, eviction_words, gap_words, summary};
+pub use hints::returned_hint;
 pub use notes::ignored_delete_policy;
 pub use parts::parts_of;
 pub use resolver::{Resolver, Targets, answers_to};

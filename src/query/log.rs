@@ -78,6 +78,9 @@ pub struct LogEntry {
 /// The summary of an object that was known not to exist, and now does.
 pub const APPEARED: &str = "observed: it has appeared";
 
+/// In the summary of an event whose changes are read from a stand-in.
+pub const PARTLY_REDACTED: &str = "partly redacted";
+
 /// What was decided, if the event is a result.
 pub fn action_behind(history: &dyn History, event: &Event) -> Result<Option<Action>> {
     let decision = event
@@ -121,7 +124,7 @@ impl LogEntry {
             _ if let Some(Action { verb: Verb::Retire, name, .. }) = action => {
                 describe::about_copy(name, event)
             }
-            _ if event.is_redacted => describe::summary(event) + " (partly redacted)",
+            _ if event.is_redacted => describe::summary(event),
             EventKind::Observed { .. }
                 if changes.is_empty()
                     && let Some(status) = stack_status(event) =>
@@ -140,8 +143,20 @@ impl LogEntry {
             }
             _ => describe::summary(event),
         };
-        (summary, changes)
+        let remarks = [redaction_words(event, previous), describe::clock_words(event)];
+        (
+            remarks.into_iter().flatten().fold(summary, |summary, remark| format!("{summary} ({remark})")),
+            changes,
+        )
     }
+}
+
+fn redaction_words(event: &Event, previous: Option<&Event>) -> Option<String> {
+    if event.is_redacted {
+        return Some(PARTLY_REDACTED.into());
+    }
+    let is_compared = event.digest.is_some() && previous.is_some_and(|previous| previous.is_redacted);
+    is_compared.then(|| format!("the document before it is {PARTLY_REDACTED}"))
 }
 
 fn uid_in(event: &Event) -> Option<String> {
@@ -161,7 +176,7 @@ pub fn log(view: View, selection: &Selection, filter: &LogFilter) -> Result<LogP
     let resolver = Resolver::new(state, selection);
     let before_since = match filter.since {
         Some(Moment::Event(seq)) => seq.saturating_sub(1),
-        Some(Moment::Time(time)) => history.seq_at(super::moment::just_before(time))?,
+        Some(time) => crate::moment::last_before(time, history)?,
         None => 0,
     };
     let after = filter.after.max(before_since);
@@ -169,7 +184,7 @@ pub fn log(view: View, selection: &Selection, filter: &LogFilter) -> Result<LogP
     let after = compacted.map_or(after, |compaction_point| compaction_point.through);
     let last = state.seq.min(match filter.until {
         Some(Moment::Event(seq)) => seq,
-        Some(Moment::Time(time)) => history.seq_at(time)?,
+        Some(Moment::Time(time)) => crate::moment::around(time, history)?.latest,
         None => Seq::MAX,
     });
     let mut numbers: Vec<_> = match selection.resource {

@@ -2,7 +2,9 @@
 
 use jiff::Timestamp;
 use wherefore_core::storage::History;
-use wherefore_model::{Command, EventKind, Moment, Result, Seq};
+use wherefore_model::{Command, Error, EventKind, Moment, Result, Seq};
+
+use crate::timeline::{Candidates, Timeline};
 
 /// A change is whole or absent, so a moment inside one moves to its last event.
 pub fn end_of_change(moment: Moment, history: &dyn History) -> Result<Moment> {
@@ -23,7 +25,7 @@ pub fn seq(moment: Moment, history: &dyn History) -> Result<Seq> {
     let seq = match moment {
         Moment::Event(seq) if seq > history.head().seq => return Err(history.head().refuse(seq)),
         Moment::Event(seq) => seq,
-        Moment::Time(time) => history.seq_at(time)?,
+        Moment::Time(time) => exactly(time, history)?,
     };
     match history.compaction_point().filter(|compaction_point| seq < compaction_point.through) {
         Some(compaction_point) => Err(compaction_point.refuse("the state of then is not kept")),
@@ -31,16 +33,35 @@ pub fn seq(moment: Moment, history: &dyn History) -> Result<Seq> {
     }
 }
 
-/// The last event before it, or a compacted one.
+pub(crate) fn around(time: Timestamp, history: &dyn History) -> Result<Candidates> {
+    // Whoever asks for a time that is still to come believes the clock that showed it.
+    Timeline::of(history, Timestamp::now().max(time))?.last_until(time)
+}
+
+fn exactly(time: Timestamp, history: &dyn History) -> Result<Seq> {
+    let Candidates { earliest, latest } = around(time, history)?;
+    let first_kept = history.compaction_point().map_or(0, |compaction_point| compaction_point.through);
+    if earliest == latest || latest < first_kept {
+        return Ok(earliest);
+    }
+    let first = earliest.max(first_kept.saturating_sub(1)) + 1;
+    Err(Error::input(format!(
+        "the clock was wrong, so the times of events {first} to {latest} cannot be trusted, and {} may be among them",
+        time.strftime("%FT%TZ")
+    ))
+    .hint(format!("give an event number; see: wherefore log --since {first} --until {latest}")))
+}
+
+/// The last event that is sure to be before it, or a compacted one.
 pub fn last_before(moment: Moment, history: &dyn History) -> Result<Seq> {
     match moment {
         Moment::Event(seq) if seq.saturating_sub(1) <= history.head().seq => Ok(seq.saturating_sub(1)),
         Moment::Event(_) => seq(moment, history),
-        Moment::Time(time) => history.seq_at(just_before(time)),
+        Moment::Time(time) => Ok(around(just_before(time), history)?.earliest),
     }
 }
 
-pub(super) fn just_before(time: Timestamp) -> Timestamp {
+fn just_before(time: Timestamp) -> Timestamp {
     time.checked_sub(jiff::SignedDuration::from_nanos(1)).unwrap_or(time)
 }
 

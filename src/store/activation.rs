@@ -6,6 +6,7 @@ use wherefore_core::storage::Activation;
 use wherefore_model::{Context, Result};
 
 use crate::files;
+use crate::maintenance::backup;
 
 /// While this file exists, the state needs activation. It is no event, so that an import leaves the history
 /// as it was.
@@ -18,6 +19,10 @@ pub struct MarkerFile(pub PathBuf);
 impl Activation for MarkerFile {
     fn is_needed(&self) -> bool {
         self.0.exists()
+    }
+
+    fn is_backup(&self) -> bool {
+        self.is_needed() && self.0.with_file_name(backup::MANIFEST).exists()
     }
 
     fn activate(&self) -> Result<()> {

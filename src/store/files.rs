@@ -84,7 +84,11 @@ fn parent(path: &Path) -> &Path {
 }
 
 pub fn sync_parent(path: &Path) -> io::Result<()> {
-    sync(&File::open(parent(path))?, File::sync_all)
+    sync_folder(parent(path))
+}
+
+pub fn sync_folder(path: &Path) -> io::Result<()> {
+    sync(&File::open(path)?, File::sync_all)
 }
 
 fn sync(file: &File, how: fn(&File) -> io::Result<()>) -> io::Result<()> {

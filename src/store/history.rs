@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use wherefore_core::state::State;
-use wherefore_core::storage::History;
+use wherefore_core::storage::{EventList, History};
 use wherefore_model::{CompactionPoint, Digest, Error, Event, Head, ResourceId, Result, Seq};
 
 use crate::codec;
@@ -84,6 +84,10 @@ impl History for CommittedHistory {
 
     fn effects(&self, cause: Seq) -> Result<Vec<Seq>> {
         self.look_up(|index| index.effects(cause))
+    }
+
+    fn events_in(&self, list: EventList) -> Result<Vec<Seq>> {
+        self.look_up(|index| index.events_in(list))
     }
 
     fn needs_repair(&self) -> bool {

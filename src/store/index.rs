@@ -11,12 +11,13 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 use wherefore_core::state::{FOLD, State};
+use wherefore_core::storage::EventList;
 use wherefore_model::{Context, Digest, Error, Event, Head, ResourceId, Result, Seq};
 
 use self::database::{Batch, Database};
 
 /// Changes whenever the keys or the shape of a checkpoint do.
-const LAYOUT: u32 = 6;
+const LAYOUT: u32 = 7;
 /// Larger values go to files that sled never syncs.
 const CHUNK_BYTES: usize = 64 << 10;
 /// sled frees nothing while it applies a batch, and each key costs it some kilobytes.
@@ -28,6 +29,7 @@ const CAUSES_PER_LIST: Seq = 64;
 
 const HISTORY: u8 = b'H';
 const EFFECT: u8 = b'E';
+const LIST: u8 = b'L';
 const CHECKPOINT: u8 = b'C';
 const CHUNK: u8 = b'D';
 
@@ -94,6 +96,9 @@ impl Index {
             if let Some(id) = &event.resource {
                 lists.entry(history_prefix(id)).or_default().push(event.seq);
             }
+            for list in EventList::ALL.into_iter().filter(|list| list.has(event)) {
+                lists.entry(vec![LIST, list as u8]).or_default().push(event.seq);
+            }
             for cause in &event.causes {
                 let effect = event.seq * CAUSES_PER_LIST + cause % CAUSES_PER_LIST;
                 lists.entry(effects_prefix(*cause)).or_default().push(effect);
@@ -132,6 +137,10 @@ impl Index {
         let shared = self.list_under(&effects_prefix(cause))?.into_iter();
         let own = shared.filter(|effect| effect % CAUSES_PER_LIST == cause % CAUSES_PER_LIST);
         Ok(own.map(|effect| effect / CAUSES_PER_LIST).collect())
+    }
+
+    pub fn events_in(&self, list: EventList) -> Result<Vec<Seq>> {
+        self.list_under(&[LIST, list as u8])
     }
 
     fn list_under(&self, prefix: &[u8]) -> Result<Vec<u64>> {

@@ -22,14 +22,17 @@ fn sample_history() -> (Project, Vec<Value>) {
     (project, export.lines().map(|line| line.parse().unwrap()).collect())
 }
 
-fn run_on(project: &Project, command: &str, lines: &[Value]) -> Run {
+pub fn run_on(project: &Project, command: &str, lines: &[Value]) -> Run {
     project.write("altered.jsonl", &lines.iter().map(|line| format!("{line}\n")).collect::<String>());
     project.run(&format!("{command} altered.jsonl --state nowhere"))
 }
 
 /// What a forger would do, following `schema/journal.md`.
-fn rechain(lines: &mut [Value]) {
-    let mut hash = blake3::Hash::from_bytes([0; 32]);
+pub fn rechain(lines: &mut [Value]) {
+    rechain_from(blake3::Hash::from_bytes([0; 32]), lines);
+}
+
+pub fn rechain_from(mut hash: blake3::Hash, lines: &mut [Value]) {
     for line in lines {
         let mut body = line.as_object().unwrap().clone();
         body.retain(|key, _| !["hash", "document", "redacted", "end_of_export"].contains(&key.as_str()));
@@ -164,7 +167,7 @@ fn redaction_erases_a_value_and_keeps_the_chain_and_the_story() {
     redact(&project, "hunter2\n").exits(0).says("Erased the documents");
     project.run("export").exits(0).never_says("hunter2");
     project.run("why cm/settings").exits(0).says("<redacted> → blue");
-    project.ok(&format!("verify --head {}", head.as_str().unwrap()));
+    project.run(&format!("verify --head {}", head.as_str().unwrap())).exits(5).says("is intact");
     assert_eq!(project.json("status")["resources"], status);
     project.run("replay").exits(0).says("keep these passes from being checked");
     project.run("rollback --to 4").exits(2).says("was redacted");

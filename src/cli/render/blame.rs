@@ -19,6 +19,9 @@ pub fn blame(page: &mut Page, blame: &Blame) {
     if let Some(tool) = &blame.managed_by {
         page.styled(FAINT, format!("# Managed by {tool}.")).end();
     }
+    if blame.redacted {
+        page.styled(FAINT, "# The documents behind this are partly redacted.").end();
+    }
     let text = yaml::to_string(&blame.object);
     let lines: Vec<_> = text.lines().zip(fields_by_line(blame)).collect();
     let widths = lines.iter().filter(|(_, field)| field.is_some()).map(|(line, _)| line.width());

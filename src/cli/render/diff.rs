@@ -20,7 +20,8 @@ pub fn diff(page: &mut Page, diff: &Diff, desired: bool) {
             DifferenceKind::Redacted => (WARN, '?', "differs; how is redacted"),
         };
         page.styled(style, format!("{sign} ")).styled(STRONG, &difference.resource);
-        page.styled(style, format!(" {words}"))
+        let is_partly_redacted = difference.redacted && difference.change != DifferenceKind::Redacted;
+        page.styled(style, format!(" {words}{}", if is_partly_redacted { "; partly redacted" } else { "" }))
             .styled(FAINT, format!("  (event {})", difference.event))
             .end();
         page.changes("    ", &difference.changes);

@@ -4,9 +4,9 @@ use wherefore_model::Seq;
 use wherefore_model::request::Compaction;
 use wherefore_store::maintenance::redact::Redaction;
 use wherefore_store::maintenance::replay::{Difference, Replay};
-use wherefore_store::maintenance::verify::{Archive, Verified};
+use wherefore_store::maintenance::verify::{Archive, Unvouched, Verified};
 
-use super::page::{BAD, FAINT, Page, WARN};
+use super::page::{BAD, FAINT, NOTE, Page, WARN};
 
 const MOST_NUMBERS: usize = 20;
 
@@ -37,10 +37,33 @@ pub fn verified(page: &mut Page, verified: &Verified, is_export: bool) {
             page.plain(format!("The snapshot at event {} {verdict}.", compaction_point.through));
         }
     }
+    if !verified.redacted.is_empty() {
+        page.plain(format!("The documents of events {} were redacted.", numbers(&verified.redacted)));
+    }
     page.plain(format!("head {}", verified.head.hash));
     if let Some(seq) = verified.witnessed {
         page.plain(format!("The given hash is that of event {seq}."));
     }
+    verified.unvouched.iter().for_each(|what| unvouched(page, what));
+}
+
+fn unvouched(page: &mut Page, Unvouched { redacted, snapshot }: &Unvouched) {
+    page.styled(WARN, "It does not vouch for these, which were made later and could hold anything:").end();
+    if !redacted.is_empty() {
+        let all = Vec::from_iter(redacted.iter().map(ToString::to_string));
+        page.plain(format!("  the redacted documents of events {}", all.join(", ")));
+    }
+    if let Some(seq) = snapshot {
+        page.plain(format!(
+            "  the snapshot, recorded in event {seq}, with the state and the events that it keeps"
+        ));
+    }
+    page.styled(NOTE, "hint: ").plain(match snapshot {
+        Some(_) => {
+            "a whole archive/ proves a snapshot; or check a head that you took right after the compaction"
+        }
+        None => "check a head that you took right after the redaction",
+    });
 }
 
 pub fn replay(page: &mut Page, replay: &Replay) {

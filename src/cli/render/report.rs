@@ -1,6 +1,6 @@
 //! The answers of `apply`, `plan`, `delete` and their like.
 
-use wherefore_model::request::{ActionReport, CommandResult, Leftover, Report};
+use wherefore_model::request::{ActionReport, ActivationRisks, CommandResult, Leftover, Report};
 use wherefore_model::{ActionKind, Reason};
 
 use super::outage::{is_outage, outages};
@@ -45,9 +45,48 @@ pub fn plan(page: &mut Page, report: &Report) {
         CommandResult::Done => done_word(action).into(),
     });
     page.styled(STRONG, "Plan: ").plain(format!("{counts}. Nothing was changed."));
+    report.activation.iter().for_each(|risks| activation(page, risks));
+}
+
+fn activation(page: &mut Page, ActivationRisks { takes_back, runs_again }: &ActivationRisks) {
+    let lists = [
+        ("This takes back what has happened to these since the copy was made:", takes_back),
+        ("This starts these, which may have run since the copy was made:", runs_again),
+    ];
+    for (title, ids) in lists.into_iter().filter(|(_, ids)| !ids.is_empty()) {
+        page.styled(WARN, title).end();
+        ids.iter().for_each(|id| page.plain(format!("  {id}")));
+    }
+    if !takes_back.is_empty() || !runs_again.is_empty() {
+        page.styled(NOTE, "hint: ")
+            .plain("to go forward, first apply today's manifests here, with --prune; that only records them");
+    }
+}
+
+fn awaiting_activation(page: &mut Page, report: &Report) {
+    let is_unchanged =
+        |action: &&ActionReport| (action.action, action.reason) == (ActionKind::Skip, Reason::Waiting);
+    let actions = report.actions.iter().filter(|action| !is_unchanged(action)).cloned().collect();
+    let word = |action: &ActionReport| {
+        if action.result == CommandResult::Done { done_word(action) } else { "waits" }.into()
+    };
+    lines(page, &Report { actions, ..report.clone() }, word);
+    page.plain(
+        report
+            .change
+            .map_or("There was nothing new to record.".into(), |seq| format!("Recorded as event {seq}.")),
+    );
+    page.styled(
+        WARN,
+        "Nothing was done: this state is a copy, and the change waits for `wherefore activate`.",
+    )
+    .end();
 }
 
 pub fn outcome(page: &mut Page, report: &Report, without_daemon: bool) {
+    if report.needs_activation {
+        return awaiting_activation(page, report);
+    }
     let word = |action: &ActionReport| match action.result {
         CommandResult::Failed => "failed".into(),
         CommandResult::Held => "held".into(),

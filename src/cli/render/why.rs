@@ -87,6 +87,7 @@ fn age(time: Timestamp) -> String {
         Some((length, unit)) => {
             format!("{} {unit}{} ago", seconds / length, if seconds / length == 1 { "" } else { "s" })
         }
+        None if seconds < -60 => "under a clock that was ahead of this one".into(),
         None => "moments ago".into(),
     }
 }

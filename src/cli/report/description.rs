@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use serde::Serialize;
 use wherefore_model::{Action, Declaration, EventKind, Hold, Outcome, Skip, Verb};
 use wherefore_query::gap_words;
-use wherefore_query::log::{APPEARED, LogEntry};
+use wherefore_query::log::{APPEARED, LogEntry, PARTLY_REDACTED};
 
 #[derive(Clone, Copy, Serialize)]
 #[serde(rename_all = "kebab-case")]
@@ -32,6 +32,14 @@ pub struct Description {
 
 /// `action` is what a result is the result of.
 pub fn of(entry: &LogEntry, action: Option<&Action>) -> Description {
+    let mut description = by_kind(entry, action);
+    if entry.summary.contains(PARTLY_REDACTED) && !description.summary.contains(PARTLY_REDACTED) {
+        description.summary += &format!(" ({PARTLY_REDACTED})");
+    }
+    description
+}
+
+fn by_kind(entry: &LogEntry, action: Option<&Action>) -> Description {
     let plain = |category| Description { category, summary: entry.summary.clone(), impact: None, note: None };
     let impact = entry.impact.clone();
     match (&entry.event.kind, action) {
@@ -54,6 +62,7 @@ pub fn of(entry: &LogEntry, action: Option<&Action>) -> Description {
             Description { summary: write_summary(entry, action), impact, ..plain(Category::Write) }
         }
         (EventKind::Finished(Outcome::Applied | Outcome::Deleted), None) => plain(Category::Write),
+        (EventKind::Returned(_), _) => plain(Category::Outside),
         (EventKind::Observed { appeared, .. }, _) => {
             let note = gap_words(&entry.event);
             match outside_edit(entry, *appeared) {

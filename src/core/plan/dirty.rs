@@ -40,7 +40,7 @@ impl Planner {
 
     /// A deletion waits for the last of its dependents. The progress of the others' deletions changes nothing.
     pub(super) fn mark_dirty_after(&mut self, id: &ResourceId, kind: &EventKind) {
-        let was_leaving = !matches!(kind, EventKind::Withdrawn { .. })
+        let was_leaving = !matches!(kind, EventKind::Withdrawn { .. } | EventKind::Returned(_))
             && self.state.managed(id).is_none_or(|resource| resource.desired.withdrawal.is_some());
         if !was_leaving {
             return self.mark_neighbours_dirty(id);

@@ -72,6 +72,7 @@ impl Graph {
             event.kind,
             EventKind::Declared(_)
                 | EventKind::Withdrawn { .. }
+                | EventKind::Returned(_)
                 | EventKind::Forgotten
                 | EventKind::Decided(Action { verb: Verb::Claim, .. })
                 | EventKind::Finished(Outcome::Applied)

@@ -2,7 +2,7 @@
 
 use wherefore_kinds as kinds;
 use wherefore_kinds::kubernetes::references::referents;
-use wherefore_model::{Action, EventKind, Health, NewEvent, ResourceId, Seq, Skip, Until, Verb, Wait};
+use wherefore_model::{Action, EventKind, Health, Hold, NewEvent, ResourceId, Seq, Skip, Until, Verb, Wait};
 
 use super::{DecisionContext, Planner};
 use crate::state::{Resource, Withdrawal};
@@ -59,6 +59,9 @@ impl DecisionContext<'_> {
                 if live.health == Health::Terminating || resource.ownership.deletion_accepted.is_some() =>
             {
                 return Some(self.skip(Skip::BeingDeleted, seen));
+            }
+            (None, Some(_)) if withdrawal.has_returned => {
+                return Some(self.skip(Skip::Held(Hold::Returned), [withdrawal.seq]));
             }
             (None, Some(live)) => (Verb::Delete, self.name(), &live.uid),
             (None, None) if resource.object().is_some() => return Some(self.skip(Skip::NotOurs, seen)),

@@ -11,7 +11,7 @@ const FIGHT_REPAIRS: u32 = 10;
 pub type Repairs = (u32, Timestamp);
 
 pub fn count_repair(earlier: Option<Repairs>, time: Timestamp) -> Repairs {
-    let run = earlier.filter(|(_, last)| time.duration_since(*last) < FIGHT_WINDOW);
+    let run = earlier.filter(|(_, last)| time.duration_since(*last).abs() < FIGHT_WINDOW);
     (run.map_or(0, |(count, _)| count) + 1, time)
 }
 

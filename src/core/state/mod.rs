@@ -14,7 +14,7 @@ pub use self::resource::{
 pub use self::stack::{NodegroupState, Operation, StackState};
 use std::collections::BTreeMap;
 
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 use wherefore_model::{
     AwsCredentials, Document, DocumentRole, Event, EventKind, Location, NewEvent, Outcome, Prune, ResourceId,
@@ -22,6 +22,9 @@ use wherefore_model::{
 };
 
 use self::shared_map::SharedMap;
+
+/// A clock that goes back by no more than this is waited out, so that times stay in order.
+const CLOCK_JITTER: SignedDuration = SignedDuration::from_secs(2);
 
 /// Names the fold, and changes whenever the same events could give another state. Snapshots store it.
 pub const FOLD: &str = concat!("mark 9 ", env!("CARGO_PKG_VERSION"));
@@ -60,9 +63,11 @@ impl State {
             | EventKind::Finished(Outcome::Applied) => resource.observed.live.as_ref().map(|live| live.seq),
             _ => None,
         });
+        let clock_was = (self.time.duration_since(now) > CLOCK_JITTER).then_some(self.time);
         let event = Event {
             seq: self.seq + 1,
-            time: now.max(self.time),
+            time: if clock_was.is_some() { now } else { now.max(self.time) },
+            clock_was,
             causes: new_event.causes,
             resource: new_event.resource,
             previous,

@@ -151,6 +151,8 @@ pub struct Withdrawal {
     pub adopt: bool,
     pub pruned: bool,
     pub deletion: Option<Seq>,
+    /// It was deleted and has come back, and nobody has asked to delete it again.
+    pub has_returned: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -299,6 +301,10 @@ impl Resource {
     /// Its desired state, unless it has been withdrawn.
     pub fn wanted(&self) -> Option<&Desired> {
         if self.desired.withdrawal.is_some() { None } else { self.desired.declared.as_deref() }
+    }
+
+    pub fn has_returned(&self) -> bool {
+        self.desired.withdrawal.is_some_and(|withdrawal| withdrawal.has_returned)
     }
 
     /// Its latest declaration or withdrawal.

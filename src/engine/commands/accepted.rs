@@ -23,6 +23,8 @@ pub struct Accepted {
     pub remasked: Vec<ResourceId>,
     /// They are refused or held, and one of its deletions may change that.
     pub retried: Vec<ResourceId>,
+    /// It is only recorded.
+    pub needs_activation: bool,
 }
 
 impl Accepted {

@@ -190,6 +190,7 @@ impl Accepted {
                 None if resource.wanted().is_some_and(|desired| desired.policy.never_prune) => {
                     self.keep(id, resource);
                 }
+                None if resource.has_returned() => self.leave_returned(id),
                 None => pruned.push(id.clone()),
             }
         }

@@ -14,8 +14,8 @@ use super::Accepted;
 use super::declaration::Sealed;
 
 /// From the plan for an input without its hooks.
-pub fn release_of(plan: &[ActionReport]) -> Result<Release> {
-    let (mut exists, mut changes) = (false, false);
+pub fn release_of(plan: &[ActionReport], is_copy: bool) -> Result<Release> {
+    let (mut exists, mut changes, mut catches_up) = (false, false, false);
     for action in
         plan.iter().filter(|action| !matches!(action.reason, Reason::Hook | Reason::Filtered | Reason::Kept))
     {
@@ -29,6 +29,10 @@ pub fn release_of(plan: &[ActionReport]) -> Result<Release> {
         let is_missing = action.action == ActionKind::Create
             || matches!(action.health, Some(Health::Missing | Health::Unknown));
         exists |= !is_missing && shows_an_install(&action.id);
+        if is_copy && only_catches_up(action) {
+            catches_up = true;
+            continue;
+        }
         changes |= match action.action {
             ActionKind::Skip => action.reason == Reason::Waiting,
             ActionKind::Adopt => !action.changes.is_empty(),
@@ -38,8 +42,19 @@ pub fn release_of(plan: &[ActionReport]) -> Result<Release> {
     Ok(match (exists, changes) {
         (false, _) => Release::Install,
         (true, true) => Release::Upgrade,
+        (true, false) if catches_up => Release::Deployed,
         (true, false) => Release::Unchanged,
     })
+}
+
+/// Whether the target has what the action is for, and only the state is behind.
+fn only_catches_up(action: &ActionReport) -> bool {
+    match action.action {
+        ActionKind::Update | ActionKind::Adopt => action.changes.is_empty(),
+        ActionKind::Rename => action.takes_over_copy,
+        ActionKind::Skip => action.reason == Reason::Released,
+        _ => false,
+    }
 }
 
 /// The hooks that an apply declares, and the order of all that it does.
@@ -199,6 +214,7 @@ fn phase_of(
         _ if hook.never_runs() => return Some(HookPhase::Skipped),
         _ if is_replaced => as_before.or(hook.on_upgrade).or(hook.on_install),
         Release::NotOurs => return (!has_been_run).then_some(HookPhase::Skipped),
+        Release::Deployed => return (one.is_edited() || known.is_none()).then_some(HookPhase::Skipped),
         Release::Install => hook.on_install,
         Release::Upgrade => as_before.filter(|_| has_not_started).or(hook.on_upgrade).or(as_before),
         Release::Unchanged => {

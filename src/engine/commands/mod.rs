@@ -35,16 +35,18 @@ pub use self::activity::Activity;
 pub use self::hooks::release_of;
 pub use self::report::BeforeWrite;
 use self::report::FinishedWrite;
+pub use self::rollback::EarlierState;
 pub use self::waiter::Waiter;
 use crate::ledger::Ledger;
 use crate::message::{Effect, Timer};
+use crate::mode::Mode;
 
 pub enum CommandRequest {
     /// With the kinds that its target serves.
     Apply(Box<ApplyRequest>, Vec<KindInfo>),
     Resources(Command, ResourcesRequest),
     /// With the state of then.
-    Rollback(Box<RollbackRequest>, Box<State>),
+    Rollback(Box<RollbackRequest>, Box<EarlierState>),
     Activate(WaitOptions),
     Observe {
         location: Location,
@@ -64,7 +66,11 @@ impl CommandRequest {
             Self::Rollback(request, then) => {
                 let reason =
                     request.message.as_ref().map(|message| format!(": {message}")).unwrap_or_default();
-                (Command::Rollback, Some(format!("back to event {}{reason}", then.seq)), request.wait_options)
+                (
+                    Command::Rollback,
+                    Some(format!("back to event {}{reason}", then.state.seq)),
+                    request.wait_options,
+                )
             }
             Self::Activate(wait_options) => (Command::Activate, None, *wait_options),
             Self::Observe { .. } => (Command::Observe, None, WaitOptions::default()),
@@ -90,28 +96,62 @@ impl Commands {
         self.needs_activation
     }
 
+    pub fn refuse_backup(&self) -> Result<()> {
+        if !self.activation.is_backup() {
+            return Ok(());
+        }
+        Err(Error::failed("this folder is a backup, which answers queries and takes no change").hint(
+            "`wherefore restore` it into an empty state folder, bring that up to date, and run `wherefore activate` there",
+        ))
+    }
+
     /// Turns a command into the events that record it, or refuses it whole.
-    pub fn validate(&mut self, ledger: &mut Ledger, request: CommandRequest) -> Result<Accepted> {
-        match request {
-            CommandRequest::Activate(_) if !self.needs_activation => Err(Error::input("this state is active already")),
-            CommandRequest::Activate(_) => activate::activate(ledger.state(), ledger.vault()).inspect(|_| self.needs_activation = false),
-            // It touches no target, and is the way on for a copy whose secrets are lost.
-            CommandRequest::Resources(Command::Forget, request) => resources::for_resources(ledger.planner(), Command::Forget, &request),
-            _ if self.needs_activation => Err(Error::failed("this state is a copy, and acts on nothing yet")
-                .hint("`wherefore activate` shows what it would do; first stop any other wherefore that has the same history")),
-            CommandRequest::Apply(request, served) => {
-                let (planner, vault) = ledger.planner_and_vault();
- apply::apply(planner, vault, *request, served, self.is_watching)
+    pub fn validate(
+        &mut self,
+        ledger: &mut Ledger,
+        request: CommandRequest,
+        mode: &Mode,
+    ) -> Result<Accepted> {
+        self.refuse_backup()?;
+        let is_inert = self.needs_activation;
+        let mut accepted = match request {
+            CommandRequest::Activate(_) if !is_inert => {
+                return Err(Error::input("this state is active already"));
             }
-            CommandRequest::Resources(command, request) => resources::for_resources(ledger.planner(), command, &request),
-            CommandRequest::Rollback(request, then) => {
-                let (planner, vault) = ledger.planner_and_vault();
-                rollback::rollback(planner, vault, &then, &request)
+            CommandRequest::Activate(_) => {
+                return activate::activate(ledger.state(), ledger.vault())
+                    .inspect(|_| self.needs_activation = false);
+            }
+            CommandRequest::Observe { .. } if is_inert => {
+                return Err(Error::failed("this state is a copy, and observes nothing yet")
+                    .hint("`wherefore activate` shows what it would do; first stop any other wherefore that has the same history"));
             }
             CommandRequest::Observe { location, kinds, namespace } => {
-                Ok(observe(ledger.state(), &location, &kinds, namespace.as_deref().unwrap_or_default()))
+                observe(ledger.state(), &location, &kinds, namespace.as_deref().unwrap_or_default())
             }
+            // It is done once it is recorded.
+            CommandRequest::Resources(Command::Forget, request) => {
+                return resources::for_resources(ledger.planner(), Command::Forget, &request);
+            }
+            CommandRequest::Resources(command, request) => {
+                resources::for_resources(ledger.planner(), command, &request)?
+            }
+            CommandRequest::Apply(request, served) => {
+                let (planner, vault) = ledger.planner_and_vault();
+                apply::apply(planner, vault, *request, served, self.is_watching && !is_inert)?
+            }
+            CommandRequest::Rollback(request, then) => {
+                let (planner, vault) = ledger.planner_and_vault();
+                rollback::rollback(planner, vault, &then, &request)?
+            }
+        };
+        if mode.is_dry_run() {
+            // A plan shows what the change will do once it may act.
+            self.needs_activation = false;
+        } else if is_inert {
+            accepted.wait_for_activation(ledger.state());
         }
+        Ok(accepted)
     }
 
     /// To be called after the commit, so that no state is active without the event that says who made it so.

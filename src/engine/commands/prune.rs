@@ -7,8 +7,10 @@ use wherefore_core::compose::Placed;
 use wherefore_core::plan::{Planner, has_run, is_carried_out};
 use wherefore_core::state::{Desired, Resource, State};
 use wherefore_model::policy::keep_mark;
+use wherefore_model::request::ActionReport;
 use wherefore_model::text::first_few;
-use wherefore_model::{Error, EventKind, NewEvent, Prune, Reason, ResourceId, Result};
+use wherefore_model::{ActionKind, Error, EventKind, NewEvent, Prune, Reason, ResourceId, Result};
+use wherefore_query::returned_hint;
 
 use super::Accepted;
 use super::flags::Named;
@@ -110,6 +112,13 @@ impl Accepted {
         let mark =
             resource.desired.declared.as_ref().and_then(|desired| keep_mark(&desired.document.value()));
         self.skip(id, Reason::Kept, format!("kept: it is marked {}", mark.unwrap_or_default()));
+    }
+
+    /// Bringing it back may have been the point of the restore, so it goes again only by name.
+    pub(super) fn leave_returned(&mut self, id: &ResourceId) {
+        let message = "kept: it came back after wherefore had deleted it, as after a restore of etcd";
+        let report = ActionReport::new(id, ActionKind::Skip, Reason::Kept, message);
+        self.reports.push(ActionReport { hint: Some(returned_hint(id)), ..report });
     }
 
     /// A Cluster that is kept by its mark keeps its parts, and what it stands on. Returns the rest.

@@ -234,6 +234,7 @@ pub fn of_write(
         return report;
     }
     report.changes = changes;
+    report.takes_over_copy = action.verb == Verb::Rename && action.uid.is_some();
     report.stack_resources = changes::stack_resources(id, action, before.live.as_ref(), after.as_ref());
     report.impact = changes::impact(id, Some(action), &report.changes, before.live.as_ref(), after.as_ref());
     if matches!(action.verb, Verb::Delete | Verb::Recreate) && !action.orphan && !before.dependents.is_empty()

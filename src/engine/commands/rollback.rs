@@ -20,10 +20,17 @@ fn wanted<'a>(state: &'a State, id: &ResourceId) -> Option<&'a Desired> {
     state.resources.get(id).and_then(Resource::wanted)
 }
 
+/// The state that a rollback goes back to.
+pub struct EarlierState {
+    pub state: State,
+    /// Those whose manifest of then was redacted.
+    pub redacted: BTreeSet<ResourceId>,
+}
+
 pub fn rollback(
     planner: &Planner,
     vault: &mut dyn Vault,
-    then: &State,
+    EarlierState { state: then, redacted }: &EarlierState,
     request: &RollbackRequest,
 ) -> Result<Accepted> {
     check_request(request)?;
@@ -71,6 +78,7 @@ pub fn rollback(
     {
         match (request.prune, desired.policy.never_prune) {
             (false, _) if resource.wanted().is_none() => {}
+            (true, _) if resource.has_returned() => accepted.leave_returned(id),
             (false, _) => {
                 accepted.skip(id, Reason::Kept, "kept: it was added since, and only --prune deletes it")
             }
@@ -85,7 +93,7 @@ pub fn rollback(
     // Each set that would change, with its targets.
     let (mut changed, restored_ids) = (BTreeSet::new(), restored.iter().map(|(id, _)| *id).collect());
     for (id, old) in &restored {
-        refuse_unrestorable(state, id, old, &is_covered)?;
+        refuse_unrestorable(state, id, old, redacted.contains(id), &is_covered)?;
         if accepted.restore(state, vault, id, old, (&allowed, request.allow_skew), &restored_ids)? {
             changed.insert((&old.declaration.set, &id.target));
             changed.extend(wanted(state, id).map(|now| (&now.declaration.set, &id.target)));
@@ -171,6 +179,7 @@ fn refuse_unrestorable(
     state: &State,
     id: &ResourceId,
     old: &Desired,
+    is_redacted: bool,
     is_covered: &impl Fn(&ResourceId, &Desired) -> bool,
 ) -> Result<()> {
     refuse_composed(state, id)?;
@@ -186,7 +195,9 @@ fn refuse_unrestorable(
         return Err(Error::input(format!("{id} has moved to set {}", now.declaration.set))
             .hint("roll back with --all, or forget it first"));
     }
-    if old.document.text().contains(REDACTED) && now.is_none_or(|now| now.document != old.document) {
+    // A snapshot may have a stand-in whose event was not kept.
+    let is_redacted = is_redacted || old.document.text().contains(REDACTED);
+    if is_redacted && now.is_none_or(|now| now.document != old.document) {
         return Err(Error::input(format!("the manifest that {id} had then was redacted"))
             .hint("choose a later moment, or apply the manifest"));
     }

@@ -27,7 +27,7 @@ fn commands() -> Commands {
 
 /// Records the command, and says what it did to which resource.
 fn run(ledger: &mut Ledger, request: CommandRequest) -> Result<Vec<String>> {
-    let new_events = commands().validate(ledger, request)?.new_events;
+    let new_events = commands().validate(ledger, request, &Mode::Daemon)?.new_events;
     let describe = |event: &NewEvent| {
         let name = event.resource.as_ref().map_or("the set", |id| &id.name);
         format!("{} {name}", json!(event.kind)["type"].as_str().unwrap())
@@ -60,12 +60,17 @@ fn a_command_is_refused_whole() {
 }
 
 #[test]
-fn a_copy_takes_no_change_and_is_activated_only_by_the_commit() {
+fn a_copy_only_records_and_is_activated_only_by_the_commit() {
     let marker = MemoryActivation(Arc::new(true.into()));
     let (mut commands, mut ledger) = (Commands::new(Box::new(marker.clone()), true), ledger());
     let change = || apply(&[manifest(&config_map("a"), "red")], json!({}));
-    assert!(commands.validate(&mut ledger, change()).is_err());
-    assert!(commands.validate(&mut ledger, CommandRequest::Activate(WaitOptions::default())).is_ok());
+    let recorded = commands.validate(&mut ledger, change(), &Mode::Daemon).unwrap();
+    assert!(recorded.needs_activation && recorded.awaited.is_empty() && !recorded.new_events.is_empty());
+    assert!(
+        commands
+            .validate(&mut ledger, CommandRequest::Activate(WaitOptions::default()), &Mode::Daemon)
+            .is_ok()
+    );
     commands.finish_activation(&[]).unwrap();
     assert!(marker.is_needed());
     ledger.record(NewEvent::new(EventKind::Change {
@@ -75,7 +80,7 @@ fn a_copy_takes_no_change_and_is_activated_only_by_the_commit() {
     }));
     commands.finish_activation(&new_events(&mut ledger)).unwrap();
     assert!(!marker.is_needed());
-    assert!(commands.validate(&mut ledger, change()).is_ok());
+    assert_eq!(commands.validate(&mut ledger, change(), &Mode::Daemon).unwrap().awaited, [config_map("a")]);
 }
 
 /// A client that waits for the creation of one ConfigMap, which has been decided.

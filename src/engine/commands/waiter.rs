@@ -275,6 +275,8 @@ impl Waiter {
             through: self.report.through.clone(),
             waves: report::waves(activity, &self.waves, &self.writes, &self.affected),
             actions,
+            needs_activation: self.report.needs_activation,
+            activation: None,
         }
     }
 }

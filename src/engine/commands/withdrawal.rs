@@ -24,7 +24,7 @@ impl Accepted {
             ids.iter().filter(|id| allowed.has(id)).flat_map(|id| belonging.contents_of(id)).collect();
         for id in ids {
             let Some(resource) = planner.state().managed(id) else { continue };
-            let earlier = resource.desired.withdrawal;
+            let earlier = resource.desired.withdrawal.filter(|earlier| !earlier.has_returned);
             let set = resource.desired.declared.as_ref().map(|desired| &desired.declaration.set);
             let has_lapsed =
                 matches!((asked, set), (Asked::ByPrune { lapsed }, Some(set)) if lapsed.contains(set));

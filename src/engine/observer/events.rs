@@ -97,7 +97,8 @@ impl Observer {
         if !has_changed(resource) {
             return resource.observed.unreadable.is_some().then(|| NewEvent::about(id, EventKind::Readable));
         }
-        let gap = listing.and_then(|listing| self.gap(state, id, resource, listing, was_current));
+        let gap =
+            listing.and_then(|listing| self.gap(state, id, resource, listing, was_current, ledger.now()));
         let was_listed_before = || {
             let whole = ResourceId::collection(&id.target, &id.group, &id.kind);
             let collection = state.resources.get(self.kinds.collection_of(id).unwrap_or(&whole));
@@ -135,6 +136,7 @@ impl Observer {
         resource: &Resource,
         listing: Listing,
         was_current: bool,
+        now: Timestamp,
     ) -> Option<Gap> {
         let is_managed = resource.desired.declared.is_some();
         // An object that is new to us was not in the last listing of its collection.
@@ -149,6 +151,8 @@ impl Observer {
             None if is_managed => self.last_seen.of_target(&id.target),
             None => None,
         };
-        Some(Gap { since: watched_until.map_or(recorded, |until| until.max(recorded)) })
+        // A time that is still to come is from a wrong clock, and narrows nothing.
+        let past = watched_until.into_iter().chain([recorded]).filter(|time| *time <= now);
+        Some(Gap { since: past.max().unwrap_or(recorded) })
     }
 }

@@ -10,6 +10,7 @@ mod subscriptions;
 mod tests;
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 use std::time::Instant;
 
 use jiff::Timestamp;
@@ -29,11 +30,13 @@ use crate::dispatcher::Dispatcher;
 use crate::ledger::Ledger;
 use crate::message::{Effect, Timer};
 use crate::mode::Mode;
+use crate::returned::Relisted;
 
 pub struct Observer {
     subscriptions: Subscriptions,
     kinds: ObservedKinds,
     last_seen: LastSeen,
+    relisted: Arc<Relisted>,
 }
 
 /// What an observation leaves to be done.
@@ -51,7 +54,12 @@ impl Observer {
             subscriptions: Subscriptions::default(),
             kinds: ObservedKinds::default(),
             last_seen: LastSeen::load(last_seen, now),
+            relisted: Arc::default(),
         }
+    }
+
+    pub fn relisted(&self) -> Arc<Relisted> {
+        self.relisted.clone()
     }
 
     /// Whether what the journal says of it has been confirmed or corrected in this run.
@@ -153,7 +161,7 @@ impl Observer {
                 .for_each(|collection| self.read_for_new_reader(ledger, &collection));
         }
         match &event.kind {
-            EventKind::Declared(_) | EventKind::Withdrawn { .. } => {
+            EventKind::Declared(_) | EventKind::Withdrawn { .. } | EventKind::Returned(_) => {
                 // Read first, since a restart forgets it.
                 let was_in_doubt = self.subscriptions.is_in_doubt(id);
                 if resource.is_some_and(|resource| {
@@ -264,6 +272,9 @@ impl Observer {
         arrival: Arrival,
     ) {
         let Some(was_current) = self.subscriptions.advance(id, &arrival.observation) else { return };
+        if was_current && arrival.observation.listing.is_some() && ledger.state().is_cluster(&id.target) {
+            self.relisted.add(&id.target);
+        }
         if !was_current {
             ledger.mark_dirty(id, mode.focus());
             // An action that an earlier run decided has an unknown outcome. This observation settles it.

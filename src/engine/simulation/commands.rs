@@ -9,7 +9,7 @@ use wherefore_model::{ActionKind, Command, KindInfo, ResourceId, Seq, Verb};
 use super::cluster::Cluster;
 use super::manifests::{Files, OBSERVED_KINDS, application_of};
 use super::scenario::{Intent, Scenario};
-use crate::commands::CommandRequest;
+use crate::commands::{CommandRequest, EarlierState};
 
 const MAX_PRUNE: usize = 100;
 
@@ -132,6 +132,7 @@ impl Scenario {
             "allow_cascade": true,
             "patience": {"timeout_ms": 30_000},
         });
+        let then = EarlierState { state: then, redacted: Default::default() };
         let request = CommandRequest::Rollback(serde_json::from_value(request).unwrap(), Box::new(then));
         self.change_intent(cluster, Intent { files: Some(files), ..self.intent(cluster).clone() }, request);
     }

@@ -36,7 +36,8 @@ impl WatchedObjects {
 
     pub(super) fn advance_to(&self, time: Timestamp) {
         let mut until = lock(&self.watched_until);
-        *until = until.max(Some(time));
+        // The clock may have been put back.
+        *until = until.filter(|until| *until <= Timestamp::now()).max(Some(time));
     }
 
     pub(super) async fn wait_for_request(&self) {

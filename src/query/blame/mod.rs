@@ -28,6 +28,9 @@ pub struct Blame {
     /// The Helm release or GitOps application that has marked it as its own.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub managed_by: Option<String>,
+    /// It is read from documents that stand in for redacted ones.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub redacted: bool,
     /// Every scalar, empty map and empty list, in the order of `object`.
     pub fields: Vec<BlamedField>,
 }
@@ -110,11 +113,12 @@ pub fn blame(view: View, selection: &Selection) -> Result<Blame> {
     leaves(FieldPath::default(), &object, &mut paths);
 
     let is_redacted = last.event.is_redacted;
-    let mut fields = Vec::new();
+    let (mut fields, mut redacted) = (Vec::new(), is_redacted);
     let resolver = PathResolver::default();
     let places = paths.iter().cloned().enumerate().collect();
     trace::last_changes(places, last, versions, |version, earlier, changed| {
         let event = &version.event;
+        redacted |= event.is_redacted || earlier.is_some_and(|earlier| earlier.event.is_redacted);
         let unwatched_since = match event.kind {
             EventKind::Observed { gap, .. } => gap.map(|gap| gap.since),
             _ => None,
@@ -133,7 +137,7 @@ pub fn blame(view: View, selection: &Selection) -> Result<Blame> {
     })?;
     fields.sort_by_key(|(at, _)| *at);
     let fields = fields.into_iter().map(|(_, field)| field).collect();
-    Ok(Blame { resource: id.to_string(), id: id.clone(), object, deleted, managed_by, fields })
+    Ok(Blame { resource: id.to_string(), id: id.clone(), object, deleted, managed_by, redacted, fields })
 }
 
 fn leaves(path: FieldPath, value: &Value, found: &mut Vec<FieldPath>) {

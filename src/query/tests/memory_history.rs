@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use serde_json::{Value, json};
 use wherefore_core::state::State;
-use wherefore_core::storage::History;
+use wherefore_core::storage::{EventList, History};
 use wherefore_model::{
     Action, Actor, ClusterIdentity, Command, CompactionPoint, Declaration, Digest, Document, Event,
     EventKind, Head, Location, NewEvent, Outcome, ResourceId, Result, Selection, Seq, Skip, Source, Verb,
@@ -50,7 +50,10 @@ impl MemoryHistory {
 
     /// Event N happens N seconds after the epoch.
     pub fn record(&mut self, new_event: NewEvent) -> Seq {
-        let time = Timestamp::from_second(self.events.len() as i64 + 1).unwrap();
+        self.record_at(new_event, Timestamp::from_second(self.events.len() as i64 + 1).unwrap())
+    }
+
+    pub fn record_at(&mut self, new_event: NewEvent, time: Timestamp) -> Seq {
         self.events.push(self.state.record(new_event, time));
         self.state.seq
     }
@@ -132,6 +135,10 @@ impl History for MemoryHistory {
 
     fn effects(&self, cause: Seq) -> Result<Vec<Seq>> {
         self.matching(|event| event.causes.contains(&cause))
+    }
+
+    fn events_in(&self, list: EventList) -> Result<Vec<Seq>> {
+        self.matching(|event| list.has(event))
     }
 
     fn state_at(&self, seq: Seq) -> Result<State> {

@@ -3,3 +3,4 @@
 mod answers;
 mod memory_history;
 mod resolver;
+mod timeline;

@@ -67,7 +67,13 @@ impl<'a> Chain<'a> {
             field.map_or(Ok(()), |field| field.narrow(history, &event, &mut step.changes))
         };
         narrow(&mut step)?;
-        step.notes.extend(event.is_redacted.then(|| "part of its document is redacted".into()));
+        if event.is_redacted {
+            step.notes.push("part of its document is redacted".into());
+        } else if event.digest.is_some()
+            && history.previous(&event)?.is_some_and(|previous| previous.is_redacted)
+        {
+            step.notes.push("part of the document before it is redacted".into());
+        }
         step.summary = match &event.kind {
             EventKind::Finished(Outcome::Applied | Outcome::Deleted) => return self.write(&event, &id, step),
             EventKind::Decided(action) => return self.decision(&event, &id, action, step),
@@ -98,6 +104,7 @@ impl<'a> Chain<'a> {
                 step.notes.push(condition_words(event.document.as_ref()));
                 format!("the updates on offer to {id} were worked out")
             }
+            EventKind::Returned(_) => format!("{id} {}", summary(&event)),
             EventKind::Withdrawn { .. }
             | EventKind::Forgotten
             | EventKind::Paused { .. }

@@ -18,7 +18,7 @@ use crate::snapshot::Snapshot;
 
 const SECRETS: [&str; 2] = ["key", "sealed"];
 /// The digest of each of those, which no chain covers.
-const MANIFEST: &str = "backup.json";
+pub(crate) const MANIFEST: &str = "backup.json";
 
 type Secrets = BTreeMap<String, Vec<u8>>;
 

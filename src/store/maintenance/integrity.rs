@@ -23,6 +23,15 @@ pub struct IntegrityCheck {
     /// With the last part so far. `None` again once an event has vouched for it.
     snapshot: Option<(Box<SnapshotHeader>, Head)>,
     has_events: bool,
+    attestations: Attestations,
+}
+
+/// The first event that vouches for each thing outside the chain.
+#[derive(Default)]
+pub struct Attestations {
+    /// By the event whose document was replaced.
+    pub stand_ins: BTreeMap<Seq, Seq>,
+    pub snapshot: Option<Seq>,
 }
 
 impl IntegrityCheck {
@@ -58,11 +67,18 @@ impl IntegrityCheck {
             self.stand_ins.insert(seq, event.document.as_ref().map(Document::digest));
         }
         match &event.kind {
-            EventKind::Redacted { events } => self.stand_ins.retain(|seq, digest| {
-                !events.iter().any(|erased| erased.seq == *seq && Some(erased.stand_in) == *digest)
-            }),
-            EventKind::Compacted { snapshot, .. } => {
-                drop(self.snapshot.take_if(|(_, last)| last.hash == *snapshot))
+            EventKind::Redacted { events } => {
+                for erased in events {
+                    if self.stand_ins.get(&erased.seq) == Some(&Some(erased.stand_in)) {
+                        self.stand_ins.remove(&erased.seq);
+                        self.attestations.stand_ins.insert(erased.seq, seq);
+                    }
+                }
+            }
+            EventKind::Compacted { snapshot, .. }
+                if self.snapshot.take_if(|(_, last)| last.hash == *snapshot).is_some() =>
+            {
+                self.attestations.snapshot = Some(seq);
             }
             _ => {}
         }
@@ -79,6 +95,10 @@ impl IntegrityCheck {
             .then_some(EventKind::Redacted { events })
             .into_iter()
             .chain(start.map(Start::voucher))
+    }
+
+    pub fn attestations(self) -> Attestations {
+        self.attestations
     }
 
     pub fn end(&self) -> Result<()> {

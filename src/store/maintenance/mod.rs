@@ -7,6 +7,7 @@ pub mod import;
 mod integrity;
 pub mod redact;
 pub mod replay;
+mod value_search;
 pub mod verify;
 
 use std::path::{Path, PathBuf};

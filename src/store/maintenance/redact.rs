@@ -3,19 +3,18 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use base64::prelude::{BASE64_STANDARD, Engine as _};
 use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::Serialize;
-use serde_json::Value;
 use wherefore_core::secrets::without_credentials;
 use wherefore_core::state::State;
 use wherefore_core::storage::{History, Log, Start};
 use wherefore_model::text::printable;
 use wherefore_model::{
-    Actor, Command, Document, Erased, Error, Event, EventKind, NewEvent, REDACTED, Result, Seq,
+    Actor, Command, Context, Document, Erased, Error, Event, EventKind, NewEvent, REDACTED, Result, Seq,
 };
 
+use super::value_search::ValueSearch;
 use super::{HistoryRecord, HistorySource, archive_in, clean_up, journal_in};
 use crate::indexed_journal::index_in;
 use crate::journal::{self, BulkWriter, JournalLock, start};
@@ -41,7 +40,7 @@ pub struct Redaction {
 }
 
 struct Search {
-    spellings: [String; 3],
+    value: ValueSearch,
     redaction: Redaction,
     stand_ins: BTreeMap<Seq, Document>,
     /// An earlier redaction may have been cut off.
@@ -55,14 +54,13 @@ pub fn redact(folder: &Path, value: &str, actor: Actor, message: Option<String>)
         return Err(Error::input(format!("the value must have at least {SHORTEST_VALUE} characters"))
             .hint("give it on standard input"));
     }
-    let escaped = Value::from(value).to_string();
-    let spellings = [value.into(), BASE64_STANDARD.encode(value), escaped[1..escaped.len() - 1].into()];
-    if message.as_ref().is_some_and(|message| spellings.iter().any(|spelling| message.contains(spelling))) {
+    let value = ValueSearch::new(value);
+    if message.as_ref().is_some_and(|message| value.is_in(message.as_bytes())) {
         return Err(Error::input("the message holds the value, and messages cannot be redacted"));
     }
     let message = message.map(without_credentials);
     let (mut store, mut state) = Store::open(folder)?;
-    refuse_current(&state, &spellings)?;
+    refuse_current(&state, &value)?;
     let (journal, archive) = (journal_in(folder), archive_in(folder));
     let journal_lock = JournalLock::for_rewriting(&journal)?;
     clean_up(&journal_lock, folder)?;
@@ -70,7 +68,7 @@ pub fn redact(folder: &Path, value: &str, actor: Actor, message: Option<String>)
     journal_lock.remove_torn(&journal, Seq::MAX)?;
 
     let (redaction, stand_ins, has_earlier, is_snapshot_changed) = Default::default();
-    let mut search = Search { spellings, redaction, stand_ins, has_earlier, is_snapshot_changed };
+    let mut search = Search { value, redaction, stand_ins, has_earlier, is_snapshot_changed };
     let start = search.history(folder)?;
     search.archive(&archive, &store.committed())?;
     let Search { mut redaction, stand_ins, has_earlier, .. } = search;
@@ -96,6 +94,7 @@ pub fn redact(folder: &Path, value: &str, actor: Actor, message: Option<String>)
     if is_news || has_earlier {
         // Checkpoints hold documents too.
         files::remove_folder(&index_in(folder))?;
+        sync_removals(folder)?;
         let attachments =
             stand_ins.iter().map(|(seq, document)| (*seq, codec::attachment(document, true))).collect();
         for folder in [&journal, &archive].into_iter().filter(|folder| folder.exists()) {
@@ -104,9 +103,18 @@ pub fn redact(folder: &Path, value: &str, actor: Actor, message: Option<String>)
         start.map_or(Ok(()), |start| start::write(start, &journal))?;
     }
     clean_up(&journal_lock, folder)?;
+    sync_removals(folder)?;
     redaction.remaining.sort_unstable();
     redaction.remaining.dedup();
     Ok(redaction)
+}
+
+/// Or a power cut could bring back a file that has the value.
+fn sync_removals(folder: &Path) -> Result<()> {
+    let folders = [journal_in(folder), archive_in(folder), folder.into()];
+    let mut folders = folders.iter().filter(|folder| folder.exists());
+    folders
+        .try_for_each(|folder| files::sync_folder(folder).cannot(format_args!("sync {}", folder.display())))
 }
 
 impl Search {
@@ -124,7 +132,8 @@ impl Search {
                 }
                 self.erase_from(&mut part);
                 let body = part.encode();
-                self.redaction.remains_in_snapshot |= !matches!(part, Part::Kept(_)) && self.is_in(&body);
+                self.redaction.remains_in_snapshot |=
+                    !matches!(part, Part::Kept(_)) && self.value.is_in(&body);
                 snapshot.as_mut().map_or(Ok(()), |(parts, _)| parts.push(body, None))
             }
         })?;
@@ -148,11 +157,12 @@ impl Search {
                 let before = entry.resource.clone();
                 let (documents, values) = entry.resource.content_mut();
                 for document in documents {
-                    *document = Document::new(&erase(document.value(), &self.spellings));
+                    if let Some(erased) = self.value.erase_from(document) {
+                        *document = erased;
+                    }
                 }
                 for value in values {
-                    *value =
-                        erase(value.as_str().into(), &self.spellings).as_str().unwrap_or(REDACTED).into();
+                    *value = self.value.erase_in_text(std::mem::take(value));
                 }
                 if entry.resource != before {
                     (entry.redacted, self.is_snapshot_changed) = (true, true);
@@ -183,25 +193,20 @@ impl Search {
     /// Returns its stand-in, if it needs one.
     fn event(&mut self, event: &Event, body: &[u8]) -> Option<Document> {
         self.has_earlier |= event.is_redacted;
-        if self.is_in(body) {
+        if self.value.is_in(body) {
             self.redaction.remaining.push(event.seq);
         }
-        let stand_in = without(event.document.as_ref()?, &self.spellings)?;
+        let stand_in = self.value.erase_from(event.document.as_ref()?)?;
         self.stand_ins.entry(event.seq).or_insert_with(|| stand_in.clone());
         Some(stand_in)
-    }
-
-    fn is_in(&self, body: &[u8]) -> bool {
-        let body = String::from_utf8_lossy(body);
-        self.spellings.iter().any(|spelling| body.contains(spelling))
     }
 }
 
 /// A stand-in must never become the desired state, and what is live would only be recorded again.
-fn refuse_current(state: &State, spellings: &[String]) -> Result<()> {
+fn refuse_current(state: &State, value: &ValueSearch) -> Result<()> {
     for (id, resource, desired) in state.all_managed() {
         let mut current = [&desired.document].into_iter().chain(resource.object().map(|live| &live.document));
-        if current.any(|document| without(document, spellings).is_some()) {
+        if current.any(|document| value.erase_from(document).is_some()) {
             return Err(Error::input(format!("{id} still has the value"))
                 .hint("first apply it without the value, or with its field in wherefore.dev/sensitive-fields; or forget it")
                 .hint("if an earlier release recorded it, an unchanged apply or a daemon's start may mask it"));
@@ -211,14 +216,14 @@ fn refuse_current(state: &State, spellings: &[String]) -> Result<()> {
             resource.ownership.unanswered_create.as_ref().and_then(|create| create.declared.as_ref());
         let mut written =
             resource.ownership.baseline.iter().map(|baseline| &baseline.declared).chain(created);
-        if written.any(|document| without(document, spellings).is_some()) {
+        if written.any(|document| value.erase_from(document).is_some()) {
             return Err(Error::input(format!("{id} was last written with the value"))
                 .hint("first let its new manifest be written (`wherefore why` says what it waits for); or forget it"));
         }
     }
     // Not refused: what is no longer observed could then never be erased.
     for (id, resource) in state.resources.iter().filter(|(_, resource)| resource.desired.declared.is_none()) {
-        if resource.object().is_some_and(|live| without(&live.document, spellings).is_some()) {
+        if resource.object().is_some_and(|live| value.erase_from(&live.document).is_some()) {
             let id = printable(&id.to_string());
             tracing::warn!(
                 "{id} had the value when it was last observed; if it still has, a daemon will record it again, as if it had changed from {REDACTED}"
@@ -226,29 +231,4 @@ fn refuse_current(state: &State, spellings: &[String]) -> Result<()> {
         }
     }
     Ok(())
-}
-
-/// `None` if the document does not have the value.
-fn without(document: &Document, spellings: &[String]) -> Option<Document> {
-    Some(Document::new(&erase(document.value(), spellings))).filter(|erased| erased != document)
-}
-
-fn erase(value: Value, spellings: &[String]) -> Value {
-    let clean = |text: String| spellings.iter().fold(text, |text, spelling| text.replace(spelling, REDACTED));
-    match value {
-        Value::Object(members) => {
-            members.into_iter().map(|(key, member)| (clean(key), erase(member, spellings))).collect()
-        }
-        Value::Array(items) => items.into_iter().map(|item| erase(item, spellings)).collect(),
-        Value::String(text) if is_encoded_in(&text, spellings) => REDACTED.into(),
-        Value::String(text) => clean(text).into(),
-        Value::Number(number) if spellings.contains(&number.to_string()) => REDACTED.into(),
-        other => other,
-    }
-}
-
-/// Such as a node's user data, or `binaryData`.
-fn is_encoded_in(text: &str, spellings: &[String]) -> bool {
-    let decoded = BASE64_STANDARD.decode(text).unwrap_or_default();
-    spellings.iter().any(|spelling| String::from_utf8_lossy(&decoded).contains(spelling))
 }

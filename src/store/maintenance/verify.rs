@@ -1,13 +1,14 @@
 //! `verify`: every byte, hash, digest and cause of a history.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::path::Path;
 
 use schemars::JsonSchema;
 use serde::Serialize;
 use wherefore_core::state::State;
-use wherefore_model::{CompactionPoint, Digest, Error, Event, Head, Result, Seq};
+use wherefore_model::{CompactionPoint, Digest, Document, Error, Event, EventKind, Head, Result, Seq};
 
+use super::integrity::{Attestations, IntegrityCheck};
 use super::{HistoryRecord, HistorySource, archive_in, journal_in};
 use crate::snapshot::{RestoredSnapshot, damaged};
 use crate::{codec, journal};
@@ -24,6 +25,21 @@ pub struct Verified {
     /// What was checked of the events before that snapshot.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub archive: Option<Archive>,
+    /// The events whose documents stand in for redacted ones.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub redacted: Vec<Seq>,
+    /// What the history shows of the time up to the hash given with `--head`, and that hash does not cover.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub unvouched: Option<Unvouched>,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct Unvouched {
+    /// The events whose documents were replaced later.
+    pub redacted: Vec<Seq>,
+    /// The later event that vouches for the snapshot, if the archive does not prove it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub snapshot: Option<Seq>,
 }
 
 #[derive(Clone, Copy, Serialize, JsonSchema)]
@@ -41,22 +57,57 @@ pub enum Archive {
 #[derive(Default)]
 struct SnapshotContents {
     snapshot: RestoredSnapshot,
-    bodies: HashMap<Seq, Digest>,
+    kept: HashMap<Seq, KeptEvent>,
+}
+
+#[derive(PartialEq)]
+struct KeptEvent {
+    body: Digest,
+    /// No body covers it.
+    stand_in: Option<Digest>,
+}
+
+impl KeptEvent {
+    fn of(event: &Event) -> Self {
+        let stand_in = event.document.as_ref().filter(|_| event.is_redacted).map(Document::digest);
+        Self { body: Digest::of(&codec::encode(event).0), stand_in }
+    }
+}
+
+/// What the archive says of the snapshot.
+struct Comparison {
+    archive: Archive,
+    /// All of it follows from the archive, also where something was redacted.
+    is_proven: bool,
+    attestations: Attestations,
 }
 
 pub fn verify(history: HistorySource, witness: Option<Digest>) -> Result<Verified> {
     let _lock = history.journal_lock()?;
     let (mut witnessed, mut contents) = (None, SnapshotContents::default());
     let mut see = |seq, hash| witnessed = witnessed.or((witness == Some(hash)).then_some(seq));
-    let head = history.read_locked(|item, record| {
+    // Each redacted event, with the event that vouches for its stand-in.
+    let (mut check, mut redactions) = (IntegrityCheck::default(), BTreeMap::new());
+    let head = history.read_with(&mut check, |item, record| {
         match item {
-            HistoryRecord::Event(event) => see(event.seq, Digest(record.hash)),
+            HistoryRecord::Event(event) => {
+                see(event.seq, Digest(record.hash));
+                if let EventKind::Redacted { events } = &event.kind {
+                    let kept = events.iter().filter(|erased| contents.kept.contains_key(&erased.seq));
+                    redactions.extend(kept.map(|erased| (erased.seq, event.seq)));
+                }
+            }
             HistoryRecord::Part(part) => {
-                contents.bodies.extend(contents.snapshot.add(part).map(|kept| (kept.seq, body_digest(&kept))))
+                if let Some(kept) = contents.snapshot.add(part) {
+                    redactions.extend(kept.is_redacted.then_some((kept.seq, 0)));
+                    contents.kept.insert(kept.seq, KeptEvent::of(&kept));
+                }
             }
         }
         Ok(())
     })?;
+    let Attestations { stand_ins, snapshot: mut snapshot_voucher } = check.attestations();
+    redactions.extend(stand_ins);
     let header = contents.snapshot.header.as_ref();
     header.inspect(|header| see(header.after.seq, header.after.hash));
     let compacted = header.map(|header| header.compaction_point());
@@ -64,38 +115,61 @@ pub fn verify(history: HistorySource, witness: Option<Digest>) -> Result<Verifie
         (Some(_), HistorySource::Journal(folder))
             if journal::earliest(&journal_in(folder), &archive_in(folder))? == Some(1) =>
         {
-            Some(contents.compare(folder, see).map_err(|error| {
+            let comparison = contents.compare(folder, see).map_err(|error| {
                 Error::failed(format!("the archive does not verify: {error}")).hint(
                     "the journal is intact from its snapshot on; put back what is missing from archive/, or move all of it away",
                 )
-            })?)
+            })?;
+            redactions.extend(comparison.attestations.stand_ins);
+            snapshot_voucher.take_if(|_| comparison.is_proven);
+            Some(comparison.archive)
         }
         _ => compacted.map(|_| Archive::Missing),
     };
-    let missing_hash = if witnessed.is_none() { witness } else { None };
-    match (missing_hash, compacted.zip(archive)) {
-        (None, _) => Ok(Verified { head, witnessed, compacted, archive }),
-        (Some(hash), Some((compaction_point, Archive::Missing))) => Err(Error::failed(format!(
+    if let (Some(hash), None) = (witness, witnessed) {
+        return Err(unknown_hash(hash, compacted.zip(archive)));
+    }
+    let unvouched = witnessed.and_then(|witnessed| {
+        let later = redactions.iter().filter(|(seq, by)| **seq <= witnessed && **by > witnessed);
+        let redacted = Vec::from_iter(later.map(|(seq, _)| *seq));
+        let snapshot = snapshot_voucher.filter(|voucher| *voucher > witnessed);
+        (!redacted.is_empty() || snapshot.is_some()).then_some(Unvouched { redacted, snapshot })
+    });
+    Ok(Verified {
+        head,
+        witnessed,
+        compacted,
+        archive,
+        redacted: redactions.into_keys().collect(),
+        unvouched,
+    })
+}
+
+fn unknown_hash(hash: Digest, compacted: Option<(CompactionPoint, Archive)>) -> Error {
+    match compacted {
+        Some((compaction_point, Archive::Missing)) => Error::failed(format!(
             "no event that is kept has the hash {hash}"
         ))
-        .hint(format!("{compaction_point}; an older hash can be checked only with the whole of archive/"))),
-        (Some(hash), _) => Err(Error::failed(format!("no event has the hash {hash}"))
-            .hint("this is another history, or it was cut short or rewritten after that hash was taken")),
+        .hint(format!("{compaction_point}; an older hash can be checked only with the whole of archive/")),
+        _ => Error::failed(format!("no event has the hash {hash}"))
+            .hint("this is another history, or it was cut short or rewritten after that hash was taken"),
     }
 }
 
-fn body_digest(event: &Event) -> Digest {
-    Digest::of(&codec::encode(event).0)
-}
-
 impl SnapshotContents {
-    fn compare(self, folder: &Path, mut see: impl FnMut(Seq, Digest)) -> Result<Archive> {
+    fn compare(self, folder: &Path, mut see: impl FnMut(Seq, Digest)) -> Result<Comparison> {
         let RestoredSnapshot { header, state: mut claimed, mut redacted } = self.snapshot;
-        let mut folded = State::default();
-        HistorySource::Archived(folder).read(|event, record| {
+        let (mut folded, mut check, mut is_proven) = (State::default(), IntegrityCheck::default(), true);
+        HistorySource::Archived(folder).read_with(&mut check, |item, record| {
+            let HistoryRecord::Event(event) = item else { return Ok(()) };
             see(event.seq, Digest(record.hash));
-            if self.bodies.get(&event.seq).is_some_and(|kept| *kept != body_digest(&event)) {
-                return Err(damaged(format_args!("its event {} is not the archive's", event.seq)));
+            if let Some((kept, archived)) =
+                self.kept.get(&event.seq).map(|kept| (kept, KeptEvent::of(&event)))
+            {
+                if kept.body != archived.body {
+                    return Err(damaged(format_args!("its event {} is not the archive's", event.seq)));
+                }
+                is_proven &= *kept == archived;
             }
             if event.seq <= claimed.seq {
                 if event.is_redacted {
@@ -105,21 +179,23 @@ impl SnapshotContents {
             }
             Ok(())
         })?;
-        for state in [&mut folded, &mut claimed] {
-            redacted.iter().for_each(|id| state.restore(id.clone(), Default::default()));
-        }
         // The snapshots of the first release have no id.
         if claimed.history.is_empty() {
             folded.history.clear();
         }
         forget_unrecorded_writes(&mut folded, &claimed);
-        match folded == claimed {
-            true => Ok(Archive::Matches),
-            false if header.is_some_and(|header| header.is_of_our_fold()) => {
-                Err(damaged("it is not the fold of the archived events"))
-            }
-            false => Ok(Archive::FoldedOtherwise),
+        is_proven &= folded == claimed;
+        for state in [&mut folded, &mut claimed] {
+            redacted.iter().for_each(|id| state.restore(id.clone(), Default::default()));
         }
+        let archive = match folded == claimed {
+            true => Archive::Matches,
+            false if header.is_some_and(|header| header.is_of_our_fold()) => {
+                return Err(damaged("it is not the fold of the archived events"));
+            }
+            false => Archive::FoldedOtherwise,
+        };
+        Ok(Comparison { archive, is_proven, attestations: check.attestations() })
     }
 }
 

@@ -69,6 +69,8 @@ stored_structs! {
         #[serde(default)]
         pruned => pruned: bool,
         deletion => deletion: Option<Seq>,
+        #[serde(default)]
+        has_returned => has_returned: bool,
     }
     Live for state::Live {
         seq => seq: Seq,

@@ -72,6 +72,7 @@ impl Membership {
         };
         let has_changed = match event.kind {
             EventKind::Declared(_)
+            | EventKind::Returned(_)
             | EventKind::Forgotten
             | EventKind::Skipped(Skip::Gone | Skip::NotOurs) => true,
             EventKind::Observed { .. } | EventKind::Finished(Outcome::Applied) => self

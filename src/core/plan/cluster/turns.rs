@@ -119,7 +119,9 @@ impl Planner {
                 || (!turn.rolled.is_empty() && matches!(member.health(), Health::Failed(_)))
         };
         let changed = members.iter().filter_map(|(_, member)| Some(member.observed.live.as_ref()?.time));
-        let has_stalled = now.duration_since(changed.fold(turn.time, Timestamp::max)) >= STALL;
+        // A time that is far ahead is from a wrong clock.
+        let latest = changed.chain([turn.time]).filter(|time| time.duration_since(now) < STALL).max();
+        let has_stalled = latest.is_some_and(|latest| now.duration_since(latest) >= STALL);
         let cluster = self.state.resources.get(&turn.cluster).and_then(Resource::object);
         let trouble = match open.iter().find(|(_, member)| has_failed(member)) {
             Some((id, _)) => Some(Trouble::Failed((*id).clone())),

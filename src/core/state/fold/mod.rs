@@ -19,7 +19,8 @@ use wherefore_kinds::kubernetes::references::schema_referents;
 use wherefore_kinds::stack::{is_stack, parts, secret_parameters};
 use wherefore_model::policy::Policy;
 use wherefore_model::{
-    Declaration, Digest, Event, EventKind, Health, Location, OUR_GROUP, ResourceId, Seq, Skip, object,
+    Declaration, Digest, Event, EventKind, Health, Location, OUR_GROUP, ResourceId, Returned, Seq, Skip,
+    object,
 };
 
 use super::resource::{Live, LiveObject, Withdrawal};
@@ -68,12 +69,19 @@ impl State {
                 fold.declare(resource, declaration);
             }
             &EventKind::Withdrawn { allow_cascade, adopt, pruned, ref part_of, deletion } => {
-                resource.desired.withdrawal =
-                    Some(Withdrawal { seq: event.seq, allow_cascade, adopt, pruned, deletion });
+                resource.desired.withdrawal = Some(Withdrawal {
+                    seq: event.seq,
+                    allow_cascade,
+                    adopt,
+                    pruned,
+                    deletion,
+                    has_returned: false,
+                });
                 resource.desired.part_of.clone_from(part_of);
                 (resource.attempt.skip, resource.attempt.failure, resource.rename.unused) =
                     (None, None, None);
             }
+            EventKind::Returned(returned) => fold.come_back(resource, returned),
             // It stays in place, so its referrers must keep using its current name.
             EventKind::Forgotten | EventKind::Skipped(Skip::NotOurs) => {
                 let forgotten = (event.kind == EventKind::Forgotten).then_some(event.seq);
@@ -241,6 +249,17 @@ impl Fold<'_> {
         resource.rename.taken.clear();
         resource.rename.users.clear();
         resource.desired.forgotten = None;
+    }
+
+    /// It is ours again, and still withdrawn.
+    fn come_back(&self, resource: &mut Resource, Returned { set, name, uid, .. }: &Returned) {
+        let seq = self.event.seq;
+        self.declare(resource, &Declaration { set: set.clone(), ..Declaration::default() });
+        let (allow_cascade, adopt, pruned, deletion) = Default::default();
+        resource.desired.withdrawal =
+            Some(Withdrawal { seq, allow_cascade, adopt, pruned, deletion, has_returned: true });
+        resource.ownership.uid = Some(uid.clone());
+        resource.rename.current = (*name != self.id.name).then(|| (seq, name.clone()));
     }
 
     fn has_completed(&self, resource: &Resource) -> bool {

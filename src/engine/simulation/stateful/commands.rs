@@ -13,7 +13,7 @@ use super::super::process::USER;
 use super::super::scenario::{Intent, Scenario};
 use super::consent::{Asked, Flags};
 use super::files::{Member, StatefulFiles};
-use crate::commands::CommandRequest;
+use crate::commands::{CommandRequest, EarlierState};
 use crate::message::Message;
 
 const SET: &str = "data";
@@ -81,6 +81,7 @@ impl Scenario {
             "allow_cascade": allow_cascade(flags),
             "patience": {"timeout_ms": 30_000},
         });
+        let then = EarlierState { state: then, redacted: Default::default() };
         let request = CommandRequest::Rollback(serde_json::from_value(request).unwrap(), Box::new(then));
         self.ask(request, |asked, now| asked.declare(files, flags, now));
     }

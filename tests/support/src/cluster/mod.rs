@@ -1,6 +1,7 @@
 //! A real etcd and kube-apiserver on loopback, with an audit log that says what each user asked of them.
 
 mod audit;
+mod etcd_backup;
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -34,7 +35,7 @@ pub struct Cluster {
     // Fields drop in this order: clients before their servers, and the folder last.
     controllers: Mutex<Vec<Process>>,
     api_server: Mutex<Option<Process>>,
-    etcd: Process,
+    etcd: Mutex<Option<Process>>,
     folder: ServerFolder,
     etcd_url: String,
     port: u16,
@@ -82,7 +83,7 @@ impl Cluster {
         let cluster = Self {
             controllers: Mutex::default(),
             api_server: Mutex::default(),
-            etcd: start_etcd(folder.path(), &etcd_url, etcd_flags)?,
+            etcd: Some(start_etcd(folder.path(), &etcd_url, etcd_flags)?).into(),
             folder,
             etcd_url,
             port: free_port(),
@@ -199,7 +200,10 @@ impl Cluster {
 
     /// Of etcd, and of the API server if it runs.
     pub fn process_ids(&self) -> Vec<u32> {
-        [&self.etcd].into_iter().chain(&*self.api_server.lock().unwrap()).map(Process::id).collect()
+        [&self.etcd, &self.api_server]
+            .iter()
+            .filter_map(|server| server.lock().unwrap().as_ref().map(Process::id))
+            .collect()
     }
 
     /// A user with every right, whose name no other test has.
