@@ -17,13 +17,11 @@ use wherefore_model::{Class, Context, Error, Result};
 
 use super::Server;
 use crate::LockedEngine;
-use crate::holder::{Holder, NOTICEABLE_SILENCE};
 use crate::remote::{self, Remote, Unanswered};
 use crate::request::body;
+use crate::turn::Turn;
 use crate::warning::{self, Warnings};
 
-const RETRY_INTERVAL: Duration = Duration::from_millis(25);
-const SILENT_WAIT: Duration = Duration::from_secs(1);
 /// A short time-out is for not waiting on a change, which must still get its turn.
 const SHORTEST_WAIT: Duration = Duration::from_secs(10);
 const LONGEST_WAIT: Duration = Duration::from_secs(600);
@@ -90,6 +88,15 @@ impl Client {
         remote.send(Remote::is_daemon()).await.is_ok_and(|response| response.status().is_success())
     }
 
+    /// Waits for the process that has the state folder, unless that is stopped.
+    pub async fn wait_while(&self, is_in_the_way: impl Fn() -> bool) -> Result<()> {
+        let mut turn = Turn::new(self.remote());
+        while is_in_the_way() {
+            turn.pause().await?;
+        }
+        Ok(())
+    }
+
     /// Whether the engine ran in this process.
     pub async fn runs_engine(&self) -> bool {
         self.own.lock().await.is_some()
@@ -130,7 +137,7 @@ impl Client {
     async fn call<T: DeserializeOwned>(&self, method: Method, uri: &str, body: Bytes) -> Result<T> {
         let started = Instant::now();
         let limit = self.deadline.map_or(LONGEST_WAIT, |deadline| (deadline - started).max(SHORTEST_WAIT));
-        let (mut next_check, mut stopped_for) = (SILENT_WAIT, Duration::ZERO);
+        let mut turn = Turn::new(self.remote());
         let request = || {
             let head = Request::builder().method(&method).uri(uri).header("host", "wherefore");
             head.body(body.clone().into()).cannot("build the request")
@@ -145,29 +152,8 @@ impl Client {
                 }
                 outcome => return outcome,
             }
-            if started.elapsed() > next_check {
-                next_check = started.elapsed() + SILENT_WAIT;
-                stopped_for = self.check_on_holder(stopped_for)?;
-            }
-            tokio::time::sleep(RETRY_INTERVAL).await;
+            turn.pause().await?;
         }
-    }
-
-    /// Says whom we wait for, and returns for how long that process has been stopped by now.
-    fn check_on_holder(&self, stopped_for: Duration) -> Result<Duration> {
-        let stopped_for = stopped_for + SILENT_WAIT;
-        let Some(holder) = Holder::stopped_in(&self.folder) else {
-            let folder = self.folder.display();
-            self.warnings.show(format!("waiting for another wherefore that is using {folder}"));
-            return Ok(Duration::ZERO);
-        };
-        if holder.has_run_out_of_time(stopped_for, self.deadline) {
-            return Err(holder.timed_out());
-        }
-        if stopped_for >= NOTICEABLE_SILENCE {
-            self.warnings.show(holder.waiting());
-        }
-        Ok(stopped_for)
     }
 
     async fn attempt<T: DeserializeOwned>(&self, request: impl Fn() -> Result<Request<Body>>) -> Result<T> {

@@ -9,6 +9,7 @@ mod remote;
 mod request;
 mod routes;
 mod server;
+mod turn;
 mod warning;
 
 pub use client::{Client, StartEngine};

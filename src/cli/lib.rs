@@ -40,6 +40,7 @@ use wherefore_api::{Client, QueryParameters};
 use wherefore_engine::MAY_BE_LIVE;
 use wherefore_model as model;
 use wherefore_model::{Class, Context, Error, Result};
+use wherefore_store::{JournalLock, journal_in};
 
 use self::args::{Cli, Command, Format, Global};
 use self::render::Output;
@@ -110,6 +111,10 @@ async fn execute(command: Command, global: Global, timeout: Option<Duration>) ->
         folder,
         has_changed: false.into(),
     };
+    if reads_journal(&command) {
+        let journal = journal_in(&invocation.folder);
+        invocation.client.wait_while(|| JournalLock::is_rewriting(&journal)).await?;
+    }
     let outcome = invocation.dispatch(command).await;
     let closed = invocation.client.close().await;
     wherefore_kube::stop_plugins().await;
@@ -168,6 +173,17 @@ impl Invocation {
         }
         .map(|()| Exit::Done)
     }
+}
+
+/// These would wait in silence for a compaction, even one whose process is stopped.
+fn reads_journal(command: &Command) -> bool {
+    matches!(
+        command,
+        Command::Verify { file: None, .. }
+            | Command::Replay { file: None }
+            | Command::Export { .. }
+            | Command::Backup { .. }
+    )
 }
 
 fn refuse_unfit_format(command: &Command, format: Format) -> Result<()> {

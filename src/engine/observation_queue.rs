@@ -4,6 +4,7 @@ use std::sync::{Arc, mpsc};
 
 use futures::FutureExt;
 use futures::future::BoxFuture;
+use serde_json::Value;
 use tokio::sync::watch;
 use wherefore_model::provider::{Observation, ObservationSender, ObservedState};
 
@@ -33,11 +34,7 @@ impl ObservationQueue {
 
 impl ObservationSender for ObservationQueue {
     fn send(&self, observations: Vec<Observation>) {
-        let size = |observation: &Observation| match &observation.found {
-            ObservedState::Members { members, .. } => 1 + members.len(),
-            _ => 1,
-        };
-        let count = observations.iter().map(size).sum();
+        let count = observations.iter().map(places_taken).sum();
         self.waiting.send_modify(|waiting| *waiting += count);
         let _ = self.inbox.send(Message::Observed(
             observations,
@@ -49,6 +46,30 @@ impl ObservationSender for ObservationQueue {
     fn ready(&self) -> BoxFuture<'static, ()> {
         let mut waiting = self.waiting.subscribe();
         async move { drop(waiting.wait_for(|waiting| *waiting < CAPACITY).await) }.boxed()
+    }
+}
+
+/// A large object counts as several, so that the queue is bounded in memory too.
+fn places_taken(observation: &Observation) -> usize {
+    const BYTES_PER_PLACE: usize = 256 << 10;
+    1 + match &observation.found {
+        ObservedState::Members { members, .. } => members.iter().map(places_taken).sum(),
+        ObservedState::Object(object) => bytes_in_memory(object) / BYTES_PER_PLACE,
+        _ => 0,
+    }
+}
+
+/// Roughly. A map's node has room for eleven members.
+fn bytes_in_memory(value: &Value) -> usize {
+    const NODE: usize = 11 * size_of::<(String, Value)>();
+    match value {
+        Value::String(text) => text.len(),
+        Value::Array(items) => items.iter().map(|item| size_of::<Value>() + bytes_in_memory(item)).sum(),
+        Value::Object(members) => {
+            let inside: usize = members.iter().map(|(key, member)| key.len() + bytes_in_memory(member)).sum();
+            inside + members.len().div_ceil(11) * NODE
+        }
+        _ => 0,
     }
 }
 
@@ -75,6 +96,13 @@ mod tests {
         assert!((&mut ready).now_or_never().is_none());
         drop(messages.recv());
         assert!(ready.now_or_never().is_some());
+    }
+
+    #[test]
+    fn a_large_object_takes_several_places() {
+        let places = |object| places_taken(&watched(&config_map("a"), Some(object), 1));
+        let (text, tiny_maps) = ("x".repeat(1 << 20), vec![serde_json::json!({"a": 1}); 1_000]);
+        assert_eq!([Value::Null, text.into(), tiny_maps.into()].map(places), [1, 5, 3]);
     }
 
     #[test]

@@ -19,6 +19,7 @@ mod vault;
 
 pub use activation::activation_marker;
 pub use indexed_journal::{Store, journal_in};
+pub use journal::JournalLock;
 pub use lock::{StateLock, is_displaced};
 pub use opening::{OpenFolder, open};
 pub use vault::FileVault;

@@ -1,6 +1,7 @@
 //! A target that answers without end, or needs too many connections, is unreadable. Nothing is taken to be gone.
 
 use std::convert::Infallible;
+use std::process::Command;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use axum::Json;
@@ -8,11 +9,11 @@ use axum::body::{Body, Bytes};
 use axum::response::{IntoResponse, Response};
 use futures::{StreamExt, stream};
 use http::StatusCode;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::support::command::{isolated, program};
 use crate::support::manifests::*;
-use crate::support::{Cluster, Daemon, Project, Proxy, Sandbox, eventually};
+use crate::support::{Cluster, Daemon, Project, Proxy, Run, Sandbox, eventually};
 
 fn endless(start: &'static str, repeated: String) -> Response {
     let chunks = stream::iter([Bytes::from(start)]).chain(stream::repeat(Bytes::from(repeated)));
@@ -98,10 +99,28 @@ fn a_page_that_is_too_large_is_asked_for_in_smaller_ones() {
 }
 
 /// With these soft and hard limits on open files.
-fn daemon_with_limits(project: &Project, limits: &str) -> Daemon {
+fn with_limits(project: &Project, limits: &str, arguments: &str) -> Command {
     let mut command = isolated("prlimit", &project.path(""));
-    command.arg(format!("--nofile={limits}")).arg(program()).args(["daemon", "--state", "state"]);
-    Daemon::start(&mut command, &project.path("daemon.log"))
+    command.arg(format!("--nofile={limits}")).arg(program()).args(arguments.split(' '));
+    command.env("WHEREFORE_STATE", project.path("state"));
+    command
+}
+
+fn daemon_with_limits(project: &Project, limits: &str) -> Daemon {
+    Daemon::start(&mut with_limits(project, limits, "daemon"), &project.path("daemon.log"))
+}
+
+#[test]
+fn a_credential_plugin_has_the_usual_limit_on_files_and_a_limit_on_its_output() {
+    let sandbox = Sandbox::new("endless-plugin");
+    sandbox.write("app.yaml", &config_map("a", "red"));
+    let arguments = ["-c", "echo files: $(ulimit -Sn) >&2; exec yes"];
+    let exec = json!({"apiVersion": "client.authentication.k8s.io/v1", "command": "sh", "args": arguments});
+    let mut kubeconfig: Value = sandbox.read("kubeconfig").parse().unwrap();
+    kubeconfig["users"][0]["user"] = json!({"exec": exec});
+    sandbox.write("kubeconfig", &kubeconfig.to_string());
+    let run = Run::from(with_limits(&sandbox, "100:700", "apply -f app.yaml").output().unwrap());
+    run.exits(1).says("printed 1 MiB or more: files: 100");
 }
 
 #[test]

@@ -59,6 +59,11 @@ fn a_stopped_daemon_is_named_and_gets_no_change() {
         "daemon",
     ];
     time_out_naming(&project, &daemon, &commands);
+    // As when it is stopped in the middle of a compaction.
+    let rewriting = std::fs::File::open(project.path("state/journal")).unwrap();
+    rewriting.lock().unwrap();
+    time_out_naming(&project, &daemon, &["verify", "replay", "export", "backup copy"]);
+    drop(rewriting);
     signal(&daemon, Signal::SIGCONT);
     project.run("log").exits(0).never_says("blue").never_says("pause");
 }
