@@ -6,6 +6,7 @@ mod history;
 mod journal;
 mod project;
 mod resources;
+mod secrets;
 #[path = "../support/mod.rs"]
 mod support;
 

@@ -1,7 +1,7 @@
 //! Many resources, and little history.
 
 use std::process::Stdio;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use wherefore_test_support::Daemon;
 
@@ -11,8 +11,6 @@ use crate::support::measure::{self, peak_resident};
 use crate::support::program::Program;
 use crate::support::table::{memory, row, time, verdict};
 use crate::support::workload::OBJECTS_PER_APP;
-
-const MEMORY_POLL: Duration = Duration::from_millis(5);
 
 struct Applied {
     _daemon: Daemon,
@@ -46,11 +44,7 @@ fn measure(program: Program, apps: usize) -> Applied {
     let cpu = || measure::cpu_of_commands() + measure::cpu(daemon.id());
     let (started, cpu_before) = (Instant::now(), cpu());
     let mut client = project.apply_all().stdout(Stdio::null()).spawn().unwrap();
-    let mut client_peak = 0.0;
-    while client.try_wait().unwrap().is_none() {
-        client_peak = peak_resident(client.id()).unwrap_or(client_peak);
-        std::thread::sleep(MEMORY_POLL);
-    }
+    let client_peak = measure::peak_until_exit(&mut client);
     let (first_apply, cpu) = (started.elapsed().as_secs_f64(), cpu() - cpu_before);
     assert!(client.wait().unwrap().success(), "the first apply failed");
     let written = walkdir::WalkDir::new(project.home().join("out")).min_depth(3).into_iter().count();

@@ -2,8 +2,8 @@
 
 use std::fs::{self, File};
 use std::io::Write;
-use std::process::Command;
-use std::time::Instant;
+use std::process::{Child, Command};
+use std::time::{Duration, Instant};
 
 use tempfile::TempDir;
 
@@ -71,6 +71,15 @@ pub fn resident(process: u32) -> Option<f64> {
 
 pub fn peak_resident(process: u32) -> Option<f64> {
     mebibytes(process, "VmHWM:")
+}
+
+pub fn peak_until_exit(child: &mut Child) -> f64 {
+    let mut peak = 0.0;
+    while child.try_wait().unwrap().is_none() {
+        peak = peak_resident(child.id()).unwrap_or(peak);
+        std::thread::sleep(Duration::from_millis(1));
+    }
+    peak
 }
 
 pub fn machine() -> String {

@@ -17,7 +17,7 @@ use super::args::TargetArg;
 use super::logging::{self, LogFormat};
 use super::retention::keep_compacting;
 use super::settings::DaemonOptions;
-use super::{Exit, Invocation, strays, wiring};
+use super::{Exit, Invocation, key, strays, wiring};
 
 const RESTART_PAUSE: Duration = Duration::from_secs(2);
 /// How soon an idle daemon notices that its files are gone.
@@ -91,6 +91,7 @@ impl Invocation {
                 }
                 never = keep_compacting(server.engine(), &self.folder, options.retention.map(|age| age.0), &monitor) => match never {},
                 never = keep_waking(server.engine()) => match never {},
+                never = key::keep_checking(&self.folder) => match never {},
                 _ = server.engine().ended() => {
                     monitor.failed();
                     server.stop().await.err().unwrap_or_else(|| Error::failed("the engine ended"))

@@ -9,6 +9,7 @@ mod consent;
 mod daemon;
 mod destination;
 mod duplicates;
+mod key;
 mod log_queue;
 mod logging;
 mod maintenance;
@@ -104,6 +105,7 @@ async fn execute(command: Command, global: Global, timeout: Option<Duration>) ->
         Command::Completions { .. } | Command::Man => PathBuf::new(),
         _ => state_folder(&global)?,
     };
+    key::warn_before(&command, &folder);
     let invocation = Invocation {
         client: Client::new(&folder, wiring::engine_for(&command), timeout),
         out: Output::new(global.output == Format::Json),

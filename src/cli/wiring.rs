@@ -13,6 +13,7 @@ use crate::args::Command;
 use crate::connections::Connections;
 
 pub fn engine_for_daemon(folder: &Path, lock: StateLock, settings: Settings) -> Result<LockedEngine> {
+    wherefore_store::check_key(folder)?;
     let OpenFolder { storage, state, lock, is_read_only } = OpenFolder::for_writing(folder, lock)?;
     let intervals = Intervals { poll: settings.poll_interval, drift_detection: settings.drift_interval };
     let engine = Handle::for_daemon(storage, state, Arc::new(Connections::new(intervals)), settings);

@@ -3,9 +3,9 @@
 use serde_json::Value;
 use wherefore_kinds::credentials::Known;
 use wherefore_kinds::kubernetes::heartbeats::same_but_for_heartbeats;
-use wherefore_kinds::kubernetes::{health, reports};
+use wherefore_kinds::kubernetes::{health, pod_templates, reports};
 use wherefore_kinds::stack;
-use wherefore_kinds::{composer, no_echo_paths};
+use wherefore_kinds::{composer, has_secret_kind, is_remark, no_echo_paths, sensitive_paths};
 use wherefore_model::policy::marked_non_sensitive;
 use wherefore_model::{
     Document, DocumentRole, EventKind, FieldPath, NewEvent, OUR_GROUP, ResourceId, Result, object,
@@ -33,7 +33,7 @@ pub fn recorded_form(
     let pasted = secrets::mask_pasted_tokens(vault, &mut object);
     let mut object = without_secrets(planner, vault, id, object, is_observed);
     if !stack::is_stack(id) {
-        secrets::mask_quotes(vault, &mut object);
+        mask_quotes(planner.state(), vault, id, &mut object);
     }
     let state = planner.state();
     if let Some(resource) = state.managed(id)
@@ -50,6 +50,31 @@ pub fn recorded_form(
         let _ = pasted.seal(vault).and_then(|()| credentials.seal(vault));
     }
     object
+}
+
+/// The more that is decided or written from an object, the less of it is searched.
+fn mask_quotes(state: &State, vault: &dyn Vault, id: &ResourceId, object: &mut Value) {
+    let managed = state.managed(id);
+    if let Some(resource) = managed {
+        let declared = resource.desired.declared.iter().map(|desired| &desired.document);
+        let manifests = declared.chain(resource.ownership.baseline.iter().map(|last| &last.declared));
+        secrets::mask_foreign_annotations(vault, object, &Vec::from_iter(manifests));
+    }
+    if id.is_collection() || id.group == OUR_GROUP || declared_composers::readers(state, id).next().is_some()
+    {
+        secrets::mask_messages(vault, object);
+    } else if managed.is_some() {
+        secrets::mask_status(vault, object);
+    } else {
+        let origins = pod_templates::origins(id, object);
+        let manifests = origins.iter().filter_map(|origin| state.managed(state.identify(origin))?.wanted());
+        secrets::mask_quotes(vault, object, &Vec::from_iter(manifests.map(|desired| &desired.document)));
+    }
+}
+
+/// Whether it may quote a value that has just been put into another object, which is then to be recorded first.
+pub fn may_quote_others(id: &ResourceId) -> bool {
+    is_remark(id)
 }
 
 /// The fields of the live object that stay in the clear. `None` if it has no manifest.
@@ -144,7 +169,7 @@ pub fn remask_events(planner: &Planner, vault: &mut dyn Vault, id: &ResourceId) 
 
 fn without_secrets(
     planner: &Planner,
-    vault: &dyn Vault,
+    vault: &mut dyn Vault,
     id: &ResourceId,
     mut object: Value,
     is_observed: bool,
@@ -162,6 +187,9 @@ fn without_secrets(
             declared.extend(secrets::formerly_marked(vault, ours, &object));
             sent.extend(secrets::no_echo_values(vault, ours, &object));
         }
+    // The vault is no place for all the Secrets of a cluster that is observed.
+    } else if desired.is_some() || !has_secret_kind(id) {
+        secrets::seal_found(vault, &object, &sensitive_paths(id, &object, &declared));
     }
     secrets::mask_live(vault, id, &mut object, &declared, &sent);
     if let Some(desired) = desired {

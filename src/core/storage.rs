@@ -1,6 +1,6 @@
 //! What the engine and the queries need of the place where a history is kept.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use jiff::Timestamp;
@@ -117,8 +117,19 @@ pub trait Compactor: Send {
     /// Checks the history, and writes the snapshot at `last`.
     fn prepare(&self, last: Seq) -> Result<Start>;
 
+    /// Finds them in the history as it starts now, and makes them ready for `Vault::remove`.
+    fn unneeded_secrets(&self) -> Result<UnneededSecrets>;
+
     /// Tidies up, also after an earlier compaction. `event` is the one that vouches for the snapshot, if any does.
     fn end(self: Box<Self>, event: Option<Seq>) -> Result<Compaction>;
+}
+
+/// The sealed values that neither the snapshot's state nor an event after it names.
+#[derive(Default)]
+pub struct UnneededSecrets {
+    pub tokens: BTreeSet<String>,
+    /// The last event that was looked at.
+    pub through: Seq,
 }
 
 /// Where a compacted log starts, and the snapshot that stands for what came before.
@@ -138,20 +149,28 @@ impl Start {
 
 /// The key, and the sealed values that it opens.
 pub trait Vault: Send {
+    /// To be called before anything is masked or opened. Refuses if the key is missing or wrong. Where no value needs
+    /// one, it makes a new key, which is durable after `save`.
+    fn unlock(&mut self) -> Result<()>;
+
     /// What stands for `value` in the journal. Without the key, it cannot be used to test guesses.
     fn token(&self, value: &Value) -> String;
 
     /// Returns the token. The value is durable only after `save`.
     fn seal(&mut self, value: &Value) -> Result<String>;
 
+    /// Whether it is sealed, or was until a compaction.
     fn has(&self, token: &str) -> bool;
 
     fn reveal(&self, token: &str) -> Option<Value>;
 
-    /// Of every value that was ever sealed, since copies outlive the manifest that they came from.
+    /// Of every value that it `has`, since copies outlive the manifest that they came from.
     fn sealed_parts(&self) -> &SealedParts;
 
     fn save(&mut self) -> Result<()>;
+
+    /// Returns how many of them it had. Their copies and quotes are still recognized.
+    fn remove(&mut self, tokens: &BTreeSet<String>) -> Result<usize>;
 
     /// A copy whose `save` keeps nothing.
     fn for_dry_run(&self) -> Box<dyn Vault>;

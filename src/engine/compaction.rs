@@ -1,7 +1,8 @@
 //! The steps of a compaction. The snapshot is made on another thread, while the engine goes on.
 
+use wherefore_core::storage::Compactor;
 use wherefore_model::request::Compaction;
-use wherefore_model::{Actor, Context, Moment, Result};
+use wherefore_model::{Actor, Context, Moment, Result, Seq};
 use wherefore_query::moment::last_to_compact;
 
 use crate::Handle;
@@ -17,7 +18,7 @@ pub async fn compact(engine: Handle, before: Moment, actor: Actor) -> Result<Com
 async fn run(engine: Handle, before: Moment, actor: Actor) -> Result<Compaction> {
     let compactor = blocking(engine.after_commit(AfterCommit::BeginCompaction).await?).await?;
     let Some(last) = engine.read(move |view| last_to_compact(view.history, before)).await? else {
-        return blocking(|| compactor.end(None)).await;
+        return finish(&engine, compactor, None).await;
     };
     let (start, compactor) = blocking(move || Ok((compactor.prepare(last), compactor))).await?;
     let event = async {
@@ -26,8 +27,30 @@ async fn run(engine: Handle, before: Moment, actor: Actor) -> Result<Compaction>
         engine.ask(|reply| Message::Compact(start, actor, reply)).await
     }
     .await;
-    // After a failure this frees the room that the snapshot took.
-    blocking(move || event.clone().and(compactor.end(event.ok()))).await
+    match event {
+        Ok(event) => finish(&engine, compactor, Some(event)).await,
+        Err(error) => {
+            // This frees the room that the snapshot took.
+            let _ = blocking(move || compactor.end(None)).await;
+            Err(error)
+        }
+    }
+}
+
+/// Secrets are removed while the compactor still keeps backups out.
+async fn finish(engine: &Handle, compactor: Box<dyn Compactor>, event: Option<Seq>) -> Result<Compaction> {
+    let (unneeded, compactor) = blocking(move || Ok((compactor.unneeded_secrets(), compactor))).await?;
+    let removed = match unneeded {
+        Ok(unneeded) if unneeded.tokens.is_empty() => Ok(0),
+        Ok(unneeded) => engine.after_commit(|reply| AfterCommit::RemoveSecrets(unneeded, reply)).await,
+        Err(error) => Err(error),
+    };
+    // The history is compacted all the same, which may be what makes room on a full disk.
+    let removed_secrets = removed.unwrap_or_else(|error| {
+        tracing::warn!("old secret values stay until the next compaction: {error}");
+        0
+    });
+    Ok(Compaction { removed_secrets, ..blocking(move || compactor.end(event)).await? })
 }
 
 async fn blocking<T: Send + 'static>(work: impl FnOnce() -> Result<T> + Send + 'static) -> Result<T> {

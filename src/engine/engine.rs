@@ -100,6 +100,7 @@ impl Engine {
 
     pub fn start(&mut self) -> Result<()> {
         if self.mode.is_daemon() {
+            self.ledger.unlock_vault()?;
             if !self.commands.needs_activation() {
                 let managed = Vec::from_iter(self.ledger.state().all_managed().map(|(id, ..)| id.clone()));
                 managed.iter().for_each(|id| self.take_up(id));
@@ -444,6 +445,9 @@ impl Engine {
             }
             AfterCommit::BeginCompaction(reply) => {
                 drop(reply.send(self.commands.refuse_backup().map(|()| self.ledger.compaction())))
+            }
+            AfterCommit::RemoveSecrets(unneeded, reply) => {
+                drop(reply.send(self.ledger.remove_secrets(unneeded)))
             }
             AfterCommit::StartFrom(start, voucher, reply) => {
                 drop(reply.send(self.ledger.start_from(start).map(|()| voucher)))

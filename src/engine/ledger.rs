@@ -3,12 +3,12 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Instant;
-use wherefore_core::recording;
+use wherefore_core::{recording, secrets};
 
 use jiff::Timestamp;
 use wherefore_core::plan::Planner;
 use wherefore_core::state::State;
-use wherefore_core::storage::{BeginCompaction, History, Log, Start, Vault};
+use wherefore_core::storage::{BeginCompaction, History, Log, Start, UnneededSecrets, Vault};
 use wherefore_model::{Event, EventKind, Head, NewEvent, ResourceId, Result, Scan, Seq};
 
 use crate::host::Clock;
@@ -58,6 +58,10 @@ impl Ledger {
 
     pub fn vault(&self) -> &dyn Vault {
         &*self.vault
+    }
+
+    pub fn unlock_vault(&mut self) -> Result<()> {
+        self.vault.unlock()
     }
 
     /// For sealing the secrets of an input. They become durable with the next commit.
@@ -223,6 +227,20 @@ impl Ledger {
     pub fn start_from(&mut self, start: Start) -> Result<()> {
         self.index();
         self.log.start_from(start, self.planner.state())
+    }
+
+    /// Spares what has been recorded again since they were found. Returns how many it removed.
+    pub fn remove_secrets(
+        &mut self,
+        UnneededSecrets { mut tokens, through }: UnneededSecrets,
+    ) -> Result<usize> {
+        let (history, state) = self.view()?;
+        for seq in through + 1..=state.seq {
+            if let Some(document) = history.event(seq)?.document {
+                secrets::each_token(document.text(), &mut |token| _ = tokens.remove(token));
+            }
+        }
+        self.vault.remove(&tokens)
     }
 
     pub fn close(mut self) {

@@ -8,7 +8,7 @@ use tokio::sync::oneshot;
 use uuid::Uuid;
 use wherefore_core::plan::Planner;
 use wherefore_core::state::State;
-use wherefore_core::storage::{BeginCompaction, History, Start, Storage};
+use wherefore_core::storage::{BeginCompaction, History, Start, Storage, UnneededSecrets};
 use wherefore_model::provider::{Observation, WriteResult};
 use wherefore_model::request::{Progress, Report};
 use wherefore_model::{Actor, CopyUser, Outcome, Related, ResourceId, Result, ScanRequest, Seq};
@@ -70,6 +70,7 @@ pub enum AfterCommit {
     BeginCompaction(Reply<BeginCompaction>),
     /// With the event that vouches for the snapshot.
     StartFrom(Start, Seq, Reply<Seq>),
+    RemoveSecrets(UnneededSecrets, Reply<usize>),
 }
 
 /// Work for the runtime. Each ends in one message.

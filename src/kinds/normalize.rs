@@ -122,9 +122,15 @@ fn fold_special_kinds(manifest: &mut Manifest) -> FieldResult<()> {
 /// The server would refuse it too, but only after its values had gone into the journal in the clear.
 fn is_misspelt_secret(group: &str, kind: &str, object: &Value) -> bool {
     let has = |key: &str| object[key].is_object();
-    let is_secret = kind.eq_ignore_ascii_case("Secret");
-    let may_have_data = !is_secret && (!group.is_empty() || kind.eq_ignore_ascii_case("ConfigMap"));
-    (has("stringData") && (is_secret || !group.contains('.'))) || (has("data") && !may_have_data)
+    if kind.trim_end_matches('s').eq_ignore_ascii_case("Secret") {
+        let is_data =
+            |key: &String| key.eq_ignore_ascii_case("data") || key.eq_ignore_ascii_case("stringData");
+        // Only a custom resource can have that name, and its values are in its spec.
+        return !catalog::is_custom_group(group)
+            || object.as_object().is_some_and(|all| all.keys().any(is_data));
+    }
+    let may_have_data = !group.is_empty() || kind.eq_ignore_ascii_case("ConfigMap");
+    (has("stringData") && !group.contains('.')) || (has("data") && !may_have_data)
 }
 
 fn drop_meaningless_nulls(manifest: &mut Manifest) {
@@ -229,6 +235,9 @@ mod tests {
         for (api_version, kind, key, is_refused) in [
             ("core/v1", "Secret", "data", true),
             ("example.com/v1", "Secret", "stringData", true),
+            ("core/v1", "Secret", "spec", true),
+            ("apps/v1", "Secrets", "data", true),
+            ("example.com/v1", "Secret", "stringdata", true),
             ("v1", "Secert", "data", true),
             ("v1", "ConfigMap", "stringData", true),
             ("apps/v1", "ControllerRevision", "data", false),

@@ -16,11 +16,21 @@ pub fn is_secret(id: &ResourceId) -> bool {
     id.is("", "Secret")
 }
 
+/// In another group too, where it may be a slip, or a kind that is modelled on the Secret.
+pub fn has_secret_kind(id: &ResourceId) -> bool {
+    id.kind == "Secret"
+}
+
+/// Whether it is only a remark on another object, whose values it may quote.
+pub fn is_remark(id: &ResourceId) -> bool {
+    id.is("", "Event") || id.is("events.k8s.io", "Event")
+}
+
 /// The paths of `object` that are secret by its kind or its own annotation, with those in `declared`.
 pub fn sensitive_paths(id: &ResourceId, object: &Value, declared: &[FieldPath]) -> Vec<FieldPath> {
     let mut paths = Vec::new();
-    if is_secret(id) {
-        for key in ["data", "stringData"] {
+    if has_secret_kind(id) {
+        for key in ["data", "stringData"].into_iter().filter(|key| is_secret(id) || !object[key].is_null()) {
             let map = FieldPath(vec![Segment::Key(key.into())]);
             paths.push(if object[key].is_object() { map.join(Segment::Any) } else { map });
         }

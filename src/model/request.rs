@@ -342,4 +342,7 @@ pub struct Compaction {
     /// How many of the compacted events are kept, since they explain what is current.
     pub kept: usize,
     pub archive: PathBuf,
+    /// How many sealed secret values it removed, since nothing that is left needs them.
+    #[serde(default)]
+    pub removed_secrets: usize,
 }

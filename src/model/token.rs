@@ -16,9 +16,14 @@ pub fn is_token(value: &Value) -> bool {
 
 /// Where the text has tokens of credentials.
 pub fn credential_tokens(text: &str) -> impl Iterator<Item = Range<usize>> {
-    text.match_indices(CREDENTIAL_PREFIX).filter_map(|(start, _)| {
-        let end = start + CREDENTIAL_PREFIX.len() + DIGITS + 1;
-        let digits = text.get(start + CREDENTIAL_PREFIX.len()..end)?.strip_suffix('>')?;
+    token_ranges(text, CREDENTIAL_PREFIX)
+}
+
+/// Where the text has tokens that begin with `prefix`.
+pub fn token_ranges(text: &str, prefix: &'static str) -> impl Iterator<Item = Range<usize>> {
+    text.match_indices(prefix).filter_map(move |(start, _)| {
+        let end = start + prefix.len() + DIGITS + 1;
+        let digits = text.get(start + prefix.len()..end)?.strip_suffix('>')?;
         digits.bytes().all(|byte| byte.is_ascii_hexdigit()).then_some(start..end)
     })
 }

@@ -51,9 +51,17 @@ pub fn path_of(file: &File) -> PathBuf {
 
 /// Replaces a file whole, with mode 0600. It is on disk when this returns.
 pub fn write_durably(path: &Path, bytes: &[u8]) -> io::Result<()> {
+    write_durably_with(path, |file| file.write_all(bytes))
+}
+
+/// The same, for what is too large to be held in memory.
+pub fn write_durably_with(
+    path: &Path,
+    write: impl FnOnce(&mut dyn Write) -> io::Result<()>,
+) -> io::Result<()> {
     let mut file = tempfile::NamedTempFile::with_prefix_in(UNFINISHED_PREFIX, parent(path))?;
     ownership::secure_new(file.as_file(), path);
-    file.write_all(bytes)?;
+    write(&mut file)?;
     sync(file.as_file(), File::sync_all)?;
     file.persist(path)?;
     sync_parent(path)

@@ -22,4 +22,4 @@ pub use indexed_journal::{Store, journal_in};
 pub use journal::JournalLock;
 pub use lock::{StateLock, is_displaced};
 pub use opening::{OpenFolder, open};
-pub use vault::FileVault;
+pub use vault::{FileVault, check_key};

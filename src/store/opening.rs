@@ -10,6 +10,7 @@ use crate::files::ownership;
 use crate::journal::{self, Journal, JournalLock};
 use crate::lock::lock_in;
 use crate::maintenance::backup::is_backup;
+use crate::vault::secrets_in;
 use crate::{
     FileVault, StateLock, Store, activation, activation_marker, journal_in, last_seen, lost_journal, reserve,
 };
@@ -31,7 +32,7 @@ pub fn open(folder: &Path) -> Result<(Storage, State)> {
 fn with_storage(folder: &Path, (store, state): (Store, State)) -> Result<(Storage, State)> {
     let storage = Storage {
         log: Box::new(store),
-        vault: Box::new(FileVault::open(&folder.join("secrets"))?),
+        vault: Box::new(FileVault::open(&secrets_in(folder))?),
         last_seen: Box::new(last_seen::LastSeenFile::in_folder(folder)),
         activation: Box::new(activation::MarkerFile(activation_marker(folder))),
     };

@@ -1,179 +1,189 @@
-//! The key, and the sealed values that it opens.
+//! The key, and the sealed values that it opens. A value is read from disk when it is needed.
 
-use std::collections::HashMap;
+mod key;
+mod key_check;
+mod removal;
+mod sealed_file;
+#[cfg(test)]
+mod tests;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::io;
 use std::path::{Path, PathBuf};
-use std::sync::OnceLock;
-use std::{fs, io};
+use std::sync::{Arc, OnceLock};
 
-use base64::prelude::{BASE64_STANDARD, Engine as _};
-use chacha20poly1305::XChaCha20Poly1305;
-use chacha20poly1305::aead::{Aead, KeyInit, Payload};
 use serde_json::Value;
-use wherefore_core::secrets::SealedParts;
+use wherefore_core::secrets::{Outline, SealedParts};
 use wherefore_core::storage::Vault;
-use wherefore_model::token::TOKEN_PREFIX;
-use wherefore_model::{Context, Error, Result};
+use wherefore_model::Result;
 
-use crate::files::{self, OpenFile};
+use self::key::Key;
+pub use self::key_check::check_key;
+use self::key_check::{key_fault, stored_key};
+use self::sealed_file::{FINGERPRINT, SealedFile, line};
+use crate::files::{self, Access};
 
-const NONCE_BYTES: usize = 24;
+const KEY: &str = "key";
+pub const SEALED: &str = "sealed";
+/// The outlines of the values that compactions have removed.
+const REMOVED: &str = "removed";
+pub const FILES: [&str; 3] = [KEY, SEALED, REMOVED];
+
+pub fn secrets_in(state: &Path) -> PathBuf {
+    state.join("secrets")
+}
 
 #[derive(Clone)]
 pub struct FileVault {
-    /// `None` in a dry run.
-    file: Option<PathBuf>,
-    digest_key: [u8; 32],
-    cipher: XChaCha20Poly1305,
-    /// Nonce and ciphertext, in base64, by token.
-    sealed: HashMap<String, String>,
-    unsaved: String,
-    /// Worked out when first asked for, since that opens every value.
-    parts: OnceLock<SealedParts>,
+    folder: PathBuf,
+    is_dry_run: bool,
+    is_unlocked: bool,
+    /// A new one, unless `unlock` has found one.
+    key: Key,
+    is_key_unsaved: bool,
+    /// A process that was killed may have left a value unsynced, which this one would take for saved.
+    is_synced: bool,
+    has_sealed: bool,
+    sealed: SealedFile,
+    removed: SealedFile,
+    /// Sealed texts by token.
+    unsaved: BTreeMap<String, String>,
+    /// Worked out when first asked for, since that opens every value in turn.
+    parts: Arc<OnceLock<SealedParts>>,
 }
 
 impl FileVault {
+    /// It reads and writes nothing before it is unlocked, which no query does.
     pub fn open(folder: &Path) -> Result<Self> {
-        let task = format!("open the secrets in {}", folder.display());
-        files::create_private_folder(folder).cannot(&task)?;
-        let (key_file, file) = (folder.join("key"), folder.join("sealed"));
-        if !key_file.exists() {
-            files::write_durably(&key_file, &random::<32>()?).cannot(&task)?;
-        }
-        if !file.exists() {
-            files::write_durably(&file, b"").cannot(&task)?;
-        }
-        // A process that was killed may have left a value unsynced, which this one would take for saved.
-        OpenFile::open(&file).and_then(|file| file.sync()).cannot(&task)?;
-        let key = fs::read(&key_file).cannot(&task)?;
-        if key.len() != 32 {
-            return Err(Error::failed(format!("{} is not a key", key_file.display()))
-                .hint("restore it from a backup, or move it away and apply the secrets again"));
-        }
-        // A torn or damaged line fails authentication when it is opened, and holds only its own resource.
-        let lines = String::from_utf8_lossy(&fs::read(&file).cannot(&task)?).into_owned();
-        let sealed = lines.lines().filter_map(|line| line.split_once(' '));
         Ok(Self {
-            file: Some(file),
-            digest_key: blake3::derive_key("wherefore 1 secret digests", &key),
-            cipher: XChaCha20Poly1305::new(&blake3::derive_key("wherefore 1 sealed values", &key).into()),
-            sealed: sealed.map(|(token, sealed)| (token.into(), sealed.into())).collect(),
-            unsaved: String::new(),
-            parts: OnceLock::new(),
+            folder: folder.into(),
+            is_dry_run: false,
+            is_unlocked: false,
+            key: Key::random()?,
+            is_key_unsaved: false,
+            is_synced: false,
+            has_sealed: false,
+            sealed: SealedFile::default(),
+            removed: SealedFile::default(),
+            unsaved: BTreeMap::new(),
+            parts: Arc::default(),
         })
+    }
+
+    fn read_files(&mut self) -> io::Result<()> {
+        (self.sealed, self.removed) =
+            (SealedFile::open(&self.folder.join(SEALED))?, SealedFile::open(&self.folder.join(REMOVED))?);
+        (self.parts, self.is_synced) = (Arc::default(), false);
+        Ok(())
+    }
+
+    fn write_files(&mut self) -> io::Result<()> {
+        if self.is_key_unsaved {
+            files::create_private_folder(&self.folder)?;
+            files::write_durably(&self.folder.join(KEY), self.key.bytes())?;
+        }
+        let fingerprint = self.key.fingerprint();
+        let lacks_fingerprint = !self.unsaved.is_empty() && self.sealed.fingerprint() != Some(&fingerprint);
+        let values = self.unsaved.iter().map(|(token, sealed)| line(token, sealed));
+        self.sealed
+            .append(lacks_fingerprint.then(|| line(FINGERPRINT, &fingerprint)).into_iter().chain(values))?;
+        self.unsaved.clear();
+        (self.is_key_unsaved, self.is_synced) = (false, true);
+        Ok(())
+    }
+
+    fn outlines(&self) -> impl Iterator<Item = Outline> {
+        let removed = self.removed.tokens().into_iter();
+        let removed = removed.filter_map(|token| self.key.open(token, &self.removed.read(token).ok()?));
+        let sealed = self.sealed.tokens().into_iter().chain(self.unsaved.keys().map(String::as_str));
+        removed.chain(sealed.filter_map(|token| Outline::of(&self.reveal(token)?)))
     }
 }
 
 impl Vault for FileVault {
+    fn unlock(&mut self) -> Result<()> {
+        let stored = stored_key(&self.folder)?;
+        // The state has tokens of the key in use, and under another every secret would look changed.
+        let is_replaced = match &stored {
+            Some(stored) => stored.bytes() != self.key.bytes(),
+            None => !self.sealed.is_empty(),
+        };
+        if self.is_unlocked && is_replaced {
+            return Err(key_fault(&self.folder, "was removed or replaced while in use"));
+        }
+        if !self.is_unlocked || !self.sealed.is_current() {
+            self.read_files().cannot_access(format_args!("read the secrets in {}", self.folder.display()))?;
+        }
+        (self.is_unlocked, self.is_key_unsaved) = (true, stored.is_none());
+        if let Some(stored) = stored {
+            self.key = stored;
+        }
+        Ok(())
+    }
+
     fn token(&self, value: &Value) -> String {
-        let digest = blake3::keyed_hash(&self.digest_key, value.to_string().as_bytes());
-        format!("{TOKEN_PREFIX}{}>", &digest.to_hex()[..32])
+        self.key.token(value)
     }
 
     fn seal(&mut self, value: &Value) -> Result<String> {
+        if !self.is_unlocked {
+            self.unlock()?;
+        }
         let token = self.token(value);
+        self.has_sealed = true;
         if self.reveal(&token).is_none() {
-            let (nonce, plain) = (random::<NONCE_BYTES>()?, value.to_string());
-            let payload = Payload { msg: plain.as_bytes(), aad: token.as_bytes() };
-            let ciphertext = self.cipher.encrypt(&nonce.into(), payload).cannot("seal a secret")?;
-            let sealed = BASE64_STANDARD.encode([&nonce[..], &ciphertext].concat());
-            // With a break on both sides, what a torn write leaves can spoil neither the line before nor the next.
-            self.unsaved += &format!("\n{token} {sealed}\n");
-            self.sealed.insert(token.clone(), sealed);
-            if let Some(parts) = self.parts.get_mut() {
-                parts.add(value);
+            self.unsaved.insert(token.clone(), self.key.seal(&token, value)?);
+            if let Some(parts) = Arc::make_mut(&mut self.parts).get_mut()
+                && let Some(outline) = Outline::of(value)
+            {
+                parts.add(outline);
             }
         }
         Ok(token)
     }
 
     fn has(&self, token: &str) -> bool {
-        self.sealed.contains_key(token)
+        self.unsaved.contains_key(token) || self.sealed.has(token) || self.removed.has(token)
     }
 
     fn reveal(&self, token: &str) -> Option<Value> {
-        let sealed = BASE64_STANDARD.decode(self.sealed.get(token)?).ok()?;
-        let (nonce, ciphertext) = sealed.split_first_chunk::<NONCE_BYTES>()?;
-        let plain =
-            self.cipher.decrypt(&(*nonce).into(), Payload { msg: ciphertext, aad: token.as_bytes() }).ok()?;
-        serde_json::from_slice(&plain).ok()
+        match self.unsaved.get(token) {
+            Some(sealed) => self.key.open(token, sealed),
+            None => self.key.open(token, &self.sealed.read(token).ok()?),
+        }
     }
 
     fn sealed_parts(&self) -> &SealedParts {
-        self.parts.get_or_init(|| self.sealed.keys().filter_map(|token| self.reveal(token)).collect())
+        self.parts.get_or_init(|| {
+            let mut parts = SealedParts::default();
+            self.outlines().for_each(|outline| parts.add(outline));
+            parts
+        })
     }
 
     fn save(&mut self) -> Result<()> {
-        let Some(path) = &self.file else { return Ok(()) };
-        if self.unsaved.is_empty() {
+        let is_due = self.is_key_unsaved || !self.unsaved.is_empty() || (self.has_sealed && !self.is_synced);
+        if self.is_dry_run || !is_due {
             return Ok(());
         }
-        let append = || -> io::Result<()> {
-            let mut file = OpenFile::open(path)?;
-            file.append(self.unsaved.as_bytes())?;
-            file.sync()
-        };
-        append().cannot(format_args!("write {}", path.display()))?;
-        self.unsaved.clear();
-        Ok(())
+        // Another file may go with another key.
+        if !self.sealed.is_current() {
+            self.unlock()?;
+        }
+        self.write_files().cannot_access(format_args!("write {}", self.folder.join(SEALED).display()))
+    }
+
+    fn remove(&mut self, tokens: &BTreeSet<String>) -> Result<usize> {
+        self.unlock()?;
+        let count = tokens.iter().filter(|token| self.sealed.has(token)).count();
+        if self.is_dry_run || count == 0 {
+            return Ok(0);
+        }
+        self.rewrite_without(tokens)?;
+        self.unlock().map(|()| count)
     }
 
     fn for_dry_run(&self) -> Box<dyn Vault> {
-        Box::new(Self { file: None, ..self.clone() })
-    }
-}
-
-fn random<const N: usize>() -> Result<[u8; N]> {
-    let mut bytes = [0; N];
-    getrandom::fill(&mut bytes).cannot("get random bytes").map(|()| bytes)
-}
-
-#[cfg(test)]
-mod tests {
-    use std::os::unix::fs::PermissionsExt;
-
-    use serde_json::json;
-
-    use super::*;
-
-    #[test]
-    fn a_dry_run_opens_what_is_saved_and_saves_nothing() {
-        let folder = tempfile::tempdir().unwrap();
-        let mut vault = FileVault::open(folder.path()).unwrap();
-        let saved = vault.seal(&json!("saved")).unwrap();
-        vault.save().unwrap();
-        let before = fs::read(folder.path().join("sealed")).unwrap();
-
-        let mut copy = vault.for_dry_run();
-        let planned = copy.seal(&json!("planned")).unwrap();
-        copy.save().unwrap();
-        vault.save().unwrap();
-        assert_eq!(
-            (copy.reveal(&saved), copy.reveal(&planned)),
-            (Some(json!("saved")), Some(json!("planned")))
-        );
-        assert!(!vault.has(&planned));
-        assert_eq!(fs::read(folder.path().join("sealed")).unwrap(), before);
-    }
-
-    #[test]
-    fn saved_values_survive_a_torn_line_but_not_the_loss_of_the_key() {
-        let folder = tempfile::tempdir().unwrap();
-        let save = |value: &str| {
-            let mut vault = FileVault::open(folder.path()).unwrap();
-            let token = vault.seal(&json!(value)).unwrap();
-            vault.save().unwrap();
-            token
-        };
-        let torn = save("first");
-        let file = folder.path().join("sealed");
-        fs::write(&file, &fs::read(&file).unwrap()[..60]).unwrap();
-        let whole = save("second");
-        let vault = FileVault::open(folder.path()).unwrap();
-        assert_eq!((vault.reveal(&torn), vault.reveal(&whole)), (None, Some(json!("second"))));
-
-        let key = folder.path().join("key");
-        assert_eq!(fs::metadata(&key).unwrap().permissions().mode() & 0o777, 0o600);
-        fs::remove_file(key).unwrap();
-        assert_eq!(FileVault::open(folder.path()).unwrap().reveal(&whole), None);
+        Box::new(Self { is_dry_run: true, ..self.clone() })
     }
 }

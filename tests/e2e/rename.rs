@@ -57,6 +57,7 @@ fn a_copy_without_the_key_renames_nothing() {
             .says("secret/login")
             .says("copy secrets/");
     }
+    std::fs::create_dir_all(project.path("found/secrets")).unwrap();
     for file in ["key", "sealed"] {
         std::fs::copy(
             project.path(&format!("state/secrets/{file}")),

@@ -26,5 +26,6 @@ pub fn report(sizes: &Sizes) {
     pods::report_gone(sizes.gone_pods);
     pods::report_checkpoints(sizes.changing_pods);
     pods::report_listing(sizes.live_pods);
+    crate::secrets::report();
     refusal::report();
 }

@@ -106,7 +106,10 @@ fn difference(page: &mut Page, found: &Difference) {
     page.end();
 }
 
-pub fn compaction(page: &mut Page, Compaction { event, compacted, kept, archive }: &Compaction) {
+pub fn compaction(
+    page: &mut Page,
+    Compaction { event, compacted, kept, archive, removed_secrets }: &Compaction,
+) {
     match (event, compacted) {
         (Some(event), Some(compaction_point)) => {
             page.plain(format!(
@@ -121,6 +124,11 @@ pub fn compaction(page: &mut Page, Compaction { event, compacted, kept, archive 
         }
         (_, Some(compaction_point)) => page.plain(format!("Nothing to compact: {compaction_point} already.")),
         (_, None) => page.plain("Nothing to compact: no whole change is older than that."),
+    }
+    match removed_secrets {
+        0 => {}
+        1 => page.plain("Removed 1 old secret value, which nothing needs any more."),
+        count => page.plain(format!("Removed {count} old secret values, which nothing needs any more.")),
     }
 }
 

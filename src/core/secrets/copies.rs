@@ -6,7 +6,7 @@ use wherefore_kinds::kubernetes::identifiers::{has_free_keys, is_reference};
 use wherefore_model::ownership;
 
 use super::mask::each_string;
-use super::parts::{is_data, spelled};
+use super::outline::{digested, is_data, spelled};
 use crate::storage::Vault;
 
 /// Masks only the texts in `spec` that were sealed by themselves. For what is read in order to compose something,
@@ -58,7 +58,7 @@ impl CopyMasker<'_> {
         match container {
             Value::Object(members) => {
                 for (key, member) in members {
-                    let is_copied = originals.iter().any(|original| original[key] == *member);
+                    let is_copied = originals.iter().any(|original| original[key] == digested(member));
                     let may_be_data = has_free_keys(parent) || !is_reference(key);
                     if is_data(parent, key) && (is_copied || may_be_data) {
                         self.mask(member, is_copied);
@@ -68,8 +68,9 @@ impl CopyMasker<'_> {
             }
             Value::Array(items) => {
                 for item in items {
-                    let has_item =
-                        |original: &&Value| original.as_array().is_some_and(|all| all.contains(item));
+                    let has_item = |original: &&Value| {
+                        original.as_array().is_some_and(|all| all.contains(&digested(item)))
+                    };
                     let is_copied = originals.iter().any(has_item);
                     self.mask(item, is_copied);
                     self.mask_below("", item);

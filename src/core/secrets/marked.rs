@@ -7,8 +7,9 @@ use wherefore_kinds::kubernetes::pod_templates;
 use wherefore_model::token::is_token;
 use wherefore_model::{FieldPath, ResourceId, Segment, ownership};
 
+use super::found::{last_key, seal_texts};
 use super::mask::{each_string, secrets_in, unseal};
-use super::parts::is_data;
+use super::outline::is_data;
 use crate::state::{Desired, State};
 use crate::storage::Vault;
 
@@ -49,7 +50,7 @@ pub fn mask_moved_texts(vault: &dyn Vault, desired: &Desired, object: &mut Value
 
 /// Masks what a managed workload marks in its pod template, in an object that was made from that template. This
 /// goes by place, so it also covers values that we never saw, such as one set by hand.
-pub fn mask_template_copy(vault: &dyn Vault, state: &State, id: &ResourceId, object: &mut Value) {
+pub fn mask_template_copy(vault: &mut dyn Vault, state: &State, id: &ResourceId, object: &mut Value) {
     for origin in pod_templates::origins(id, object) {
         let managed = state.managed(state.identify(&origin));
         let Some(desired) = managed.and_then(|resource| resource.desired.declared.as_ref()) else { continue };
@@ -57,11 +58,14 @@ pub fn mask_template_copy(vault: &dyn Vault, state: &State, id: &ResourceId, obj
         let paths =
             Vec::from_iter(marked.iter().flat_map(|path| pod_templates::paths_in_copy(&origin, path, id)));
         for path in &paths {
-            let key = match path.0.last() {
-                Some(Segment::Key(key)) => key.as_str(),
-                _ => "",
-            };
-            path.edit(object, &mut |value| mask_data(vault, key, value));
+            let key = last_key(path);
+            path.edit(object, &mut |value| {
+                // To a list or map, webhooks add what differs for each pod.
+                if value.is_string() {
+                    seal_texts(vault, key, value);
+                }
+                mask_data(vault, key, value);
+            });
         }
         if !paths.is_empty() {
             ownership::drop_unmatched(object);

@@ -1,97 +1,69 @@
-//! Recognizes the parts of sealed lists and maps. A copy seldom equals the whole, since the server adds defaults and
+//! Recognizes sealed values and their parts. A copy seldom equals the whole, since the server adds defaults and
 //! webhooks add items.
 
 use std::collections::{HashMap, HashSet};
 
 use serde_json::Value;
-use wherefore_kinds::credentials::TELLTALE_LENGTH;
-use wherefore_kinds::kubernetes::identifiers::{has_free_keys, is_identifier};
 
-use super::credentials::is_guessed;
-use super::quotes::Quotable;
+use super::outline::{Outline, children, digested, spelled};
+use super::spelling_set::{SpellingSet, digest};
 
-/// What the sealed lists and maps are made of. It is worked out from the vault, and never stored.
+/// At least this many distinct lines of long files are known, and at most twice as many.
+const RECENT_LINES: usize = 30_000;
+
+/// The outlines of many values, ready to be searched. Its size does not follow that of the values.
 #[derive(Clone, Default)]
 pub struct SealedParts {
-    /// Each list and map in them, by one of its texts or numbers.
-    containers: HashMap<String, Vec<Value>>,
-    /// The texts that are too long to turn up by chance.
-    texts: HashSet<String>,
-    /// Those, and the texts that were sealed by themselves.
-    pub(super) quotable: Quotable,
+    containers: HashMap<u64, Vec<Value>>,
+    texts: HashSet<u64>,
+    wholes: SpellingSet,
+    excerpts: SpellingSet,
+    recent_lines: SpellingSet,
+    earlier_lines: SpellingSet,
 }
 
 impl SealedParts {
-    pub fn add(&mut self, sealed: &Value) {
-        if sealed.as_str().is_some_and(|text| !is_guessed(text)) {
-            self.quotable.add(sealed);
-        }
-        self.add_below("", sealed);
-    }
-
-    fn add_below(&mut self, parent: &str, container: &Value) {
-        let data = children(container).filter(|(key, _)| is_data(parent, key));
-        let texts = data.clone().filter_map(|(_, child)| child.as_str());
-        for text in texts.filter(|text| text.len() >= TELLTALE_LENGTH) {
-            if self.texts.insert(text.into()) {
-                self.quotable.add(&text.into());
+    /// The newest comes last.
+    pub fn add(&mut self, outline: Outline) {
+        for (key, container) in outline.containers {
+            let known = self.containers.entry(key).or_default();
+            if !known.contains(&container) {
+                known.push(container);
             }
         }
-        // In a copy under `data`, even a member called `name` is data.
-        let any_member = || children(container).find_map(|(_, child)| spelled(child));
-        if let Some(longest) =
-            data.filter_map(|(_, child)| spelled(child)).max_by_key(String::len).or_else(any_member)
-        {
-            let known = self.containers.entry(longest).or_default();
-            if !known.contains(container) {
-                known.push(container.clone());
-            }
+        self.texts.extend(outline.texts);
+        outline.wholes.into_iter().for_each(|spelling| self.wholes.add(spelling));
+        outline.excerpts.into_iter().for_each(|spelling| self.excerpts.add(spelling));
+        if !outline.long_file_lines.is_empty() && self.recent_lines.len() >= RECENT_LINES {
+            self.earlier_lines = std::mem::take(&mut self.recent_lines);
         }
-        // A reference only says where a value is kept.
-        for (key, child) in children(container).filter(|(key, _)| !key.ends_with("Ref")) {
-            self.add_below(key, child);
-        }
+        outline.long_file_lines.into_iter().for_each(|spelling| self.recent_lines.add(spelling));
     }
 
+    /// Whether it is one of the longer texts in a sealed list or map.
     pub(super) fn has_text(&self, text: &str) -> bool {
-        self.texts.contains(text)
+        !self.texts.is_empty() && self.texts.contains(&digest(text.as_bytes()))
     }
 
-    /// The sealed lists or maps of which this one has everything.
+    /// The length of the longest whole value with which `text` starts.
+    pub(super) fn whole_at(&self, text: &[u8]) -> Option<usize> {
+        self.wholes.length_at(text)
+    }
+
+    /// The same, of whole values and their excerpts.
+    pub(super) fn quote_at(&self, text: &[u8]) -> Option<usize> {
+        let sets = [&self.wholes, &self.excerpts, &self.recent_lines, &self.earlier_lines];
+        sets.iter().filter_map(|set| set.length_at(text)).max()
+    }
+
+    /// The sealed lists or maps of which this one has everything, as `digested` gives them.
     pub(super) fn copied_into(&self, container: &Value) -> Vec<&Value> {
         if self.containers.is_empty() {
             return Vec::new();
         }
-        let candidates = children(container).filter_map(|(_, child)| self.containers.get(&spelled(child)?));
+        let candidates = children(container)
+            .filter_map(|(_, child)| self.containers.get(&digest(spelled(child)?.as_bytes())));
         candidates.flatten().filter(|sealed| includes(container, sealed)).collect()
-    }
-}
-
-impl FromIterator<Value> for SealedParts {
-    fn from_iter<I: IntoIterator<Item = Value>>(sealed: I) -> Self {
-        let mut parts = Self::default();
-        sealed.into_iter().for_each(|value| parts.add(&value));
-        parts
-    }
-}
-
-/// Whether a member of the map under `parent` can hold a secret.
-pub(super) fn is_data(parent: &str, key: &str) -> bool {
-    has_free_keys(parent) || !is_identifier(key)
-}
-
-/// An item has an empty key.
-fn children(container: &Value) -> impl Iterator<Item = (&str, &Value)> + Clone {
-    let members = container.as_object().into_iter().flatten().map(|(key, member)| (key.as_str(), member));
-    members.chain(container.as_array().into_iter().flatten().map(|item| ("", item)))
-}
-
-/// A text or a number. Nothing else can be a secret by itself.
-pub(super) fn spelled(value: &Value) -> Option<String> {
-    match value {
-        Value::String(text) if !text.is_empty() => Some(text.clone()),
-        Value::Number(number) => Some(number.to_string()),
-        _ => None,
     }
 }
 
@@ -105,6 +77,24 @@ fn includes(copy: &Value, sealed: &Value) -> bool {
         // The server leaves out what is empty.
         (Value::Null, Value::Array(items)) => items.is_empty(),
         (Value::Null, _) => sealed.is_null() || *sealed == "" || *sealed == false || *sealed == 0,
-        _ => copy == sealed,
+        _ => digested(copy) == *sealed,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn of_old_long_files_only_the_credentials_are_known() {
+        let mut parts = SealedParts::default();
+        for version in 0..3 {
+            let lines = (0..RECENT_LINES).map(|line| format!("{version} {line:06}\n"));
+            let file = format!("password: pass-of-{version}\n{}", String::from_iter(lines));
+            parts.add(Outline::of(&file.into()).unwrap());
+        }
+        let is_known = |text: &str| parts.quote_at(text.as_bytes()).is_some();
+        assert_eq!(["0 000007", "1 000007", "2 000007"].map(is_known), [false, true, true]);
+        assert!(is_known("pass-of-0"));
     }
 }

@@ -1,12 +1,12 @@
 //! A vault for tests, with no key.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 
 use serde_json::Value;
 use wherefore_model::token::TOKEN_PREFIX;
 use wherefore_model::{Document, Result};
 
-use super::SealedParts;
+use super::{Outline, SealedParts};
 use crate::storage::Vault;
 
 #[derive(Clone, Default)]
@@ -16,13 +16,17 @@ pub struct PlainVault {
 }
 
 impl Vault for PlainVault {
+    fn unlock(&mut self) -> Result<()> {
+        Ok(())
+    }
+
     fn token(&self, value: &Value) -> String {
         format!("{TOKEN_PREFIX}{:.32}>", Document::new(value).digest().to_string())
     }
 
     fn seal(&mut self, value: &Value) -> Result<String> {
         self.sealed.insert(self.token(value), value.clone());
-        self.parts.add(value);
+        Outline::of(value).into_iter().for_each(|outline| self.parts.add(outline));
         Ok(self.token(value))
     }
 
@@ -40,6 +44,10 @@ impl Vault for PlainVault {
 
     fn save(&mut self) -> Result<()> {
         Ok(())
+    }
+
+    fn remove(&mut self, tokens: &BTreeSet<String>) -> Result<usize> {
+        Ok(tokens.iter().filter_map(|token| self.sealed.remove(token)).count())
     }
 
     fn for_dry_run(&self) -> Box<dyn Vault> {

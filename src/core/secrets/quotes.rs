@@ -1,86 +1,127 @@
-//! Removes sealed values from the messages in a status. A controller may quote a Secret that it has read.
-
-use std::collections::{BTreeSet, HashMap, HashSet};
+//! Removes sealed values from inside other texts. A controller may quote a Secret that it has read.
 
 use serde_json::Value;
-use wherefore_kinds::credentials::{TELLTALE_LENGTH, replace_in_text};
+use wherefore_kinds::credentials::TELLTALE_LENGTH;
+use wherefore_kinds::kubernetes::identifiers::{has_free_keys, is_descriptive};
 use wherefore_kinds::updates::CONDITION_TYPE;
+use wherefore_model::token::is_token;
+use wherefore_model::{Document, OUR_GROUP, ownership};
 
-use super::scrub::{REPLACEMENT, spellings};
+use super::scrub::REPLACEMENT;
 use crate::storage::Vault;
 
-/// Finds sealed texts inside another text, in a time that does not grow with their number.
-#[derive(Clone, Default)]
-pub(super) struct Quotable {
-    spellings: HashSet<Vec<u8>>,
-    /// The lengths of the spellings, by how they start.
-    lengths: HashMap<[u8; TELLTALE_LENGTH], BTreeSet<usize>>,
-}
-
-impl Quotable {
-    pub fn add(&mut self, secret: &Value) {
-        let mut all = spellings(std::slice::from_ref(secret));
-        // Of a file in a Secret, only the password may be quoted.
-        let mut credentials = Vec::new();
-        for spelling in &all {
-            replace_in_text(spelling, &mut |credential| {
-                credentials.extend(credential.as_str().map(String::from));
-                REPLACEMENT.into()
-            });
-        }
-        all.append(&mut credentials);
-        for spelling in all.into_iter().map(String::into_bytes) {
-            if let Some(start) = spelling.first_chunk() {
-                self.lengths.entry(*start).or_default().insert(spelling.len());
-                self.spellings.insert(spelling);
-            }
-        }
-    }
-
-    /// The length of the longest spelling with which `text` starts.
-    fn length_at(&self, text: &[u8]) -> Option<usize> {
-        let lengths = self.lengths.get(text.first_chunk::<TELLTALE_LENGTH>()?)?;
-        lengths.range(..=text.len()).rev().copied().find(|length| self.spellings.contains(&text[..*length]))
-    }
-
-    fn remove_from(&self, text: &mut String) {
-        let (mut kept, mut copied) = (String::new(), 0);
-        for (at, _) in text.char_indices() {
-            let Some(length) = self.length_at(&text.as_bytes()[at..]) else { continue };
-            // Quotes that overlap go as one.
-            if at >= copied {
-                kept.extend([&text[copied..at], REPLACEMENT]);
-            }
-            copied = copied.max(at + length);
-        }
-        text.replace_range(..copied, &kept);
+/// Takes whole values, their lines and the credentials in them out of a message.
+pub fn remove_quotes(vault: &dyn Vault, message: &mut String) {
+    if let Some(masked) = replaced(message, |rest| vault.sealed_parts().quote_at(rest)) {
+        *message = masked;
     }
 }
 
-/// Only messages are searched. Decisions rest on the rest of a status, and a Secret may hold a version or a name.
-pub fn mask_quotes(vault: &dyn Vault, object: &mut Value) {
+/// Outside a message, a line of a file is more likely another file's own, and `postgresql` is no copy of `postgres`.
+fn without_whole_values(vault: &dyn Vault, text: &str) -> Option<String> {
+    replaced(text, |rest| {
+        let ends_word = |length: &usize| !rest.get(*length).is_some_and(u8::is_ascii_alphabetic);
+        vault.sealed_parts().whole_at(rest).filter(ends_word)
+    })
+}
+
+/// `None` if `length_at` finds nothing.
+fn replaced(text: &str, length_at: impl Fn(&[u8]) -> Option<usize>) -> Option<String> {
+    let (mut kept, mut copied) = (String::new(), 0);
+    for (at, _) in text.char_indices().take_while(|(at, _)| at + TELLTALE_LENGTH <= text.len()) {
+        let Some(length) = length_at(&text.as_bytes()[at..]) else { continue };
+        // Quotes that overlap go as one.
+        if at >= copied {
+            kept.extend([&text[copied..at], REPLACEMENT]);
+        }
+        copied = copied.max(at + length);
+    }
+    (copied > 0).then(|| kept + &text[copied..])
+}
+
+/// Only the messages in its status. For what a composer reads, since a Secret may hold a version or a name.
+pub fn mask_messages(vault: &dyn Vault, object: &mut Value) {
     if let Some(status) = object.get_mut("status") {
-        mask_below(vault, "", status);
+        QuoteMasker { vault, originals: &[], has_masked: false }.mask("", status, false);
     }
 }
 
-fn mask_below(vault: &dyn Vault, key: &str, value: &mut Value) {
-    match value {
-        // We wrote it, and would write it again if it looked changed.
-        Value::Object(members) if members.get("type").is_some_and(|name| name == CONDITION_TYPE) => {}
-        Value::Object(members) => members.iter_mut().for_each(|(key, member)| mask_below(vault, key, member)),
-        Value::Array(items) => items.iter_mut().for_each(|item| mask_below(vault, key, item)),
-        Value::String(text) if text.len() >= TELLTALE_LENGTH && is_message(key, text) => {
-            vault.sealed_parts().quotable.remove_from(text);
+pub fn mask_status(vault: &dyn Vault, object: &mut Value) {
+    if let Some(status) = object.get_mut("status") {
+        QuoteMasker { vault, originals: &[], has_masked: false }.mask("", status, true);
+    }
+}
+
+/// All of an object that we never write. What the `originals` that it was made from have in the clear stays, so that
+/// it can be compared with them.
+pub fn mask_quotes(vault: &dyn Vault, object: &mut Value, originals: &[&Document]) {
+    let mut masker = QuoteMasker { vault, originals, has_masked: false };
+    masker.mask("", object, true);
+    if masker.has_masked {
+        ownership::drop_unmatched(object);
+    }
+}
+
+/// The annotations that others have added to a managed object, such as a recorded command line. They outlast a
+/// rotation.
+pub fn mask_foreign_annotations(vault: &dyn Vault, object: &mut Value, manifests: &[&Document]) {
+    let annotations = object.pointer_mut("/metadata/annotations").and_then(Value::as_object_mut);
+    for (key, value) in annotations.into_iter().flatten().filter(|(key, _)| !is_ours(key)) {
+        if !has_text(manifests, key)
+            && !is_token(value)
+            && value.as_str().is_some_and(|text| without_whole_values(vault, text).is_some())
+        {
+            *value = vault.token(value).into();
         }
-        _ => {}
+    }
+}
+
+fn is_ours(key: &str) -> bool {
+    key.split_once('/').is_some_and(|(group, _)| group == OUR_GROUP)
+}
+
+fn has_text(documents: &[&Document], text: &str) -> bool {
+    let quoted = Value::from(text).to_string();
+    documents.iter().any(|document| document.text().contains(&quoted))
+}
+
+struct QuoteMasker<'a> {
+    vault: &'a dyn Vault,
+    originals: &'a [&'a Document],
+    has_masked: bool,
+}
+
+impl QuoteMasker<'_> {
+    /// Where it `is_data`, more than messages is searched.
+    fn mask(&mut self, key: &str, value: &mut Value, is_data: bool) {
+        match value {
+            _ if is_token(value) => {}
+            // We wrote it, and would write it again if it looked changed.
+            Value::Object(members) if members.get("type").is_some_and(|name| name == CONDITION_TYPE) => {}
+            Value::Object(members) => {
+                for (name, member) in members.iter_mut().filter(|(name, _)| !is_ours(name)) {
+                    let is_free = has_free_keys(key) && member.is_string();
+                    self.mask(name, member, is_data && (is_free || !is_descriptive(name, member)));
+                }
+            }
+            Value::Array(items) => items.iter_mut().for_each(|item| self.mask(key, item, is_data)),
+            Value::String(text) if is_message(key, text) => remove_quotes(self.vault, text),
+            Value::String(text) if is_data => {
+                if let Some(masked) = without_whole_values(self.vault, text)
+                    && !has_text(self.originals, text)
+                {
+                    (*text, self.has_masked) = (masked, true);
+                }
+            }
+            _ => {}
+        }
     }
 }
 
 fn is_message(key: &str, text: &str) -> bool {
     let key = key.to_ascii_lowercase();
     let ends_with = |ending: &&str| key.trim_end_matches('s').ends_with(ending);
-    ["message", "error", "failure", "warning", "detail"].iter().any(ends_with)
+    ["message", "note", "error", "failure", "warning", "detail"].iter().any(ends_with)
         || (ends_with(&"reason") && text.contains(' '))
 }
 
@@ -94,15 +135,19 @@ mod tests {
     use crate::secrets::plain_vault::PlainVault;
     use crate::secrets::seal_desired;
 
-    fn masked(values: &[&str], status: Value) -> Value {
+    fn vault_with(values: &[&str]) -> PlainVault {
         let mut vault = PlainVault::default();
         for value in values {
             vault.seal(&BASE64_STANDARD.encode(value).into()).unwrap();
         }
         let mut guessed = json!({"data": {"password": "postgres"}});
         seal_desired(&mut vault, &ResourceId::new("t", "", "ConfigMap", "n", "n"), &mut guessed).unwrap();
+        vault
+    }
+
+    fn masked(values: &[&str], status: Value) -> Value {
         let mut object = json!({"status": status});
-        mask_quotes(&vault, &mut object);
+        mask_status(&vault_with(values), &mut object);
         object["status"].take()
     }
 
@@ -118,6 +163,23 @@ mod tests {
             };
             assert_eq!(masked(&values, status(quote)), status(REPLACEMENT));
         }
+    }
+
+    #[test]
+    fn a_whole_value_goes_from_any_text_that_is_data() {
+        let vault = vault_with(&["correct-horse", "postgres", "enabled: true\nport: 5432\n"]);
+        let object = |value: &str| {
+            json!({
+                "metadata": {"name": "postgres", "labels": {"app": "postgres"}, "annotations": {"name": value}},
+                "spec": {"image": "postgres:16", "args": [format!("-p{value}"), "/var/lib/postgresql", "--user=postgres"]},
+                "data": {"settings": "enabled: true\nport: 80\n"},
+                "status": {"url": format!("db://{value}@host")},
+                "note": format!("tried {value}"),
+            })
+        };
+        let mut recorded = object("correct-horse");
+        mask_quotes(&vault, &mut recorded, &[&Document::new(&json!({"args": ["--user=postgres"]}))]);
+        assert_eq!(recorded, object(REPLACEMENT));
     }
 
     #[test]

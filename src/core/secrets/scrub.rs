@@ -23,20 +23,33 @@ fn collect(secret: &Value, found: &mut Vec<String>) {
         Value::Object(members) => members.values().for_each(|member| collect(member, found)),
         Value::Array(items) => items.iter().for_each(|item| collect(item, found)),
         Value::String(text) => {
-            found.push(BASE64_STANDARD.encode(text));
-            let decoded = BASE64_STANDARD.decode(text).ok().and_then(|bytes| String::from_utf8(bytes).ok());
-            for text in decoded.iter().chain([text]) {
-                let json = Value::from(text.as_str()).to_string();
-                let escaped = &json[1..json.len() - 1];
-                let escaped_by_go =
-                    escaped.replace('<', "\\u003c").replace('>', "\\u003e").replace('&', "\\u0026");
-                found.extend([escaped.into(), escaped_by_go]);
+            found.extend(whole_spellings(text));
+            for text in plain_texts(text) {
                 found.extend(text.lines().map(|line| line.trim().to_owned()));
             }
         }
         Value::Number(number) => found.push(number.to_string()),
         Value::Bool(_) | Value::Null => {}
     }
+}
+
+/// The text, after what it says if it is base64.
+pub(super) fn plain_texts(text: &str) -> impl Iterator<Item = String> {
+    let decoded = BASE64_STANDARD.decode(text).ok().and_then(|bytes| String::from_utf8(bytes).ok());
+    decoded.into_iter().chain([text.to_owned()])
+}
+
+/// In base64, and escaped as in JSON.
+pub(super) fn whole_spellings(text: &str) -> Vec<String> {
+    let mut found = vec![BASE64_STANDARD.encode(text)];
+    for text in plain_texts(text) {
+        let json = Value::from(text).to_string();
+        let escaped = &json[1..json.len() - 1];
+        let escaped_by_go = escaped.replace('<', "\\u003c").replace('>', "\\u003e").replace('&', "\\u0026");
+        found.extend([escaped.into(), escaped_by_go]);
+    }
+    found.dedup();
+    found
 }
 
 /// `message` is about a resource that has secrets. It may also quote live values that we have never seen.

@@ -113,6 +113,7 @@ impl Commands {
         mode: &Mode,
     ) -> Result<Accepted> {
         self.refuse_backup()?;
+        ledger.unlock_vault()?;
         let is_inert = self.needs_activation;
         let mut accepted = match request {
             CommandRequest::Activate(_) if !is_inert => {

@@ -3,8 +3,8 @@
 use jiff::Timestamp;
 use serde_json::Value;
 use wherefore_core::compose::declared_composers;
-use wherefore_core::recording;
 use wherefore_core::state::{Resource, State};
+use wherefore_core::{recording, secrets};
 use wherefore_model::provider::{Listing, ObservedState, WriteResult};
 use wherefore_model::{Document, EventKind, Gap, NewEvent, Outcome, ResourceId, object};
 
@@ -29,6 +29,13 @@ impl Observer {
         result: &mut WriteResult,
         arrived: Timestamp,
     ) -> NewEvent {
+        // A webhook may quote the Secret of another resource, or a value that this one no longer has.
+        if let Outcome::Failed(error) = &mut result.outcome
+            && !ledger.state().is_aws(&id.target)
+        {
+            secrets::remove_quotes(ledger.vault(), &mut error.message);
+        }
+        result.warnings.iter_mut().for_each(|warning| secrets::remove_quotes(ledger.vault(), warning));
         let mut event = NewEvent::about(id, EventKind::Finished(result.outcome.clone()));
         if result.outcome == Outcome::Cancelled {
             return event;

@@ -4,6 +4,7 @@ use std::collections::{BTreeSet, VecDeque};
 use std::time::{Duration, Instant};
 
 use serde_json::Value;
+use wherefore_core::recording::may_quote_others;
 use wherefore_core::state::{Resource, State};
 use wherefore_model::object::{self, group_of, items, text};
 use wherefore_model::ownership::Managers;
@@ -43,10 +44,11 @@ impl ObservedKinds {
     pub fn must_wait(&self, observation: &Observation) -> bool {
         let is_owned =
             matches!(&observation.found, ObservedState::Object(object) if controller_of(object).is_some());
+        let follows_another = is_owned || may_quote_others(&observation.object);
         let is_next_in_line =
             || self.delayed.iter().any(|(_, earlier)| earlier.observation.object == observation.object);
         self.collection_of(&observation.object).is_some()
-            && (is_owned && observation.listing.is_none() || is_next_in_line())
+            && (follows_another && observation.listing.is_none() || is_next_in_line())
     }
 
     pub fn delay(&mut self, arrival: Arrival, now: Instant) {

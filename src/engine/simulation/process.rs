@@ -107,6 +107,7 @@ impl SimHost {
             seq <= history.compaction_point().map_or(0, |compaction_point| compaction_point.through);
         let is_kept = is_archived || history.hashed_event(seq).is_ok_and(|(_, found)| found == hash);
         assert!(is_kept, "event {seq} was acknowledged, and is lost");
+        storage.vault.unlock().unwrap();
         for (id, _, desired) in state.all_managed().filter(|(id, ..)| id.kind == "Secret") {
             let unsealed = secrets::unseal(&*storage.vault, &mut desired.document.value(), &desired.document);
             assert!(unsealed.is_some(), "the value of {id} was acknowledged, and is lost");
@@ -132,8 +133,14 @@ impl SimHost {
         let compacted = compactor.prepare(last).and_then(|start| {
             let (reply, mut answer) = oneshot::channel();
             self.step_with(Message::Compact(start, USER, reply));
-            match answer.try_recv() {
-                Ok(event) if self.process.is_some() => compactor.end(Some(event?)).map(drop),
+            match (answer.try_recv(), &mut self.process) {
+                (Ok(event), Some(process)) => {
+                    let (event, unneeded) = (event?, compactor.unneeded_secrets()?);
+                    if !unneeded.tokens.is_empty() {
+                        process.engine.ledger().remove_secrets(unneeded)?;
+                    }
+                    compactor.end(Some(event)).map(drop)
+                }
                 _ => Ok(()),
             }
         });

@@ -1,26 +1,24 @@
 //! `backup` and `restore`. A backup is a state folder that has no index and needs activation, so both are the same
 //! checked copy.
 
-use std::collections::BTreeMap;
+mod secrets;
+
 use std::fs::{self, Permissions};
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
 use schemars::JsonSchema;
 use serde::Serialize;
-use serde_json::Value;
-use wherefore_model::{CompactionPoint, Context, Digest, Error, Head, Result};
+use wherefore_model::{CompactionPoint, Context, Error, Head, Result};
 
+use self::secrets::SecretFiles;
 use super::import::fill;
 use super::{HistorySource, instead_of_salvage, journal_in};
-use crate::files::{self, Access};
 use crate::snapshot::Snapshot;
+use crate::{check_key, files};
 
-const SECRETS: [&str; 2] = ["key", "sealed"];
-/// The digest of each of those, which no chain covers.
+/// The digest of each file of the secrets, which no chain covers.
 pub(crate) const MANIFEST: &str = "backup.json";
-
-type Secrets = BTreeMap<String, Vec<u8>>;
 
 #[derive(Serialize, JsonSchema)]
 pub struct Copied {
@@ -39,6 +37,7 @@ pub(crate) fn is_backup(folder: &Path) -> bool {
 pub fn backup(state: &Path, to: &Path) -> Result<Copied> {
     let task = format!("back up into {}", to.display());
     let _lock = HistorySource::Journal(state).journal_lock()?;
+    check_key(state)?;
     let nearest =
         std::path::absolute(to).cannot(&task)?.ancestors().find_map(|folder| folder.canonicalize().ok());
     if nearest.zip(state.canonicalize().ok()).is_some_and(|(nearest, state)| nearest.starts_with(state)) {
@@ -51,9 +50,8 @@ pub fn backup(state: &Path, to: &Path) -> Result<Copied> {
     }
     copy(state, to, || {
         // After the journal: a value is sealed before its event is written, so none that it names is missed.
-        let secrets = read_secrets(state)?;
-        write_secrets(to, &secrets)?;
-        files::write_durably(&to.join(MANIFEST), manifest(&secrets).as_bytes()).cannot(&task)
+        let manifest = secrets::back_up(state, to)?.manifest();
+        files::write_durably(&to.join(MANIFEST), manifest.as_bytes()).cannot(&task)
     })
 }
 
@@ -65,24 +63,12 @@ pub fn restore(from: &Path, state: &Path) -> Result<Copied> {
     }
     let listed =
         fs::read(from.join(MANIFEST)).cannot(format_args!("read {}", from.join(MANIFEST).display()))?;
-    // A query of a backup that had no secrets has since made a key there.
-    let (mut secrets, names) =
-        (read_secrets(from)?, serde_json::from_slice::<Value>(&listed).unwrap_or_default());
-    secrets.retain(|name, _| names["secrets"].get(name).is_some());
-    if listed != manifest(&secrets).as_bytes() {
-        return Err(Error::failed(format!(
-            "the secrets in {} are not as they were backed up",
-            from.display()
-        ))
-        .hint("use another backup; or export this one, import that, and apply the secrets again"));
-    }
-    // The backup's own are from a restore that was cut off.
-    let found = read_secrets(state)?.remove("sealed").filter(|sealed| !sealed.is_empty());
-    if found.is_some_and(|sealed| Some(&sealed) != secrets.get("sealed")) {
+    let secrets = SecretFiles::as_listed(from, &listed)?;
+    if secrets.would_replace_values_in(state)? {
         return Err(Error::input(format!("{} has secrets of its own", state.display()))
             .hint("pass --state with an empty folder"));
     }
-    copy(from, state, || write_secrets(state, &secrets)).map_err(|error| {
+    copy(from, state, || secrets.copy(from, state)).map_err(|error| {
         let advice = format!(
             "use another backup, or save its sound part with: wherefore export --salvage --state {}",
             from.display()
@@ -106,28 +92,4 @@ fn copy(from: &Path, to: &Path, add_secrets: impl FnOnce() -> Result<()>) -> Res
         head,
         compacted: Snapshot::open(&journal_in(to))?.map(|snapshot| snapshot.header.compaction_point()),
     })
-}
-
-fn read_secrets(folder: &Path) -> Result<Secrets> {
-    let paths = SECRETS.map(|name| (name, folder.join("secrets").join(name)));
-    // A history that was imported, and never opened, has none.
-    (paths.into_iter().filter(|(_, path)| path.try_exists().unwrap_or(true)))
-        .map(|(name, path)| {
-            Ok((name.into(), fs::read(&path).cannot_access(format_args!("read {}", path.display()))?))
-        })
-        .collect()
-}
-
-fn write_secrets(folder: &Path, secrets: &Secrets) -> Result<()> {
-    let folder = folder.join("secrets");
-    files::create_private_folder(&folder)
-        .and_then(|()| {
-            secrets.iter().try_for_each(|(name, bytes)| files::write_durably(&folder.join(name), bytes))
-        })
-        .cannot(format_args!("write to {}", folder.display()))
-}
-
-fn manifest(secrets: &Secrets) -> String {
-    let digests = BTreeMap::from_iter(secrets.iter().map(|(name, bytes)| (name, Digest::of(bytes))));
-    format!("{}\n", serde_json::json!({"secrets": digests}))
 }

@@ -1,4 +1,4 @@
-//! Checking, moving, compacting and redacting whole histories. None of it contacts a target or opens a secret.
+//! Checking, moving, compacting and redacting whole histories. None of it contacts a target.
 
 pub mod backup;
 pub mod compact;

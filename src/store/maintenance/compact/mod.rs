@@ -7,10 +7,11 @@ mod field_origins;
 mod retention;
 #[cfg(test)]
 mod tests;
+mod unneeded_secrets;
 
 use std::path::{Path, PathBuf};
 
-use wherefore_core::storage::{Compactor, Start};
+use wherefore_core::storage::{Compactor, Start, UnneededSecrets};
 use wherefore_model::request::Compaction;
 use wherefore_model::{Digest, Head, Result, Seq};
 
@@ -84,6 +85,10 @@ impl Compactor for JournalCompactor {
         build_next_index(&self.folder, start, kept.into_iter().map(event), state, head.seq).map(|()| start)
     }
 
+    fn unneeded_secrets(&self) -> Result<UnneededSecrets> {
+        unneeded_secrets::find(&self.folder)
+    }
+
     fn end(self: Box<Self>, event: Option<Seq>) -> Result<Compaction> {
         let (journal, archive) = (journal_in(&self.folder), archive_in(&self.folder));
         clean_up(&self.journal_lock, &self.folder)?;
@@ -91,6 +96,12 @@ impl Compactor for JournalCompactor {
         reserve::refill(&self.folder);
         let header = Snapshot::open(&journal)?.map(|snapshot| snapshot.header);
         let kept = header.as_ref().map_or(0, |header| header.kept.len());
-        Ok(Compaction { event, compacted: header.map(|header| header.compaction_point()), kept, archive })
+        Ok(Compaction {
+            event,
+            compacted: header.map(|header| header.compaction_point()),
+            kept,
+            archive,
+            removed_secrets: 0,
+        })
     }
 }

@@ -140,7 +140,8 @@ fn a_backup_is_restored_after_a_query_of_it_and_after_a_kill() {
     let ((original, last), place) = (recorded("failed-stack"), TempDir::new().unwrap());
     let [queried, sealed, first, second] = ["a", "b", "c", "d"].map(|name| place.path().join(name));
     backup(original.path(), &queried).unwrap();
-    crate::FileVault::open(&queried.join("secrets")).unwrap();
+    // An earlier release made a key wherever it was asked anything.
+    fs::write(queried.join("secrets/key"), [7; 32]).unwrap();
     fs::create_dir(&first).unwrap();
     assert_eq!(restore(&queried, &first).unwrap().head.seq, last);
 
