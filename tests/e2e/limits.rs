@@ -86,9 +86,10 @@ fn large_events_come_in_small_pages_and_commands_still_show_them_all() {
     let project = Project::without_cluster();
     let _daemon = project.daemon();
     project.apply(&[config_map("small", "red")], "--target dir:out").exits(0);
-    // An edit is shown with both values, so the last has a page to itself.
-    for (letter, length) in [("a", 600_000), ("b", 600_000), ("c", 2_200_000), ("d", 2_200_000)] {
-        project.apply(&[config_map("large", &letter.repeat(length))], "--target dir:out").exits(0);
+    // Each character takes six bytes as JSON. An edit is shown with both values, so the last has a page to itself.
+    for (escape, length) in [(r"\x01", 100_000), (r"\x02", 360_000), (r"\x03", 360_000)] {
+        let text = format!("\"{}\"", escape.repeat(length));
+        project.apply(&[config_map("large", &text)], "--target dir:out").exits(0);
     }
     let (mut after, mut paged) = (json!(0), Vec::new());
     loop {
@@ -102,6 +103,7 @@ fn large_events_come_in_small_pages_and_commands_still_show_them_all() {
         after = page["next"].clone();
     }
     let events = project.events();
+    assert!(events.iter().any(|event| event.to_string().len() > 4 << 20));
     assert_eq!(paged, Vec::from_iter(1..=events.len() as u64));
 
     let last = events.iter().rfind(|event| event["type"] == "finished").unwrap();
