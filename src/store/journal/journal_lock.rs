@@ -1,7 +1,8 @@
 //! The lock that keeps the journal's files from moving under a reader, and the moves that are made under it.
 
 use std::fs::{self, File, TryLockError};
-use std::io::ErrorKind;
+use std::io::{self, ErrorKind};
+use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 use std::time::Duration;
 
@@ -12,12 +13,13 @@ use super::start::SNAPSHOT_PREFIX;
 use super::{TORN_PREFIX, foreign_archive};
 use crate::files::{self, Access, remove_folder};
 use crate::journal::start;
+use crate::lock::displaced;
 
 const LOCK_PAUSE: Duration = Duration::from_millis(50);
 const LOCK_ATTEMPTS: u32 = 1_200;
 
 /// Readers take no part in the state folder's lock. Appending needs neither kind of this one.
-pub struct JournalLock(#[expect(dead_code, reason = "the lock ends when the file is closed")] File);
+pub struct JournalLock(File);
 
 impl JournalLock {
     pub fn for_reading(folder: &Path) -> Result<Self> {
@@ -42,6 +44,15 @@ impl JournalLock {
 
     pub fn is_rewriting(folder: &Path) -> bool {
         File::open(folder).is_ok_and(|file| matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock)))
+    }
+
+    /// Fails if another folder has taken the place of the one that is locked.
+    pub fn check_held(&self, folder: &Path) -> Result<()> {
+        let identity = |found: io::Result<fs::Metadata>| found.ok().map(|found| (found.dev(), found.ino()));
+        match identity(self.0.metadata()) == identity(fs::metadata(folder)) {
+            true => Ok(()),
+            false => Err(displaced(folder)),
+        }
     }
 
     /// Only what is before the start is ever moved to the archive.

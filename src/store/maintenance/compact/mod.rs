@@ -69,6 +69,7 @@ impl Compactor for JournalCompactor {
         let is_lost = |seq| earlier.as_ref().is_some_and(|earlier| earlier.lacks(seq));
         let (kept, after_gaps) = retention.choose(&state, is_lost, event)?;
 
+        self.journal_lock.check_held(&journal)?;
         reserve::release(&self.folder);
         let mut parts = BulkWriter::of_snapshot(&journal)?;
         let header = SnapshotHeader::new(header.as_deref(), after, &state, kept.clone(), after_gaps);

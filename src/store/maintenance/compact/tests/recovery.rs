@@ -164,3 +164,13 @@ fn an_export_that_nobody_reads_stops_reading() {
     plant(folder.path(), "journal/head");
     export::write(HistorySource::Journal(folder.path()), false, |_| false).unwrap();
 }
+
+#[test]
+fn a_compaction_leaves_a_folder_alone_that_has_taken_the_place_of_its_own() {
+    let ((folder, last), (other, _)) = (recorded("failed-stack"), recorded("failed-stack"));
+    let compactor = JournalCompactor::begin(folder.path()).unwrap();
+    fs::remove_dir_all(folder.path()).and_then(|()| fs::rename(other.path(), folder.path())).unwrap();
+    let building = plant(folder.path(), "index.new/db");
+    assert!(crate::is_displaced(&compactor.prepare(last).unwrap_err()));
+    assert!(Box::new(compactor).end(None).is_err() && building.exists());
+}
