@@ -1,5 +1,5 @@
 //! sled, on a thread that can be left behind. After a failed write, any call to it may wait for ever, and so may
-//! closing it. On some damage it panics.
+//! closing it. It waits with a lock that every sled in the process shares. On some damage it panics.
 
 use std::fs::File;
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -21,17 +21,18 @@ const POLLS_FOR_A_CALL: u32 = 200;
 const POLLS_TO_OPEN: u32 = 600;
 const LONGEST_CLOSE: Duration = Duration::from_secs(2);
 
-type Job = Box<dyn FnOnce(&sled::Db) + Send>;
+type Job = Box<dyn FnOnce() + Send>;
 
 pub struct SledThread {
-    /// `None` ends the thread.
-    jobs: Sender<Option<Job>>,
+    jobs: Sender<Job>,
+    /// `None` while it is opened, and once it is handed over to be closed.
+    db: Option<Arc<sled::Db>>,
     /// Disconnected once sled is closed.
     closed: Mutex<Receiver<()>>,
     /// Has the error of a write in the background, of which sled does not always tell those who wait.
     config: sled::Config,
     folder: Arc<File>,
-    has_failed: AtomicBool,
+    has_failed: Arc<AtomicBool>,
 }
 
 impl SledThread {
@@ -45,23 +46,20 @@ impl SledThread {
             .path(files::path_of(&folder))
             .cache_capacity(CACHE_BYTES)
             .flush_every_ms(None);
-        let ((jobs, queue), (report, opened), (running, closed)) =
-            (mpsc::channel::<Option<Job>>(), mpsc::channel(), mpsc::channel());
-        let held = (folder.clone(), running);
-        let sled =
-            Self { jobs, closed: closed.into(), config: config.clone(), folder, has_failed: false.into() };
+        let ((jobs, queue), (running, closed)) = (mpsc::channel::<Job>(), mpsc::channel());
         let serve = move || {
-            let _held = held;
-            match config.open() {
-                Ok(db) => {
-                    let _ = report.send(Ok(()));
-                    queue.into_iter().map_while(|job| job).for_each(|job| job(&db));
-                }
-                Err(cause) => drop(report.send(Err(cause))),
-            }
+            let _running = running;
+            queue.into_iter().for_each(|job| drop(catch_unwind(AssertUnwindSafe(job))));
         };
         std::thread::Builder::new().name("index".into()).spawn(serve).cannot(&task)?;
-        sled.wait(&opened, POLLS_TO_OPEN).cannot(&task)?;
+        let (closed, held) = (Mutex::new(closed), folder.clone());
+        let mut sled =
+            Self { jobs, db: None, closed, config: config.clone(), folder, has_failed: Arc::default() };
+        let open = move || {
+            let _held = held;
+            config.open()
+        };
+        sled.db = Some(Arc::new(sled.call(open, POLLS_TO_OPEN).cannot(&task)?));
         ownership::secure_contents(&sled.folder);
         Ok(sled)
     }
@@ -76,13 +74,9 @@ impl SledThread {
         verb: &str,
         work: impl FnOnce(&sled::Db) -> sled::Result<T> + Send + 'static,
     ) -> Result<T> {
-        let (reply, answer) = mpsc::channel();
-        let job = move |db: &sled::Db| drop(catch_unwind(AssertUnwindSafe(|| reply.send(work(db)))));
-        let outcome = if self.has_failed() {
-            Err("it has failed before".into())
-        } else {
-            let _ = self.jobs.send(Some(Box::new(job)));
-            self.wait(&answer, POLLS_FOR_A_CALL)
+        let outcome = match self.db.clone().filter(|_| !self.has_failed()) {
+            Some(db) => self.call(move || work(&db), POLLS_FOR_A_CALL),
+            None => Err("it has failed before".into()),
         };
         outcome.cannot(format_args!("{verb} the index"))
     }
@@ -91,7 +85,19 @@ impl SledThread {
         self.run("write", |db| db.flush().map(drop)).inspect(|()| ownership::secure_contents(&self.folder))
     }
 
-    fn wait<T>(&self, answer: &Receiver<sled::Result<T>>, polls: u32) -> std::result::Result<T, String> {
+    fn call<T: Send + 'static>(
+        &self,
+        work: impl FnOnce() -> sled::Result<T> + Send + 'static,
+        polls: u32,
+    ) -> std::result::Result<T, String> {
+        let ((reply, answer), has_failed) = (mpsc::channel(), self.has_failed.clone());
+        // The flag is set here too, before a call that is queued behind this one can start.
+        let job = move || {
+            if !has_failed.load(Ordering::Relaxed) {
+                drop(reply.send(work().inspect_err(|_| has_failed.store(true, Ordering::Relaxed))));
+            }
+        };
+        let _ = self.jobs.send(Box::new(job));
         let poll = |_| match answer.recv_timeout(POLL) {
             Ok(outcome) => Some(outcome.map_err(|cause| cause.to_string())),
             Err(RecvTimeoutError::Disconnected) => Some(Err("it is damaged".into())),
@@ -108,9 +114,21 @@ impl SledThread {
 impl Drop for SledThread {
     /// The next to open the folder needs sled's lock on it, or else rebuilds the index.
     fn drop(&mut self) {
-        let _ = self.jobs.send(None);
+        let Some(db) = self.db.take() else { return };
+        let open = (db, self.folder.clone());
         if !self.has_failed() {
+            let _ = self.jobs.send(Box::new(move || drop(open)));
+            // The thread ends with its queue.
+            self.jobs = mpsc::channel().0;
             let _ = lock(&self.closed).recv_timeout(LONGEST_CLOSE);
+        } else if self.config.global_error().is_err() {
+            // sled knows of this failure, and so does not wait. A flush wakes a call that missed the news.
+            let _ = std::thread::Builder::new().spawn(move || {
+                let open = open;
+                drop(open.0.flush());
+            });
+        } else {
+            std::mem::forget(open);
         }
         ownership::secure_contents(&self.folder);
     }
@@ -131,6 +149,12 @@ mod tests {
         fs::remove_dir(folder.path().join("blobs")).unwrap();
         assert!(sled.run("write", |db| db.insert("large", &BLOB[..])).is_err());
         assert_eq!(sled.flush().unwrap_err().message, "cannot write the index: it has failed before");
+        drop(sled);
+        let other = tempfile::tempdir().unwrap();
+        SledThread::open(other.path())
+            .unwrap()
+            .run("write", |db| db.apply_batch(Default::default()))
+            .unwrap();
     }
 
     #[test]
