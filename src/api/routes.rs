@@ -152,10 +152,14 @@ async fn answer<T: Serialize + Send + 'static>(
     query: impl Fn(View, &Selection) -> Result<T> + Send + Sync + 'static,
 ) -> Handled<(HeaderMap, Json<T>)> {
     let with_warnings = move |view: View| {
-        let answer = query(view, &selection)?;
-        let warnings =
-            [Resolver::new(view.state, &selection).warning(), query::redacted::warning(view, &selection)?];
-        Ok((answer, warnings))
+        view.recalling(&selection, |view| {
+            let answer = query(view, &selection)?;
+            let warnings = [
+                Resolver::new(view.state, &selection).warning(),
+                query::redacted::warning(view, &selection)?,
+            ];
+            Ok((answer, warnings))
+        })
     };
     let (answer, warnings) = engine.read(move |view| view.at(at, &with_warnings)).await?;
     Ok((warning::headers(warnings.into_iter().flatten()), Json(answer)))

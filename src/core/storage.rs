@@ -10,7 +10,7 @@ use wherefore_model::request::Compaction;
 use wherefore_model::{CompactionPoint, Digest, Event, EventKind, Head, Outcome, ResourceId, Result, Seq};
 
 use crate::secrets::SealedParts;
-use crate::state::State;
+use crate::state::{Resource, State};
 
 /// All that one writer keeps.
 pub struct Storage {
@@ -47,6 +47,14 @@ pub trait Log: Send {
     fn close(self: Box<Self>, state: &State);
 }
 
+/// The parts of an id that can be listed, each with how many parts lead up to it.
+#[derive(Clone, Copy)]
+pub enum IdPart {
+    Kind = 3,
+    Namespace = 4,
+    Name = 5,
+}
+
 /// The committed events up to one head, to be read on any thread.
 pub trait History: Send + Sync {
     fn head(&self) -> Head;
@@ -68,6 +76,18 @@ pub trait History: Send + Sync {
     /// The events about a resource, in order.
     fn events_of(&self, id: &ResourceId) -> Result<Vec<Seq>>;
 
+    /// Visits the first id with events for each value of the `distinct` part, those that are gone included.
+    /// `within` has the parts that they start with: target, group, kind and namespace.
+    fn visit_ids(
+        &self,
+        within: &[&str],
+        distinct: IdPart,
+        visit: &mut dyn FnMut(ResourceId) -> Result<()>,
+    ) -> Result<()>;
+
+    /// The resource as it was at the compaction point, unless it left with that compaction.
+    fn compacted_resource(&self, id: &ResourceId) -> Result<Option<Resource>>;
+
     /// The events that name this one as a cause, in order.
     fn effects(&self, cause: Seq) -> Result<Vec<Seq>>;
 
@@ -80,9 +100,21 @@ pub trait History: Send + Sync {
     /// Whether a read met damage that the log repairs before it hands out its next history.
     fn needs_repair(&self) -> bool;
 
+    /// As `visit_ids`, in a list.
+    fn known_ids(&self, within: &[&str], distinct: IdPart) -> Result<Vec<ResourceId>> {
+        let mut ids = Vec::new();
+        self.visit_ids(within, distinct, &mut |id| {
+            ids.push(id);
+            Ok(())
+        })?;
+        Ok(ids)
+    }
+
     /// The event whose document this one replaces.
     fn previous(&self, event: &Event) -> Result<Option<Event>> {
-        event.previous.map(|seq| self.event(seq)).transpose()
+        // A name may have come back while a compaction was dropping its absence.
+        let is_later = self.compaction_point().is_some_and(|point| point.through < event.seq);
+        event.previous.filter(|seq| !(is_later && self.lacks(*seq))).map(|seq| self.event(seq)).transpose()
     }
 }
 

@@ -20,9 +20,9 @@ use wherefore_model::{
     ActionKind, Actor, Class, Command, Context, Error, Health, Location, Moment, Reason, Result, Seq,
 };
 use wherefore_query::deleted::DeletedObject;
-use wherefore_query::{View, activation, moment, redacted};
+use wherefore_query::{Recalled, View, activation, moment, redacted};
 
-use crate::commands::{CommandRequest, EarlierState, release_of};
+use crate::commands::{CommandRequest, EarlierState, Mentioned, release_of};
 use crate::engine::Engine;
 use crate::hand_back::hand_back;
 use crate::host::TokioHost;
@@ -218,7 +218,8 @@ impl Handle {
     pub async fn apply(&self, request: ApplyRequest, actor: Actor) -> Result<Report> {
         returned::record(self, self.find_returned(&request).await?).await?;
         let request = self.find_release(request, &actor).await?;
-        self.submit(self.find_existing(request, &actor).await?, actor).await
+        let recalled = self.recall_for(&request).await?;
+        self.submit(self.find_existing(request, &actor).await?, recalled, actor).await
     }
 
     /// A daemon looks by itself. Without one, a prune is when the set's whole membership is in question.
@@ -253,7 +254,7 @@ impl Handle {
         Ok(request)
     }
 
-    async fn submit(&self, mut request: ApplyRequest, actor: Actor) -> Result<Report> {
+    async fn submit(&self, mut request: ApplyRequest, recalled: Recalled, actor: Actor) -> Result<Report> {
         let given = std::mem::take(&mut request.manifests);
         let filter = Filter::new(&request.options.include, &request.options.exclude)?;
         let CheckedInput { manifests, api_versions } =
@@ -269,19 +270,21 @@ impl Handle {
         for account in &request.accounts {
             served.extend(in_time(&mut request.wait_options, self.connector.kinds(account, None)).await?);
         }
-        self.ask(|reply| Message::Command(CommandRequest::Apply(Box::new(request), served), actor, reply))
-            .await
+        let request = CommandRequest::Apply(Box::new(request), served).recalling(recalled);
+        self.ask(|reply| Message::Command(request, actor, reply)).await
     }
 
     pub async fn plan(&self, request: ApplyRequest, actor: Actor) -> Result<Report> {
         let request = self.find_release(request, &actor).await?;
         let (request, fork) = (self.find_existing(request, &actor).await?, self.fork().await?);
         returned::record(&fork.0, self.find_returned(&request).await?).await?;
-        fork.0.submit(request, actor).await
+        let recalled = self.recall_for(&request).await?;
+        fork.0.submit(request, recalled, actor).await
     }
 
     async fn dry_run(&self, request: ApplyRequest, actor: Actor) -> Result<Report> {
-        self.fork().await?.0.submit(request, actor).await
+        let recalled = self.recall_for(&request).await?;
+        self.fork().await?.0.submit(request, recalled, actor).await
     }
 
     pub async fn rollback(&self, request: RollbackRequest, actor: Actor) -> Result<Report> {
@@ -336,7 +339,20 @@ impl Handle {
         self.run_command(CommandRequest::Observe { location, kinds, namespace }, actor, false).await.map(drop)
     }
 
+    async fn recall_for(&self, request: &ApplyRequest) -> Result<Recalled> {
+        self.recall(Mentioned::by_flag(&request.options.allow_cascade)).await
+    }
+
+    async fn recall(&self, mentioned: Mentioned) -> Result<Recalled> {
+        if mentioned.is_empty() {
+            return Ok(Recalled::new());
+        }
+        self.read(move |view| mentioned.recall(view)).await
+    }
+
     async fn run_command(&self, change: CommandRequest, actor: Actor, dry_run: bool) -> Result<Report> {
+        let recalled = self.recall(Mentioned::by(&change)).await?;
+        let change = change.recalling(recalled);
         let fork = if dry_run { Some(self.fork().await?) } else { None };
         fork.as_ref().map_or(self, |fork| &fork.0).ask(|reply| Message::Command(change, actor, reply)).await
     }

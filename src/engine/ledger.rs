@@ -10,6 +10,7 @@ use wherefore_core::plan::Planner;
 use wherefore_core::state::State;
 use wherefore_core::storage::{BeginCompaction, History, Log, Start, UnneededSecrets, Vault};
 use wherefore_model::{Event, EventKind, Head, NewEvent, ResourceId, Result, Scan, Seq};
+use wherefore_query::Recalled;
 
 use crate::host::Clock;
 use crate::mode::{Focus, Mode};
@@ -67,6 +68,14 @@ impl Ledger {
     /// For sealing the secrets of an input. They become durable with the next commit.
     pub fn planner_and_vault(&mut self) -> (&Planner, &mut dyn Vault) {
         (&self.planner, &mut *self.vault)
+    }
+
+    /// Lets `validate`, which records nothing, see resources that have left the state.
+    pub fn recalling<T>(&mut self, recalled: &Recalled, validate: impl FnOnce(&mut Self) -> T) -> T {
+        let before = self.planner.recall(recalled);
+        let validated = validate(self);
+        self.planner.end_recall(before);
+        validated
     }
 
     pub fn now(&self) -> Timestamp {
@@ -169,6 +178,7 @@ impl Ledger {
                 &mut has_scanned,
             ));
             let mut follow_ups = self.planner.take_retries();
+            follow_ups.extend(self.planner.take_spent_prunes());
             follow_ups.extend(self.planner.next_turn_step(self.clock.now(), &may_decide, &is_current));
             if follow_ups.is_empty() {
                 return;

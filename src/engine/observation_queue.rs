@@ -11,8 +11,9 @@ use wherefore_model::provider::{Observation, ObservationSender, ObservedState};
 use crate::host::Clock;
 use crate::message::Message;
 
-/// Each watch may add one more batch to these.
-const CAPACITY: usize = 4_000;
+/// Each watch may add one more batch to these. A parsed object takes many times the room of a recorded one, so a
+/// listing's next page is read only when the last has been recorded.
+const CAPACITY: usize = 500;
 
 pub struct ObservationQueue {
     inbox: mpsc::Sender<Message>,

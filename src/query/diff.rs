@@ -1,14 +1,20 @@
 //! `diff`: how objects, or their declarations, differ between two points in history.
 
+use std::collections::BTreeSet;
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use wherefore_core::secrets::EarlierDocument;
+use wherefore_core::storage::IdPart;
 use wherefore_model::diff::FieldChange;
 use wherefore_model::{DocumentRole, Error, EventKind, Moment, ResourceId, Result, Selection, Seq, object};
 
 use super::versions::{ResourceHistory, Version, is_first_observation};
 use super::{View, changes};
 use crate::Resolver;
+
+/// Reading this many events is quicker than looking up every resource that there has ever been.
+const FEW_EVENTS: Seq = 20_000;
 
 #[derive(Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Diff {
@@ -60,13 +66,11 @@ pub fn diff(view: View, selection: &Selection, from: Option<Moment>, desired: bo
     let resolver = Resolver::new(view.state, selection);
     resolver.check_target()?;
     let ids = match selection.resource {
-        Some(_) => vec![resolver.resolve()?.0],
-        None => Vec::from_iter(
-            view.state.resources.keys().filter(|id| !id.is_collection() && resolver.covers(id)),
-        ),
+        Some(_) => vec![resolver.resolve()?.0.clone()],
+        None => touched_after(view, &resolver, from)?,
     };
     let mut resources = Vec::new();
-    for id in ids {
+    for id in &ids {
         let history = ResourceHistory::of(view, id)?;
         if !history.has_events_after(from) {
             continue;
@@ -103,6 +107,24 @@ pub fn diff(view: View, selection: &Selection, from: Option<Moment>, desired: bo
         }));
     }
     Ok(Diff { from, to, resources })
+}
+
+/// Those that may have an event after `from`, also if they have since left the state.
+fn touched_after(view: View, resolver: &Resolver, from: Seq) -> Result<Vec<ResourceId>> {
+    let mut ids = BTreeSet::new();
+    if view.state.seq - from <= FEW_EVENTS {
+        for seq in from + 1..=view.state.seq {
+            ids.extend(view.history.event(seq)?.resource);
+        }
+    } else {
+        view.history.visit_ids(&[], IdPart::Name, &mut |id| {
+            if resolver.covers(&id) && ResourceHistory::of(view, &id)?.has_events_after(from) {
+                ids.insert(id);
+            }
+            Ok(())
+        })?;
+    }
+    Ok(ids.into_iter().filter(|id| !id.is_collection() && resolver.covers(id)).collect())
 }
 
 fn was_found(history: &ResourceHistory, until: Seq) -> Result<bool> {

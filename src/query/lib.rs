@@ -15,6 +15,7 @@ pub mod log;
 pub mod moment;
 mod notes;
 mod parts;
+mod recall;
 mod recorded_write;
 pub mod redacted;
 mod remote;
@@ -36,6 +37,7 @@ pub use describe::{command_word, condition_words, eviction_words, gap_words, sum
 pub use hints::returned_hint;
 pub use notes::ignored_delete_policy;
 pub use parts::parts_of;
+pub use recall::Recalled;
 pub use resolver::{Resolver, Targets, answers_to};
 pub use sync_status::SyncStatus;
 pub use trace::{DETAILS, trace};

@@ -10,6 +10,9 @@ use wherefore_model::{Command, Error, KindInfo, Location, ResourceId, Result, Se
 
 pub use self::targets::Targets;
 
+/// How far from what was typed a suggested name may be.
+pub(crate) const MOST_TYPOS: usize = 2;
+
 type Match<'a> = (&'a ResourceId, &'a Resource);
 
 /// A selection, as a question reads it: with any name that a resource has had, and in any target.
@@ -92,6 +95,10 @@ impl<'a, 's> Resolver<'a, 's> {
         }
     }
 
+    pub(crate) fn finds_any(&self, wanted: &NameRef) -> bool {
+        !self.matches(wanted).is_empty()
+    }
+
     fn typed(&self) -> &'s str {
         self.selection.resource.as_deref().unwrap_or_default()
     }
@@ -162,15 +169,19 @@ impl<'a, 's> Resolver<'a, 's> {
             .hint(format!("if you mean that one, with all its copies, write: {argument}")))
     }
 
-    fn not_found(&self, wanted: &NameRef) -> Error {
+    pub(crate) fn not_found(&self, wanted: &NameRef) -> Error {
         let namespace =
             wanted.namespace.as_ref().or(self.selection.namespace.as_ref()).filter(|name| !name.is_empty());
         let namespace = namespace.map(|namespace| format!(" in namespace {namespace}")).unwrap_or_default();
         let error = Error::input(format!("nothing is known of {}{namespace}", self.typed()));
-        let distance = |id: &&ResourceId| {
-            (strsim::levenshtein(&id.name, &wanted.name), !kinds::kind_of(id).answers_to(&wanted.kind))
-        };
-        match self.state.resources.keys().min_by_key(distance).filter(|nearest| distance(nearest).0 <= 2) {
+        let distance = |id: &&ResourceId| distance(id, wanted);
+        match self
+            .state
+            .resources
+            .keys()
+            .min_by_key(distance)
+            .filter(|nearest| distance(nearest).0 <= MOST_TYPOS)
+        {
             Some(nearest) if self.targets.covers(&nearest.target) => {
                 error.hint(format!("did you mean {}?", nearest.as_argument()))
             }
@@ -182,6 +193,11 @@ impl<'a, 's> Resolver<'a, 's> {
             None => error.hint("`wherefore status` lists what is managed"),
         }
     }
+}
+
+/// The typos in the name, and whether the kind is another.
+pub(crate) fn distance(id: &ResourceId, wanted: &NameRef) -> (usize, bool) {
+    (strsim::levenshtein(&id.name, &wanted.name), !kinds::kind_of(id).answers_to(&wanted.kind))
 }
 
 fn prefer<T>(found: &mut Vec<T>, is_better: impl Fn(&T) -> bool) {

@@ -64,6 +64,19 @@ impl<'a> ResourceHistory<'a> {
         self.versions(until, DocumentRole::Live, is_live_version)
     }
 
+    /// The first version of the object that has the name now. An earlier one may have left the state before it.
+    pub fn came_into_view(&self, until: Seq) -> Result<Option<Seq>> {
+        let mut first = None;
+        for version in self.live(until) {
+            let event = version?.event;
+            first = Some(event.seq);
+            if event.previous.is_none() {
+                break;
+            }
+        }
+        Ok(first)
+    }
+
     /// What was declared up to an event, newest first. A withdrawal is a version with no object.
     pub fn declared(&self, until: Seq) -> impl Iterator<Item = Result<Version>> {
         self.versions(until, DocumentRole::Declared, is_declared_version)

@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use wherefore_core::state::State;
-use wherefore_core::storage::{EventList, History};
+use wherefore_core::state::{Resource, State};
+use wherefore_core::storage::{EventList, History, IdPart};
 use wherefore_model::{CompactionPoint, Digest, Error, Event, Head, ResourceId, Result, Seq};
 
 use crate::codec;
@@ -18,9 +18,13 @@ pub struct CommittedHistory {
 }
 
 impl CommittedHistory {
+    fn index(&self) -> Result<&Index> {
+        self.index.as_deref().ok_or_else(|| Error::failed("there is no index"))
+    }
+
     /// The writer goes on adding to the index, so it may know of later events.
     fn look_up(&self, list: impl FnOnce(&Index) -> Result<Vec<Seq>>) -> Result<Vec<Seq>> {
-        let mut events = list(self.index.as_ref().ok_or_else(|| Error::failed("there is no index"))?)?;
+        let mut events = list(self.index()?)?;
         events.truncate(events.partition_point(|seq| *seq <= self.head().seq));
         Ok(events)
     }
@@ -28,13 +32,11 @@ impl CommittedHistory {
     /// The latest sound checkpoint at or before `seq`, or else the state that the journal starts from.
     pub fn checkpoint_before(&self, seq: Seq) -> Result<State> {
         let checkpoint = self.index.as_ref().and_then(|index| {
-            let candidates =
-                index.checkpoints().unwrap_or_default().into_iter().rev().filter(|at| *at <= seq);
-            let mut loaded = candidates.filter_map(|at| index.load_checkpoint(at).ok());
-            loaded.find(|(head, _)| self.journal.contains(*head))
+            let mut candidates = index.checkpoints_until(seq).filter(|one| self.journal.contains(one.head));
+            candidates.find_map(|one| index.load_checkpoint(one).ok())
         });
         match (checkpoint, &self.snapshot) {
-            (Some((_, state)), _) => Ok(state),
+            (Some(state), _) => Ok(state),
             (None, Some(snapshot)) => snapshot.state(),
             (None, None) => Ok(State::default()),
         }
@@ -80,6 +82,19 @@ impl History for CommittedHistory {
 
     fn events_of(&self, id: &ResourceId) -> Result<Vec<Seq>> {
         self.look_up(|index| index.history(id))
+    }
+
+    fn visit_ids(
+        &self,
+        within: &[&str],
+        distinct: IdPart,
+        visit: &mut dyn FnMut(ResourceId) -> Result<()>,
+    ) -> Result<()> {
+        self.index()?.visit_ids(within, distinct, self.head().seq, visit)
+    }
+
+    fn compacted_resource(&self, id: &ResourceId) -> Result<Option<Resource>> {
+        self.snapshot.as_ref().map_or(Ok(None), |snapshot| snapshot.resource(id))
     }
 
     fn effects(&self, cause: Seq) -> Result<Vec<Seq>> {

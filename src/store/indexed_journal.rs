@@ -27,7 +27,9 @@ use crate::lock::{displaced, lock_in};
 use crate::{lost_journal, reserve};
 
 /// The least number of events between two checkpoints that are kept.
-const CHECKPOINT_SPACING: Seq = 20_000;
+const CHECKPOINT_SPACING: Seq = 256;
+/// The most room that checkpoints take for each event.
+const CHECKPOINT_BYTES_PER_EVENT: u64 = 128;
 /// Folding fewer events than this at start-up is quicker than writing a checkpoint at exit.
 const WORTH_A_CHECKPOINT: Seq = 500;
 const CATCH_UP_BATCH: usize = 2_000;
@@ -43,9 +45,10 @@ pub fn index_in(folder: &Path) -> PathBuf {
     folder.join("index")
 }
 
-/// Spacing grows with the state, so that checkpoints cost a constant share of the work per event.
-fn spacing(least: Seq, state: &State) -> Seq {
-    least.max(8 * state.resources.len() as Seq)
+/// Spacing grows with the state and with the `bytes` of its last checkpoint, so that checkpoints cost a constant share
+/// of the work and the room per event.
+fn spacing(least: Seq, state: &State, bytes: u64) -> Seq {
+    least.max(8 * state.present() as Seq).max(bytes / CHECKPOINT_BYTES_PER_EVENT)
 }
 
 pub struct Store {
@@ -59,6 +62,7 @@ pub struct Store {
     /// The state folder's, as it was when the store was opened.
     lock_file: Option<OpenFile>,
     checkpointed: Seq,
+    checkpoint_bytes: u64,
     least_spacing: Seq,
 }
 
@@ -99,6 +103,7 @@ impl Store {
             lock_file: journal.is_writable().then(|| OpenFile::open(&lock_in(folder)).ok()).flatten(),
             journal,
             checkpointed: 0,
+            checkpoint_bytes: 0,
             least_spacing,
         };
         if let Err(error) = store.open_index() {
@@ -138,6 +143,7 @@ impl Store {
             let events: Vec<_> = (first..=last).map(|seq| history.event(seq)).collect::<Result<_>>()?;
             index.add(&events, history.journal.head_at(last)?)?;
         }
+        self.checkpoint_bytes = index.checkpoints_until(Seq::MAX).next().map_or(0, |last| last.bytes);
         self.index = Some(Arc::new(index));
         Ok(())
     }
@@ -155,22 +161,30 @@ impl Store {
     }
 
     fn checkpoint_if_due(&mut self, state: &State) {
-        if state.seq - self.checkpointed >= spacing(self.least_spacing, state) {
+        if state.seq - self.checkpointed >= spacing(self.least_spacing, state, self.checkpoint_bytes) {
             self.checkpoint(state);
         }
     }
 
     pub fn checkpoint(&mut self, state: &State) {
+        if self.is_index_in_memory {
+            return;
+        }
         let saved = self.current_index().and_then(|index| {
             // The last one is kept only if it is a full spacing after the one before.
-            let replacing = match index.checkpoints()?[..] {
-                [.., before, last] => (last - before < spacing(self.least_spacing, state)).then_some(last),
-                [last] => (last < spacing(self.least_spacing, state)).then_some(last),
-                [] => None,
+            let mut latest = index.checkpoints_until(Seq::MAX);
+            let (last, before) = (latest.next(), latest.next());
+            let (since, bytes) = before.map_or((0, 0), |before| (before.head.seq, before.bytes));
+            let replacing =
+                last.filter(|last| last.head.seq - since < spacing(self.least_spacing, state, bytes));
+            let head = match self.head() {
+                head if head.seq == state.seq => head,
+                _ => self.journal.committed().head_at(state.seq)?,
             };
-            index.save_checkpoint(self.journal.committed().head_at(state.seq)?, state, replacing)?;
-            index.flush()
+            let saved = index.save_checkpoint(head, state, replacing)?;
+            index.flush().map(|()| saved)
         });
+        self.checkpoint_bytes = saved.as_ref().map_or(self.checkpoint_bytes, |saved| saved.bytes);
         self.checkpointed = state.seq;
         if let Err(error) = saved {
             tracing::warn!("{error}");
@@ -242,7 +256,8 @@ impl Log for Store {
         let started = self.journal.start_from(start);
         self.snapshot = Snapshot::open(&journal_in(&self.folder))?.map(Arc::new);
         self.take_next_index().or_else(|error| self.rebuild_index(&error))?;
-        self.checkpointed = self.current_index()?.checkpoints()?.pop().unwrap_or(start.after.seq);
+        let last = self.current_index()?.checkpoints_until(Seq::MAX).next();
+        self.checkpointed = last.map_or(start.after.seq, |last| last.head.seq);
         self.checkpoint_if_due(state);
         started
     }

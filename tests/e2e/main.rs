@@ -48,6 +48,7 @@ mod fleet;
 mod folder_accidents;
 mod folder_rights;
 mod gateways;
+mod gone;
 mod guard;
 mod health;
 mod history;

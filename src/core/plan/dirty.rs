@@ -81,7 +81,10 @@ impl Waiters {
             state.managed(waiter).is_some_and(|resource| awaited(waiter, resource).any(|other| other == id))
         });
         let waiters = Vec::from_iter(waiters.iter().cloned());
-        if waiters.is_empty() {
+        // No later event about it would clear away the deletions that waited for it.
+        let is_over = event.kind == EventKind::Skipped(Skip::Gone)
+            && waiters.iter().all(|waiter| state.managed(waiter).and_then(Resource::wanted).is_none());
+        if waiters.is_empty() || is_over {
             self.0.remove(id);
         }
         waiters

@@ -145,14 +145,25 @@ impl Graph {
             .map(|edge| edge.id())
             .collect();
         let changed = !stale.is_empty() || !wanted.is_empty();
+        let mut loosened = vec![from];
         for edge in stale {
+            loosened.extend(self.edges.edge_endpoints(edge).map(|(_, to)| to));
             Arc::make_mut(&mut self.edges).remove_edge(edge);
         }
         for (other, link) in wanted {
             let to = self.node(&other);
             Arc::make_mut(&mut self.edges).add_edge(from, to, link);
         }
+        loosened.into_iter().for_each(|node| self.remove_if_unused(state, node));
         changed
+    }
+
+    fn remove_if_unused(&mut self, state: &State, node: NodeIndex) {
+        let is_unused = self.edges.neighbors_undirected(node).next().is_none()
+            && self.edges.node_weight(node).is_some_and(|id| state.managed(id).is_none());
+        if is_unused && let Some(id) = Arc::make_mut(&mut self.edges).remove_node(node) {
+            Arc::make_mut(&mut self.nodes).remove(&id);
+        }
     }
 
     fn node(&mut self, id: &ResourceId) -> NodeIndex {

@@ -136,6 +136,20 @@ impl Planner {
         self.note(event);
         // Those that were due are among the events.
         self.refusals.take_retries();
+        self.dirty.clear();
+    }
+
+    /// Puts back unmanaged resources that have left the state, and returns the state as it was. It is to be
+    /// given to `end_recall` before anything is recorded.
+    pub fn recall(&mut self, recalled: &[(ResourceId, Resource)]) -> State {
+        let before = self.state.clone();
+        recalled.iter().for_each(|(id, resource)| self.state.recall(id, resource));
+        before
+    }
+
+    pub fn end_recall(&mut self, before: State) {
+        assert_eq!(before.seq, self.state.seq, "an event was recorded during a recall");
+        self.state = before;
     }
 
     /// What the planner would say in this event's place. `None` if it is no event of the planner's.

@@ -4,7 +4,9 @@ use std::collections::{BTreeSet, HashMap};
 
 use wherefore_kinds::managing_tool;
 use wherefore_model::policy::keep_mark;
-use wherefore_model::{ClusterState, Event, EventKind, Health, Hold, Prune, ResourceId, Skip, Until, Wait};
+use wherefore_model::{
+    ClusterState, Event, EventKind, Health, Hold, NewEvent, Prune, ResourceId, Skip, Until, Wait,
+};
 
 use super::{DecisionContext, Planner, has_run};
 use crate::state::{Resource, State};
@@ -15,6 +17,8 @@ pub(super) struct Prunes {
     unfinished: HashMap<String, BTreeSet<ResourceId>>,
     /// The sets whose prune comes after each resource.
     sets: HashMap<ResourceId, BTreeSet<String>>,
+    /// A resource has ceased to be managed, and may have been the last of its set.
+    may_be_spent: bool,
 }
 
 /// Whether nothing that was asked of the resource is failed, held or under way.
@@ -67,6 +71,8 @@ impl Prunes {
             self.sets.retain(|_, sets| !sets.remove(set) || !sets.is_empty());
             self.start(state, set, prune);
         }
+        self.may_be_spent |=
+            matches!(event.kind, EventKind::Forgotten | EventKind::Skipped(Skip::Gone | Skip::NotOurs));
         let Some((id, sets)) = event.resource.as_ref().and_then(|id| self.sets.get_key_value(id)) else {
             return;
         };
@@ -82,6 +88,9 @@ impl Prunes {
     }
 
     fn start(&mut self, state: &State, set: &str, prune: &Prune) {
+        if prune.after.is_empty() {
+            return drop(self.unfinished.remove(set));
+        }
         for id in &prune.after {
             self.sets.entry(id.clone()).or_default().insert(set.into());
         }
@@ -109,6 +118,21 @@ impl Prunes {
 }
 
 impl Planner {
+    /// The events that clear away the prunes of sets which have lost their last member.
+    pub fn take_spent_prunes(&mut self) -> Vec<NewEvent> {
+        if !std::mem::take(&mut self.prunes.may_be_spent) {
+            return Vec::new();
+        }
+        let state = &self.state;
+        let spent = state.prunes.iter().filter(|(set, prune)| {
+            prune.after.iter().all(|id| state.managed(id).is_none())
+                && state.all_managed().all(|(.., desired)| desired.declaration.set != **set)
+        });
+        spent
+            .map(|(set, _)| NewEvent::new(EventKind::Pruning { set: set.clone(), prune: Prune::default() }))
+            .collect()
+    }
+
     /// Whether the first half of the set's last change is still in the way of its prune.
     pub fn is_prune_waiting(&self, set: &str) -> bool {
         self.prunes.unfinished.get(set).is_some_and(|unfinished| !unfinished.is_empty())

@@ -27,7 +27,9 @@ impl Refusals {
         let Some(id) = &event.resource else { return };
         match event.kind {
             EventKind::Finished(Outcome::Failed(_)) => drop(self.failed.insert(id.clone())),
-            EventKind::Finished(Outcome::Applied) | EventKind::Forgotten => drop(self.failed.remove(id)),
+            EventKind::Finished(Outcome::Applied)
+            | EventKind::Forgotten
+            | EventKind::Skipped(Skip::NotOurs) => drop(self.failed.remove(id)),
             EventKind::Skipped(Skip::Gone) => {
                 self.failed.remove(id);
                 let retry = |refused| {

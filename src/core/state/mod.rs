@@ -2,11 +2,13 @@
 
 pub(crate) mod fight;
 mod fold;
+mod gone;
 mod references;
 mod resource;
 mod shared_map;
 mod stack;
 
+pub use self::gone::{SWEEP_INTERVAL, may_sweep};
 pub use self::resource::{
     Attempt, Baseline, Condition, Desired, DesiredState, Failure, InCluster, Live, LiveObject, Observed,
     Ownership, PendingWrite, Rename, Resource, Superseded, UnansweredCreate, Withdrawal,
@@ -27,7 +29,7 @@ use self::shared_map::SharedMap;
 const CLOCK_JITTER: SignedDuration = SignedDuration::from_secs(2);
 
 /// Names the fold, and changes whenever the same events could give another state. Snapshots store it.
-pub const FOLD: &str = concat!("mark 9 ", env!("CARGO_PKG_VERSION"));
+pub const FOLD: &str = concat!("mark 10 ", env!("CARGO_PKG_VERSION"));
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct State {
@@ -47,6 +49,8 @@ pub struct State {
     pub resources: SharedMap<ResourceId, Resource>,
     /// From every other name that a resource has had to its identity.
     pub aliases: SharedMap<ResourceId, ResourceId>,
+    /// Those of `resources` that are gone, each with its last event.
+    pub gone: SharedMap<ResourceId, Seq>,
 }
 
 impl State {
@@ -191,7 +195,8 @@ impl State {
 
     /// Puts in a resource as a snapshot has it. Otherwise only the fold changes one.
     pub fn restore(&mut self, id: ResourceId, resource: Resource) {
-        self.resources.insert(id, resource);
+        self.resources.insert(id.clone(), resource);
+        self.note_if_gone(&id);
     }
 
     pub fn is_directory(&self, target: &str) -> bool {

@@ -101,6 +101,18 @@ impl<K: Ord + Clone, V: Clone> SharedMap<K, V> {
         }
     }
 
+    pub(super) fn remove(&mut self, key: &K) {
+        let (run, Ok(at)) = self.locate(key) else { return };
+        Arc::make_mut(&mut self.runs[run]).remove(at);
+        self.len -= 1;
+        let entries = &self.runs[run];
+        if entries.is_empty() {
+            self.runs.remove(run);
+        } else if entries.len() < entries.capacity() / 4 {
+            Arc::make_mut(&mut self.runs[run]).shrink_to_fit();
+        }
+    }
+
     /// Copies only the runs that lose an entry.
     pub(super) fn retain(&mut self, keep: impl Fn(&K, &V) -> bool) {
         for run in &mut self.runs {
@@ -197,6 +209,9 @@ mod tests {
             if step == 3000 {
                 map = serde_json::from_str(&serde_json::to_string(&map).unwrap()).unwrap();
             }
+            let removed = random.u32(1..8000);
+            map.remove(&removed);
+            model.remove(&removed);
             let key = random.u32(1..4000);
             *map.get_or_insert_with(&key, || 7) += step;
             *model.entry(key).or_insert(7) += step;

@@ -11,6 +11,7 @@ mod guards;
 mod hooks;
 mod moving;
 mod prune;
+mod recall;
 mod report;
 mod resources;
 mod rollback;
@@ -29,10 +30,12 @@ use wherefore_model::{
     Action, Command, Error, Event, EventKind, KindInfo, Location, NewEvent, Outcome, ResourceId, Result, Seq,
     Verb,
 };
+use wherefore_query::Recalled;
 
 use self::accepted::Accepted;
 pub use self::activity::Activity;
 pub use self::hooks::release_of;
+pub use self::recall::Mentioned;
 pub use self::report::BeforeWrite;
 use self::report::FinishedWrite;
 pub use self::rollback::EarlierState;
@@ -47,6 +50,8 @@ pub enum CommandRequest {
     Resources(Command, ResourcesRequest),
     /// With the state of then.
     Rollback(Box<RollbackRequest>, Box<EarlierState>),
+    /// With what it mentions that has left the state.
+    Recalling(Box<Self>, Recalled),
     Activate(WaitOptions),
     Observe {
         location: Location,
@@ -72,6 +77,7 @@ impl CommandRequest {
                     request.wait_options,
                 )
             }
+            Self::Recalling(request, _) => request.heading(),
             Self::Activate(wait_options) => (Command::Activate, None, *wait_options),
             Self::Observe { .. } => (Command::Observe, None, WaitOptions::default()),
         }
@@ -116,6 +122,9 @@ impl Commands {
         ledger.unlock_vault()?;
         let is_inert = self.needs_activation;
         let mut accepted = match request {
+            CommandRequest::Recalling(request, recalled) => {
+                return ledger.recalling(&recalled, |ledger| self.validate(ledger, *request, mode));
+            }
             CommandRequest::Activate(_) if !is_inert => {
                 return Err(Error::input("this state is active already"));
             }

@@ -7,7 +7,7 @@ use wherefore_core::secrets;
 use wherefore_core::state::{Desired, Resource, State};
 use wherefore_core::storage::Vault;
 use wherefore_model::request::RollbackRequest;
-use wherefore_model::{Declaration, Error, EventKind, NewEvent, REDACTED, Reason, ResourceId, Result};
+use wherefore_model::{Class, Declaration, Error, EventKind, NewEvent, REDACTED, Reason, ResourceId, Result};
 use wherefore_query::Targets;
 
 use super::Accepted;
@@ -57,6 +57,12 @@ pub fn rollback(
             .hint("`wherefore log` shows when it was"));
     }
 
+    // It has left the state since it was looked up, so nothing says whether it was forgotten.
+    if let Some((id, _)) = restored.iter().find(|(id, _)| !state.resources.contains_key(id)) {
+        return Err(
+            Error::new(Class::Busy, format!("{id} was deleted or forgotten just now")).hint("run this again")
+        );
+    }
     let mut accepted = Accepted::default();
     let is_forgotten =
         |id| state.resources.get(id).is_some_and(|resource| resource.desired.forgotten.is_some());

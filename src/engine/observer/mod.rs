@@ -16,6 +16,7 @@ use std::time::Instant;
 use jiff::Timestamp;
 use wherefore_core::compose::declared_composers;
 use wherefore_core::plan::Planner;
+use wherefore_core::state::may_sweep;
 use wherefore_core::storage::LastSeenTimes;
 use wherefore_model::provider::{Observation, ObservedState, WriteResult};
 use wherefore_model::{Event, EventKind, Health, NewEvent, Outcome, ResourceId, Skip, Verb};
@@ -37,6 +38,8 @@ pub struct Observer {
     kinds: ObservedKinds,
     last_seen: LastSeen,
     relisted: Arc<Relisted>,
+    /// Seen to be absent, and still in the state.
+    gone: BTreeSet<ResourceId>,
 }
 
 /// What an observation leaves to be done.
@@ -55,6 +58,7 @@ impl Observer {
             kinds: ObservedKinds::default(),
             last_seen: LastSeen::load(last_seen, now),
             relisted: Arc::default(),
+            gone: BTreeSet::new(),
         }
     }
 
@@ -141,8 +145,24 @@ impl Observer {
         }
     }
 
+    /// Drops what is known of the objects that have left the state, unless a later observation is waiting.
+    fn follow_sweep(&mut self, planner: &Planner) {
+        let (state, delayed) = (planner.state(), self.kinds.delayed_objects());
+        for id in self.gone.extract_if(.., |id| !state.is_gone(id)) {
+            if !state.resources.contains_key(&id) && !delayed.contains(&id) {
+                self.subscriptions.remove_if_unneeded(planner, &self.kinds, &id);
+            }
+        }
+    }
+
     /// Keeps the watches in line with an event that the planner has folded.
     pub fn follow(&mut self, ledger: &Ledger, event: &Event) {
+        if let (EventKind::Observed { .. }, None) = (&event.kind, &event.document) {
+            self.gone.extend(event.resource.clone().filter(|id| ledger.state().managed(id).is_none()));
+        }
+        if may_sweep(event) {
+            self.follow_sweep(ledger.planner());
+        }
         let (Some(id), planner) = (&event.resource, ledger.planner()) else { return };
         let resource = planner.state().resources.get(id);
         if let EventKind::Observed { .. } | EventKind::Finished(Outcome::Applied) = event.kind

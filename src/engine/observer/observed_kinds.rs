@@ -1,6 +1,6 @@
 //! `daemon --observe`: kinds that are recorded whole, and never written to.
 
-use std::collections::{BTreeSet, VecDeque};
+use std::collections::{BTreeSet, HashSet, VecDeque};
 use std::time::{Duration, Instant};
 
 use serde_json::Value;
@@ -49,6 +49,10 @@ impl ObservedKinds {
             || self.delayed.iter().any(|(_, earlier)| earlier.observation.object == observation.object);
         self.collection_of(&observation.object).is_some()
             && (follows_another && observation.listing.is_none() || is_next_in_line())
+    }
+
+    pub fn delayed_objects(&self) -> HashSet<&ResourceId> {
+        self.delayed.iter().map(|(_, arrival)| &arrival.observation.object).collect()
     }
 
     pub fn delay(&mut self, arrival: Arrival, now: Instant) {

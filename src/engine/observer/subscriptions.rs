@@ -137,6 +137,16 @@ impl Subscriptions {
         is_new
     }
 
+    /// For an object that is absent, so that no collection need be listed again for it.
+    pub fn remove_if_unneeded(&mut self, planner: &Planner, kinds: &ObservedKinds, id: &ResourceId) {
+        if !needs_watching(planner, kinds, id)
+            && let Some(one) = self.by_resource.remove(id)
+        {
+            self.unread.remove(id);
+            self.changes.ended.extend((!one.is_member).then(|| (one.route(), one.spec)));
+        }
+    }
+
     /// Watches the object that the resource now stands for, or none if it no longer matters.
     pub fn update(&mut self, planner: &Planner, kinds: &ObservedKinds, id: &ResourceId) {
         let spec = spec_for(planner, kinds, id);

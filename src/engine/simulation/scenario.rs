@@ -136,7 +136,11 @@ impl Scenario {
         } else {
             self.sole_command = Some(answer)
         }
-        self.host.step_with(Message::Command(request, USER, reply));
+        let history = self.host.history();
+        let view = wherefore_query::View { history: &*history, state: self.host.engine().state() };
+        let recalled = crate::commands::Mentioned::by(&request).recall(view).unwrap();
+        drop(history);
+        self.host.step_with(Message::Command(request.recalling(recalled), USER, reply));
         self.check_writes();
     }
 

@@ -98,7 +98,7 @@ impl<'a> EventFilter<'a> {
     }
 
     fn replaces_an_object(&self, event: &Event) -> Result<bool> {
-        event.previous.map_or(Ok(false), |seq| Ok(self.history.event(seq)?.digest.is_some()))
+        Ok(self.history.previous(event)?.is_some_and(|previous| previous.digest.is_some()))
     }
 
     fn goes_back_to(&mut self, seq: Seq, wanted: &str) -> Result<bool> {

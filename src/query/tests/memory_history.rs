@@ -2,8 +2,8 @@
 
 use jiff::Timestamp;
 use serde_json::{Value, json};
-use wherefore_core::state::State;
-use wherefore_core::storage::{EventList, History};
+use wherefore_core::state::{Resource, State};
+use wherefore_core::storage::{EventList, History, IdPart};
 use wherefore_model::{
     Action, Actor, ClusterIdentity, Command, CompactionPoint, Declaration, Digest, Document, Event,
     EventKind, Head, Location, NewEvent, Outcome, ResourceId, Result, Selection, Seq, Skip, Source, Verb,
@@ -131,6 +131,26 @@ impl History for MemoryHistory {
 
     fn events_of(&self, id: &ResourceId) -> Result<Vec<Seq>> {
         self.matching(|event| event.resource.as_ref() == Some(id))
+    }
+
+    fn visit_ids(
+        &self,
+        within: &[&str],
+        distinct: IdPart,
+        visit: &mut dyn FnMut(ResourceId) -> Result<()>,
+    ) -> Result<()> {
+        let mut firsts = std::collections::BTreeMap::new();
+        for id in self.events.iter().filter_map(|event| event.resource.as_ref()) {
+            let parts = [&id.target, &id.group, &id.kind, &id.namespace, &id.name].map(String::as_str);
+            if parts.starts_with(within) {
+                firsts.entry(parts[..distinct as usize].to_vec()).or_insert(id);
+            }
+        }
+        firsts.into_values().cloned().try_for_each(visit)
+    }
+
+    fn compacted_resource(&self, _: &ResourceId) -> Result<Option<Resource>> {
+        Ok(None)
     }
 
     fn effects(&self, cause: Seq) -> Result<Vec<Seq>> {

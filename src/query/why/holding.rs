@@ -62,6 +62,7 @@ fn step<'a>(
     let known = view.state.resources.get(id);
     let Some(resource) = known.filter(|resource| resource.desired.declared.is_some()) else {
         let seen = known.and_then(|resource| Some(resource.observed.live.as_ref()?.seq));
+        let seen = seen.filter(|seq| !view.history.lacks(*seq));
         let summary = match known.map(|resource| (resource.health(), &resource.observed.unreadable)) {
             Some((_, Some((_, cause)))) => format!("{id} is not managed, and cannot be read: {cause}"),
             Some((Health::Missing, _)) => format!("{id} is not managed, and does not exist"),

@@ -102,12 +102,12 @@ pub fn why(view: View, selection: &Selection, field: Option<&str>) -> Result<Why
         why.last_change = explain(match resource.observed.last_change {
             // All that has happened to such an object is that it came into view.
             None if resource.desired.declared.is_none() => {
-                ResourceHistory::of(view, id)?.live(now).last().transpose()?.map(|it| it.event.seq)
+                ResourceHistory::of(view, id)?.came_into_view(now)?
             }
             known => known,
         })?;
         if resource.ownership.last_write != resource.observed.last_change {
-            why.last_write = explain(resource.ownership.last_write)?;
+            why.last_write = explain(resource.ownership.last_write.filter(|seq| !view.history.lacks(*seq)))?;
         }
         why.condition = explain(resource.desired.condition.as_ref().map(|condition| condition.seq))?;
         why.nodegroup = SyncStatus::live_nodegroup(id, resource);

@@ -1,6 +1,7 @@
 //! The ordered keys and values under the index: in sled, or in memory where nothing can be written.
 
 use std::collections::BTreeMap;
+use std::ops::RangeInclusive;
 use std::path::Path;
 use std::sync::Mutex;
 
@@ -57,16 +58,14 @@ impl Database {
         }
     }
 
-    /// The keys that start with `prefix`, in order, with their values.
-    pub fn scan_prefix(&self, prefix: impl AsRef<[u8]>) -> Result<Vec<(IVec, IVec)>> {
-        let prefix = IVec::from(prefix.as_ref());
+    /// The first key in the range, with its value.
+    pub fn first_in(&self, range: RangeInclusive<IVec>) -> Result<Option<(IVec, IVec)>> {
         match self {
-            Self::OnDisk(sled) => sled.run("read", |db| db.scan_prefix(prefix).collect()),
-            Self::InMemory(map) => Ok(lock(map)
-                .range(prefix.clone()..)
-                .take_while(|(key, _)| key.starts_with(&prefix))
-                .map(|(key, value)| (key.clone(), value.clone()))
-                .collect()),
+            _ if range.is_empty() => Ok(None),
+            Self::OnDisk(sled) => sled.run("read", |db| db.range(range).next().transpose()),
+            Self::InMemory(map) => {
+                Ok(lock(map).range(range).next().map(|(key, value)| (key.clone(), value.clone())))
+            }
         }
     }
 

@@ -14,7 +14,7 @@ use wherefore_model::{Context, Result};
 
 use crate::files::{self, Access, ownership};
 
-const CACHE_BYTES: u64 = 4 << 20;
+const CACHE_BYTES: u64 = 1 << 20;
 const POLL: Duration = Duration::from_millis(50);
 /// Counted, and not timed, so that a process that was suspended does not give up on waking.
 const POLLS_FOR_A_CALL: u32 = 200;

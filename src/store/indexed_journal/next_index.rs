@@ -54,15 +54,15 @@ fn build(
     for event in kept {
         add(event?, Head::default())?;
     }
-    let (reader, mut checkpointed) = (Reader::open(&journal_in(folder))?, state.seq);
+    let (reader, mut checkpointed, mut bytes) = (Reader::open(&journal_in(folder))?, state.seq, 0);
     for seq in start.after.seq + 1..=last {
         let record = reader.record(seq)?;
         let event = codec::decode(seq, &record)?;
         reached = Head { seq, hash: Digest(record.hash) };
         state.apply(&event);
         add(event, reached)?;
-        if seq - checkpointed >= spacing(CHECKPOINT_SPACING, &state) {
-            index.save_checkpoint(reached, &state, None)?;
+        if seq - checkpointed >= spacing(CHECKPOINT_SPACING, &state, bytes) {
+            bytes = index.save_checkpoint(reached, &state, None)?.bytes;
             checkpointed = seq;
         }
     }

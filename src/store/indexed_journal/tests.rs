@@ -77,6 +77,10 @@ fn record(folder: &Path, commits: &[Vec<Operation>]) -> Vec<Event> {
     all
 }
 
+fn checkpoints(store: &Store) -> Vec<Seq> {
+    store.current_index().unwrap().checkpoints_until(Seq::MAX).map(|one| one.head.seq).collect()
+}
+
 /// Checks all that the index serves against the events themselves, and returns the number of checkpoints.
 fn check(folder: &Path, events: &[Event]) -> usize {
     let (store, opened) = Store::open_spaced(folder, 1).unwrap();
@@ -99,8 +103,7 @@ fn check(folder: &Path, events: &[Event]) -> usize {
             those(&|event| event.resource.as_ref() == Some(id))
         );
     }
-    let checkpoints = store.current_index().unwrap().checkpoints().unwrap();
-    checkpoints
+    checkpoints(&store)
         .into_iter()
         .filter(|seq| store.committed().checkpoint_before(*seq).unwrap().seq == *seq)
         .count()
@@ -109,7 +112,17 @@ fn check(folder: &Path, events: &[Event]) -> usize {
 #[test]
 fn damage_that_only_a_query_meets_is_repaired_and_the_query_answered() {
     let folder = TempDir::new().unwrap();
-    let events = record(folder.path(), &[Vec::from_iter((0..=u8::MAX).map(|resource| (0, resource, 0)))]);
+    // More than opening reads of the index.
+    let (mut store, mut state) = Store::open(folder.path()).unwrap();
+    let pause = |number: u32| {
+        let id = id(0).named(&Digest::of(&number.to_le_bytes()).to_string());
+        state
+            .record(NewEvent::about(&id, EventKind::Paused { message: String::new() }), Timestamp::UNIX_EPOCH)
+    };
+    let events = Vec::from_iter((0..1_000).map(pause));
+    store.append(store.head(), &events).unwrap();
+    store.index(&events, &state);
+    Box::new(store).close(&state);
     let (mut store, state) = Store::open(folder.path()).unwrap();
     let db = folder.path().join("index/db");
     fs::write(&db, vec![0x55; fs::metadata(&db).unwrap().len() as usize]).unwrap();
@@ -131,7 +144,7 @@ fn a_compaction_builds_the_index_and_its_checkpoints_beforehand() {
     events.push(state.record(NewEvent::about(&id(0), EventKind::Resumed), Timestamp::UNIX_EPOCH));
     store.append(store.head(), &events[events.len() - 1..]).unwrap();
     store.start_from(start, &state).unwrap();
-    assert_eq!(store.current_index().unwrap().checkpoints().unwrap(), [5 + CHECKPOINT_SPACING]);
+    assert_eq!(checkpoints(&store), [5 + CHECKPOINT_SPACING]);
     assert_eq!(store.committed().checkpoint_before(state.seq).unwrap().seq, 5 + CHECKPOINT_SPACING);
     assert_eq!(store.committed().events_of(&id(0)).unwrap(), Vec::from_iter(1..=state.seq));
 }

@@ -160,6 +160,8 @@ impl SnapshotContents {
     fn compare(self, folder: &Path, mut see: impl FnMut(Seq, Digest)) -> Result<Comparison> {
         let RestoredSnapshot { header, state: mut claimed, mut redacted } = self.snapshot;
         let (mut folded, mut check, mut is_proven) = (State::default(), IntegrityCheck::default(), true);
+        let (keeps_gone, mut compacted) =
+            (header.as_ref().is_some_and(|header| header.is_of_earlier_fold()), 0);
         HistorySource::Archived(folder).read_with(&mut check, |item, record| {
             let HistoryRecord::Event(event) = item else { return Ok(()) };
             see(event.seq, Digest(record.hash));
@@ -175,7 +177,13 @@ impl SnapshotContents {
                 if event.is_redacted {
                     redacted.extend(event.resource.clone());
                 }
-                folded.apply(&event);
+                if let EventKind::Compacted { through, .. } = event.kind {
+                    compacted = through;
+                }
+                folded.apply_without_sweep(&event);
+                if !keeps_gone {
+                    folded.sweep_after(&event);
+                }
             }
             Ok(())
         })?;
@@ -184,6 +192,7 @@ impl SnapshotContents {
             folded.history.clear();
         }
         forget_unrecorded_writes(&mut folded, &claimed);
+        forget_gone(&mut folded, &claimed, compacted);
         is_proven &= folded == claimed;
         for state in [&mut folded, &mut claimed] {
             redacted.iter().for_each(|id| state.restore(id.clone(), Default::default()));
@@ -207,5 +216,27 @@ fn forget_unrecorded_writes(folded: &mut State, claimed: &State) {
             copy.baseline.take_if(|_| claimed.baseline.is_none());
         }
         folded.restore(id.clone(), resource);
+    }
+}
+
+/// What was gone has left with the compaction. If its name came back during an earlier one, which reached to
+/// `compacted`, the snapshot has nothing of its earlier life.
+fn forget_gone(folded: &mut State, claimed: &State, compacted: Seq) {
+    for (id, resource) in folded.clone().resources.iter() {
+        match claimed.resources.get(id) {
+            None if folded.is_gone(id) => folded.remove(id),
+            Some(known) if known != resource => {
+                let mut resource = resource.clone();
+                for (own, claimed) in [
+                    (&mut resource.observed.last_change, known.observed.last_change),
+                    (&mut resource.ownership.last_write, known.ownership.last_write),
+                    (&mut resource.desired.forgotten, known.desired.forgotten),
+                ] {
+                    own.take_if(|seq| claimed.is_none() && *seq <= compacted);
+                }
+                folded.restore(id.clone(), resource);
+            }
+            _ => {}
+        }
     }
 }

@@ -8,6 +8,7 @@ mod stored_resource;
 #[cfg(test)]
 mod tests;
 
+use std::cmp::Ordering;
 use std::collections::BTreeMap;
 use std::fmt::Display;
 use std::path::Path;
@@ -19,7 +20,7 @@ use wherefore_model::{AwsCredentials, CompactionPoint, Prune};
 use crate::journal::start;
 
 pub use self::restored::RestoredSnapshot;
-use wherefore_core::state::{FOLD, Resource, State};
+use wherefore_core::state::{FOLD, Resource, SWEEP_INTERVAL, State};
 use wherefore_core::storage::Start;
 use wherefore_model::{Document, Error, Event, Head, Location, ResourceId, Result, Seq, Waves};
 
@@ -127,6 +128,11 @@ impl SnapshotHeader {
         self.fold == FOLD
     }
 
+    /// Whether an earlier fold made all of it, and so may have kept all that was ever gone.
+    pub fn is_of_earlier_fold(&self) -> bool {
+        !self.is_of_our_fold() && self.fold != SEVERAL_FOLDS
+    }
+
     /// With no resources yet.
     fn state(&self) -> State {
         State {
@@ -139,7 +145,7 @@ impl SnapshotHeader {
             aws_credentials: self.aws_credentials.clone(),
             history: self.history.clone(),
             aliases: self.aliases.iter().cloned().collect(),
-            resources: Default::default(),
+            ..State::default()
         }
     }
 
@@ -216,16 +222,50 @@ impl Snapshot {
         }
     }
 
+    /// What an earlier fold kept of resources that are long gone is not even loaded, unless a decision reads it.
     pub fn state(&self) -> Result<State> {
-        let mut restored = RestoredSnapshot::default();
-        for position in 1..self.header.first_kept() {
-            let part = Part::decode(&self.reader.record(position)?)?;
-            if position > 1 && !self.header.expects(position, &part) {
-                return Err(damaged(format_args!("part {position} is no resource")));
+        let long_ago = self.header.after.seq.saturating_sub(2 * SWEEP_INTERVAL);
+        let (mut state, mut skipped) = (self.header.state(), false);
+        let positions = 2..self.header.first_kept();
+        for position in positions.clone() {
+            let ResourceEntry { id, resource, .. } = self.entry(position)?;
+            match resource.gone_since(&id) {
+                Some(since) if since < long_ago && !self.header.is_of_our_fold() => skipped = true,
+                _ => state.restore(id, resource),
             }
-            restored.add(part);
         }
-        Ok(restored.state)
+        if skipped {
+            let is_read = state.read_by_decisions();
+            for position in positions {
+                let ResourceEntry { id, resource, .. } = self.entry(position)?;
+                if is_read(&id) {
+                    state.restore(id, resource);
+                }
+            }
+        }
+        Ok(state)
+    }
+
+    pub fn resource(&self, id: &ResourceId) -> Result<Option<Resource>> {
+        let (mut low, mut high) = (2, self.header.first_kept());
+        while low < high {
+            let middle = low.midpoint(high);
+            let entry = self.entry(middle)?;
+            match entry.id.cmp(id) {
+                Ordering::Less => low = middle + 1,
+                Ordering::Equal => return Ok(Some(entry.resource)),
+                Ordering::Greater => high = middle,
+            }
+        }
+        Ok(None)
+    }
+
+    /// They are in the order of their ids.
+    fn entry(&self, position: Seq) -> Result<ResourceEntry> {
+        match Part::decode(&self.reader.record(position)?)? {
+            Part::State(entry) => Ok(*entry),
+            _ => Err(damaged(format_args!("part {position} is no resource"))),
+        }
     }
 
     /// Whether the event was compacted, and not kept.

@@ -2,6 +2,7 @@
 
 mod condition_fights;
 mod gate;
+mod gone;
 mod objects;
 mod ordering;
 mod removal;

@@ -31,6 +31,11 @@ const CAUSES_KEPT: usize = 8;
 
 impl State {
     pub fn apply(&mut self, event: &Event) {
+        self.apply_without_sweep(event);
+        self.sweep_after(event);
+    }
+
+    pub fn apply_without_sweep(&mut self, event: &Event) {
         (self.seq, self.time) = (event.seq, event.time);
         if self.history.is_empty() {
             self.history = format!("{:.20}", Digest::of(event.time.to_string().as_bytes()).to_string());
@@ -158,6 +163,7 @@ impl State {
         } else if was_renamed && resource.desired.declared.is_none() {
             self.aliases.retain(|_, identity| identity != id);
         }
+        self.note_if_gone(id);
         if event.kind == EventKind::Forgotten && id.group == OUR_GROUP {
             // The conditions of a forgotten composer stay on their objects, and are nobody's.
             for other in Vec::from_iter(self.conditioned_by(id).cloned()) {

@@ -36,7 +36,10 @@ impl Fold<'_> {
             Some(earlier) => {
                 self.compare(resource, earlier.object.map(|object| object.document.value()), after)
             }
-            None if matches!(self.event.kind, EventKind::Observed { appeared: true, .. }) => {
+            // An earlier release kept what was gone, and recorded its return as following that absence.
+            None if self.event.previous.is_some()
+                || matches!(self.event.kind, EventKind::Observed { appeared: true, .. }) =>
+            {
                 resource.observed.last_change = Some(self.event.seq)
             }
             None => {}

@@ -9,6 +9,7 @@ mod retention;
 mod tests;
 mod unneeded_secrets;
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use wherefore_core::storage::{Compactor, Start, UnneededSecrets};
@@ -19,7 +20,7 @@ use self::retention::Retention;
 use super::{HistoryRecord, HistorySource, archive_in, clean_up, journal_in};
 use crate::indexed_journal::build_next_index;
 use crate::journal::{BulkWriter, JournalLock, Reader};
-use crate::snapshot::{Part, ResourceEntry, RestoredSnapshot, Snapshot, SnapshotHeader};
+use crate::snapshot::{Part, ResourceEntry, Snapshot, SnapshotHeader};
 use crate::{codec, reserve};
 
 /// A compaction under way. No reader of the whole journal, and no other compaction, runs beside it.
@@ -42,26 +43,36 @@ impl Compactor for JournalCompactor {
         let earlier = Snapshot::open(&journal)?;
         let mut retention =
             earlier.as_ref().map(|earlier| Retention::after(&earlier.header)).unwrap_or_default();
-        let (mut folded, mut after) = (RestoredSnapshot::default(), Head::default());
+        let mut state = earlier.as_ref().map(Snapshot::state).transpose()?.unwrap_or_default();
+        let (mut redacted, mut after) = (BTreeSet::new(), Head::default());
         let head = HistorySource::Journal(&self.folder).read_locked(|item, record| {
             match item {
-                HistoryRecord::Part(part) => {
-                    folded.add(part).iter().for_each(|kept| retention.compacted(kept))
+                HistoryRecord::Part(Part::Snapshot(_)) => {}
+                HistoryRecord::Part(Part::State(entry)) => {
+                    redacted.extend(entry.redacted.then_some(entry.id))
                 }
-                HistoryRecord::Event(event) if event.seq > last => retention.remaining(&event, last),
+                HistoryRecord::Part(Part::Kept(kept)) => {
+                    let kept = kept.event();
+                    retention.compacted(&kept);
+                    retention.drop_gone(kept.resource.filter(|id| !state.resources.contains_key(id)));
+                }
+                HistoryRecord::Event(event) if event.seq > last => retention.remaining(&event, &state),
                 HistoryRecord::Event(event) => {
                     if event.is_redacted {
-                        folded.redacted.extend(event.resource.clone());
+                        redacted.extend(event.resource.clone());
                     }
                     after = Head { seq: event.seq, hash: Digest(record.hash) };
-                    folded.state.apply(&event);
+                    state.apply_without_sweep(&event);
                     retention.compacted(&event);
+                    retention.drop_gone(state.sweep_after(&event));
                 }
             }
             Ok(())
         })?;
+        let gone = state.sweep(last, |id| retention.is_active(id));
+        retention.drop_gone(gone);
 
-        let (RestoredSnapshot { header, state, redacted }, reader) = (folded, Reader::open(&journal)?);
+        let (header, reader) = (earlier.as_ref().map(|earlier| &*earlier.header), Reader::open(&journal)?);
         let event = |seq| match earlier.as_ref().filter(|earlier| seq <= earlier.header.after.seq) {
             Some(earlier) => earlier.event(seq),
             None => codec::decode(seq, &reader.record(seq)?),
@@ -72,7 +83,7 @@ impl Compactor for JournalCompactor {
         self.journal_lock.check_held(&journal)?;
         reserve::release(&self.folder);
         let mut parts = BulkWriter::of_snapshot(&journal)?;
-        let header = SnapshotHeader::new(header.as_deref(), after, &state, kept.clone(), after_gaps);
+        let header = SnapshotHeader::new(header, after, &state, kept.clone(), after_gaps);
         parts.push(Part::Snapshot(header.into()).encode(), None)?;
         for (id, resource) in state.resources.iter() {
             let entry =

@@ -25,17 +25,17 @@ struct Versions {
     released: Option<Seq>,
     /// The action that is under way. Its result will name it, though the resource is forgotten meanwhile.
     unanswered: Option<Seq>,
+    /// Each version that is not the first, with the one before.
+    predecessors: Vec<(Seq, Seq)>,
 }
 
 #[derive(Default)]
 pub struct Retention {
     versions: HashMap<ResourceId, Versions>,
-    /// Each version that is not its resource's first, with the one before. In order.
-    predecessors: Vec<(Seq, Seq)>,
     earlier_gaps: BTreeSet<Seq>,
     /// Named by an event that stays.
     named: BTreeSet<Seq>,
-    /// The resources of the events that stay.
+    /// The unmanaged resources at the cut that the events which stay are about, or depend on.
     active: HashSet<ResourceId>,
 }
 
@@ -74,13 +74,32 @@ impl Retention {
             _ if is_declared_version(event) => versions.declared.follow(event, follows_gap, Vec::new()),
             _ => None,
         };
-        self.predecessors.extend(before.map(|before| (event.seq, before)));
+        versions.predecessors.extend(before.map(|before| (event.seq, before)));
     }
 
-    /// Takes note of an event after `last`, which stays.
-    pub fn remaining(&mut self, event: &Event, last: Seq) {
-        self.named.extend(event.causes.iter().chain(&event.previous).filter(|seq| **seq <= last));
-        self.active.extend(event.resource.clone());
+    /// For resources that have left the state. Only an action that is under way outlasts that.
+    pub fn drop_gone(&mut self, gone: impl IntoIterator<Item = ResourceId>) {
+        for id in gone {
+            if let Some(unanswered @ Some(_)) = self.versions.remove(&id).map(|versions| versions.unanswered)
+            {
+                self.versions.insert(id, Versions { unanswered, ..Versions::default() });
+            }
+        }
+    }
+
+    /// Takes note of an event that stays. `state` is that of the cut.
+    pub fn remaining(&mut self, event: &Event, state: &State) {
+        self.named.extend(event.causes.iter().chain(&event.previous).filter(|seq| **seq <= state.seq));
+        let needed = match &event.kind {
+            EventKind::Declared(declaration) => &declaration.depends_on[..],
+            _ => &[],
+        };
+        let is_unmanaged = |id| state.resources.get(id).is_some_and(|known| known.desired.declared.is_none());
+        self.active.extend(event.resource.iter().chain(needed).filter(|id| is_unmanaged(id)).cloned());
+    }
+
+    pub fn is_active(&self, id: &ResourceId) -> bool {
+        self.active.contains(id)
     }
 
     /// The events to keep, and those of them that follow a gap.
@@ -91,14 +110,20 @@ impl Retention {
         event: impl Fn(Seq) -> Result<Event>,
     ) -> Result<(Vec<Seq>, Vec<Seq>)> {
         let (mut wanted, mut kept) = (self.roots(state), Vec::new());
+        let mut of_gone = Vec::new();
         // A cause precedes its effect, so one sweep back finds them all.
         while let Some((seq, depth)) = wanted.0.pop_last() {
             if is_lost(seq) {
                 continue;
             }
             kept.push(seq);
+            let event = event(seq)?;
+            if event.resource.as_ref().is_some_and(|id| !state.resources.contains_key(id))
+                && (is_live_version(&event) || is_declared_version(&event))
+            {
+                of_gone.extend(event.previous.map(|before| (seq, before)));
+            }
             if depth > NO_CAUSES {
-                let event = event(seq)?;
                 wanted.add(event.previous, NO_CAUSES);
                 // A result and its decision are one step.
                 let step = usize::from(!matches!(event.kind, EventKind::Finished(_)));
@@ -109,8 +134,10 @@ impl Retention {
         let is_kept = |seq: &Seq| kept.binary_search(seq).is_ok();
         let mut gaps = self.earlier_gaps;
         gaps.extend(
-            self.predecessors
-                .iter()
+            self.versions
+                .values()
+                .flat_map(|versions| &versions.predecessors)
+                .chain(&of_gone)
                 .filter(|(seq, before)| is_kept(seq) && !is_kept(before))
                 .map(|(seq, _)| seq),
         );

@@ -1,0 +1,88 @@
+//! Checkpoints of the state, in one file beside sled's. sled only says where each is, since its cache would keep them.
+//! The file is never synced: a checkpoint that does not have its digest is passed over.
+
+use std::fs::File;
+use std::io::BufWriter;
+use std::os::unix::fs::FileExt;
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+use wherefore_core::state::State;
+use wherefore_model::{Context, Digest, Error, Head, Result, Seq};
+
+use super::database::{Batch, Database};
+use crate::files;
+
+const CHECKPOINT: u8 = b'C';
+const FILE: &str = "checkpoints";
+const READ: &str = "read a checkpoint";
+const WRITE: &str = "write a checkpoint";
+
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub struct Checkpoint {
+    pub head: Head,
+    pub bytes: u64,
+    offset: u64,
+    digest: Digest,
+}
+
+pub struct CheckpointFile(PathBuf);
+
+/// Later ones come first.
+fn key(seq: Seq) -> Vec<u8> {
+    [&[CHECKPOINT][..], &(!seq).to_be_bytes()].concat()
+}
+
+/// Those at or before the event, latest first. They end where they can't be read.
+pub fn until(db: &Database, seq: Seq) -> impl Iterator<Item = Checkpoint> {
+    let mut next = Some(seq);
+    std::iter::from_fn(move || {
+        let (_, entry) = db.first_in(key(next?).into()..=key(0).into()).ok()??;
+        let checkpoint: Checkpoint = serde_json::from_slice(&entry).ok()?;
+        next = checkpoint.head.seq.checked_sub(1);
+        Some(checkpoint)
+    })
+}
+
+impl CheckpointFile {
+    pub fn in_folder(folder: &Path) -> Self {
+        Self(folder.join(FILE))
+    }
+
+    pub fn load(&self, checkpoint: Checkpoint) -> Result<State> {
+        let mut packed = vec![0; checkpoint.bytes as usize];
+        File::open(&self.0)
+            .and_then(|file| file.read_exact_at(&mut packed, checkpoint.offset))
+            .cannot(READ)?;
+        if Digest::of(&packed) != checkpoint.digest {
+            return Err(Error::failed(format!("the checkpoint at event {} is damaged", checkpoint.head.seq)));
+        }
+        serde_json::from_slice(&zstd::decode_all(&packed[..]).cannot(READ)?).cannot(READ)
+    }
+
+    /// Returns it, with the batch that makes it known. Only the latest can be replaced.
+    pub fn save(
+        &self,
+        head: Head,
+        state: &State,
+        replacing: Option<Checkpoint>,
+    ) -> Result<(Checkpoint, Batch)> {
+        let mut encoder = BufWriter::new(zstd::Encoder::new(Vec::new(), 1).cannot(WRITE)?);
+        serde_json::to_writer(&mut encoder, state).cannot(WRITE)?;
+        let packed = encoder.into_inner().cannot(WRITE)?.finish().cannot(WRITE)?;
+        let (file, mut batch) = (files::open_private(&self.0).cannot(WRITE)?, Batch::default());
+        if let Some(old) = replacing {
+            file.set_len(old.offset).cannot(WRITE)?;
+            batch.remove(key(old.head.seq));
+        }
+        let offset = file.metadata().cannot(WRITE)?.len();
+        if let Err(cause) = file.write_all_at(&packed, offset) {
+            // On a full disk, the journal needs the room.
+            let _ = file.set_len(offset);
+            return Err(cause).cannot(WRITE);
+        }
+        let checkpoint = Checkpoint { head, bytes: packed.len() as u64, offset, digest: Digest::of(&packed) };
+        batch.insert(key(head.seq), serde_json::to_vec(&checkpoint).cannot(WRITE)?);
+        Ok((checkpoint, batch))
+    }
+}
