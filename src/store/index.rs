@@ -14,9 +14,10 @@ use wherefore_core::state::{FOLD, State};
 use wherefore_core::storage::{EventList, IdPart};
 use wherefore_model::{Context, Digest, Error, Event, Head, ResourceId, Result, Seq};
 
-pub use self::checkpoints::Checkpoint;
 use self::checkpoints::CheckpointFile;
+pub use self::checkpoints::{Checkpoint, FILE as CHECKPOINTS};
 use self::database::{Batch, Database};
+pub use self::packed_lists::Entry;
 
 /// Changes whenever the keys or the shape of a checkpoint do.
 const LAYOUT: u32 = 8;
@@ -60,10 +61,34 @@ fn effects_name(cause: Seq) -> Vec<u8> {
     [&[EFFECT][..], &(cause / CAUSES_PER_LIST).to_be_bytes()].concat()
 }
 
+/// All that the index says of an event.
+pub fn entries_of(event: &Event) -> impl Iterator<Item = Entry> {
+    let history = event.resource.iter().map(|id| (history_prefix(&parts_of(id)), event.seq));
+    let lists = EventList::ALL.into_iter().filter(|list| list.has(event));
+    let effect = |cause: &Seq| (effects_name(*cause), event.seq * CAUSES_PER_LIST + cause % CAUSES_PER_LIST);
+    history
+        .chain(lists.map(|list| (vec![LIST, list as u8], event.seq)))
+        .chain(event.causes.iter().map(effect))
+}
+
 impl Index {
     pub fn open(folder: &Path, snapshot: Digest) -> Result<Self> {
         let checkpoints = Some(CheckpointFile::in_folder(folder));
         Ok(Self { checkpoints, ..Self::on(Database::open(folder)?, snapshot) })
+    }
+
+    /// sled has its files to itself, and changes them as it opens. So this reads a `copy` of those.
+    pub fn open_copy(folder: &Path, copy: &Path, snapshot: Digest) -> Result<Self> {
+        Ok(Self { checkpoints: Some(CheckpointFile::in_folder(folder)), ..Self::open(copy, snapshot)? })
+    }
+
+    /// Shows each entry with the event that it is of.
+    pub fn visit_entries(&self, mut visit: impl FnMut(Entry, Seq)) -> Result<()> {
+        self.scan(&[], |name, numbers| {
+            let per_event = if name.starts_with(&[EFFECT]) { CAUSES_PER_LIST } else { 1 };
+            numbers.iter().for_each(|number| visit((name.into(), *number), number / per_event));
+            Ok(None)
+        })
     }
 
     pub fn in_memory(snapshot: Digest) -> Self {
@@ -88,16 +113,7 @@ impl Index {
 
     /// Adding events again does no harm.
     pub fn add(&self, events: &[Event], reached: Head) -> Result<()> {
-        let mut entries = Vec::new();
-        for event in events {
-            entries.extend(event.resource.iter().map(|id| (history_prefix(&parts_of(id)), event.seq)));
-            let lists = EventList::ALL.into_iter().filter(|list| list.has(event));
-            entries.extend(lists.map(|list| (vec![LIST, list as u8], event.seq)));
-            let effect =
-                |cause: &Seq| (effects_name(*cause), event.seq * CAUSES_PER_LIST + cause % CAUSES_PER_LIST);
-            entries.extend(event.causes.iter().map(effect));
-        }
-        let mut batch = packed_lists::add(&self.db, entries)?;
+        let mut batch = packed_lists::add(&self.db, events.iter().flat_map(entries_of).collect())?;
         batch.insert(self.mark_key.as_str(), serde_json::to_vec(&reached).cannot("write the index")?);
         self.write(batch)
     }

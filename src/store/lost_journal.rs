@@ -11,7 +11,7 @@ use crate::maintenance::archive_in;
 use crate::{activation_marker, files, journal, journal_in};
 
 /// In `index/`, beside sled's files. Unlike those it is up to date after a kill, and can be read beside a daemon.
-const LAST_HEAD: &str = "last-head";
+pub const LAST_HEAD: &str = "last-head";
 
 const PUT_BACK: &str = "nothing was altered; check that its volume is mounted, and put journal/ back, or restore a backup into an empty folder: wherefore restore BACKUP --state NEW";
 

@@ -2,6 +2,7 @@
 
 use wherefore_model::Seq;
 use wherefore_model::request::Compaction;
+use wherefore_store::maintenance::index_check::IndexCheck;
 use wherefore_store::maintenance::redact::Redaction;
 use wherefore_store::maintenance::replay::{Difference, Replay};
 use wherefore_store::maintenance::verify::{Archive, Unvouched, Verified};
@@ -36,6 +37,16 @@ pub fn verified(page: &mut Page, verified: &Verified, is_export: bool) {
             };
             page.plain(format!("The snapshot at event {} {verdict}.", compaction_point.through));
         }
+    }
+    match &verified.index {
+        Some(IndexCheck::Matches) => page.plain("The index agrees with it."),
+        Some(IndexCheck::NotChecked { reason }) => {
+            page.styled(WARN, format!("The index was not checked: {reason}.")).end()
+        }
+        Some(IndexCheck::Unused) => {
+            page.plain("There is no index that can be used. One is built when it is needed.")
+        }
+        None => {}
     }
     if !verified.redacted.is_empty() {
         page.plain(format!("The documents of events {} were redacted.", numbers(&verified.redacted)));

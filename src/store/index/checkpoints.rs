@@ -14,7 +14,7 @@ use super::database::{Batch, Database};
 use crate::files;
 
 const CHECKPOINT: u8 = b'C';
-const FILE: &str = "checkpoints";
+pub const FILE: &str = "checkpoints";
 const READ: &str = "read a checkpoint";
 const WRITE: &str = "write a checkpoint";
 
@@ -36,11 +36,14 @@ fn key(seq: Seq) -> Vec<u8> {
 /// Those at or before the event, latest first. They end where they can't be read.
 pub fn until(db: &Database, seq: Seq) -> impl Iterator<Item = Checkpoint> {
     let mut next = Some(seq);
-    std::iter::from_fn(move || {
-        let (_, entry) = db.first_in(key(next?).into()..=key(0).into()).ok()??;
-        let checkpoint: Checkpoint = serde_json::from_slice(&entry).ok()?;
-        next = checkpoint.head.seq.checked_sub(1);
-        Some(checkpoint)
+    let entries = std::iter::from_fn(move || {
+        let (key, entry) = db.first_in(key(next?).into()..=key(0).into()).ok()??;
+        let seq = !Seq::from_be_bytes(*key.last_chunk()?);
+        next = next.min(Some(seq))?.checked_sub(1);
+        Some((seq, entry))
+    });
+    entries.filter_map(|(seq, entry)| {
+        serde_json::from_slice(&entry).ok().filter(|checkpoint: &Checkpoint| checkpoint.head.seq == seq)
     })
 }
 

@@ -4,6 +4,7 @@ pub mod backup;
 pub mod compact;
 pub mod export;
 pub mod import;
+pub mod index_check;
 mod integrity;
 pub mod redact;
 pub mod replay;

@@ -8,6 +8,7 @@ use serde::Serialize;
 use wherefore_core::state::State;
 use wherefore_model::{CompactionPoint, Digest, Document, Error, Event, EventKind, Head, Result, Seq};
 
+use super::index_check::{self, IndexCheck};
 use super::integrity::{Attestations, IntegrityCheck};
 use super::{HistoryRecord, HistorySource, archive_in, journal_in};
 use crate::snapshot::{RestoredSnapshot, damaged};
@@ -25,6 +26,9 @@ pub struct Verified {
     /// What was checked of the events before that snapshot.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub archive: Option<Archive>,
+    /// Of a state folder.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub index: Option<IndexCheck>,
     /// The events whose documents stand in for redacted ones.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub redacted: Vec<Seq>,
@@ -135,7 +139,12 @@ pub fn verify(history: HistorySource, witness: Option<Digest>) -> Result<Verifie
         let snapshot = snapshot_voucher.filter(|voucher| *voucher > witnessed);
         (!redacted.is_empty() || snapshot.is_some()).then_some(Unvouched { redacted, snapshot })
     });
+    let index = match history {
+        HistorySource::Journal(folder) => Some(index_check::check(folder)?),
+        HistorySource::Archived(_) | HistorySource::Export(_) => None,
+    };
     Ok(Verified {
+        index,
         head,
         witnessed,
         compacted,
