@@ -22,7 +22,7 @@ impl Activation for MarkerFile {
     }
 
     fn is_backup(&self) -> bool {
-        self.is_needed() && self.0.with_file_name(backup::MANIFEST).exists()
+        self.0.parent().is_some_and(backup::is_backup)
     }
 
     fn activate(&self) -> Result<()> {

@@ -56,7 +56,7 @@ fn commands_work_on_what_is_kept_and_say_where_it_ends() {
     assert_eq!(project.events()[0]["seq"], cut + 1);
     assert_eq!(project.json("report")["compacted"]["through"], cut);
     project.run(&format!("diff --from {cut}")).exits(0).says("pink → grey");
-    project.ok(&format!("verify --head {}", old_head.as_str().unwrap()));
+    project.run(&format!("verify --head {}", old_head.as_str().unwrap())).exits(5).says("the snapshot");
     project.run("export --archived").exits(1).says("are not in");
 
     project.write("history.jsonl", &project.ok("export"));

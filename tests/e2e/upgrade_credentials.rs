@@ -39,7 +39,7 @@ fn recorded_cluster(project: &Project) -> Cluster {
     cluster
 }
 
-fn upgraded(state: &str) -> (Cluster, Project) {
+pub fn upgraded(state: &str) -> (Cluster, Project) {
     let mut project = copy_of(FIXTURE);
     if state != "state" {
         fs::remove_dir_all(project.path("state")).unwrap();

@@ -18,7 +18,7 @@ use crate::snapshot::Snapshot;
 use crate::{check_key, files};
 
 /// The digest of each file of the secrets, which no chain covers.
-pub(crate) const MANIFEST: &str = "backup.json";
+const MANIFEST: &str = "backup.json";
 
 #[derive(Serialize, JsonSchema)]
 pub struct Copied {

@@ -2,6 +2,7 @@
 
 mod page;
 mod shell;
+mod troubleshooting;
 
 use std::fs;
 use std::os::unix::fs::symlink;
@@ -36,7 +37,15 @@ fn the_tour_in_the_readme_is_true() {
 }
 
 fn follow(page: &str, project: &Project) {
-    let steps = steps(&fs::read_to_string(Path::new(REPOSITORY).join(page)).unwrap());
+    follow_text(page, &read(page), project);
+}
+
+fn read(page: &str) -> String {
+    fs::read_to_string(Path::new(REPOSITORY).join(page)).unwrap()
+}
+
+fn follow_text(page: &str, text: &str, project: &Project) {
+    let steps = steps(text);
     let mut shell = Shell::start(project);
     let mut has_daemon = false;
     for (position, Step { command, output }) in steps.iter().enumerate() {
