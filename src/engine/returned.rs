@@ -154,9 +154,10 @@ async fn existing(
     let listings = Vec::from_iter(deleted.chunk_by(|one, other| one.id.named("") == other.id.named("")));
     let mut found = Vec::new();
     for some in listings.chunks(LISTINGS_AT_ONCE) {
-        let mut unread = HashMap::<_, _>::from_iter(
-            some.concat().into_iter().map(|one| (one.id.named(&one.returned.name), one)),
-        );
+        let mut unread = HashMap::<_, Vec<_>>::new();
+        some.concat()
+            .into_iter()
+            .for_each(|one| unread.entry(one.id.named(&one.returned.name)).or_default().push(one));
         let (sender, mut observations) = mpsc::unbounded_channel();
         let provider = connector.open(location, Arc::new(Channel(sender)));
         let specs =
@@ -168,9 +169,9 @@ async fn existing(
             };
             for observation in observations {
                 match (unread.remove(&observation.object), observation.found) {
-                    (Some(one), ObservedState::Object(live)) if object::uid(&live) == one.returned.uid => {
-                        found.push(one.clone())
-                    }
+                    (Some(lives), ObservedState::Object(live)) => found.extend(
+                        lives.into_iter().find(|one| one.returned.uid == object::uid(&live)).cloned(),
+                    ),
                     (_, ObservedState::Unreadable(reason)) if reason.starts_with(UNREACHABLE) => {
                         return found;
                     }

@@ -220,7 +220,7 @@ pub struct Report {
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 pub struct ActivationRisks {
-    /// They have changed or gone since the copy was made, and would be put back as it has them.
+    /// They have changed or gone since the copy was made, and that would be overwritten.
     pub takes_back: Vec<ResourceId>,
     /// Jobs and their like that would be started, and may have run since the copy was made.
     pub runs_again: Vec<ResourceId>,
@@ -267,6 +267,9 @@ pub struct ActionReport {
     /// It is a rename to a copy that exists already.
     #[serde(skip)]
     pub takes_over_copy: bool,
+    /// The object was not as our last recorded write left it.
+    #[serde(skip)]
+    pub has_drifted: bool,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub health: Option<Health>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -292,6 +295,7 @@ impl ActionReport {
             warnings: Vec::new(),
             needs_adoption: false,
             takes_over_copy: false,
+            has_drifted: false,
             health: None,
             source: None,
         }

@@ -11,11 +11,14 @@ pub fn risks(state: &State, plan: &[ActionReport]) -> ActivationRisks {
         let Some(resource) = state.managed(&action.id) else { continue };
         let creates = matches!(action.action, ActionKind::Create | ActionKind::Recreate | ActionKind::Rename)
             && !action.takes_over_copy;
+        let alters = creates
+            || action.action == ActionKind::Delete
+            || !(action.changes.is_empty() || action.takes_over_copy);
         if creates
             && resource.wanted().is_some_and(|desired| runs_to_completion(&action.id, &desired.document))
         {
             risks.runs_again.push(action.id.clone());
-        } else if action.reason == Reason::Drift && (creates || !action.changes.is_empty()) {
+        } else if (action.reason == Reason::Drift || action.has_drifted) && alters {
             risks.takes_back.push(action.id.clone());
         }
     }

@@ -21,7 +21,7 @@ pub struct DeletedObject {
     pub context: Option<Location>,
 }
 
-/// Those that nobody has declared since.
+/// Those whose names are not managed. A name may have had several.
 pub fn deleted_objects(view: View, is_in_scope: impl Fn(&ResourceId) -> bool) -> Result<Vec<DeletedObject>> {
     let deletions = view.history.events_in(EventList::Deletions)?;
     if deletions.is_empty() {
@@ -37,7 +37,7 @@ pub fn deleted_objects(view: View, is_in_scope: impl Fn(&ResourceId) -> bool) ->
         let Some(id) = result.resource.clone().filter(|id| is_in_scope(id) && is_gone(id)) else { continue };
         let action = action_behind(view.history, &result)?.filter(|action| action.verb == Verb::Delete);
         if let Some((name, uid)) = action.and_then(|action| Some((action.name, action.uid?)))
-            && seen.insert(id.clone())
+            && seen.insert(uid.clone())
             && let Some((set, manifest)) = last_manifest(view, &id, seq)?
         {
             let context = contexts.get(&(&set, &id.target)).copied().cloned();
@@ -52,12 +52,12 @@ pub fn deleted_objects(view: View, is_in_scope: impl Fn(&ResourceId) -> bool) ->
     Ok(deleted)
 }
 
-/// With its set. `None` if it has been declared or forgotten since the deletion, or that is compacted.
+/// With its set. `None` if it has been forgotten since the deletion, or that is compacted.
 fn last_manifest(view: View, id: &ResourceId, deleted: Seq) -> Result<Option<(String, Document)>> {
     for seq in view.history.events_of(id)?.into_iter().rev() {
         let event = view.history.event(seq)?;
         match event.kind {
-            EventKind::Declared(_) | EventKind::Forgotten if seq > deleted => break,
+            EventKind::Forgotten if seq > deleted => break,
             EventKind::Declared(declaration) => {
                 return Ok(event.document.map(|manifest| (declaration.set, manifest)));
             }

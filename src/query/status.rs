@@ -167,6 +167,10 @@ pub fn show(View { state, .. }: View, selection: &Selection, desired: bool) -> R
         return Err(match &resource.desired.declared {
             Some(_) => Error::failed(format!("{id} has not been seen to exist"))
                 .hint("pass --desired for its manifest"),
+            None if !desired && let Some(seen) = &resource.observed.live => {
+                Error::failed(format!("{id} was seen to be gone in event {}", seen.seq))
+                    .hint(format!("for its last form: wherefore blame {}", id.as_argument()))
+            }
             None => Error::failed(format!("{id} is not managed at that point"))
                 .hint("pass --at with an event from `wherefore log`"),
         });

@@ -196,7 +196,8 @@ fn last_obstacle_to_drain(resource: &Resource) -> String {
 }
 
 fn drift(resource: &Resource) -> Vec<FieldChange> {
-    let both = if resource.observed.drift.is_empty() {
+    // A hook that is not run is compared with nothing.
+    let both = if resource.observed.drift.is_empty() || resource.skip() == Some(&Skip::Hook) {
         None
     } else {
         resource.ownership.baseline.as_ref().zip(resource.object())

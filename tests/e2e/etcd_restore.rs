@@ -15,7 +15,10 @@ fn pruned_after_a_backup(cluster: &Cluster) -> Project {
     project.apply(&[kept.clone(), old, login], PRUNE).exits(0).says("1 deleted");
     cluster.kubectl(&["create", "configmap", "remade", "-n", "shop"]);
     cluster.back_up_etcd();
-    project.apply(&[kept], PRUNE).exits(0).says("2 deleted");
+    project.apply(std::slice::from_ref(&kept), PRUNE).exits(0).says("2 deleted");
+    // The backup has its first life.
+    project.apply(&[kept.clone(), config_map("old", "pink")], PRUNE).exits(0);
+    project.apply(&[kept], PRUNE).exits(0).says("1 deleted");
     project
 }
 

@@ -41,7 +41,7 @@ fn todays_manifests_are_recorded_and_activation_then_changes_nothing() {
     lose_and_restore(&sandbox);
 
     let stale = sandbox.run("activate").exits(1).says("This takes back").says("app:2 → app:1");
-    stale.says("  Deployment forward/web").says("apply today's manifests");
+    stale.says("  Deployment forward/web").says("today's manifests");
     let daemon = sandbox.daemon();
     sandbox.apply(&release(2), PRUNE).exits(1).says(WAITS).says("app:1 → app:2");
     sandbox.apply(&release(2), PRUNE).exits(1).says(WAITS);
@@ -116,4 +116,44 @@ fn a_manifest_under_a_new_key_does_not_get_past_the_check_for_lost_secrets() {
     project.ok("import all.jsonl --state copy");
     project.run(&format!("apply -f app.yaml {flags} --state copy")).exits(1).says(WAITS);
     project.run("activate --yes --state copy").exits(1).says("lacks the secret values");
+}
+
+#[test]
+fn a_renamed_object_goes_on_under_the_name_that_its_user_has_now() {
+    let sandbox = Sandbox::new("renamed-since");
+    let release = |colour| {
+        let settings = annotated(immutable(config_map("settings", colour)), "keep-copies", "0");
+        [settings, secret("login", "hunter2"), deployment("web")]
+    };
+    sandbox.apply(&release("red"), PRUNE).exits(0);
+    sandbox.ok("backup backup");
+    for colour in ["green", "pink", "blue"] {
+        sandbox.apply(&release(colour), PRUNE).exits(0);
+    }
+    assert!(sandbox.exists("cm/settings-3") && !sandbox.exists("cm/settings-1"));
+    let deployed = sandbox.live("deploy/web")["spec"].take();
+    lose_and_restore(&sandbox);
+
+    sandbox.apply(&release("blue"), PRUNE).exits(1).says(WAITS);
+    sandbox.run("activate --yes").exits(0).never_says("restarts").never_says("This takes back");
+    assert_eq!(sandbox.live("deploy/web")["spec"], deployed);
+    assert!(!sandbox.exists("cm/settings-1"));
+    sandbox.run(&format!("plan -f app.yaml {PRUNE} --check")).exits(0);
+    sandbox.apply(&release("grey"), PRUNE).exits(0).says("settings-4");
+}
+
+#[test]
+fn an_older_release_is_shown_as_taking_back_and_what_was_forgotten_is_not_pruned() {
+    let sandbox = Sandbox::new("stale-checkout");
+    sandbox.apply(&[config_map("a", "first"), config_map("handed", "red")], PRUNE).exits(0);
+    sandbox.ok("backup backup");
+    sandbox.ok("forget cm/handed");
+    sandbox.apply(&[config_map("a", "third")], PRUNE).exits(0);
+    lose_and_restore(&sandbox);
+
+    sandbox.apply(&[config_map("a", "second")], PRUNE).exits(1).says(WAITS);
+    let plan = sandbox.run("activate -o json").exits(1).json();
+    assert_eq!(plan["activation"]["takes_back"][0]["name"], "a");
+    sandbox.run("activate --yes").exits(1).says("as after `forget`");
+    assert!(sandbox.exists("cm/handed"));
 }

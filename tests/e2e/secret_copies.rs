@@ -146,3 +146,22 @@ fn a_marked_field_stays_masked_when_others_move_it_or_set_it() {
     assert_eq!(Vec::from_iter(export.split('"').filter(|text| text.contains('~'))), [""; 0]);
     project.run("show pod/scalar-0").exits(0).says("name: PIN").says("image: shop/app:1");
 }
+
+#[test]
+fn the_pod_of_a_job_that_was_made_by_hand_is_masked_without_its_job() {
+    let cluster = Cluster::start();
+    cluster.start_controllers(CONTROLLERS);
+    let kubectl =
+        |arguments: &str| cluster.kubectl(&Vec::from_iter(arguments.split(' ').chain(["-n", "copies"])));
+    kubectl("create namespace copies");
+    kubectl("create serviceaccount default");
+    let project = Project::on(&cluster, "copies");
+    project.apply(&workloads(1)[3..], "").exits(0);
+    kubectl("set env cronjob/item PIN=~set-by-hand");
+    kubectl("create job once --from=cronjob/item");
+    kubectl("set env cronjob/item PIN=~j");
+    kubectl("create job other --image=shop/other:1");
+    let _daemon = project.daemon_with("--observe pods -n copies");
+    eventually("the Pods are observed", || count_observed(&project, "Pod") == 2);
+    project.run("export").never_says("~").says("shop/other:1");
+}

@@ -177,3 +177,15 @@ fn released_secrets_unseal_and_the_same_manifests_change_nothing() {
     project.ok("plan -f infra.yaml --set infra --check");
     project.ok("plan -f shop.yaml --set shop --check");
 }
+
+#[test]
+fn the_archive_proves_a_snapshot_that_goes_back_to_a_released_one() {
+    let project = Project::without_cluster();
+    let fixture = copy_of_the_fixture();
+    let head = recorded(&fixture, "verify")[0]["head"]["hash"].as_str().unwrap().to_owned();
+    fixture.ok("compact --before 0s");
+    let verified = fixture.run(&format!("verify --head {head} -o json"));
+    eprintln!("{}", verified.stdout);
+    drop(project);
+    verified.exits(0);
+}

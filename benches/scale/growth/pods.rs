@@ -1,6 +1,7 @@
 //! A daemon that observes the Pods of a scripted API server.
 
 use std::ops::Range;
+use std::process::Command;
 use std::time::Duration;
 
 use serde_json::{Value, json};
@@ -90,18 +91,34 @@ pub fn report_gone(pods: usize) {
 }
 
 pub fn report_checkpoints(pods: usize) {
-    let [small, large] = [pods, 10 * pods].map(|pods| {
+    let both = [pods, 10 * pods].map(|pods| {
         let observed = Observed::new();
         let daemon = observed.daemon();
         observed.churn(0..pods, SETTINGS, 3);
-        let head = observed.head();
-        let moments = (1..=SAMPLES).map(|sample| head - head / 2 * sample / SAMPLES);
-        let at = median(moments.map(|seq| timed(|| drop(observed.run(&format!("status --at {seq}"))))));
-        drop(daemon);
-        (at, timed(|| drop(observed.run("status"))))
+        (observed.head(), daemon, observed)
     });
-    ratio_row(&format!("`--at` after {pods} and {} such Pods", 10 * pods), [small.0, large.0], time, 2.0);
-    ratio_row("A start after `kill -9`, after as many", [small.1, large.1], time, 2.0);
+    let at = in_turns(|size, sample| {
+        let (head, _, observed) = &both[size];
+        timed(|| drop(observed.run(&format!("status --at {}", head - head / 2 * sample / SAMPLES))))
+    });
+    ratio_row(&format!("`--at` after {pods} and {} such Pods", 10 * pods), at, time, 2.0);
+    let killed = both.map(|(_, daemon, observed)| {
+        drop(daemon);
+        observed
+    });
+    let start = in_turns(|size, _| {
+        // The first start mends what the kill left, so each gets a copy of that.
+        let (home, copy) = (killed[size].home.path(), folder_on_disk());
+        output(Command::new("cp").arg("-a").arg(home.join("state")).arg(copy.path()));
+        timed(|| drop(output(&mut Program::built().command(copy.path(), "status"))))
+    });
+    ratio_row("A start after `kill -9`, after as many", start, time, 2.0);
+}
+
+/// The median for each of two sizes, which take turns so that they meet the same machine.
+fn in_turns(measure: impl Fn(usize, u64) -> f64) -> [f64; 2] {
+    let samples = Vec::from_iter((1..=SAMPLES).map(|sample| [0, 1].map(|size| measure(size, sample))));
+    [0, 1].map(|size| median(samples.iter().map(|both| both[size])))
 }
 
 pub fn report_listing(pods: usize) {

@@ -33,7 +33,7 @@ pub fn verified(page: &mut Page, verified: &Verified, is_export: bool) {
             page.plain(format!("The journal and its archive are intact: {last} events."));
             let verdict = match archive {
                 Archive::Matches => "is the fold of the events before it",
-                _ => "was made by another version, which folded those events otherwise",
+                _ => "goes back to one of another version, which folded those events otherwise",
             };
             page.plain(format!("The snapshot at event {} {verdict}.", compaction_point.through));
         }
@@ -55,10 +55,10 @@ pub fn verified(page: &mut Page, verified: &Verified, is_export: bool) {
     if let Some(seq) = verified.witnessed {
         page.plain(format!("The given hash is that of event {seq}."));
     }
-    verified.unvouched.iter().for_each(|what| unvouched(page, what));
+    verified.unvouched.iter().for_each(|what| unvouched(page, what, verified.archive));
 }
 
-fn unvouched(page: &mut Page, Unvouched { redacted, snapshot }: &Unvouched) {
+fn unvouched(page: &mut Page, Unvouched { redacted, snapshot }: &Unvouched, archive: Option<Archive>) {
     page.styled(WARN, "It does not vouch for these, which were made later and could hold anything:").end();
     if !redacted.is_empty() {
         let all = Vec::from_iter(redacted.iter().map(ToString::to_string));
@@ -70,6 +70,9 @@ fn unvouched(page: &mut Page, Unvouched { redacted, snapshot }: &Unvouched) {
         ));
     }
     page.styled(NOTE, "hint: ").plain(match snapshot {
+        Some(_) if !matches!(archive, Some(Archive::Missing)) => {
+            "check a head that you took right after the compaction"
+        }
         Some(_) => {
             "a whole archive/ proves a snapshot; or check a head that you took right after the compaction"
         }

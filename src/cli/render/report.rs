@@ -59,7 +59,7 @@ fn activation(page: &mut Page, ActivationRisks { takes_back, runs_again }: &Acti
     }
     if !takes_back.is_empty() || !runs_again.is_empty() {
         page.styled(NOTE, "hint: ")
-            .plain("to go forward, first apply today's manifests here, with --prune; that only records them");
+            .plain("unless you have applied today's manifests here, do that first, with --prune; it only records them");
     }
 }
 

@@ -33,6 +33,7 @@ mod stack;
 mod teardown;
 #[cfg(test)]
 mod tests;
+mod unrecorded_rename;
 
 use std::collections::BTreeSet;
 
@@ -63,7 +64,7 @@ use crate::compose::Composers;
 use crate::state::{Desired, Resource, State};
 
 /// Raised whenever the same state could be decided differently.
-pub const REVISION: u32 = 6;
+pub const REVISION: u32 = 7;
 
 /// The state, with what the planner needs in order to revisit only what an event can affect.
 #[derive(Clone)]
@@ -325,7 +326,7 @@ impl<'a> DecisionContext<'a> {
             };
             let dependencies = self.graph.dependencies(self.id).filter(matters).map(|(id, _)| id);
             inputs.extend(dependencies.filter(|id| ComposerKind::of(id).is_none()));
-            if self.may_follow() {
+            if self.may_follow() || self.may_have_been_renamed() {
                 inputs.extend(self.referrers().map(|(id, _)| id));
             }
             inputs.extend(self.cluster_inputs());

@@ -5,7 +5,8 @@ use std::collections::{BTreeSet, HashMap};
 use wherefore_kinds::managing_tool;
 use wherefore_model::policy::keep_mark;
 use wherefore_model::{
-    ClusterState, Event, EventKind, Health, Hold, NewEvent, Prune, ResourceId, Skip, Until, Wait,
+    ClusterState, Event, EventKind, Health, Hold, NewEvent, Prune, ResourceId, Skip, Until, Wait, object,
+    ownership,
 };
 
 use super::{DecisionContext, Planner, has_run};
@@ -150,8 +151,16 @@ impl DecisionContext<'_> {
                 .is_none()
                 .then(|| format!("it now belongs to {tool}"))
         };
-        let problem =
-            keep_mark(&live).map(|mark| format!("the object is marked {mark}")).or_else(taken_over)?;
+        // A restored history does not know of a later `forget`.
+        let handed_back = || {
+            let has_our_marks =
+                |object| object::history(object).is_some() || ownership::our_fields(object).is_some();
+            let written = self.resource.current_baseline()?.answer.value();
+            (object::history(&written).is_some() && !has_our_marks(&live))
+                .then(|| "it has lost wherefore's field manager and annotation, as after `forget`".into())
+        };
+        let marked = keep_mark(&live).map(|mark| format!("the object is marked {mark}"));
+        let problem = marked.or_else(taken_over).or_else(handed_back)?;
         Some(Hold::blocked(problem, "to leave it in place, forget it; to go ahead, delete it by name"))
     }
 }

@@ -57,7 +57,7 @@ impl<'a> DecisionContext<'a> {
     /// Before adoption, a live referrer that is not ours yet says which name is current.
     pub(super) fn follow(&self) -> Option<NewEvent> {
         if !self.may_follow() {
-            return self.give_way();
+            return self.give_way().or_else(|| self.follow_unrecorded_rename());
         }
         let mut referrers: Vec<_> = self.referrers().filter(|(_, other)| !other.is_ours()).collect();
         referrers.sort_by_key(|(id, _)| *id);

@@ -6,7 +6,7 @@ use wherefore_core::secrets;
 use wherefore_core::state::State;
 use wherefore_core::storage::Vault;
 use wherefore_model::request::{ActionReport, CommandResult};
-use wherefore_model::{ActionKind, Document, Error, EventKind, Reason, Result};
+use wherefore_model::{ActionKind, Document, Error, EventKind, NewEvent, Reason, Result};
 use wherefore_query::changes;
 
 use super::Accepted;
@@ -26,10 +26,19 @@ impl Accepted {
         let asked = BTreeMap::from_iter(
             asked.filter_map(|new_event| Some((new_event.resource.as_ref()?, new_event.document.as_ref()))),
         );
+        let is_idle_hook = |new_event: &&NewEvent| matches!(&new_event.kind, EventKind::Declared(declaration) if declaration.is_idle_hook());
+        let idle_hooks = BTreeSet::from_iter(
+            self.new_events.iter().filter(is_idle_hook).filter_map(|new_event| new_event.resource.as_ref()),
+        );
         let mut seen = BTreeSet::new();
         for id in self.awaited.iter().filter(|id| seen.insert(*id)) {
             let before = state.managed(id).and_then(|resource| Some(&resource.wanted()?.document));
             let (action, message, after) = match asked.get(id).copied() {
+                Some(_) if idle_hooks.contains(id) => (
+                    ActionKind::Create,
+                    "this hook will not be run; if it is still due, use --replace after the activation",
+                    None,
+                ),
                 Some(None) => (ActionKind::Delete, "its deletion is recorded", None),
                 Some(after) if before.is_none() => (ActionKind::Create, "its manifest is recorded", after),
                 Some(after) if after != before => (ActionKind::Update, "its new manifest is recorded", after),

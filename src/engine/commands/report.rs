@@ -209,6 +209,10 @@ pub fn of_write(
         Verb::Update if before.is_repair && !before.has_drifted && action.change_set.is_some() => {
             (Reason::Changed, "what its template resolves has changed".into())
         }
+        Verb::Update if before.has_drifted && changes.is_empty() && !activity.state().is_aws(&id.target) => {
+            let reason = if before.is_repair { Reason::Drift } else { Reason::Changed };
+            (reason, "the target had these values already".into())
+        }
         Verb::Update if action.intent.is_none() && !before.has_drifted => (Reason::Changed, String::new()),
         Verb::Update | Verb::Scale if before.is_repair => (Reason::Drift, "it had drifted".into()),
         Verb::Adopt => (Reason::Unmanaged, "it existed already".into()),
@@ -234,6 +238,7 @@ pub fn of_write(
         return report;
     }
     report.changes = changes;
+    report.has_drifted = before.has_drifted || (action.verb == Verb::Adopt && before.answer.is_some());
     report.takes_over_copy = action.verb == Verb::Rename && action.uid.is_some();
     report.stack_resources = changes::stack_resources(id, action, before.live.as_ref(), after.as_ref());
     report.impact = changes::impact(id, Some(action), &report.changes, before.live.as_ref(), after.as_ref());

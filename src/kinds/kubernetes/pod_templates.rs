@@ -27,6 +27,34 @@ pub fn origins(id: &ResourceId, object: &Value) -> Vec<ResourceId> {
     origins
 }
 
+/// A Job that was made by hand from a CronJob has any name. So a Job's Pod may come from any CronJob beside it, and
+/// this is an id of that kind.
+pub fn unnamed_origin(id: &ResourceId, object: &Value) -> Option<ResourceId> {
+    let is_job =
+        |owner: &Value| (group_of(text(owner, "/apiVersion")), text(owner, "/kind")) == ("batch", "Job");
+    items(object, "/metadata/ownerReferences")
+        .iter()
+        .any(is_job)
+        .then(|| ResourceId::new(&id.target, "batch", "CronJob", &id.namespace, ""))
+}
+
+/// Whether `copy` has a container for each of the template's, by name.
+pub fn has_containers_of(
+    (origin, template): (&ResourceId, &Value),
+    (id, copy): (&ResourceId, &Value),
+) -> bool {
+    let names = |id, object| -> Vec<Value> {
+        let Some(spec) = pod_spec_path(id) else { return Vec::new() };
+        let specs = spec.find(object).into_iter();
+        specs
+            .flat_map(|(_, spec)| items(spec, "/containers"))
+            .map(|container| container["name"].clone())
+            .collect()
+    };
+    let in_copy = names(id, copy);
+    names(origin, template).iter().all(|name| in_copy.contains(name))
+}
+
 /// Where `copy` has what `path` selects in the pod template of `origin`. A pod's own name and labels are left out.
 pub fn paths_in_copy(origin: &ResourceId, path: &FieldPath, copy: &ResourceId) -> Vec<FieldPath> {
     let Some((from, to)) = template_path(origin).zip(template_path(copy)) else { return Vec::new() };

@@ -196,9 +196,9 @@ impl SnapshotContents {
             }
             Ok(())
         })?;
-        // The snapshots of the first release have no id.
-        if claimed.history.is_empty() {
-            folded.history.clear();
+        // The snapshots of the first release have no id, so their successors take it from a later event.
+        if !header.as_ref().is_some_and(|header| header.is_of_our_fold()) || claimed.history.is_empty() {
+            folded.history.clone_from(&claimed.history);
         }
         forget_unrecorded_writes(&mut folded, &claimed);
         forget_gone(&mut folded, &claimed, compacted);

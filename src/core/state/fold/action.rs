@@ -34,6 +34,11 @@ impl Fold<'_> {
             names::retire(resource, &action.name);
         }
         if action.verb == Verb::Follow {
+            if let Some(left) =
+                resource.our_object().map(|live| Superseded::new(resource.current_name(self.id), &live.uid))
+            {
+                names::supersede(resource, action, Some(left));
+            }
             (resource.rename.current, resource.observed.live) =
                 (Some((self.event.seq, action.name.clone())), None);
         } else if action.verb == Verb::Claim {
