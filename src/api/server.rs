@@ -3,7 +3,7 @@
 use std::fs::{self, File, Permissions};
 use std::io;
 use std::os::fd::AsRawFd;
-use std::os::unix::fs::{MetadataExt, PermissionsExt};
+use std::os::unix::fs::{MetadataExt, PermissionsExt, lchown};
 use std::path::{Path, PathBuf};
 
 use axum::extract::Request;
@@ -79,6 +79,7 @@ pub struct Server {
 struct Socket {
     path: PathBuf,
     inode: Option<u64>,
+    routes: Router<Handle>,
     serving: JoinHandle<()>,
     stop_serving: oneshot::Sender<()>,
 }
@@ -118,12 +119,26 @@ impl Server {
                 fs::set_permissions(&socket, Permissions::from_mode(0o600)).map(|()| listener)
             })
             .cannot(format_args!("listen on {}", socket.display()))?;
-        let routes = parameters::checked(routes).with_state(engine.clone()).layer(map_request(identify));
+        // Root's must not keep the folder's owner out. Anybody else may not give it away.
+        let _ = fs::metadata(folder).and_then(|owner| lchown(&socket, Some(owner.uid()), None));
+        let served =
+            parameters::checked(routes.clone()).with_state(engine.clone()).layer(map_request(identify));
         let (stop_serving, stopped) = oneshot::channel();
         // Only the owner can connect, and the oldest connection may well be a command that waits.
-        let serve = connections::serve(listener, routes, Peer::of, usize::MAX, async { drop(stopped.await) });
+        let serve = connections::serve(listener, served, Peer::of, usize::MAX, async { drop(stopped.await) });
         let serving = tokio::spawn(serve);
-        Ok(Socket { inode: inode_at(&socket), path: socket, serving, stop_serving })
+        Ok(Socket { inode: inode_at(&socket), path: socket, routes, serving, stop_serving })
+    }
+
+    pub fn has_lost_socket(&self) -> bool {
+        self.socket.as_ref().is_some_and(|socket| inode_at(&socket.path).is_none())
+    }
+
+    pub fn listen_again(&mut self, folder: &Path) -> Result<()> {
+        if let Some(socket) = &mut self.socket {
+            *socket = Self::listen(folder, &self.engine, socket.routes.clone())?;
+        }
+        Ok(())
     }
 
     pub(super) fn is_read_only(&self) -> bool {

@@ -9,7 +9,7 @@ use clap::Args;
 use nix::unistd::Uid;
 use tokio::signal::unix::{SignalKind, signal};
 use wherefore_api::{Monitor, Server, actor};
-use wherefore_engine::{Handle, Settings};
+use wherefore_engine::Settings;
 use wherefore_model::{Context, Error, Location, Result};
 use wherefore_store::{StateLock, is_displaced, journal_in};
 
@@ -90,7 +90,13 @@ impl Invocation {
                     return server.stop().await.inspect(|()| tracing::info!("stopped"));
                 }
                 never = keep_compacting(server.engine(), &self.folder, options.retention.map(|age| age.0), &monitor) => match never {},
-                never = keep_waking(server.engine()) => match never {},
+                () = wake_until_socket_is_lost(&server) => {
+                    match server.listen_again(&self.folder) {
+                        Ok(()) => tracing::warn!("the socket was removed, and is made again"),
+                        Err(error) => tracing::debug!("{error}"),
+                    }
+                    continue;
+                }
                 never = key::keep_checking(&self.folder) => match never {},
                 _ = server.engine().ended() => {
                     monitor.failed();
@@ -149,10 +155,13 @@ impl Invocation {
     }
 }
 
-async fn keep_waking(engine: &Handle) -> std::convert::Infallible {
+async fn wake_until_socket_is_lost(server: &Server) {
     loop {
         tokio::time::sleep(WAKE_INTERVAL).await;
-        engine.wake();
+        server.engine().wake();
+        if server.has_lost_socket() {
+            return;
+        }
     }
 }
 

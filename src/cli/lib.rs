@@ -151,7 +151,7 @@ impl Invocation {
             Command::Redact { message } => return self.redact(message),
             Command::Export { salvage, archived } => self.export(salvage, archived),
             Command::Compact { before } => self.compact(before).await,
-            Command::Backup { dir } => self.backup(&dir),
+            Command::Backup { dir } => return self.backup(&dir),
             Command::Restore { dir } => self.restore(&dir),
             Command::Import { file } => self.import(&file),
             Command::Daemon(args) => return self.daemon(args).await,

@@ -9,11 +9,12 @@ use nix::unistd::Uid;
 use wherefore_api::{Monitor, actor};
 use wherefore_engine::{Handle, metrics};
 use wherefore_model::request::{CompactRequest, Compaction};
+use wherefore_model::text::{first_few, printable};
 use wherefore_model::{Moment, Result};
 use wherefore_store::maintenance::backup;
 use wherefore_store::{StateLock, activation_marker};
 
-use super::{Invocation, render};
+use super::{Exit, Invocation, render};
 
 const FIRST_PAUSE: Duration = Duration::from_secs(60);
 const LONGEST_PAUSE: Duration = Duration::from_secs(24 * 3600);
@@ -27,7 +28,7 @@ impl Invocation {
         Ok(())
     }
 
-    pub(super) fn backup(&self, to: &Path) -> Result<()> {
+    pub(super) fn backup(&self, to: &Path) -> Result<Exit> {
         let copied = backup::backup(&self.folder, to)?;
         self.out.print(&copied, |page| {
             page.plain(format!(
@@ -35,7 +36,9 @@ impl Invocation {
                 copied.head.seq,
                 to.display()
             ));
-            page.plain("It has the sealed secrets and their key: guard it as you would the secrets.");
+            if copied.lacks_secrets_of.is_empty() {
+                page.plain("It has the sealed secrets and their key: guard it as you would the secrets.");
+            }
             if let Some(compaction_point) = copied.compacted {
                 page.plain(format!(
                     "It has a snapshot for the events up to {}, and not the archive.",
@@ -43,7 +46,8 @@ impl Invocation {
                 ));
             }
         });
-        Ok(())
+        warn_of_missing_values(&copied);
+        Ok(if copied.lacks_secrets_of.is_empty() { Exit::Done } else { Exit::Failed })
     }
 
     pub(super) fn restore(&self, from: &Path) -> Result<()> {
@@ -53,7 +57,18 @@ impl Invocation {
             page.plain(format!("Restored the history up to event {}.", copied.head.seq));
             page.plain("Queries work now; nothing is acted on until `wherefore activate`.");
         });
+        warn_of_missing_values(&copied);
         Ok(())
+    }
+}
+
+fn warn_of_missing_values(copied: &backup::Copied) {
+    let names = Vec::from_iter(copied.lacks_secrets_of.iter().map(|id| printable(&id.to_string())));
+    if !names.is_empty() {
+        tracing::warn!(
+            "the copy lacks the secret values of {}; put the right secrets/ back, or apply those again",
+            first_few(&names)
+        );
     }
 }
 

@@ -129,3 +129,19 @@ fn the_archive_of_another_history_is_neither_believed_nor_overwritten() {
     project.ok("compact --before 0s");
     project.run("verify").exits(0).says("is the fold");
 }
+
+#[test]
+fn a_backup_that_lacks_a_declared_secret_value_fails() {
+    let project = Project::without_cluster();
+    let flags = "--target dir:out --reveal-secrets";
+    project.apply(&[secret("login", "hunter2"), secret("gone", "hunter3")], flags).exits(0);
+    project.ok("compact --before 0s");
+    project.ok("delete secret/gone");
+    fs::remove_dir_all(project.path("state/secrets")).unwrap();
+    let lacking =
+        project.run("backup first").exits(1).says("lacks the secret values of Secret default/login;");
+    lacking.never_says("It has the sealed secrets");
+    project.run("restore first --state new").exits(0).says("lacks the secret values");
+    project.apply(&[secret("login", "hunter2")], flags).exits(0);
+    project.run("backup second").exits(0).never_says("lacks");
+}

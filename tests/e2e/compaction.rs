@@ -156,3 +156,12 @@ fn redaction_reaches_the_snapshot_and_the_archive_or_says_so() {
         project.files("state/journal").into_iter().filter(|file| file.ends_with("00000000000000000001.seg"));
     assert_eq!(snapshots.count(), 1);
 }
+
+#[test]
+fn nothing_is_compacted_while_the_archives_disk_is_missing() {
+    let project = Project::without_cluster();
+    project.apply(&[config_map("a", "red")], "--target dir:out").exits(0);
+    std::os::unix::fs::symlink("unmounted", project.path("state/archive")).unwrap();
+    project.run("compact --before 0s").exits(1).says("is a link that leads nowhere");
+    assert_eq!(project.events()[0]["seq"], 1);
+}

@@ -129,3 +129,17 @@ fn a_value_is_redacted_inside_base64_that_is_part_of_a_longer_text() {
     redact(&project, "hunter22").exits(0).says("Erased");
     project.run("export").exits(0).never_says("aHVudGVyMj").says("example.com");
 }
+
+#[test]
+fn verify_says_that_an_archive_from_elsewhere_still_has_a_redacted_value() {
+    let project = Project::without_cluster();
+    paint(&project, "a", "hunter22");
+    paint(&project, "a", "blue");
+    project.ok("compact --before 0s");
+    fs::rename(project.path("state/archive"), project.path("away")).unwrap();
+    redact(&project, "hunter22").exits(0);
+    fs::rename(project.path("away"), project.path("state/archive")).unwrap();
+    project.run("verify").exits(0).says("A redaction did not reach events");
+    redact(&project, "hunter22").exits(0);
+    project.run("verify").exits(0).never_says("did not reach");
+}

@@ -126,3 +126,12 @@ fn apply_six_at_once(project: &Project) {
     assert_eq!(project.files("out").len(), 6);
     project.run("verify").exits(0);
 }
+
+#[test]
+fn a_daemon_makes_its_socket_again() {
+    let project = Project::without_cluster();
+    let daemon = project.daemon();
+    std::fs::remove_file(project.path("state/wherefore.sock")).unwrap();
+    project.apply(&[config_map("a", "red")], "--target dir:out").exits(0);
+    daemon.stop();
+}

@@ -180,12 +180,8 @@ fn released_secrets_unseal_and_the_same_manifests_change_nothing() {
 
 #[test]
 fn the_archive_proves_a_snapshot_that_goes_back_to_a_released_one() {
-    let project = Project::without_cluster();
-    let fixture = copy_of_the_fixture();
-    let head = recorded(&fixture, "verify")[0]["head"]["hash"].as_str().unwrap().to_owned();
-    fixture.ok("compact --before 0s");
-    let verified = fixture.run(&format!("verify --head {head} -o json"));
-    eprintln!("{}", verified.stdout);
-    drop(project);
-    verified.exits(0);
+    let project = copy_of_the_fixture();
+    let head = recorded(&project, "verify")[0]["head"]["hash"].as_str().unwrap().to_owned();
+    project.ok("compact --before 0s");
+    project.ok(&format!("verify --head {head}"));
 }

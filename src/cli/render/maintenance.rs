@@ -51,6 +51,10 @@ pub fn verified(page: &mut Page, verified: &Verified, is_export: bool) {
     if !verified.redacted.is_empty() {
         page.plain(format!("The documents of events {} were redacted.", numbers(&verified.redacted)));
     }
+    if !verified.unerased.is_empty() {
+        page.styled(WARN, format!("A redaction did not reach events {}.", numbers(&verified.unerased)))
+            .plain(" They still have the value: run `wherefore redact` again.");
+    }
     page.plain(format!("head {}", verified.head.hash));
     if let Some(seq) = verified.witnessed {
         page.plain(format!("The given hash is that of event {seq}."));

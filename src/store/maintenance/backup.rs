@@ -1,6 +1,7 @@
 //! `backup` and `restore`. A backup is a state folder that has no index and needs activation, so both are the same
 //! checked copy.
 
+mod missing_values;
 mod secrets;
 
 use std::fs::{self, Permissions};
@@ -9,7 +10,7 @@ use std::path::Path;
 
 use schemars::JsonSchema;
 use serde::Serialize;
-use wherefore_model::{CompactionPoint, Context, Error, Head, Result};
+use wherefore_model::{CompactionPoint, Context, Error, Head, ResourceId, Result};
 
 use self::secrets::SecretFiles;
 use super::import::fill;
@@ -26,6 +27,9 @@ pub struct Copied {
     /// The events up to here are in the archive, which is not copied.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub compacted: Option<CompactionPoint>,
+    /// The resources whose secret values the copy lacks, since its original does.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub lacks_secrets_of: Vec<ResourceId>,
 }
 
 /// One that has been activated in place is a state folder like any other.
@@ -89,6 +93,7 @@ fn copy(from: &Path, to: &Path, add_secrets: impl FnOnce() -> Result<()>) -> Res
         add_secrets()
     })?;
     Ok(Copied {
+        lacks_secrets_of: missing_values::find(to)?,
         head,
         compacted: Snapshot::open(&journal_in(to))?.map(|snapshot| snapshot.header.compaction_point()),
     })

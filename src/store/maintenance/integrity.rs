@@ -1,7 +1,7 @@
 //! What the chain cannot check. A stand-in and a snapshot are outside it, so a later event inside must vouch
 //! for each.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use wherefore_core::storage::Start;
 use wherefore_model::{Digest, Document, Erased, Error, Event, EventKind, Head, Result, Seq};
@@ -22,7 +22,7 @@ pub struct IntegrityCheck {
     stand_ins: BTreeMap<Seq, Option<Digest>>,
     /// With the last part so far. `None` again once an event has vouched for it.
     snapshot: Option<(Box<SnapshotHeader>, Head)>,
-    has_events: bool,
+    first_event: Option<Seq>,
     attestations: Attestations,
 }
 
@@ -32,6 +32,8 @@ pub struct Attestations {
     /// By the event whose document was replaced.
     pub stand_ins: BTreeMap<Seq, Seq>,
     pub snapshot: Option<Seq>,
+    /// The events that a redaction names, and that still have their own documents.
+    pub unerased: BTreeSet<Seq>,
 }
 
 impl IntegrityCheck {
@@ -55,8 +57,10 @@ impl IntegrityCheck {
     }
 
     fn event(&mut self, seq: Seq, record: &Record) -> Result<Event> {
-        let is_first = !std::mem::replace(&mut self.has_events, true);
-        if is_first && let Some((header, last)) = &self.snapshot {
+        let first = *self.first_event.get_or_insert(seq);
+        if seq == first
+            && let Some((header, last)) = &self.snapshot
+        {
             let continued = Record::chain(header.after.hash, record.body.clone(), None);
             if last.seq != header.parts() || seq != header.after.seq + 1 || continued.hash != record.hash {
                 return Err(damaged(format_args!("it does not lead up to event {seq}")));
@@ -72,6 +76,11 @@ impl IntegrityCheck {
                     if self.stand_ins.get(&erased.seq) == Some(&Some(erased.stand_in)) {
                         self.stand_ins.remove(&erased.seq);
                         self.attestations.stand_ins.insert(erased.seq, seq);
+                    } else if erased.seq >= first
+                        && !self.stand_ins.contains_key(&erased.seq)
+                        && !self.attestations.stand_ins.contains_key(&erased.seq)
+                    {
+                        self.attestations.unerased.insert(erased.seq);
                     }
                 }
             }

@@ -32,6 +32,9 @@ pub struct Verified {
     /// The events whose documents stand in for redacted ones.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub redacted: Vec<Seq>,
+    /// The events that a redaction names, and that still have their own documents in the journal or the archive.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub unerased: Vec<Seq>,
     /// What the history shows of the time up to the hash given with `--head`, and that hash does not cover.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub unvouched: Option<Unvouched>,
@@ -110,7 +113,7 @@ pub fn verify(history: HistorySource, witness: Option<Digest>) -> Result<Verifie
         }
         Ok(())
     })?;
-    let Attestations { stand_ins, snapshot: mut snapshot_voucher } = check.attestations();
+    let Attestations { stand_ins, snapshot: mut snapshot_voucher, mut unerased } = check.attestations();
     redactions.extend(stand_ins);
     let header = contents.snapshot.header.as_ref();
     header.inspect(|header| see(header.after.seq, header.after.hash));
@@ -125,6 +128,7 @@ pub fn verify(history: HistorySource, witness: Option<Digest>) -> Result<Verifie
                 )
             })?;
             redactions.extend(comparison.attestations.stand_ins);
+            unerased.extend(comparison.attestations.unerased);
             snapshot_voucher.take_if(|_| comparison.is_proven);
             Some(comparison.archive)
         }
@@ -149,7 +153,8 @@ pub fn verify(history: HistorySource, witness: Option<Digest>) -> Result<Verifie
         witnessed,
         compacted,
         archive,
-        redacted: redactions.into_keys().collect(),
+        redacted: redactions.into_keys().filter(|seq| !unerased.contains(seq)).collect(),
+        unerased: unerased.into_iter().collect(),
         unvouched,
     })
 }

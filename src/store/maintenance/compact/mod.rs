@@ -14,7 +14,7 @@ use std::path::{Path, PathBuf};
 
 use wherefore_core::storage::{Compactor, Start, UnneededSecrets};
 use wherefore_model::request::Compaction;
-use wherefore_model::{Digest, Head, Result, Seq};
+use wherefore_model::{Digest, Error, Head, Result, Seq};
 
 use self::retention::Retention;
 use super::{HistoryRecord, HistorySource, archive_in, clean_up, journal_in};
@@ -32,7 +32,12 @@ pub struct JournalCompactor {
 impl JournalCompactor {
     pub fn begin(folder: &Path) -> Result<Self> {
         let journal_lock = JournalLock::for_rewriting(&journal_in(folder))?;
-        journal_lock.refuse_foreign(&journal_in(folder), &archive_in(folder))?;
+        let archive = archive_in(folder);
+        if archive.is_symlink() && !archive.exists() {
+            return Err(Error::failed(format!("{} is a link that leads nowhere", archive.display()))
+                .hint("mount its disk, or remove the link"));
+        }
+        journal_lock.refuse_foreign(&journal_in(folder), &archive)?;
         Ok(Self { folder: folder.into(), journal_lock })
     }
 }
