@@ -58,9 +58,12 @@ impl Scans {
                 .managed(id)
                 .is_some_and(|resource| resource.observed.last_change == Some(event.seq))
         };
-        let is_scanning = self.running.get(id).is_some_and(|scans| scans.contains(&Scan::Autoscalers));
-        if is_scanning && matches!(event.kind, EventKind::Observed { .. }) {
-            self.changed_during_scan.insert(id.clone());
+        if matches!(event.kind, EventKind::Observed { .. }) {
+            if self.running.get(id).is_some_and(|scans| scans.contains(&Scan::Autoscalers)) {
+                self.changed_during_scan.insert(id.clone());
+            }
+            // It may also come between the answer and the decision.
+            self.fresh.remove(&(id.clone(), Scan::Autoscalers));
         }
         match event.kind {
             EventKind::Skipped(Skip::InSync) if planner.scans_to_repeat(id).contains(&Scan::Users) => {

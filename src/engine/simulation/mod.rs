@@ -98,7 +98,7 @@ fn assert_seeds_pass(seeds: &[u64]) {
 
 #[test]
 fn an_autoscaler_that_comes_during_a_scan_keeps_its_number() {
-    assert_seeds_pass(&[269, 452]);
+    assert_seeds_pass(&[47, 269, 452]);
 }
 
 #[test]
