@@ -220,7 +220,7 @@ pub trait LastSeenTimes: Send {
 pub trait Activation: Send {
     fn is_needed(&self) -> bool;
 
-    /// A backup is restored, and never changed or activated itself.
+    /// A backup records no change.
     fn is_backup(&self) -> bool;
 
     fn activate(&self) -> Result<()>;

@@ -432,9 +432,6 @@ impl Engine {
                 let (activity, commands) = self.activity();
                 drop(reply.send(Ok(commands.progress(&activity, ticket))));
             }
-            AfterCommit::Fork(reply) if let Err(refusal) = self.commands.refuse_backup() => {
-                drop(reply.send(Err(refusal)))
-            }
             AfterCommit::Fork(reply) => {
                 let storage = dry_run::storage(
                     &self.ledger,

@@ -137,7 +137,7 @@ fn one_listing_serves_every_template_of_a_namespace() {
             Vec::from_iter(events().split_off(before).into_iter().filter(|it| it.starts_with("list machine")))
         };
         eventually("two more rounds are made", || listings().len() >= 4);
-        assert!(listings().windows(2).all(|pair| pair[0] != pair[1]), "{:?}", listings());
+        assert!(listings().len() < names.len(), "{:?}", listings());
         app.cluster.kubectl(&["delete", "machinesets", "--all", "-n", &app.namespace]);
         delete.join().unwrap().exits(0);
     });

@@ -76,7 +76,7 @@ fn queries_are_answered_however_little_room_the_index_gets() {
     for limit in [0, 100_000, 400_000] {
         remove(&project, "state/index");
         let query = through(&format!("prlimit --fsize={limit}"), &project.command("log cm/c0 -o json"));
-        assert_eq!(query.exits(0).says("index").stdout, answer);
+        assert_eq!(query.exits(0).says("WARN cannot").stdout, answer);
     }
 }
 

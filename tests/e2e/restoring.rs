@@ -99,7 +99,6 @@ fn a_backup_takes_no_change() {
         "forget cm/a",
         "rollback --to 4",
         "compact --before 0s",
-        "activate --yes",
     ] {
         project.run(&format!("{change} --state backup")).exits(1).says("this folder is a backup");
     }

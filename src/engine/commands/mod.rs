@@ -118,7 +118,9 @@ impl Commands {
         request: CommandRequest,
         mode: &Mode,
     ) -> Result<Accepted> {
-        self.refuse_backup()?;
+        if !matches!(request, CommandRequest::Activate(_)) {
+            self.refuse_backup()?;
+        }
         ledger.unlock_vault()?;
         let is_inert = self.needs_activation;
         let mut accepted = match request {

@@ -25,7 +25,8 @@ fn the_steps_of_an_upgrade_work_on_the_state_folder_of_a_release() {
 #[test]
 fn the_steps_of_a_recovery_take_nothing_back() {
     let cluster = Cluster::start();
-    let project = Project::on(&cluster, "default");
+    let project = Project::without_cluster();
+    project.write("kubeconfig", &cluster.kubeconfig(&cluster.admin(), "prod", None).to_string());
     project.write("shop.yaml", &read("examples/shop/shop.yaml"));
     project.ok("apply -f shop.yaml --set shop");
     project.ok("backup nightly");
