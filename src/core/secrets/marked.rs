@@ -51,7 +51,7 @@ pub fn mask_moved_texts(vault: &dyn Vault, desired: &Desired, object: &mut Value
 /// Masks what a managed workload marks in its pod template, in an object that was made from that template. This
 /// goes by place, so it also covers values that we never saw, such as one set by hand.
 pub fn mask_template_copy(vault: &mut dyn Vault, state: &State, id: &ResourceId, object: &mut Value) {
-    for origin in origins(state, id, object) {
+    for origin in origins(vault, state, id, object) {
         let managed = state.managed(state.identify(&origin));
         let Some(desired) = managed.and_then(|resource| resource.desired.declared.as_ref()) else { continue };
         let marked = marked_paths(vault, desired);
@@ -73,14 +73,18 @@ pub fn mask_template_copy(vault: &mut dyn Vault, state: &State, id: &ResourceId,
     }
 }
 
-fn origins(state: &State, id: &ResourceId, object: &Value) -> Vec<ResourceId> {
+fn origins(vault: &dyn Vault, state: &State, id: &ResourceId, object: &Value) -> Vec<ResourceId> {
     let mut origins = pod_templates::origins(id, object);
     let is_named = origins.iter().any(|origin| state.managed(state.identify(origin)).is_some());
     if !is_named && let Some(like) = pod_templates::unnamed_origin(id, object) {
         let alike = state.in_namespace(&like, &id.namespace).filter(|(origin, resource)| {
-            resource.desired.declared.as_ref().is_some_and(|desired| {
-                !desired.policy.sensitive.is_empty()
-                    && pod_templates::has_containers_of((origin, &desired.document.value()), (id, object))
+            let marking =
+                resource.desired.declared.as_ref().filter(|desired| !desired.policy.sensitive.is_empty());
+            marking.is_some_and(|desired| {
+                // A sealed container hides its name.
+                let mut declared = desired.document.value();
+                unseal(vault, &mut declared, &desired.document);
+                pod_templates::has_containers_of((origin, &declared), (id, object))
             })
         });
         origins.extend(alike.map(|(origin, _)| origin.clone()));

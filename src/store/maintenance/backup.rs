@@ -28,7 +28,7 @@ pub struct Copied {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub compacted: Option<CompactionPoint>,
     /// The resources whose secret values the copy lacks, since its original does.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub lacks_secrets_of: Vec<ResourceId>,
 }
 

@@ -30,10 +30,10 @@ pub struct Verified {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub index: Option<IndexCheck>,
     /// The events whose documents stand in for redacted ones.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub redacted: Vec<Seq>,
     /// The events that a redaction names, and that still have their own documents in the journal or the archive.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub unerased: Vec<Seq>,
     /// What the history shows of the time up to the hash given with `--head`, and that hash does not cover.
     #[serde(skip_serializing_if = "Option::is_none")]

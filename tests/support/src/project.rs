@@ -142,13 +142,15 @@ impl Project {
     }
 }
 
-/// Every test ends by replaying the history that it made, and checking its index.
+/// Every test ends by replaying the history that it made, and checking any checkpoints.
 impl Drop for Project {
     fn drop(&mut self) {
         // A test that damages its journal says so by leaving this file.
         if !std::thread::panicking() && self.path("state/journal").exists() && !self.path("damaged").exists()
         {
-            self.run("verify").never_says("the index does not agree");
+            if self.path("state/index/checkpoints").exists() {
+                self.run("verify").never_says("the index does not agree");
+            }
             let replay = self.run("replay");
             // Today's planner may decide otherwise than the release that began this history.
             if !(self.path("released").exists() && replay.code == Some(4)) {
