@@ -30,7 +30,8 @@ use self::cluster::Cluster;
 use self::manifests::Files;
 use self::scenario::Scenario;
 
-const QUICK_BATCH: &str = "0..36";
+/// Any will do that reaches every situation, which the test checks.
+const QUICK_BATCH: &str = "96..132";
 const FAILURES_SHOWN: usize = 3;
 
 /// Returns `None` if a check fails. Its message is printed, after which comes the history if that is asked for.
