@@ -47,7 +47,9 @@ pub fn is_carried_out(resource: &Resource) -> bool {
             | Skip::Contested
             | Skip::Held(Hold::NeedsReplace { .. } | Hold::Cluster { state: ClusterState::Paused, .. }),
         ) => {
-            resource.ownership.baseline.as_ref().is_some_and(|baseline| baseline.declared == desired.document)
+            let ours = &resource.ownership;
+            !ours.has_unanswered_edit
+                && ours.baseline.as_ref().is_some_and(|baseline| baseline.declared == desired.document)
         }
         _ => false,
     }

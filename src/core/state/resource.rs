@@ -86,6 +86,9 @@ pub struct Ownership {
     /// The last result with which we changed it.
     pub last_write: Option<Seq>,
     pub unanswered_create: Option<Box<UnansweredCreate>>,
+    /// An update to something other than the baseline may have reached the target.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub has_unanswered_edit: bool,
     pub deletion_accepted: Option<Seq>,
     pub adopted_from: Option<Box<FieldManager>>,
 }

@@ -113,6 +113,16 @@ fn a_prune_waits_for_a_member_that_was_declared_again_during_its_deletion() {
 }
 
 #[test]
+fn a_prune_waits_for_a_member_whose_unanswered_edit_was_taken_back() {
+    assert_seeds_pass(&[2600, 2708, 3044, 3110]);
+}
+
+#[test]
+fn a_job_that_ran_stays_gone_when_an_unanswered_edit_is_taken_back() {
+    assert_seeds_pass(&[2408]);
+}
+
+#[test]
 fn replicas_are_repaired_if_the_autoscaler_goes_during_a_write() {
     assert_seeds_pass(&[1217]);
 }

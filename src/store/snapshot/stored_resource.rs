@@ -32,6 +32,8 @@ struct StoredResource {
     skip: Option<(Seq, Skip)>,
     failure: Option<Box<Failure>>,
     unanswered_create: Option<Box<UnansweredCreate>>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    has_unanswered_edit: bool,
     deletion_accepted: Option<Seq>,
     rehearsed: Option<(Seq, Digest)>,
     renamed: Option<(Seq, String)>,
@@ -93,6 +95,7 @@ impl From<Resource> for StoredResource {
             baseline,
             last_write,
             unanswered_create,
+            has_unanswered_edit,
             deletion_accepted,
             adopted_from,
         } = ownership;
@@ -116,6 +119,7 @@ impl From<Resource> for StoredResource {
             skip,
             failure: failure.convert(),
             unanswered_create: unanswered_create.convert(),
+            has_unanswered_edit,
             deletion_accepted,
             rehearsed,
             renamed,
@@ -172,6 +176,7 @@ impl From<StoredResource> for Resource {
                 baseline: stored.baseline.convert(),
                 last_write: stored.last_write,
                 unanswered_create: stored.unanswered_create.convert(),
+                has_unanswered_edit: stored.has_unanswered_edit,
                 deletion_accepted: stored.deletion_accepted,
                 adopted_from: stored.adopted_from,
             },

@@ -17,6 +17,7 @@ impl Fold<'_> {
             resource.attempt.failure.take_if(|failure| failure.verb != Verb::Retire);
             resource.desired.declared.iter_mut().for_each(|desired| desired.unapplied.clear());
             resource.desired.resumed = None;
+            resource.ownership.has_unanswered_edit = false;
             if resource.rename.superseded.is_empty() {
                 forget_dependents(resource);
             }
@@ -121,6 +122,10 @@ impl Fold<'_> {
         if self.is_deployed_stack {
             stack::keep_failures_of_copies(resource, copy.as_deref());
         }
+        if unanswered && verb == Verb::Update {
+            let written = resource.ownership.baseline.as_ref().map(|baseline| &baseline.declared);
+            resource.ownership.has_unanswered_edit |= written != declared.as_ref();
+        }
         if unanswered && verb == Verb::Create {
             resource.ownership.unanswered_create =
                 Some(Box::new(match resource.ownership.unanswered_create.take() {
@@ -197,6 +202,7 @@ impl Fold<'_> {
                 refers_to: pending.refers_to,
                 completed: self.has_completed(resource),
             }));
+            resource.ownership.has_unanswered_edit = false;
             if let Some(desired) = &mut resource.desired.declared {
                 desired.unapplied.retain(|declared| *declared > pending.seq);
             }

@@ -24,6 +24,8 @@ pub struct Oracle {
     written: BTreeMap<Member, String>,
     /// Each that the latest Job object had. The engine may not have heard of the last.
     revisions_of_job: Vec<String>,
+    /// Each that the Job objects before it had.
+    earlier_revisions_of_job: Vec<String>,
 }
 
 struct Sent {
@@ -60,8 +62,12 @@ impl Oracle {
         *self.reached.entry(situation.into()).or_default() += 1;
     }
 
-    pub fn has_job_run_as(&self, revision: Revision) -> bool {
+    /// A Job that came and went behind an unanswered create leaves the engine no sign that it ran.
+    pub fn has_job_run_as(&self, revision: Revision, state: &State) -> bool {
+        let job = state.managed(&Member::Job.id());
+        let is_last_unseen = job.is_some_and(|job| job.ownership.unanswered_create.is_some());
         self.revisions_of_job.contains(&revision.as_label())
+            || (is_last_unseen && self.earlier_revisions_of_job.contains(&revision.as_label()))
     }
 
     /// To be called after each step, with the place of the first request that is new.
@@ -130,7 +136,7 @@ impl Oracle {
         let id = Member::Job.id();
         let is_deleted = live(before, Member::Job).is_some() && live(after, Member::Job).is_none();
         if (is_deleted && !sent.asked.declares(Member::Job)) || !before.contains_key(&id) {
-            self.revisions_of_job.clear();
+            self.earlier_revisions_of_job.append(&mut self.revisions_of_job);
         }
         let revision = after.get(&id).and_then(|job| job.get(&path("metadata.labels.revision"))?.as_str());
         self.revisions_of_job.extend(revision.filter(|_| !is_deleted).map(String::from));

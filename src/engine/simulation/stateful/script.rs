@@ -132,7 +132,10 @@ impl Scenario {
                 continue;
             };
             // A Job that ran stays gone.
-            if live.is_none() && member == Member::Job && self.oracle.has_job_run_as(*revision) {
+            if live.is_none()
+                && member == Member::Job
+                && self.oracle.has_job_run_as(*revision, self.host.engine().state())
+            {
                 continue;
             }
             let live = live.unwrap_or_else(|| panic!("{member:?} has not converged: it is missing"));
