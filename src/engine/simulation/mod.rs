@@ -128,6 +128,11 @@ fn replicas_are_repaired_if_the_autoscaler_goes_during_a_write() {
 }
 
 #[test]
+fn replicas_are_repaired_if_the_autoscaler_goes_while_a_deletion_waits() {
+    assert_seeds_pass(&[6176]);
+}
+
+#[test]
 fn every_seed_passes() {
     let seeds = std::env::var("WHEREFORE_SEEDS").unwrap_or(QUICK_BATCH.into());
     let number = |text: &str| text.parse::<u64>().expect("seeds are given as 7 or 0..100");

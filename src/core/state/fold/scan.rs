@@ -19,8 +19,11 @@ pub fn follow(resource: &mut Resource, seq: Seq, result: &ScanResult) {
     let Some((baseline, live)) = resource.current_baseline().zip(resource.object()) else { return };
     let live = live.document.value();
     if was_autoscaled {
+        // Of a withdrawn workload too, since it may be declared again as it was.
         let declared = resource
-            .wanted()
+            .desired
+            .declared
+            .as_ref()
             .and_then(|desired| replicas(&desired.policy.scope.select(&desired.document.value())));
         let is_ours = Managers::of(&live).all(&replicas_path()).contains(&MANAGER);
         if declared.is_some() && (declared != replicas(&live) || !is_ours) {
