@@ -5,12 +5,12 @@ use std::collections::{BTreeSet, HashMap};
 use wherefore_kinds::managing_tool;
 use wherefore_model::policy::keep_mark;
 use wherefore_model::{
-    ClusterState, Event, EventKind, Health, Hold, NewEvent, Prune, ResourceId, Skip, Until, Wait, object,
-    ownership,
+    ClusterState, Document, Event, EventKind, Health, Hold, NewEvent, Prune, ResourceId, Skip, Until, Wait,
+    object, ownership,
 };
 
 use super::{DecisionContext, Planner, has_run};
-use crate::state::{Resource, State};
+use crate::state::{Desired, Resource, State};
 
 #[derive(Clone, Default)]
 pub(super) struct Prunes {
@@ -35,12 +35,7 @@ pub fn is_carried_out(resource: &Resource) -> bool {
             | Skip::Hook
             | Skip::OtherHistory,
         ) => true,
-        // It was declared again, and is not there.
-        Some(Skip::Held(_) | Skip::Paused)
-            if resource.object().is_none() && !desired.unapplied.is_empty() =>
-        {
-            false
-        }
+        Some(Skip::Held(_) | Skip::Paused) if is_missing_as_declared(resource, desired) => false,
         // What these hold back may be a repair, which is no part of a change.
         Some(
             Skip::Paused
@@ -53,6 +48,14 @@ pub fn is_carried_out(resource: &Resource) -> bool {
         }
         _ => false,
     }
+}
+
+/// The object is gone or going, and no write since the last declaration has reached one that was to stay.
+fn is_missing_as_declared(resource: &Resource, desired: &Desired) -> bool {
+    let is_terminating = |document: &Document| object::is_terminating(&document.value());
+    let written = resource.ownership.baseline.as_ref();
+    resource.object().is_none_or(|live| is_terminating(&live.document))
+        && (!desired.unapplied.is_empty() || written.is_some_and(|written| is_terminating(&written.answer)))
 }
 
 fn is_finished(state: &State, prune: &Prune, id: &ResourceId) -> bool {

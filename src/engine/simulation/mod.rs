@@ -109,7 +109,7 @@ fn a_fixed_field_that_changed_behind_an_unanswered_create_can_be_replaced() {
 
 #[test]
 fn a_prune_waits_for_a_member_that_was_declared_again_during_its_deletion() {
-    assert_seeds_pass(&[1058, 1280]);
+    assert_seeds_pass(&[1058, 1280, 7301, 7559]);
 }
 
 #[test]
