@@ -76,12 +76,21 @@ fn count_observed(project: &Project, kind: &str) -> usize {
     names.collect::<std::collections::BTreeSet<_>>().len()
 }
 
-#[test]
-fn copies_of_a_marked_list_map_item_or_scalar_are_masked() {
+fn kubectl_in_namespace(cluster: &Cluster, arguments: &str) -> String {
+    cluster.kubectl(&Vec::from_iter(arguments.split(' ').chain(["-n", "copies"])))
+}
+
+fn cluster_with_controllers() -> Cluster {
     let cluster = Cluster::start();
     cluster.start_controllers(CONTROLLERS);
-    cluster.kubectl(&["create", "namespace", "copies"]);
-    cluster.kubectl(&["create", "serviceaccount", "default", "-n", "copies"]);
+    kubectl_in_namespace(&cluster, "create namespace copies");
+    kubectl_in_namespace(&cluster, "create serviceaccount default");
+    cluster
+}
+
+#[test]
+fn copies_of_a_marked_list_map_item_or_scalar_are_masked() {
+    let cluster = cluster_with_controllers();
     let project = Project::on(&cluster, "copies");
     // The daemon knows these values only from the state folder, as after an upgrade.
     project.apply(&workloads(1), "").exits(0);
@@ -111,12 +120,8 @@ fn copies_of_a_marked_list_map_item_or_scalar_are_masked() {
 
 #[test]
 fn a_marked_field_stays_masked_when_others_move_it_or_set_it() {
-    let cluster = Cluster::start();
-    cluster.start_controllers(CONTROLLERS);
-    let kubectl =
-        |arguments: &str| cluster.kubectl(&Vec::from_iter(arguments.split(' ').chain(["-n", "copies"])));
-    kubectl("create namespace copies");
-    kubectl("create serviceaccount default");
+    let cluster = cluster_with_controllers();
+    let kubectl = |arguments| kubectl_in_namespace(&cluster, arguments);
     let project = Project::on(&cluster, "copies");
     let mut argument: Value = workloads(1)[1].replace("\"map\"", "\"argument\"").parse().unwrap();
     argument["metadata"]["annotations"]["wherefore.dev/sensitive-fields"] =
@@ -149,12 +154,8 @@ fn a_marked_field_stays_masked_when_others_move_it_or_set_it() {
 
 #[test]
 fn the_pod_of_a_job_that_was_made_by_hand_is_masked_without_its_job() {
-    let cluster = Cluster::start();
-    cluster.start_controllers(CONTROLLERS);
-    let kubectl =
-        |arguments: &str| cluster.kubectl(&Vec::from_iter(arguments.split(' ').chain(["-n", "copies"])));
-    kubectl("create namespace copies");
-    kubectl("create serviceaccount default");
+    let cluster = cluster_with_controllers();
+    let kubectl = |arguments| kubectl_in_namespace(&cluster, arguments);
     let project = Project::on(&cluster, "copies");
     project.apply(&workloads(1)[3..], "").exits(0);
     kubectl("set env cronjob/item PIN=~set-by-hand");
