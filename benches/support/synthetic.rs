@@ -71,7 +71,7 @@ impl Synthetic {
     }
 
     fn apply(&mut self, objects: Vec<Value>) -> Vec<Vec<Event>> {
-        let actor = Actor { uid: 1000, name: Some("deploy".into()) };
+        let actor = Actor::local(1000, Some("deploy".into()));
         let change =
             self.record(NewEvent::new(EventKind::Change { command: Command::Apply, actor, message: None }));
         let cause = change.seq;

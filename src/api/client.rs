@@ -13,14 +13,14 @@ use tokio::sync::Mutex;
 use tower::ServiceExt;
 use wherefore_engine::MAY_BE_LIVE;
 use wherefore_model::provider::lock;
-use wherefore_model::{Class, Context, Error, Result};
+use wherefore_model::{Caller, Class, Context, Error, Result};
 
 use super::Server;
-use crate::LockedEngine;
 use crate::remote::{self, Remote, Unanswered};
 use crate::request::body;
 use crate::turn::Turn;
 use crate::warning::{self, Warnings};
+use crate::{LockedEngine, caller};
 
 /// A short time-out is for not waiting on a change, which must still get its turn.
 const SHORTEST_WAIT: Duration = Duration::from_secs(10);
@@ -38,13 +38,19 @@ pub struct Client {
     warnings: Warnings,
     /// When the command's `--timeout` is over, if it has one.
     deadline: Option<Instant>,
+    caller: std::sync::Mutex<Caller>,
 }
 
 impl Client {
     pub fn new(folder: &Path, start_engine: StartEngine, timeout: Option<Duration>) -> Self {
-        let (own, failure, warnings) = Default::default();
+        let (own, failure, warnings, caller) = Default::default();
         let deadline = timeout.and_then(|timeout| Instant::now().checked_add(timeout));
-        Self { folder: folder.into(), start_engine, own, failure, warnings, deadline }
+        Self { folder: folder.into(), start_engine, own, failure, warnings, deadline, caller }
+    }
+
+    /// Who later changes are recorded as.
+    pub fn introduce(&self, caller: Caller) {
+        *lock(&self.caller) = caller;
     }
 
     /// Each of `parameters` is a struct, whose fields go into the query string.
@@ -140,6 +146,7 @@ impl Client {
         let mut turn = Turn::new(self.remote());
         let request = || {
             let head = Request::builder().method(&method).uri(uri).header("host", "wherefore");
+            let head = head.header(caller::HEADER, caller::encode(&lock(&self.caller)));
             head.body(body.clone().into()).cannot("build the request")
         };
         loop {

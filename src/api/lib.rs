@@ -1,5 +1,6 @@
 //! HTTP and JSON under `/v1/`, on a Unix socket in the state folder; metrics and health there, and on TCP.
 
+mod caller;
 mod client;
 mod connections;
 mod error;

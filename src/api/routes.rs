@@ -72,6 +72,7 @@ pub fn queries() -> Router<Handle> {
         .route("/v1/graph", ask(|view, selection, _| query::graph::graph(view, selection)))
         .route("/v1/sets", ask(|view, _, _| Ok(sets(view))))
         .route("/v1/log", get(log))
+        .route("/v1/history", get(history))
         .route("/v1/progress", get(progress))
 }
 
@@ -143,6 +144,15 @@ async fn log(State(engine): State<Handle>, uri: Uri) -> Handled<impl IntoRespons
     }
     answer(&engine, given.at, selection, move |view, selection| query::log::log(view, selection, &filter))
         .await
+}
+
+async fn history(State(engine): State<Handle>, uri: Uri) -> Handled<impl IntoResponse> {
+    let (selection, given, filter): (Selection, QueryParameters, LogFilter) =
+        (parameters::selection(&uri)?, parameters::read(&uri)?, parameters::read(&uri)?);
+    answer(&engine, given.at, selection, move |view, selection| {
+        query::history::history(view, selection, &filter)
+    })
+    .await
 }
 
 async fn answer<T: Serialize + Send + 'static>(

@@ -16,7 +16,7 @@ use tokio::task::JoinHandle;
 use wherefore_engine::Handle;
 use wherefore_model::{Actor, Class, Context, Error, Result};
 
-use super::{ConfirmNodegroups, Monitor, connections, routes};
+use super::{ConfirmNodegroups, Monitor, caller, connections, routes};
 use crate::error::{ErrorResponse, Handled};
 use crate::request::parameters;
 
@@ -43,7 +43,7 @@ impl SocketAddress {
 }
 
 pub fn actor(uid: Uid) -> Actor {
-    Actor { uid: uid.as_raw(), name: User::from_uid(uid).ok().flatten().map(|user| user.name) }
+    Actor::local(uid.as_raw(), User::from_uid(uid).ok().flatten().map(|user| user.name))
 }
 
 #[derive(Clone)]
@@ -121,8 +121,10 @@ impl Server {
             .cannot(format_args!("listen on {}", socket.display()))?;
         // Root's must not keep the folder's owner out. Anybody else may not give it away.
         let _ = fs::metadata(folder).and_then(|owner| lchown(&socket, Some(owner.uid()), None));
-        let served =
-            parameters::checked(routes.clone()).with_state(engine.clone()).layer(map_request(identify));
+        let served = parameters::checked(routes.clone())
+            .with_state(engine.clone())
+            .layer(map_request(caller::identify))
+            .layer(map_request(identify));
         let (stop_serving, stopped) = oneshot::channel();
         // Only the owner can connect, and the oldest connection may well be a command that waits.
         let serve = connections::serve(listener, served, Peer::of, usize::MAX, async { drop(stopped.await) });
@@ -153,6 +155,7 @@ impl Server {
     pub(super) fn routes(&self) -> Router {
         parameters::checked(routes::all(None))
             .with_state(self.engine.clone())
+            .layer(map_request(caller::identify))
             .layer(Extension(actor(Uid::effective())))
     }
 

@@ -67,6 +67,9 @@ fn summary(state: &str, drifts: &[StackResourceDrift]) -> Value {
             continue;
         }
         (summary["state"], summary["resources"][logical_id]) = ("DRIFTED".into(), how.as_str().into());
+        if let Some(physical_id) = drift.physical_resource_id() {
+            summary["physicalIds"][logical_id] = physical_id.into();
+        }
         for difference in all.iter().filter(is_drift) {
             let path = difference.property_path().unwrap_or_default();
             summary["expected"][logical_id][path] = difference.expected_value().into();

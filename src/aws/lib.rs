@@ -1,6 +1,7 @@
 //! AWS: CloudFormation stacks as objects, and the look-ups that composing them needs.
 
 mod account;
+pub mod audit_logs;
 mod bare_nodegroup;
 mod calls;
 mod change_set;

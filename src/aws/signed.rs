@@ -52,6 +52,7 @@ pub(super) async fn send(account: &Account, request: &Request<'_>) -> Result<Opt
     let mut partition = Layer::new("retry partition");
     partition.store_put(RetryPolicy::partition());
     let (method, path, content_type) = (request.method.clone(), request.path.clone(), request.content_type);
+    let target = service.target_prefix().map(|prefix| format!("{prefix}.{action}"));
     let operation = Operation::builder()
         .service_name(service.name())
         .operation_name(action.to_owned())
@@ -67,6 +68,7 @@ pub(super) async fn send(account: &Account, request: &Request<'_>) -> Result<Opt
         .serializer(move |body: String| -> Result<HttpRequest, BoxError> {
             let head =
                 http::Request::builder().method(&method).uri(&path).header("content-type", content_type);
+            let head = target.iter().fold(head, |head, target| head.header("x-amz-target", target));
             Ok(head.body(SdkBody::from(body))?.try_into()?)
         })
         .deserializer(body_of)

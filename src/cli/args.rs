@@ -17,6 +17,7 @@ use super::submit::WaitArgs;
     name = "wherefore",
     version,
     max_term_width = 110,
+    mut_subcommands = super::caller::with_actor_flag,
     after_help = "RESOURCE is spelled as for kubectl: deployment/web -n prod, cm/settings."
 )]
 pub struct Cli {
@@ -53,6 +54,8 @@ pub enum Format {
     Dot,
     /// For `graph`
     Mermaid,
+    /// For `history`
+    Csv,
 }
 
 #[derive(Clone)]
@@ -61,6 +64,8 @@ pub enum TargetArg {
     Directory(PathBuf),
     /// Only chooses among resources: a stack goes to the region that it names.
     Aws(String),
+    /// Only chooses among resources too: those of a history that `ingest` made.
+    AuditLog,
 }
 
 impl FromStr for TargetArg {
@@ -69,6 +74,7 @@ impl FromStr for TargetArg {
     fn from_str(text: &str) -> Result<Self, Self::Err> {
         match text.split_once(':') {
             None if text == "kube" => Ok(Self::Kube(None)),
+            None if text == "audit-log" => Ok(Self::AuditLog),
             Some(("kube", context)) if !context.is_empty() => Ok(Self::Kube(Some(context.into()))),
             Some(("dir", path)) if !path.is_empty() => Ok(Self::Directory(path.into())),
             Some(("aws", _)) => Ok(Self::Aws(text.into())),
@@ -140,6 +146,8 @@ pub enum Command {
     },
     /// Explain a resource's last change, and what holds it now
     Why(super::query::WhyArgs),
+    /// List root causes: who did what, when, and what it rolled
+    History(super::history::HistoryArgs),
     /// List events
     Log(super::query::LogArgs),
     /// Print an object with, on each field, when it last changed and who changed it
@@ -166,6 +174,12 @@ pub enum Command {
     Rollback(super::maintenance::RollbackArgs),
     /// Apply a set, as it is recorded, to a rebuilt cluster. It is forgotten in the old one
     Move(super::moving::MoveArgs),
+    /// Build a history from audit logs alone, in a state folder of its own. It needs no cluster
+    Ingest {
+        /// Kubernetes' audit logs, or the exports of EKS, GKE or AKS, gzipped or not. A folder stands for its files, and - for standard input
+        #[arg(required = true, value_name = "FILE")]
+        files: Vec<PathBuf>,
+    },
     /// Derive every recorded decision again, and compare
     Replay {
         /// An export, in place of the state folder

@@ -199,6 +199,7 @@ impl Invocation {
         let (wait_options, is_piped) = (wait_options.into(), args.input.paths.iter().any(|path| path == "-"));
         let may_ask = args.max_prune.is_none();
         let request = self.request(args, message, wait_options).await?;
+        self.introduce_at(request.location.as_ref()).await;
         let (has_stacks, mut request) = (!request.accounts.is_empty(), Client::encode(request)?);
         let mut report = match self.send("apply", request.clone(), wait_options, has_stacks).await {
             Err(refusal) if may_ask && let Some(count) = self.ask_about_prune(&refusal, is_piped).await? => {
@@ -357,7 +358,7 @@ impl Invocation {
         let of_context = match &self.global.target {
             None => read_context(None),
             Some(TargetArg::Kube(name)) => read_context(name.as_deref()),
-            Some(TargetArg::Directory(_) | TargetArg::Aws(_)) => None,
+            Some(TargetArg::Directory(_) | TargetArg::Aws(_) | TargetArg::AuditLog) => None,
         };
         let namespace = self.global.namespace.clone().or(of_context.map(|context| context.namespace));
         let (state, default_namespace) =

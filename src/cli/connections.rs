@@ -46,6 +46,7 @@ impl Connector for Connections {
             )),
             Location::Directory { path } => Arc::new(Directory::new(path, sender)),
             Location::Kubernetes { .. } => Arc::new(Kubernetes::new(self.cluster(location), sender)),
+            Location::AuditLog => unreachable!("a history from audit logs has nothing to watch or to write"),
         }
     }
 
@@ -56,7 +57,7 @@ impl Connector for Connections {
     ) -> BoxFuture<'a, Result<Vec<KindInfo>>> {
         async move {
             match location {
-                Location::Directory { .. } => Ok(Vec::new()),
+                Location::Directory { .. } | Location::AuditLog => Ok(Vec::new()),
                 Location::Aws { account, region, credentials } => {
                     self.accounts.connect(account, region, credentials).await.map(|_| Vec::new())
                 }

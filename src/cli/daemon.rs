@@ -14,6 +14,7 @@ use wherefore_model::{Context, Error, Location, Result};
 use wherefore_store::{StateLock, is_displaced, journal_in};
 
 use super::args::TargetArg;
+use super::audit_logs::AuditLogs;
 use super::logging::{self, LogFormat};
 use super::retention::keep_compacting;
 use super::settings::DaemonOptions;
@@ -27,7 +28,7 @@ const ROOM_TO_RESTART: usize = 1 << 20;
 
 #[derive(Args)]
 pub struct DaemonArgs {
-    /// Also record these kinds (comma-separated), in --target and --namespace or all namespaces. They are never written to
+    /// Also record these kinds (comma-separated) or the preset `workloads`, in --target and --namespace or all namespaces. They are never written to
     #[arg(long, value_name = "KINDS", value_delimiter = ',')]
     observe: Vec<String>,
     /// A TOML file with the flags below as its keys. Flags win [default: $XDG_CONFIG_HOME/wherefore/settings.toml]
@@ -51,7 +52,7 @@ pub fn stop_signal() -> Result<impl Future<Output = ()>> {
 
 impl Invocation {
     pub(super) async fn daemon(&self, args: DaemonArgs) -> Result<Exit> {
-        let options = args.options.or_from_file(args.settings.as_deref());
+        let options = args.options.clone().or_from_file(args.settings.as_deref());
         let format = options.as_ref().unwrap_or(&args.options).log_format.unwrap_or_default();
         logging::start_for_daemon(format);
         match async { self.serve(options?, &args.observe).await }.await {
@@ -67,12 +68,16 @@ impl Invocation {
     async fn serve(&self, options: DaemonOptions, kinds: &[String]) -> Result<()> {
         let observed = match (kinds.is_empty(), &self.global.target, &self.global.namespace) {
             (true, None, None) => None,
+            (true, Some(TargetArg::Kube(_)), None) if !options.audit_log.is_empty() => None,
             (false, None | Some(TargetArg::Kube(_)), _) => self.destination(None, true).await?.0,
             _ => {
-                return Err(Error::input("for the daemon, --target and --namespace only say which cluster and namespace to --observe")
+                return Err(Error::input("for the daemon, --target and --namespace only say which cluster and namespace to --observe, and which cluster --audit-log is of")
                     .hint("it serves every target that has been applied to; pass these to `apply`"));
             }
         };
+        let context =
+            if let Some(TargetArg::Kube(name)) = &self.global.target { name.as_deref() } else { None };
+        let audit_logs = AuditLogs::new(&options.audit_log, context, options.cloudtrail.unwrap_or(true))?;
         let mut stop = pin!(stop_signal()?);
         let monitor = Monitor::new(journal_in(&self.folder));
         if let Some(address) = options.listen {
@@ -90,6 +95,7 @@ impl Invocation {
                     return server.stop().await.inspect(|()| tracing::info!("stopped"));
                 }
                 never = keep_compacting(server.engine(), &self.folder, options.retention.map(|age| age.0), &monitor) => match never {},
+                never = audit_logs.keep_reading(server.engine(), &self.folder) => match never {},
                 () = wake_until_socket_is_lost(&server) => {
                     match server.listen_again(&self.folder) {
                         Ok(()) => tracing::warn!("the socket was removed, and is made again"),

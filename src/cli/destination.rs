@@ -67,7 +67,7 @@ impl Invocation {
             Some(Location::Kubernetes { context, .. }) => {
                 TargetArg::Kube(context.filter(|name| wherefore_kube::has_context(name)))
             }
-            Some(Location::Aws { .. }) | None => TargetArg::Kube(None),
+            Some(Location::Aws { .. } | Location::AuditLog) | None => TargetArg::Kube(None),
         });
         let (location, namespace) = match target {
             TargetArg::Kube(_) if !needed => return Ok((None, DEFAULT_NAMESPACE.into())),
@@ -77,6 +77,9 @@ impl Invocation {
                     Error::input("only stacks go to AWS, each to its own region").hint("leave out --target")
                 );
             }
+            TargetArg::AuditLog => {
+                return Err(Error::input("nothing can be applied to an audit log").hint("leave out --target"));
+            }
             TargetArg::Directory(path) => {
                 (Location::Directory { path: resolve_folder(&path)? }, DEFAULT_NAMESPACE.into())
             }
@@ -85,7 +88,7 @@ impl Invocation {
     }
 
     /// The context that `--target` names, or else the current one.
-    fn context(&self) -> Option<KubeContext> {
+    pub(super) fn context(&self) -> Option<KubeContext> {
         if let Some(TargetArg::Kube(Some(name))) = &self.global.target
             && let Some(named) = read_context(Some(name))
         {
@@ -103,6 +106,7 @@ impl Invocation {
                 Some(Location::Directory { path: resolve_folder(path)? }.to_string())
             }
             Some(TargetArg::Aws(name)) => Some(name.clone()),
+            Some(TargetArg::AuditLog) => Some(Location::AuditLog.to_string()),
             None => None,
         };
         let mut selection =
@@ -121,7 +125,7 @@ impl Invocation {
         let uses_context = match &self.global.target {
             None | Some(TargetArg::Kube(None)) => true,
             Some(TargetArg::Kube(name)) => *name == selection.context,
-            Some(TargetArg::Directory(_) | TargetArg::Aws(_)) => false,
+            Some(TargetArg::Directory(_) | TargetArg::Aws(_) | TargetArg::AuditLog) => false,
         };
         if needed
             && uses_context

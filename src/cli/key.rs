@@ -29,6 +29,7 @@ pub fn warn_before(command: &Command, folder: &Path) {
             | Command::Move(_)
             | Command::Activate { .. }
             | Command::Backup { .. }
+            | Command::Ingest { .. }
             | Command::Daemon(_)
     );
     if !has_no_folder

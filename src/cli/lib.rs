@@ -1,14 +1,18 @@
 //! The command line: arguments in, rendered answers and an exit code out.
 
 mod args;
+mod audit_logs;
 mod aws;
 mod aws_account;
+mod caller;
 mod change;
 mod connections;
 mod consent;
 mod daemon;
 mod destination;
 mod duplicates;
+mod history;
+mod ingest;
 mod key;
 mod log_queue;
 mod logging;
@@ -32,9 +36,8 @@ use std::mem::ManuallyDrop;
 use std::path::PathBuf;
 use std::process::ExitCode;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::Duration;
 
-use clap::{CommandFactory, FromArgMatches, ValueEnum};
+use clap::{ArgMatches, CommandFactory, FromArgMatches, ValueEnum};
 use nix::sys::signal::SIGXFSZ;
 use tokio::signal::unix::{SignalKind, signal};
 use wherefore_api::{Client, QueryParameters};
@@ -68,6 +71,7 @@ struct Invocation {
     folder: PathBuf,
     client: Client,
     out: Output,
+    names: caller::Names,
     /// The engine has taken a change.
     has_changed: AtomicBool,
 }
@@ -84,7 +88,7 @@ pub fn run() -> ExitCode {
     let outcome = unused_flags::refuse(&matches, &global).and_then(|()| {
         // Dropping it would wait for the engine, and so make a hang of a panic.
         let runtime = ManuallyDrop::new(tokio::runtime::Runtime::new().cannot("start")?);
-        let outcome = runtime.block_on(execute(command, global, submit::timeout_in(&matches)));
+        let outcome = runtime.block_on(execute(command, global, &matches));
         ManuallyDrop::into_inner(runtime).shutdown_background();
         outcome
     });
@@ -96,7 +100,7 @@ pub fn run() -> ExitCode {
     ExitCode::from(exit as u8)
 }
 
-async fn execute(command: Command, global: Global, timeout: Option<Duration>) -> Result<Exit> {
+async fn execute(command: Command, global: Global, matches: &ArgMatches) -> Result<Exit> {
     refuse_unfit_format(&command, global.output)?;
     // Caught, so that a limit on the size of files is an error like a full disk, and does not end the process.
     let _file_too_large = signal(SignalKind::from_raw(SIGXFSZ as i32)).cannot("catch signals")?;
@@ -107,7 +111,8 @@ async fn execute(command: Command, global: Global, timeout: Option<Duration>) ->
     };
     key::warn_before(&command, &folder);
     let invocation = Invocation {
-        client: Client::new(&folder, wiring::engine_for(&command), timeout),
+        client: Client::new(&folder, wiring::engine_for(&command), submit::timeout_in(matches)),
+        names: caller::Names::stated_in(matches),
         out: Output::new(global.output == Format::Json),
         global,
         folder,
@@ -119,6 +124,7 @@ async fn execute(command: Command, global: Global, timeout: Option<Duration>) ->
     }
     let outcome = invocation.dispatch(command).await;
     let closed = invocation.client.close().await;
+    invocation.names.cache(&invocation.folder);
     wherefore_kube::stop_plugins().await;
     let has_changed = invocation.has_changed.load(Ordering::Relaxed);
     let ended = closed.and(invocation.out.finish());
@@ -128,6 +134,7 @@ async fn execute(command: Command, global: Global, timeout: Option<Duration>) ->
 
 impl Invocation {
     async fn dispatch(&self, command: Command) -> Result<Exit> {
+        self.introduce_before(&command).await?;
         let at = |at: args::AtArg| QueryParameters { at: at.at, ..QueryParameters::default() };
         match command {
             Command::Apply { change, message, wait_options } => {
@@ -166,6 +173,8 @@ impl Invocation {
             }
             Command::Clusters { resource, at: moment } => self.clusters(resource, at(moment)).await,
             Command::Why(args) => self.why(args).await,
+            Command::History(args) => self.root_causes(args).await,
+            Command::Ingest { files } => self.ingest(&files),
             Command::Log(args) => self.log(args).await,
             Command::Blame { resource, at: moment } => self.blame(resource, at(moment)).await,
             Command::Diff(args) => self.diff(args).await,
@@ -192,6 +201,7 @@ fn refuse_unfit_format(command: &Command, format: Format) -> Result<()> {
     match (format, command) {
         (Format::Text | Format::Json, _)
         | (Format::Yaml, Command::Show { .. } | Command::Render { .. })
+        | (Format::Csv, Command::History(_))
         | (Format::Dot | Format::Mermaid, Command::Graph { .. }) => Ok(()),
         _ => {
             let name =

@@ -7,7 +7,7 @@ use clap::Args;
 use nix::unistd::Uid;
 use serde_json::json;
 use wherefore_model::request::{ActivateRequest, Report, RollbackRequest, WaitOptions};
-use wherefore_model::{Context, Digest, Error, Moment, Result};
+use wherefore_model::{Actor, Context, Digest, Error, Moment, Result};
 use wherefore_store::StateLock;
 use wherefore_store::maintenance::{self, HistorySource};
 
@@ -112,7 +112,7 @@ impl Invocation {
         let redaction = maintenance::redact::redact(
             &self.folder,
             value.trim_end_matches(['\r', '\n']),
-            wherefore_api::actor(Uid::effective()),
+            Actor { caller: self.names.stated(), ..wherefore_api::actor(Uid::effective()) },
             message,
         )?;
         self.out.print(&redaction, |page| render::maintenance::redaction(page, &redaction));

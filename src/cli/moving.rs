@@ -30,6 +30,7 @@ impl Invocation {
             .await?
             .0
             .ok_or_else(|| Error::input("name a cluster with --target"))?;
+        self.introduce_at(Some(&location)).await;
         let request =
             MoveRequest { set, location, dry_run, message, wait_options: WaitOptions::from(&wait_options) };
         if dry_run {

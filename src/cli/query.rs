@@ -45,7 +45,7 @@ pub struct LogArgs {
     /// Only the events of this set's members, and the commands that touched them
     #[arg(long, value_name = "NAME")]
     set: Option<String>,
-    /// Only a user's commands and what they caused (by name or uid), or a field manager's changes
+    /// Only what a user or a tool did, and what that caused. A user is named as by the cluster or the machine, or by uid
     #[arg(long, value_name = "WHO")]
     actor: Option<String>,
     /// Only the decisions on this action, and their results
@@ -175,6 +175,7 @@ impl Invocation {
             }
             page.compacted
                 .inspect(|compaction_point| tracing::warn!("{compaction_point}, and is not listed"));
+            page.note.filter(|_| filter.after == 0).inspect(|note| tracing::warn!("{note}"));
             self.out.print_lines(&page.events, |text| render::log::entries(text, &page.events, one));
             if !page.more && !follow {
                 break;

@@ -22,6 +22,8 @@ fn the_committed_schemas_are_current() {
         ("blame", schema_for!(query::blame::Blame)),
         ("diff", schema_for!(query::diff::Diff)),
         ("log", schema_for!(query::log::LogPage)),
+        ("history", schema_for!(query::history::RootCauses)),
+        ("ingest", schema_for!(wherefore_audit::ingest::Ingestion)),
         ("graph", schema_for!(query::graph::Dependencies)),
         ("sets", schema_for!(wherefore_api::Sets)),
         ("readiness", schema_for!(wherefore_api::Readiness)),

@@ -16,6 +16,7 @@ use wherefore_engine::Settings;
 use wherefore_model::{Error, Result};
 
 use super::args::duration;
+use super::audit_logs::AuditLog;
 use super::logging::LogFormat;
 use super::xdg_folder;
 
@@ -24,7 +25,7 @@ const DRIFT_INTERVAL: Duration = Duration::from_secs(3600);
 const LONGEST_INTERVAL: Duration = Duration::from_secs(8760 * 3600);
 
 // A new setting is a field here, a line in `or`, and an entry in deploy/settings.toml and docs/service.md.
-#[derive(Args, Clone, Copy, Debug, Default, PartialEq, Deserialize)]
+#[derive(Args, Clone, Debug, Default, PartialEq, Deserialize)]
 #[serde(deny_unknown_fields, rename_all = "kebab-case")]
 pub struct DaemonOptions {
     /// Also serve metrics and health, and nothing else, on a TCP address such as 127.0.0.1:9464
@@ -51,6 +52,13 @@ pub struct DaemonOptions {
     /// Compact the events that are older than this, such as 30d. Without it, all are kept
     #[arg(long, value_name = "AGE")]
     pub retention: Option<Age>,
+    /// Name the people behind changes from this audit log: a file, or eks:REGION:CLUSTER. Repeat it for each API server
+    #[arg(long, value_name = "FILE")]
+    #[serde(default)]
+    pub audit_log: Vec<AuditLog>,
+    /// Whether to ask CloudTrail who changed a stack [default: true]
+    #[arg(long, value_name = "BOOLEAN")]
+    pub cloudtrail: Option<bool>,
 }
 
 impl DaemonOptions {
@@ -77,6 +85,8 @@ impl DaemonOptions {
             survey_interval: self.survey_interval.or(other.survey_interval),
             longest_backoff: self.longest_backoff.or(other.longest_backoff),
             retention: self.retention.or(other.retention),
+            audit_log: if self.audit_log.is_empty() { other.audit_log } else { self.audit_log },
+            cloudtrail: self.cloudtrail.or(other.cloudtrail),
         }
     }
 

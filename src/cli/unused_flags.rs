@@ -12,6 +12,7 @@ pub fn refuse(matches: &ArgMatches, global: &Global) -> Result<()> {
     let (command, unused, hint) = match name {
         "verify" | "replay" | "export" | "import" | "compact" | "backup" | "restore" | "activate"
         | "redact" => (name, either, "it works on the whole history, of every target and namespace"),
+        "ingest" => (name, either, "it reads all that the logs have; choose among that when you ask"),
         "move" => (name, global.namespace.as_ref().map(|_| "--namespace"), "each member keeps its namespace"),
         "completions" | "man" => (name, either, "leave it out"),
         "why" if arguments.contains_id("event") => {

@@ -28,6 +28,7 @@ pub fn engine_for(command: &Command) -> StartEngine {
         | Command::Clusters { .. }
         | Command::Diff(_)
         | Command::Graph { .. }
+        | Command::History(_)
         | Command::Log(_)
         | Command::Render { .. }
         | Command::Report { .. }

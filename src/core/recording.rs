@@ -1,6 +1,7 @@
 //! What of a live object goes into the journal, and when it counts as changed.
 
 use serde_json::Value;
+use wherefore_kinds::causes::owners::controller_uid;
 use wherefore_kinds::credentials::Known;
 use wherefore_kinds::kubernetes::heartbeats::same_but_for_heartbeats;
 use wherefore_kinds::kubernetes::{health, pod_templates, reports};
@@ -72,9 +73,9 @@ fn mask_quotes(state: &State, vault: &dyn Vault, id: &ResourceId, object: &mut V
     }
 }
 
-/// Whether it may quote a value that has just been put into another object, which is then to be recorded first.
-pub fn may_quote_others(id: &ResourceId) -> bool {
-    is_remark(id)
+/// Whether another object's change is to be recorded first: its controller's, or one whose new value it may quote.
+pub fn follows_others(id: &ResourceId, object: Option<&Value>) -> bool {
+    is_remark(id) || object.and_then(controller_uid).is_some()
 }
 
 /// The fields of the live object that stay in the clear. `None` if it has no manifest.

@@ -7,7 +7,10 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use wherefore_model::request::Compaction;
-use wherefore_model::{CompactionPoint, Digest, Event, EventKind, Head, Outcome, ResourceId, Result, Seq};
+use wherefore_model::{
+    AuditLogStatus, CompactionPoint, Digest, Event, EventKind, Head, Outcome, Relation, ResourceId, Result,
+    Seq, UidKey,
+};
 
 use crate::secrets::SealedParts;
 use crate::state::{Resource, State};
@@ -91,6 +94,15 @@ pub trait History: Send + Sync {
     /// The events that name this one as a cause, in order.
     fn effects(&self, cause: Seq) -> Result<Vec<Seq>>;
 
+    /// The events that say who made this one, or what caused it, in order.
+    fn annotations(&self, about: Seq) -> Result<Vec<Seq>>;
+
+    /// The events of other objects that bear on the one with this uid, in order.
+    fn related(&self, relation: Relation, uid: &UidKey) -> Result<Vec<Seq>>;
+
+    /// The logs that a daemon reads, or last read, for this history.
+    fn audit_logs(&self) -> Vec<AuditLogStatus>;
+
     /// In order.
     fn events_in(&self, list: EventList) -> Result<Vec<Seq>>;
 
@@ -127,16 +139,19 @@ pub enum EventList {
     Deletions,
     /// Those whose document was redacted.
     Redacted,
+    /// Those that say which entries of audit logs the history has.
+    Ingested,
 }
 
 impl EventList {
-    pub const ALL: [Self; 3] = [Self::ClockSteps, Self::Deletions, Self::Redacted];
+    pub const ALL: [Self; 4] = [Self::ClockSteps, Self::Deletions, Self::Redacted, Self::Ingested];
 
     pub fn has(self, event: &Event) -> bool {
         match self {
             Self::ClockSteps => event.clock_was.is_some(),
             Self::Deletions => event.kind == EventKind::Finished(Outcome::Deleted),
             Self::Redacted => event.is_redacted,
+            Self::Ingested => matches!(event.kind, EventKind::Ingested { .. }),
         }
     }
 }
@@ -146,8 +161,8 @@ pub type BeginCompaction = Box<dyn FnOnce() -> Result<Box<dyn Compactor>> + Send
 
 /// A compaction under way. The writer may go on appending meanwhile.
 pub trait Compactor: Send {
-    /// Checks the history, and writes the snapshot at `last`.
-    fn prepare(&self, last: Seq) -> Result<Start>;
+    /// Checks the history, and writes the snapshot at `last`. It keeps the `causes` too, which no event names.
+    fn prepare(&self, last: Seq, causes: &[Seq]) -> Result<Start>;
 
     /// Finds them in the history as it starts now, and makes them ready for `Vault::remove`.
     fn unneeded_secrets(&self) -> Result<UnneededSecrets>;
@@ -214,6 +229,22 @@ pub trait LastSeenTimes: Send {
     fn load(&self) -> BTreeMap<String, Timestamp>;
 
     fn save(&self, times: &BTreeMap<String, Timestamp>) -> Result<()>;
+}
+
+/// How far an audit log has been read. It is kept outside the log, for the same reason.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct AuditLogMark {
+    #[serde(flatten)]
+    pub status: AuditLogStatus,
+    /// Where to go on after a restart, in its reader's own terms.
+    pub position: Value,
+}
+
+pub trait AuditLogMarks: Send + Sync {
+    /// Empty if they are lost. The logs are then read again, which is harmless.
+    fn load(&self) -> Vec<AuditLogMark>;
+
+    fn save(&self, marks: &[AuditLogMark]) -> Result<()>;
 }
 
 /// An imported or restored history acts on nothing until somebody activates it.

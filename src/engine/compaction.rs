@@ -3,6 +3,7 @@
 use wherefore_core::storage::Compactor;
 use wherefore_model::request::Compaction;
 use wherefore_model::{Actor, Context, Moment, Result, Seq};
+use wherefore_query::causes::{KeptCauses, kept_causes};
 use wherefore_query::moment::last_to_compact;
 
 use crate::Handle;
@@ -20,11 +21,12 @@ async fn run(engine: Handle, before: Moment, actor: Actor) -> Result<Compaction>
     let Some(last) = engine.read(move |view| last_to_compact(view.history, before)).await? else {
         return finish(&engine, compactor, None).await;
     };
-    let (start, compactor) = blocking(move || Ok((compactor.prepare(last), compactor))).await?;
+    let KeptCauses { events, traces } = engine.read(move |view| kept_causes(view, last)).await?;
+    let (start, compactor) = blocking(move || Ok((compactor.prepare(last, &events), compactor))).await?;
     let event = async {
         let start = start?;
         let _no_queries = engine.queries().lock_history().await;
-        engine.ask(|reply| Message::Compact(start, actor, reply)).await
+        engine.ask(|reply| Message::Compact(start, traces, actor, reply)).await
     }
     .await;
     match event {

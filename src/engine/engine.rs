@@ -198,12 +198,15 @@ impl Engine {
                 let _ = reply.send(Ok(()));
             }
             Message::Timer(timer) => self.timer_due(timer),
-            Message::Compact(start, actor, reply) => {
-                let change = self.record(NewEvent::new(EventKind::Change {
-                    command: Command::Compact,
-                    actor,
-                    message: None,
-                }));
+            Message::Annotate(annotations, reply) => {
+                let recorded = self.commands.refuse_backup();
+                let _ = reply.send(
+                    recorded.map(|()| annotations.into_iter().for_each(|it| _ = self.ledger.record(it))),
+                );
+            }
+            Message::Compact(start, traces, actor, reply) => {
+                let change = self.record(NewEvent::command(Command::Compact, actor, None));
+                traces.into_iter().for_each(|trace| _ = self.ledger.record(trace));
                 let voucher = self.record(NewEvent::new(start.voucher()).because([change]));
                 return Some(AfterCommit::StartFrom(start, voucher, reply));
             }
@@ -230,8 +233,7 @@ impl Engine {
         let next = self.ledger.state().seq + 1;
         let (activity, commands) = self.activity();
         commands.note_overtaking(&activity, &accepted.new_events, next);
-        let change =
-            is_recorded.then(|| self.record(NewEvent::new(EventKind::Change { command, actor, message })));
+        let change = is_recorded.then(|| self.record(NewEvent::command(command, actor, message)));
         for new_event in accepted.new_events {
             self.record(new_event.because(change));
         }
@@ -461,7 +463,7 @@ impl Engine {
     /// Lines up what the new events call for. Nothing is written to a target before they are committed.
     fn follow_new_events(&mut self) {
         let (events, ledger) = self.ledger.take_new();
-        for event in events {
+        for event in events.iter().filter(|event| event.kind.annotates().is_none()) {
             // The target is now reached another way, so its watches start over.
             if let EventKind::Target { name, .. } = &event.kind
                 && self.runtime.close(name)

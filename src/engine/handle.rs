@@ -17,8 +17,10 @@ use wherefore_model::request::{
     ResourcesRequest, RollbackRequest,
 };
 use wherefore_model::{
-    ActionKind, Actor, Class, Command, Context, Error, Health, Location, Moment, Reason, Result, Seq,
+    ActionKind, Actor, Class, Command, Context, Error, Health, Location, Moment, NewEvent, Reason, Result,
+    Seq,
 };
+use wherefore_query::causes::{PRESET, WORKLOADS};
 use wherefore_query::deleted::DeletedObject;
 use wherefore_query::{Recalled, View, activation, moment, redacted};
 
@@ -165,6 +167,21 @@ impl Handle {
     /// Compacts the events before that moment. With none to compact, it records nothing.
     pub async fn compact(&self, before: Moment, actor: Actor) -> Result<Compaction> {
         compaction::compact(self.clone(), before, actor).await
+    }
+
+    /// Records who made earlier changes, and returns when that is durable.
+    pub async fn annotate(&self, annotations: Vec<NewEvent>) -> Result<()> {
+        assert!(
+            annotations.iter().all(|event| event.kind.annotates().is_some()),
+            "only an annotation may skip validation"
+        );
+        self.ask(|reply| Message::Annotate(annotations, reply)).await?;
+        self.after_commit(AfterCommit::Stats).await.map(drop)
+    }
+
+    /// The last event that is committed.
+    pub fn committed(&self) -> Seq {
+        *self.committed.borrow()
     }
 
     /// Resolves when there is an event after `seq`, or the engine has stopped.
@@ -335,7 +352,13 @@ impl Handle {
                 Error::input(format!("{location} has no kind `{word}`")).hint("see: kubectl api-resources")
             })
         };
-        let kinds = words.iter().map(find).collect::<Result<_>>()?;
+        let mut kinds: Vec<_> =
+            words.iter().filter(|word| *word != PRESET).map(find).collect::<Result<_>>()?;
+        if words.iter().any(|word| word == PRESET) {
+            // Few clusters have all of them.
+            kinds
+                .extend(served.iter().filter(|kind| WORKLOADS.contains(&(&kind.group, &kind.kind))).cloned());
+        }
         self.run_command(CommandRequest::Observe { location, kinds, namespace }, actor, false).await.map(drop)
     }
 

@@ -11,7 +11,7 @@ use wherefore_core::state::State;
 use wherefore_core::storage::{BeginCompaction, History, Start, Storage, UnneededSecrets};
 use wherefore_model::provider::{Observation, WriteResult};
 use wherefore_model::request::{Progress, Report};
-use wherefore_model::{Actor, CopyUser, Outcome, Related, ResourceId, Result, ScanRequest, Seq};
+use wherefore_model::{Actor, CopyUser, NewEvent, Outcome, Related, ResourceId, Result, ScanRequest, Seq};
 use wherefore_query::deleted::DeletedObject;
 
 use crate::commands::CommandRequest;
@@ -37,8 +37,10 @@ pub enum Message {
     /// These exist again.
     Returned(Vec<DeletedObject>, Reply<()>),
     Timer(Timer),
-    /// The snapshot of this start has been written.
-    Compact(Start, Actor, Reply<Seq>),
+    /// Events that only say more about earlier ones. The reply comes before their commit.
+    Annotate(Vec<NewEvent>, Reply<()>),
+    /// The snapshot of this start has been written. The events keep the chains that it would cut.
+    Compact(Start, Vec<NewEvent>, Actor, Reply<Seq>),
     AfterCommit(AfterCommit),
     Stop,
 }

@@ -2,6 +2,7 @@
 
 pub mod azure;
 mod catalog;
+pub mod causes;
 pub mod cluster_api;
 pub mod composer;
 pub mod credentials;
@@ -30,6 +31,7 @@ pub use cluster_api::templates::{
     reaches_machines_by_rename, successor_may_have_any_name,
 };
 pub use declared_name::{declares_name, differs_only_in_name};
+pub use fields::stored_labels;
 pub use impact::impact;
 pub use kubernetes::jobs::{has_completed, is_deleted_when_finished, runs_to_completion};
 pub use kubernetes::other_tools::managing_tool;

@@ -26,6 +26,7 @@ mod scan;
 mod transport;
 mod unserved;
 mod watch;
+mod whoami;
 
 use std::sync::Arc;
 use std::time::Instant;
@@ -44,6 +45,7 @@ pub use self::open_files::raise_open_files_limit;
 use self::scan::Scanner;
 pub use self::transport::prepare_tls;
 use self::watch::Watches;
+pub use self::whoami::{credentials_digest, whoami};
 
 pub struct Kubernetes {
     cluster: Arc<Cluster>,

@@ -8,8 +8,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Action, AwsCredentials, Digest, Document, JoinKeys, Location, Outcome, ResourceId, ScanResult, Skip,
-    TurnStep, Waves,
+    Action, Actor, AwsCredentials, Digest, Document, JoinKeys, Location, Outcome, ResourceId, ScanResult,
+    Skip, TurnStep, Waves,
 };
 
 /// An event's number. The first is 1.
@@ -47,6 +47,19 @@ pub struct Event {
     pub is_redacted: bool,
 }
 
+impl Event {
+    /// Of a command, with the names from its document.
+    pub fn actor(&self) -> Option<Actor> {
+        let EventKind::Change { actor, .. } = &self.kind else { return None };
+        Some(self.read_document().unwrap_or_else(|| actor.clone()))
+    }
+
+    /// `None` also if a redaction has left it in another shape.
+    pub fn read_document<T: serde::de::DeserializeOwned>(&self) -> Option<T> {
+        serde_json::from_str(self.document.as_ref()?.text()).ok()
+    }
+}
+
 /// An event that has no number or time yet.
 #[derive(Clone, Debug, PartialEq)]
 pub struct NewEvent {
@@ -60,6 +73,11 @@ pub struct NewEvent {
 impl NewEvent {
     pub fn new(kind: EventKind) -> Self {
         Self { resource: None, kind, causes: Vec::new(), document: None, join_keys: None }
+    }
+
+    pub fn command(command: Command, actor: Actor, message: Option<String>) -> Self {
+        let (actor, names) = actor.split();
+        Self::new(EventKind::Change { command, actor, message }).with(names)
     }
 
     pub fn about(resource: &ResourceId, kind: EventKind) -> Self {
@@ -87,7 +105,7 @@ pub enum EventKind {
         name: String,
         location: Location,
     },
-    /// Someone ran a command. What it changed follows in the same commit.
+    /// Someone ran a command. What it changed follows in the same commit. The document has the actor's names.
     Change {
         command: Command,
         actor: Actor,
@@ -152,6 +170,35 @@ pub enum EventKind {
         /// It is new to us, and an earlier listing of its whole kind did not have it.
         #[serde(default, skip_serializing_if = "std::ops::Not::not")]
         appeared: bool,
+    },
+    /// The document is the object as an audit log has it. Without one, it was deleted. Nothing acts on it.
+    Logged {
+        /// Writes that the log does not show came between the version before and this one.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        gap: Option<Gap>,
+        /// The request created it.
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        appeared: bool,
+    },
+    /// An audit log has a write to the resource, or to an unnamed one of its kind, and not what came of it.
+    LoggedRequest {
+        verb: String,
+    },
+    /// The events since the last of these are read from audit logs. The document tells which entries those were.
+    Ingested {
+        /// The span of the logs that had been read by then.
+        #[schemars(with = "String")]
+        from: Timestamp,
+        #[schemars(with = "String")]
+        until: Timestamp,
+    },
+    /// The document says who made the change in an earlier event. A later one about the same event supersedes it.
+    Attributed {
+        about: Seq,
+    },
+    /// The document has the causes of an earlier event, which could not be worked out after a compaction.
+    Traced {
+        about: Seq,
     },
     /// The target would not say whether the object exists.
     Unreadable {
@@ -225,6 +272,32 @@ pub enum EventKind {
         through: Seq,
         snapshot: Digest,
     },
+}
+
+impl EventKind {
+    /// Whether it tells what became of an object, and is not the answer to a write of ours.
+    pub fn is_observation(&self) -> bool {
+        matches!(self, Self::Observed { .. } | Self::Logged { .. })
+    }
+
+    pub fn gap(&self) -> Option<Gap> {
+        match self {
+            Self::Observed { gap, .. } | Self::Logged { gap, .. } => *gap,
+            _ => None,
+        }
+    }
+
+    pub fn has_appeared(&self) -> bool {
+        matches!(self, Self::Observed { appeared: true, .. } | Self::Logged { appeared: true, .. })
+    }
+
+    /// The event that it only says more about. It changes no state.
+    pub fn annotates(&self) -> Option<Seq> {
+        match self {
+            Self::Attributed { about } | Self::Traced { about } => Some(*about),
+            _ => None,
+        }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -382,21 +455,6 @@ pub enum Command {
     Compact,
     /// `daemon --observe` met a new target.
     Observe,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct Actor {
-    pub uid: u32,
-    pub name: Option<String>,
-}
-
-impl Display for Actor {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match &self.name {
-            Some(name) => write!(f, "{name} (uid {})", self.uid),
-            None => write!(f, "uid {}", self.uid),
-        }
-    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]

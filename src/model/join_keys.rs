@@ -17,4 +17,38 @@ pub struct JoinKeys {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(with = "Vec<Option<String>>")]
     pub manager_times: Vec<Option<Timestamp>>,
+    /// The object's controller, if the object has just joined or left those that it counts.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub controller: Option<UidKey>,
+    /// Of a Kubernetes Event that can explain a change: the object that it is about.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub involved: Option<UidKey>,
+}
+
+/// A short digest of a uid. An owner reference can hold any text, which only a document may quote.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
+pub struct UidKey(pub String);
+
+impl UidKey {
+    pub fn of(uid: &str) -> Self {
+        Self(format!("{:.16}", crate::Digest::of(uid.as_bytes()).to_string()))
+    }
+}
+
+/// How an event bears on another object than its own.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Relation {
+    Controller,
+    Involved,
+}
+
+impl JoinKeys {
+    pub fn relations(&self) -> impl Iterator<Item = (Relation, &UidKey)> {
+        let keys = [(Relation::Controller, &self.controller), (Relation::Involved, &self.involved)];
+        keys.into_iter().filter_map(|(relation, key)| Some((relation, key.as_ref()?)))
+    }
+
+    pub fn version(&self) -> Option<u64> {
+        self.resource_version.as_ref()?.parse().ok()
+    }
 }

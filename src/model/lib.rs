@@ -1,5 +1,8 @@
 //! What is stored or sent: ids, documents, field paths, events, requests and errors. No I/O, and no rule about any kind.
 
+mod actor;
+mod attribution;
+mod audit_log;
 mod aws_credentials;
 mod change_set;
 mod decision;
@@ -38,6 +41,9 @@ pub mod text;
 pub mod token;
 mod waves;
 
+pub use actor::{Actor, Caller};
+pub use attribution::{Attribution, AuditedRequest, Evidence, HelmRevision, Mutation, Person, Strength};
+pub use audit_log::AuditLogStatus;
 pub use aws_credentials::{AwsCredentials, is_aws_account_id};
 pub use change_set::{ChangeSet, ResourceAction, ResourceChange};
 pub use decision::{
@@ -47,14 +53,14 @@ pub use document::{Digest, Document, REDACTED, RESERVED_KEY};
 pub use duration::parse_duration;
 pub use error::{Class, Context, Error, Result};
 pub use event::{
-    Actor, Command, Commit, Composed, Declaration, DocumentRole, Erased, Event, EventKind, Gap, HookPhase,
-    NewEvent, Prune, Returned, Seq, Source,
+    Command, Commit, Composed, Declaration, DocumentRole, Erased, Event, EventKind, Gap, HookPhase, NewEvent,
+    Prune, Returned, Seq, Source,
 };
 pub use field_error::{FieldError, FieldResult};
 pub use head::{CompactionPoint, Head};
 pub use health::Health;
 pub use id::{OUR_API_VERSION, OUR_GROUP, ResourceId};
-pub use join_keys::JoinKeys;
+pub use join_keys::{JoinKeys, Relation, UidKey};
 pub use json_meter::JsonMeter;
 pub use kind_info::KindInfo;
 pub use list_index::{NameIndex, PathResolver};

@@ -26,6 +26,8 @@ pub enum Location {
         #[serde(default, skip_serializing_if = "AwsCredentials::is_default")]
         credentials: AwsCredentials,
     },
+    /// A cluster that is known only from its audit logs, and is never contacted.
+    AuditLog,
 }
 
 impl Location {
@@ -66,6 +68,7 @@ impl Display for Location {
             Self::Kubernetes { context: None, .. } => f.write_str("kube"),
             Self::Aws { account, region, .. } => write!(f, "aws:{account}:{region}"),
             Self::Directory { path } => write!(f, "dir:{}", path.display()),
+            Self::AuditLog => f.write_str("audit-log"),
         }
     }
 }

@@ -15,10 +15,13 @@ use wherefore_model::{Action, Document, ResourceChange, ResourceId, Verb, object
 /// Nothing, unless both exist.
 pub fn between(before: Option<&Document>, after: Option<&Document>) -> Vec<FieldChange> {
     let Some((before, after)) = before.zip(after) else { return Vec::new() };
-    let (before, after) = (before.value(), after.value());
-    let mut changes = object::changes(&before, &after);
-    changes.extend(in_stack_status(&before, &after));
-    credited(changes, &after)
+    between_values(&before.value(), &after.value())
+}
+
+pub fn between_values(before: &Value, after: &Value) -> Vec<FieldChange> {
+    let mut changes = object::changes(before, after);
+    changes.extend(in_stack_status(before, after));
+    credited(changes, after)
 }
 
 fn in_stack_status(before: &Value, after: &Value) -> Vec<FieldChange> {

@@ -3,10 +3,11 @@
 use wherefore_kinds::updates::CONDITION_TYPE;
 use wherefore_model::text::first_few;
 use wherefore_model::{
-    Command, CopyUser, Document, Event, EventKind, Gap, Hold, OUR_GROUP, Outcome, Reason, Scan, ScanResult,
-    Skip, Until, Verb, Wait, object,
+    Command, CopyUser, Document, Event, EventKind, Gap, Hold, OUR_GROUP, Outcome, Reason, ResourceId, Scan,
+    ScanResult, Skip, Until, Verb, Wait, object,
 };
 
+use crate::authorship::Authorship;
 use crate::cluster_words::{hold_words, step_summary, waves_summary};
 
 pub fn verb_noun(verb: Verb) -> &'static str {
@@ -138,14 +139,28 @@ pub fn eviction_words(node: &str, pods: usize) -> String {
 
 /// When a change that a listing found must have happened.
 pub fn gap_words(event: &Event) -> Option<String> {
-    let EventKind::Observed { gap: Some(Gap { since }), .. } = event.kind else { return None };
+    let Gap { since } = event.kind.gap()?;
     let format = if since.as_second() == event.time.as_second() { "%F %T%.3f" } else { "%F %T" };
     let [since, until] = [since, event.time].map(|time| time.strftime(format));
     let is_polled = event.resource.as_ref().is_some_and(|id| id.group == OUR_GROUP);
     Some(format!(
         "between {since} and {until} UTC, {}",
-        if is_polled { "when it was polled" } else { "while nothing was watching" }
+        match event.kind {
+            EventKind::Logged { .. } => "in writes that the logs do not show in full",
+            _ if is_polled => "when it was polled",
+            _ => "while nothing was watching",
+        }
     ))
+}
+
+/// For a request that an audit log has without its answer.
+pub fn request_words(verb: &str, to: Option<&ResourceId>) -> String {
+    let article = if verb.starts_with(['u', 'e']) { "an" } else { "a" };
+    match to {
+        Some(id) if id.is_collection() => format!("{article} {verb} for {id}; no name is logged"),
+        Some(id) => format!("{article} {verb} for {id}; its content is not logged"),
+        None => format!("{article} {verb}; its content is not logged"),
+    }
 }
 
 pub fn clock_words(event: &Event) -> Option<String> {
@@ -206,6 +221,7 @@ pub fn summary(event: &Event) -> String {
         EventKind::Target { name, location } if *name == location.to_string() => format!("new target {name}"),
         EventKind::Target { name, location } => format!("target {name} is reached through {location}"),
         EventKind::Change { command, actor, message } => {
+            let actor = event.actor().unwrap_or_else(|| actor.clone());
             let message = message.as_ref().map(|message| format!(": \"{message}\"")).unwrap_or_default();
             format!("{} by {actor}{message}", command_word(*command))
         }
@@ -253,6 +269,23 @@ pub fn summary(event: &Event) -> String {
         EventKind::Observed { .. } if event.digest.is_none() => "observed: it does not exist".into(),
         EventKind::Observed { .. } if event.previous.is_none() => "observed: it exists".into(),
         EventKind::Observed { .. } => "observed a change".into(),
+        EventKind::Logged { .. } if event.digest.is_none() => "deleted".into(),
+        EventKind::Logged { appeared: true, .. } => "created".into(),
+        EventKind::Logged { .. } if event.previous.is_none() => "first shown in the logs".into(),
+        EventKind::Logged { .. } => "changed".into(),
+        EventKind::LoggedRequest { verb } => format!("was sent {}", request_words(verb, None)),
+        EventKind::Ingested { from, until } => {
+            format!(
+                "read from audit logs that span {} to {} UTC",
+                from.strftime("%F %T"),
+                until.strftime("%F %T")
+            )
+        }
+        EventKind::Attributed { about } => match Authorship::of(event.read_document().as_ref()).words() {
+            Some(words) => format!("event {about} was {words}"),
+            None => format!("event {about} was by somebody unknown"),
+        },
+        EventKind::Traced { about } => format!("the causes of event {about} are kept through a compaction"),
         EventKind::Unreadable { reason } => format!("cannot be read: {reason}"),
         EventKind::Readable => "can be read again".into(),
         EventKind::ReferencesScanned { unused, users } => {

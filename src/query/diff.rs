@@ -4,14 +4,19 @@ use std::collections::BTreeSet;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
 use wherefore_core::secrets::EarlierDocument;
 use wherefore_core::storage::IdPart;
 use wherefore_model::diff::FieldChange;
-use wherefore_model::{DocumentRole, Error, EventKind, Moment, ResourceId, Result, Selection, Seq, object};
+use wherefore_model::ownership::MANAGER;
+use wherefore_model::{
+    DocumentRole, Error, Event, EventKind, Gap, Moment, ResourceId, Result, Selection, Seq, object,
+};
 
 use super::versions::{ResourceHistory, Version, is_first_observation};
 use super::{View, changes};
 use crate::Resolver;
+use crate::writers::Writers;
 
 /// Reading this many events is quicker than looking up every resource that there has ever been.
 const FEW_EVENTS: Seq = 20_000;
@@ -28,7 +33,7 @@ pub struct Difference {
     pub resource: String,
     pub id: ResourceId,
     pub change: DifferenceKind,
-    /// The event that recorded the later side.
+    /// The last event that made any of the difference.
     pub event: Seq,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub changes: Vec<FieldChange>,
@@ -97,16 +102,73 @@ pub fn diff(view: View, selection: &Selection, from: Option<Moment>, desired: bo
             None if before.is_none() && !desired && was_found(&history, to)? => Some(DifferenceKind::Found),
             None => Some(DifferenceKind::Created),
         };
-        resources.extend(change.map(|change| Difference {
+        let Some(change) = change else { continue };
+        let versions: Box<dyn Iterator<Item = _>> =
+            if desired { Box::new(history.declared(to)) } else { Box::new(history.live(to)) };
+        resources.push(Difference {
             resource: id.to_string(),
             id: id.clone(),
             change,
-            event: after.event.seq,
-            changes,
+            event: last_to_differ(versions, from, change, &changes)?.unwrap_or(after.event.seq),
+            changes: if desired { changes } else { without_idle_managers(before.as_ref(), &after, changes) },
             redacted: before.iter().chain([&after]).any(|version| version.event.is_redacted),
-        }));
+        });
     }
     Ok(Diff { from, to, resources })
+}
+
+/// Of the versions after `from`, the last that changed what is shown. A later one may have changed only the status.
+fn last_to_differ(
+    versions: impl Iterator<Item = Result<Version>>,
+    from: Seq,
+    kind: DifferenceKind,
+    changes: &[FieldChange],
+) -> Result<Option<Seq>> {
+    let shown = |object: Option<&Value>| {
+        let object = object?;
+        let fields = Vec::from_iter(changes.iter().map(|change| change.path.get(object).cloned()));
+        Some(match kind {
+            DifferenceKind::Changed => json!(fields),
+            DifferenceKind::Terminating => json!(object::is_terminating(object)),
+            DifferenceKind::Redacted => object.clone(),
+            _ => json!(object::uid(object)),
+        })
+    };
+    let mut later: Option<Version> = None;
+    for version in versions {
+        let version = version?;
+        let differs =
+            later.as_ref().is_some_and(|later| shown(later.as_recorded()) != shown(version.object.as_ref()));
+        if differs || version.event.seq <= from {
+            break;
+        }
+        later = Some(version);
+    }
+    Ok(later.map(|later| later.event.seq))
+}
+
+/// A field that admission has rewritten keeps its manager, who did nothing.
+fn without_idle_managers(
+    before: Option<&Version>,
+    after: &Version,
+    mut changes: Vec<FieldChange>,
+) -> Vec<FieldChange> {
+    let Some((before, (old, new))) =
+        before.and_then(|it| Some((it, it.object.as_ref().zip(after.object.as_ref())?)))
+    else {
+        return changes;
+    };
+    let gap = Some(Gap { since: before.event.time });
+    let across = Event { kind: EventKind::Observed { gap, appeared: false }, ..after.event.clone() };
+    let writers = Writers::of(Some((&before.event, old)), (&across, new));
+    for change in &mut changes {
+        // Our own write leaves no trace if it came within a second of the last.
+        let is_ours = |manager: &str| {
+            manager == MANAGER && after.event.time.duration_since(before.event.time).as_secs() < 2
+        };
+        change.manager.take_if(|manager| !writers.has(manager) && !is_ours(manager) && writers.is_certain);
+    }
+    changes
 }
 
 /// Those that may have an event after `from`, also if they have since left the state.

@@ -1,7 +1,9 @@
 //! Questions about the state and its history, with typed answers. They contact no target.
 
 pub mod activation;
+pub mod authorship;
 pub mod blame;
+pub mod causes;
 pub mod changes;
 mod cluster_words;
 pub mod clusters;
@@ -11,6 +13,7 @@ mod describe;
 pub mod diff;
 pub mod graph;
 mod hints;
+pub mod history;
 pub mod log;
 pub mod moment;
 mod notes;
@@ -26,8 +29,10 @@ mod sync_status;
 mod tests;
 mod timeline;
 mod trace;
+pub mod transition;
 pub mod versions;
 pub mod why;
+pub mod writers;
 
 use std::borrow::Cow;
 
@@ -41,6 +46,7 @@ pub use recall::Recalled;
 pub use resolver::{Resolver, Targets, answers_to};
 pub use sync_status::SyncStatus;
 pub use trace::{DETAILS, trace};
+pub use wherefore_core::secrets::without_credentials;
 
 use wherefore_core::state::State;
 use wherefore_core::storage::History;

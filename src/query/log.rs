@@ -1,22 +1,25 @@
 //! The history, a page at a time.
 
+mod actor_filter;
+mod description;
 mod event_filter;
 
 use std::collections::BTreeSet;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use wherefore_core::storage::History;
-use wherefore_kinds::stack;
 use wherefore_model::diff::FieldChange;
 use wherefore_model::{
-    Action, ActionKind, CompactionPoint, Digest, Event, EventKind, Moment, Outcome, Result, Selection, Seq,
-    Verb,
+    ActionKind, CompactionPoint, Digest, Event, EventKind, Moment, Result, Selection, Seq, Strength,
 };
 
-use self::event_filter::EventFilter;
-use super::{View, changes, describe};
+pub(crate) use self::actor_filter::{ActorFilter, lack_of_names};
+pub use self::description::{Description, PARTLY_REDACTED, action_behind, changes_in};
+pub(crate) use self::event_filter::EventFilter;
+use super::View;
 use crate::Resolver;
+use crate::authorship::Authorship;
+use crate::causes::{Cause, Tracer};
 
 /// Bounds the work of one request.
 const EVENTS_PER_PAGE: usize = 1_000;
@@ -40,7 +43,7 @@ pub struct LogFilter {
     pub since: Option<Moment>,
     pub until: Option<Moment>,
     pub set: Option<String>,
-    /// A user's name or uid, or a field manager.
+    /// A user's name or uid, whom they acted as, or a tool.
     pub actor: Option<String>,
     /// One of [`ACTIONS`].
     pub action: Option<ActionKind>,
@@ -60,6 +63,9 @@ pub struct LogPage {
     /// Events up to here were asked for too, and are not listed.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub compacted: Option<CompactionPoint>,
+    /// With `actor`: why that person's changes may be missing.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub note: Option<String>,
 }
 
 #[derive(Debug, Serialize, Deserialize, JsonSchema)]
@@ -73,120 +79,60 @@ pub struct LogEntry {
     /// Set if it replaced machines or restarted pods.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub impact: Option<String>,
-}
-
-/// The summary of an object that was known not to exist, and now does.
-pub const APPEARED: &str = "observed: it has appeared";
-
-/// In the summary of an event whose changes are read from a stand-in.
-pub const PARTLY_REDACTED: &str = "partly redacted";
-
-/// What was decided, if the event is a result.
-pub fn action_behind(history: &dyn History, event: &Event) -> Result<Option<Action>> {
-    let decision = event
-        .causes
-        .first()
-        .filter(|seq| matches!(event.kind, EventKind::Finished(_)) && !history.lacks(**seq));
-    Ok(match decision.map(|seq| history.event(*seq)).transpose()? {
-        Some(Event { kind: EventKind::Decided(action), .. }) => Some(action),
-        _ => None,
-    })
+    #[serde(flatten)]
+    pub authorship: Authorship,
+    /// For somebody else's change that is more than bookkeeping: what it was, such as `deleted`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub outside: Option<String>,
+    /// What caused somebody else's change.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub because: Vec<Cause>,
+    /// With `actor`: how sure it is that this goes back to them.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub strength: Option<Strength>,
 }
 
 impl LogEntry {
-    pub fn of(history: &dyn History, seq: Seq) -> Result<Self> {
-        let (event, hash) = history.hashed_event(seq)?;
-        let previous = history.previous(&event)?;
-        let action = action_behind(history, &event)?;
-        let (summary, changes) = Self::describe(&event, previous.as_ref(), action.as_ref());
-        // What somebody else did has an impact, but no action.
-        let write = match event.kind {
-            EventKind::Finished(Outcome::Applied | Outcome::Deleted) => action.map(Some),
-            EventKind::Observed { .. } => Some(None),
-            _ => None,
-        };
-        let before = previous.as_ref().and_then(|previous| previous.document.as_ref());
-        let impact = (event.resource.as_ref().zip(write)).and_then(|(id, action)| {
-            changes::impact(id, action.as_ref(), &changes, before, event.document.as_ref())
-        });
-        Ok(Self { event, hash, summary, changes, impact })
-    }
-
-    /// The summary and the changes.
-    pub fn describe(
-        event: &Event,
-        previous: Option<&Event>,
-        action: Option<&Action>,
-    ) -> (String, Vec<FieldChange>) {
-        let changes = changes_from(previous, event);
-        let replaces_one = event.digest.is_some() && previous.is_some_and(|it| it.digest.is_some());
-        let summary = match event.kind {
-            _ if let Some(Action { verb: Verb::Retire, name, .. }) = action => {
-                describe::about_copy(name, event)
-            }
-            _ if event.is_redacted => describe::summary(event),
-            EventKind::Observed { .. }
-                if changes.is_empty()
-                    && let Some(status) = stack_status(event) =>
-            {
-                format!("observed: {status}")
-            }
-            EventKind::Observed { .. } if !replaces_one && event.digest.is_some() && previous.is_some() => {
-                APPEARED.into()
-            }
-            EventKind::Observed { appeared: true, .. } => APPEARED.into(),
-            EventKind::Observed { .. } if replaces_one && previous.and_then(uid_in) != uid_in(event) => {
-                "observed that it was deleted and created anew".into()
-            }
-            EventKind::Observed { .. } if replaces_one && changes.is_empty() => {
-                "observed a change of status or field ownership".into()
-            }
-            _ => describe::summary(event),
-        };
-        let remarks = [redaction_words(event, previous), describe::clock_words(event)];
-        (
-            remarks.into_iter().flatten().fold(summary, |summary, remark| format!("{summary} ({remark})")),
-            changes,
-        )
+    pub fn of(tracer: &Tracer, mut event: Event, hash: Digest) -> Result<Self> {
+        let Description { summary, changes, impact, authorship, outside } = Description::of(tracer, &event)?;
+        let has_links = outside.is_some() || (event.kind.is_observation() && !event.causes.is_empty());
+        let because = if has_links { tracer.trace(&event)?.causes } else { Vec::new() };
+        if let (Some(named), EventKind::Change { actor, .. }) = (event.actor(), &mut event.kind) {
+            *actor = named;
+        }
+        // It is no part of the answer, and may be far larger than that.
+        event.document = None;
+        Ok(Self { event, hash, summary, changes, impact, authorship, outside, because, strength: None })
     }
 }
 
-fn redaction_words(event: &Event, previous: Option<&Event>) -> Option<String> {
-    if event.is_redacted {
-        return Some(PARTLY_REDACTED.into());
-    }
-    let is_compared = event.digest.is_some() && previous.is_some_and(|previous| previous.is_redacted);
-    is_compared.then(|| format!("the document before it is {PARTLY_REDACTED}"))
-}
-
-fn uid_in(event: &Event) -> Option<String> {
-    Some(wherefore_model::object::uid(&event.document.as_ref()?.value()).into())
-}
-
-fn stack_status(event: &Event) -> Option<String> {
-    if stack::is_stack(event.resource.as_ref()?) {
-        stack::describe_status(&event.document.as_ref()?.value())
-    } else {
-        None
-    }
+/// The events after the first number and up to the second, and where a compaction has cut that short.
+pub(crate) fn range(
+    view: View,
+    since: Option<Moment>,
+    until: Option<Moment>,
+    after: Seq,
+) -> Result<(Seq, Seq, Option<CompactionPoint>)> {
+    let history = view.history;
+    let before_since = match since {
+        Some(Moment::Event(seq)) => seq.saturating_sub(1),
+        Some(time) => crate::moment::last_before(time, history)?,
+        None => 0,
+    };
+    let after = after.max(before_since);
+    let compacted = history.compaction_point().filter(|compaction_point| after < compaction_point.through);
+    let last = view.state.seq.min(match until {
+        Some(Moment::Event(seq)) => seq,
+        Some(Moment::Time(time)) => crate::moment::around(time, history)?.latest,
+        None => Seq::MAX,
+    });
+    Ok((compacted.map_or(after, |compaction_point| compaction_point.through), last, compacted))
 }
 
 pub fn log(view: View, selection: &Selection, filter: &LogFilter) -> Result<LogPage> {
     let View { history, state } = view;
     let resolver = Resolver::new(state, selection);
-    let before_since = match filter.since {
-        Some(Moment::Event(seq)) => seq.saturating_sub(1),
-        Some(time) => crate::moment::last_before(time, history)?,
-        None => 0,
-    };
-    let after = filter.after.max(before_since);
-    let compacted = history.compaction_point().filter(|compaction_point| after < compaction_point.through);
-    let after = compacted.map_or(after, |compaction_point| compaction_point.through);
-    let last = state.seq.min(match filter.until {
-        Some(Moment::Event(seq)) => seq,
-        Some(Moment::Time(time)) => crate::moment::around(time, history)?.latest,
-        None => Seq::MAX,
-    });
+    let (after, last, compacted) = range(view, filter.since, filter.until, filter.after)?;
     let mut numbers: Vec<_> = match selection.resource {
         Some(_) => {
             let id = resolver.resolve()?.0;
@@ -206,39 +152,64 @@ pub fn log(view: View, selection: &Selection, filter: &LogFilter) -> Result<LogP
     let more = numbers.len() > EVENTS_PER_PAGE;
     numbers.truncate(EVENTS_PER_PAGE);
     let next = if more { numbers[EVENTS_PER_PAGE - 1] } else { last.max(after) };
+    if selection.resource.is_some() {
+        numbers = with_commands(view, numbers, after)?;
+    }
     let everything =
         selection.resource.is_some() || (selection.namespace.is_none() && selection.target.is_none());
+    let is_selected = |event: &Event| event.resource.as_ref().is_some_and(|id| resolver.covers(id));
+    let tracer = Tracer::new(view);
     let (mut events, mut event_filter) = (Vec::new(), EventFilter::new(history, filter)?);
-    let mut bytes = 0;
+    let mut actor_filter = filter.actor.as_deref().map(|actor| ActorFilter::new(&tracer, actor));
+    let (mut bytes, note) = (0, filter.actor.as_ref().and_then(|_| lack_of_names(&tracer)));
     for seq in numbers {
-        let mut entry = LogEntry::of(history, seq)?;
-        let is_selected = everything || entry.event.resource.as_ref().is_some_and(|id| resolver.covers(id));
-        if !(is_selected && event_filter.passes(&entry)?) {
+        let (event, hash) = history.hashed_event(seq)?;
+        if !(everything || is_selected(&event) || touches(view, &event, is_selected)?)
+            || !event_filter.passes(&event)?
+        {
             continue;
         }
+        let strength = match &mut actor_filter {
+            Some(actor_filter) => match actor_filter.strength_for(seq)? {
+                None => continue,
+                strength => strength,
+            },
+            None => None,
+        };
+        let entry = LogEntry { strength, ..LogEntry::of(&tracer, event, hash)? };
         bytes += serde_json::to_vec(&entry).map_or(0, |json| json.len());
         if bytes > BYTES_PER_PAGE && !events.is_empty() {
-            return Ok(LogPage { events, next: seq - 1, more: true, compacted });
+            return Ok(LogPage { events, next: seq - 1, more: true, compacted, note });
         }
-        // It is no part of the answer, and may be far larger than that.
-        entry.event.document = None;
         events.push(entry);
     }
-    Ok(LogPage { events, next, more, compacted })
+    Ok(LogPage { events, next, more, compacted, note })
 }
 
-/// How the event's document differs from the one that it replaces.
-pub fn changes_in(history: &dyn History, event: &Event) -> Result<Vec<FieldChange>> {
-    Ok(changes_from(history.previous(event)?.as_ref(), event))
-}
-
-fn changes_from(previous: Option<&Event>, event: &Event) -> Vec<FieldChange> {
-    let before = previous.and_then(|previous| previous.document.as_ref());
-    match event.kind {
-        EventKind::Remasked { .. } => Vec::new(),
-        EventKind::Finished(Outcome::Applied) | EventKind::AdmissionProbed { .. } => {
-            changes::of_our_write(before, event.document.as_ref())
+/// Only a command's own event says who ran it, and why.
+fn with_commands(view: View, numbers: Vec<Seq>, after: Seq) -> Result<Vec<Seq>> {
+    let mut all = BTreeSet::from_iter(numbers.iter().copied());
+    for seq in numbers {
+        for cause in view.history.event(seq)?.causes {
+            if cause > after
+                && !all.contains(&cause)
+                && matches!(view.history.event(cause)?.kind, EventKind::Change { .. })
+            {
+                all.insert(cause);
+            }
         }
-        _ => changes::between(before, event.document.as_ref()),
     }
+    Ok(all.into_iter().collect())
+}
+
+/// Whether it is a command that has asked for any such event.
+fn touches(view: View, event: &Event, is_selected: impl Fn(&Event) -> bool) -> Result<bool> {
+    if matches!(event.kind, EventKind::Change { .. }) {
+        for effect in view.history.effects(event.seq)? {
+            if is_selected(&view.history.event(effect)?) {
+                return Ok(true);
+            }
+        }
+    }
+    Ok(false)
 }

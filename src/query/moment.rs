@@ -76,8 +76,12 @@ pub fn last_to_compact(history: &dyn History, before: Moment) -> Result<Option<S
     // Or else a timer would go on compacting its own events while all is at rest.
     for seq in done + 1..=last {
         let kind = history.event(seq)?.kind;
-        if !matches!(kind, EventKind::Compacted { .. } | EventKind::Change { command: Command::Compact, .. })
-        {
+        if !matches!(
+            kind,
+            EventKind::Compacted { .. }
+                | EventKind::Traced { .. }
+                | EventKind::Change { command: Command::Compact, .. }
+        ) {
             return Ok(Some(last));
         }
     }
@@ -90,6 +94,9 @@ fn stands_alone(kind: &EventKind) -> bool {
         EventKind::Change { .. }
             | EventKind::Pass { .. }
             | EventKind::Observed { .. }
+            | EventKind::Logged { .. }
+            | EventKind::LoggedRequest { .. }
+            | EventKind::Attributed { .. }
             | EventKind::Finished(_)
             | EventKind::Unreadable { .. }
             | EventKind::Readable

@@ -1,15 +1,18 @@
 //! `status` and `show`.
 
+use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use wherefore_core::compose::declared_composers;
 use wherefore_core::state::{Resource, State};
+use wherefore_core::storage::{EventList, History};
 use wherefore_kinds::kubernetes::placeholders::placeholders;
 use wherefore_model::diff::FieldChange;
 use wherefore_model::ownership::{MANAGER, Managers};
 use wherefore_model::{
-    Error, Health, Reason, ResourceChange, ResourceId, Result, Selection, Seq, Source, object,
+    AuditLogStatus, Error, EventKind, Health, Reason, ResourceChange, ResourceId, Result, Selection, Seq,
+    Source, object,
 };
 
 use super::remote::{RemoteOnly, remote_only};
@@ -24,6 +27,9 @@ pub struct Status {
     /// The nodegroups of our clusters that nothing declares.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub remote_only: Vec<RemoteOnly>,
+    /// The logs that name people, with how far behind each is.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub audit_logs: Vec<AuditLogStatus>,
 }
 
 #[derive(Debug, Serialize, Deserialize, JsonSchema)]
@@ -72,7 +78,7 @@ pub struct ResourceStatus {
     pub last_change: Option<Seq>,
 }
 
-pub fn status(View { state, .. }: View, selection: &Selection) -> Result<Status> {
+pub fn status(View { state, history }: View, selection: &Selection) -> Result<Status> {
     let resolver = Resolver::new(state, selection);
     resolver.check_target()?;
     let resources = match selection.resource {
@@ -95,7 +101,33 @@ pub fn status(View { state, .. }: View, selection: &Selection) -> Result<Status>
             .collect(),
     };
     let remote_only = if selection.resource.is_none() { remote_only(state, &resolver) } else { Vec::new() };
-    Ok(Status { seq: state.seq, resources, remote_only })
+    let audit_logs = if selection.resource.is_none() { audit_logs(state, history)? } else { Vec::new() };
+    Ok(Status { seq: state.seq, resources, remote_only, audit_logs })
+}
+
+fn audit_logs(state: &State, history: &dyn History) -> Result<Vec<AuditLogStatus>> {
+    if let Some(last) = history.events_in(EventList::Ingested)?.last()
+        && let EventKind::Ingested { from, until } = history.event(*last)?.kind
+    {
+        let (source, target) = (AuditLogStatus::INGESTED.into(), state.targets.keys().next().cloned());
+        return Ok(vec![AuditLogStatus {
+            source,
+            target,
+            from: Some(from),
+            until: Some(until),
+            ..Default::default()
+        }]);
+    }
+    let mut logs = if state.seq == history.head().seq { history.audit_logs() } else { Vec::new() };
+    for log in &mut logs {
+        let age = |time| Timestamp::now().duration_since(time).as_secs().max(0).unsigned_abs();
+        log.lag_seconds = if log.source == AuditLogStatus::CLOUDTRAIL {
+            Some(log.from.map_or(0, age))
+        } else {
+            log.until.map(age)
+        };
+    }
+    Ok(logs)
 }
 
 fn of(state: &State, id: &ResourceId, resource: &Resource) -> ResourceStatus {
@@ -171,6 +203,8 @@ pub fn show(View { state, .. }: View, selection: &Selection, desired: bool) -> R
                 Error::failed(format!("{id} was seen to be gone in event {}", seen.seq))
                     .hint(format!("for its last form: wherefore blame {}", id.as_argument()))
             }
+            None if state.is_ingested() => Error::failed(format!("{id} has no content in the logs"))
+                .hint(format!("for the requests that they have: wherefore log {}", id.as_argument())),
             None => Error::failed(format!("{id} is not managed at that point"))
                 .hint("pass --at with an event from `wherefore log`"),
         });

@@ -55,6 +55,10 @@ impl<'a> ResourceHistory<'a> {
         self.events.iter().any(|seq| self.history.follows_gap(*seq))
     }
 
+    pub fn newest_first(&self) -> impl Iterator<Item = Seq> {
+        self.events.iter().rev().copied()
+    }
+
     pub fn has_events_after(&self, seq: Seq) -> bool {
         self.events.last().is_some_and(|last| *last > seq)
     }
@@ -119,7 +123,7 @@ fn is_remasking(event: &Event, of: DocumentRole) -> bool {
 
 pub fn is_live_version(event: &Event) -> bool {
     match event.kind {
-        EventKind::Observed { .. } => true,
+        EventKind::Observed { .. } | EventKind::Logged { .. } => true,
         EventKind::Finished(Outcome::Applied) => event.digest.is_some(),
         _ => false,
     }
@@ -131,5 +135,5 @@ pub fn is_declared_version(event: &Event) -> bool {
 
 /// Whether the event is the first observation of an object, so that nothing says when it came to be as it is.
 pub fn is_first_observation(event: &Event) -> bool {
-    event.previous.is_none() && matches!(event.kind, EventKind::Observed { appeared: false, .. })
+    event.previous.is_none() && event.kind.is_observation() && !event.kind.has_appeared()
 }

@@ -41,7 +41,14 @@ pub fn check(seq: Seq, event: Event) -> Result<Event> {
         event if !event.is_redacted && event.digest != event.document.as_ref().map(Document::digest) => {
             "its document does not match its digest"
         }
-        event if event.causes.iter().chain(&event.previous).any(|cause| *cause >= seq) => {
+        event
+            if event
+                .causes
+                .iter()
+                .chain(&event.previous)
+                .chain(&event.kind.annotates())
+                .any(|cause| *cause >= seq) =>
+        {
             "it is caused by a later event"
         }
         _ => return Ok(event),

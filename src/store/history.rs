@@ -3,18 +3,21 @@
 use std::sync::Arc;
 
 use wherefore_core::state::{Resource, State};
-use wherefore_core::storage::{EventList, History, IdPart};
-use wherefore_model::{CompactionPoint, Digest, Error, Event, Head, ResourceId, Result, Seq};
+use wherefore_core::storage::{AuditLogMarks, EventList, History, IdPart};
+use wherefore_model::{
+    AuditLogStatus, CompactionPoint, Digest, Error, Event, Head, Relation, ResourceId, Result, Seq, UidKey,
+};
 
-use crate::codec;
 use crate::index::Index;
 use crate::journal::CommittedRecords;
 use crate::snapshot::Snapshot;
+use crate::{AuditLogsFile, codec};
 
 pub struct CommittedHistory {
     pub(crate) journal: CommittedRecords,
     pub(crate) snapshot: Option<Arc<Snapshot>>,
     pub(crate) index: Option<Arc<Index>>,
+    pub(crate) audit_logs: AuditLogsFile,
 }
 
 impl CommittedHistory {
@@ -99,6 +102,18 @@ impl History for CommittedHistory {
 
     fn effects(&self, cause: Seq) -> Result<Vec<Seq>> {
         self.look_up(|index| index.effects(cause))
+    }
+
+    fn annotations(&self, about: Seq) -> Result<Vec<Seq>> {
+        self.look_up(|index| index.annotations(about))
+    }
+
+    fn related(&self, relation: Relation, uid: &UidKey) -> Result<Vec<Seq>> {
+        self.look_up(|index| index.related(relation, uid))
+    }
+
+    fn audit_logs(&self) -> Vec<AuditLogStatus> {
+        self.audit_logs.load().into_iter().map(|mark| mark.status).collect()
     }
 
     fn events_in(&self, list: EventList) -> Result<Vec<Seq>> {

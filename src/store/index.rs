@@ -12,20 +12,22 @@ use std::path::Path;
 
 use wherefore_core::state::{FOLD, State};
 use wherefore_core::storage::{EventList, IdPart};
-use wherefore_model::{Context, Digest, Error, Event, Head, ResourceId, Result, Seq};
+use wherefore_model::{Context, Digest, Error, Event, Head, Relation, ResourceId, Result, Seq, UidKey};
 
 use self::checkpoints::CheckpointFile;
 pub use self::checkpoints::{Checkpoint, FILE as CHECKPOINTS};
-use self::database::{Batch, Database};
+use self::database::Database;
 pub use self::packed_lists::Entry;
 
 /// Changes whenever the keys or the shape of a checkpoint do.
-const LAYOUT: u32 = 8;
+const LAYOUT: u32 = 9;
 /// Most events have one effect, so neighbours share a list. A number in it is the effect and which of them caused it.
 const CAUSES_PER_LIST: Seq = 64;
 
 const HISTORY: u8 = b'H';
 const EFFECT: u8 = b'E';
+const ANNOTATION: u8 = b'A';
+const RELATED: u8 = b'R';
 const LIST: u8 = b'L';
 /// Ends each part of an id. No text has it.
 const END_OF_PART: u8 = 0xff;
@@ -57,18 +59,26 @@ fn id_in(name: &[u8]) -> Result<ResourceId> {
     }
 }
 
-fn effects_name(cause: Seq) -> Vec<u8> {
-    [&[EFFECT][..], &(cause / CAUSES_PER_LIST).to_be_bytes()].concat()
+/// The list of `EFFECT`s or `ANNOTATION`s that has those of this event.
+fn shared_name(list: u8, of: Seq) -> Vec<u8> {
+    [&[list][..], &(of / CAUSES_PER_LIST).to_be_bytes()].concat()
+}
+
+fn related_name(relation: Relation, uid: &UidKey) -> Vec<u8> {
+    [&[RELATED, relation as u8], uid.0.as_bytes(), &[END_OF_PART]].concat()
 }
 
 /// All that the index says of an event.
 pub fn entries_of(event: &Event) -> impl Iterator<Item = Entry> {
     let history = event.resource.iter().map(|id| (history_prefix(&parts_of(id)), event.seq));
     let lists = EventList::ALL.into_iter().filter(|list| list.has(event));
-    let effect = |cause: &Seq| (effects_name(*cause), event.seq * CAUSES_PER_LIST + cause % CAUSES_PER_LIST);
+    let shared = |list, of: Seq| (shared_name(list, of), event.seq * CAUSES_PER_LIST + of % CAUSES_PER_LIST);
+    let relations = event.join_keys.iter().flat_map(|keys| keys.relations());
     history
         .chain(lists.map(|list| (vec![LIST, list as u8], event.seq)))
-        .chain(event.causes.iter().map(effect))
+        .chain(event.causes.iter().map(move |cause| shared(EFFECT, *cause)))
+        .chain(event.kind.annotates().map(|about| shared(ANNOTATION, about)))
+        .chain(relations.map(|(relation, uid)| (related_name(relation, uid), event.seq)))
 }
 
 impl Index {
@@ -84,8 +94,8 @@ impl Index {
 
     /// Shows each entry with the event that it is of.
     pub fn visit_entries(&self, mut visit: impl FnMut(Entry, Seq)) -> Result<()> {
-        self.scan(&[], |name, numbers| {
-            let per_event = if name.starts_with(&[EFFECT]) { CAUSES_PER_LIST } else { 1 };
+        packed_lists::scan(&self.db, &[], |name, numbers| {
+            let per_event = if matches!(name, [EFFECT | ANNOTATION, ..]) { CAUSES_PER_LIST } else { 1 };
             numbers.iter().for_each(|number| visit((name.into(), *number), number / per_event));
             Ok(None)
         })
@@ -115,10 +125,6 @@ impl Index {
     pub fn add(&self, events: &[Event], reached: Head) -> Result<()> {
         let mut batch = packed_lists::add(&self.db, events.iter().flat_map(entries_of).collect())?;
         batch.insert(self.mark_key.as_str(), serde_json::to_vec(&reached).cannot("write the index")?);
-        self.write(batch)
-    }
-
-    fn write(&self, batch: Batch) -> Result<()> {
         self.db.apply(batch)
     }
 
@@ -133,9 +139,21 @@ impl Index {
 
     /// The events that name this one as a cause, in order.
     pub fn effects(&self, cause: Seq) -> Result<Vec<Seq>> {
-        let shared = self.list_under(&effects_name(cause))?.into_iter();
-        let own = shared.filter(|effect| effect % CAUSES_PER_LIST == cause % CAUSES_PER_LIST);
-        Ok(own.map(|effect| effect / CAUSES_PER_LIST).collect())
+        self.own_in(EFFECT, cause)
+    }
+
+    pub fn annotations(&self, about: Seq) -> Result<Vec<Seq>> {
+        self.own_in(ANNOTATION, about)
+    }
+
+    fn own_in(&self, list: u8, of: Seq) -> Result<Vec<Seq>> {
+        let shared = self.list_under(&shared_name(list, of))?.into_iter();
+        let own = shared.filter(|number| number % CAUSES_PER_LIST == of % CAUSES_PER_LIST);
+        Ok(own.map(|number| number / CAUSES_PER_LIST).collect())
+    }
+
+    pub fn related(&self, relation: Relation, uid: &UidKey) -> Result<Vec<Seq>> {
+        self.list_under(&related_name(relation, uid))
     }
 
     pub fn events_in(&self, list: EventList) -> Result<Vec<Seq>> {
@@ -144,7 +162,7 @@ impl Index {
 
     fn list_under(&self, name: &[u8]) -> Result<Vec<u64>> {
         let mut list = Vec::new();
-        self.scan(name, |_, piece| {
+        packed_lists::scan(&self.db, name, |_, piece| {
             list.extend(piece);
             Ok(None)
         })?;
@@ -159,7 +177,7 @@ impl Index {
         last: Seq,
         visit: &mut dyn FnMut(ResourceId) -> Result<()>,
     ) -> Result<()> {
-        self.scan(&history_prefix(within), |name, events| {
+        packed_lists::scan(&self.db, &history_prefix(within), |name, events| {
             if events.first().is_none_or(|first| *first > last) {
                 return Ok(None);
             }
@@ -167,10 +185,6 @@ impl Index {
             let alike = history_prefix(&parts_of(&id)[..distinct as usize]);
             visit(id).map(|()| Some(alike))
         })
-    }
-
-    fn scan(&self, prefix: &[u8], visit: impl FnMut(&[u8], &[u64]) -> Result<Option<Vec<u8>>>) -> Result<()> {
-        packed_lists::scan(&self.db, prefix, visit)
     }
 
     fn checkpoint_file(&self) -> Result<&CheckpointFile> {
@@ -193,7 +207,7 @@ impl Index {
         replacing: Option<Checkpoint>,
     ) -> Result<Checkpoint> {
         let (checkpoint, batch) = self.checkpoint_file()?.save(head, state, replacing)?;
-        self.write(batch).map(|()| checkpoint)
+        self.db.apply(batch).map(|()| checkpoint)
     }
 }
 

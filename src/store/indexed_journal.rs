@@ -157,6 +157,7 @@ impl Store {
             journal: self.journal.committed(),
             snapshot: self.snapshot.clone(),
             index: self.index.clone(),
+            audit_logs: crate::AuditLogsFile::in_folder(&self.folder),
         }
     }
 

@@ -1,6 +1,7 @@
 //! A history in a state folder: its journal, index, snapshots and vault, and the commands that maintain them.
 
 mod activation;
+mod audit_logs;
 mod canonical;
 mod codec;
 pub mod files;
@@ -18,6 +19,7 @@ mod snapshot;
 mod vault;
 
 pub use activation::activation_marker;
+pub use audit_logs::AuditLogsFile;
 pub use indexed_journal::{Store, journal_in};
 pub use journal::JournalLock;
 pub use lock::{StateLock, is_displaced};

@@ -8,7 +8,7 @@ use crate::support::{Cluster, Sandbox, eventually};
 const FREQUENT_PROBES: &str = "--drift-interval 500ms";
 
 /// Has the colour of the namespace's ConfigMaps set to a CEL expression, unless their name is `plain`.
-fn set_colour_policy(namespace: &str, colour: &str, shows_as: &str) {
+pub fn set_colour_policy(namespace: &str, colour: &str, shows_as: &str) {
     let (version, metadata) = ("admissionregistration.k8s.io/v1beta1", json!({"name": namespace}));
     let rule = json!({"apiGroups": [""], "apiVersions": ["v1"], "operations": ["CREATE", "UPDATE"], "resources": ["configmaps"]});
     let patch = format!("[JSONPatch{{op: 'replace', path: '/data/colour', value: {colour}}}]");

@@ -83,7 +83,12 @@ fn the_observer_records_changes_and_can_write_nothing() {
         let mut verbs = right.rsplit('[').next().unwrap().trim_end().trim_end_matches(']').split(' ');
         assert!(verbs.all(|verb| ["get", "list", "watch"].contains(&verb)), "{right}");
     }
-    assert!(rights.contains("deployments.apps"), "{rights}");
+    assert!(rights.contains("deployments.apps") && !rights.contains("secrets"), "{rights}");
+
+    Cluster::shared()
+        .kubectl_stdin(&["apply", "-f", "-"], include_str!("../../deploy/rbac/observe-secrets.yaml"));
+    let may_watch = ["auth", "can-i", "watch", "secrets", "-A", "--as", &project.user];
+    eventually("it may watch Secrets", || Cluster::shared().try_kubectl(&may_watch).is_ok());
 }
 
 #[test]

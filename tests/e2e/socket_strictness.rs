@@ -178,7 +178,8 @@ fn a_selection_beside_an_event_must_fit_it() {
     let served = Served::new();
     served.project.apply(&[config_map("b", "red")], "--target dir:out").exits(0);
     served.project.reaches("cm/b", "in-sync");
-    let first: Value = served.project.ok("log cm/a -o json").lines().next().unwrap().parse().unwrap();
+    let first: Value =
+        served.project.events().into_iter().find(|event| event["resource"]["name"] == "a").unwrap();
     let query = format!("GET /v1/why-event?event={}", first["seq"]);
     served.accepts(&format!("{query}&resource=cm/a&namespace=default&target=dir:{}", served.folder()), "");
     served.refuses(&format!("{query}&namespace=x"), "", "is about ConfigMap default/a");

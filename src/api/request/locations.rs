@@ -22,6 +22,7 @@ pub fn check_cluster_or_folder(location: &Location) -> Result<()> {
             Ok(())
         }
         Location::Directory { path } => check_folder(path),
+        Location::AuditLog => Err(Error::input("nothing can be applied to an audit log")),
         Location::Aws { .. } => Err(Error::input("only stacks go to AWS, each to its own region")
             .hint("give the account in `accounts`")),
     }

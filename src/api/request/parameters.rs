@@ -34,6 +34,7 @@ fn taken_by(route: &str) -> Vec<&'static str> {
         "/v1/why-event" => &["event"],
         "/v1/diff" => &["from", "to", "desired"],
         "/v1/log" => &["since", "until", "set", "actor", "action", "after", "wait", "with_parts"],
+        "/v1/history" => &["since", "until", "set", "actor", "with_parts"],
         "/v1/sets" => return vec!["at"],
         "/v1/progress" => return vec!["ticket"],
         _ => return Vec::new(),

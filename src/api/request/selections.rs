@@ -41,7 +41,7 @@ pub fn check(selection: &Selection) -> Result<()> {
 
 fn check_target(target: &str) -> Result<()> {
     let is_valid = match target.split_once(':') {
-        None => target == "kube" || target.starts_with("kube#"),
+        None => matches!(target, "kube" | "audit-log") || target.starts_with("kube#"),
         Some(("kube" | "aws", rest)) => !rest.is_empty(),
         Some(("dir", path)) => path.starts_with('/'),
         Some(_) => false,

@@ -16,6 +16,8 @@ const DOMAINS: [(&str, &str); 6] = [
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Service {
+    CloudTrail,
+    Logs,
     Ec2,
     Eks,
     S3,
@@ -26,10 +28,21 @@ impl Service {
     /// The same in host names, signatures and IAM actions.
     pub fn name(self) -> &'static str {
         match self {
+            Self::CloudTrail => "cloudtrail",
+            Self::Logs => "logs",
             Self::Ec2 => "ec2",
             Self::Eks => "eks",
             Self::S3 => "s3",
             Self::Sts => "sts",
+        }
+    }
+
+    /// What goes before an action in `x-amz-target`, for the services that speak JSON at one path.
+    pub fn target_prefix(self) -> Option<&'static str> {
+        match self {
+            Self::CloudTrail => Some("CloudTrail_20131101"),
+            Self::Logs => Some("Logs_20140328"),
+            _ => None,
         }
     }
 }
@@ -37,7 +50,8 @@ impl Service {
 /// With no slash at its end.
 pub fn endpoint(account: &Account, service: Service) -> Result<String, ProviderError> {
     let config = account.config();
-    let variable = format!("AWS_ENDPOINT_URL_{}", service.name().to_uppercase());
+    let id = if service == Service::Logs { "cloudwatch_logs" } else { service.name() };
+    let variable = format!("AWS_ENDPOINT_URL_{}", id.to_uppercase());
     // As in the SDK, an endpoint set in code comes before the environment's.
     let own = std::env::var(&variable)
         .ok()

@@ -31,7 +31,7 @@ pub fn blame(page: &mut Page, blame: &Blame) {
         if let Some(field) = field {
             page.tab(column)
                 .styled(FAINT, format!("# {}  event {}  ", field.time.strftime("%FT%TZ"), field.event));
-            page.styled(NOTE, author(&field.by));
+            page.styled(NOTE, author(field));
             if let Some(since) = field.unwatched_since {
                 page.styled(FAINT, format!(", unwatched since {}", since.strftime("%FT%TZ")));
             }
@@ -63,8 +63,17 @@ fn blanked(value: &Value) -> Value {
     }
 }
 
-fn author(author: &Author) -> String {
-    match author {
+fn author(BlamedField { by, authorship, .. }: &BlamedField) -> String {
+    let names = authorship.names().map(|names| format!("{}{names}", authorship.adverb()));
+    match by {
+        Author::Webhook { webhook } => {
+            format!(
+                "webhook {webhook}{}",
+                names.map(|names| format!(", during a request of {names}")).unwrap_or_default()
+            )
+        }
+        Author::Manager { .. } | Author::Unknown if let Some(names) = names => names,
+        Author::Found { .. } if let Some(names) = names => format!("found, in a write of {names}"),
         Author::Applier { actor, source, repair, .. } => {
             let source = source.as_ref().map(|source| format!(" from {source}")).unwrap_or_default();
             format!("{actor}{source}{}", if *repair { ", put back after drift" } else { "" })

@@ -1,6 +1,6 @@
 //! `log`, an event a line.
 
-use wherefore_model::{EventKind, Outcome, Skip};
+use wherefore_model::{EventKind, Outcome, Skip, Strength};
 use wherefore_query::gap_words;
 use wherefore_query::log::LogEntry;
 
@@ -10,7 +10,12 @@ const INDENT: &str = "                               ";
 
 /// With `one_resource`, its name is not repeated on every line.
 pub fn entries(page: &mut Page, entries: &[LogEntry], one_resource: bool) {
-    for LogEntry { event, summary, changes, .. } in entries {
+    let is_listed = |seq| entries.binary_search_by_key(&seq, |entry| entry.event.seq).is_ok();
+    for LogEntry { event, summary, changes, strength, .. } in entries {
+        // The change's own line has the name.
+        if event.kind.annotates().is_some_and(is_listed) {
+            continue;
+        }
         page.styled(FAINT, format!("{:>6}  {}  ", event.seq, event.time.strftime("%FT%TZ")));
         if !one_resource && let Some(id) = &event.resource {
             page.styled(NOTE, format!("{id}: "));
@@ -24,6 +29,12 @@ pub fn entries(page: &mut Page, entries: &[LogEntry], one_resource: bool) {
         page.styled(style, summary);
         if let Some(gap) = gap_words(event) {
             page.styled(FAINT, format!(" ({gap})"));
+        }
+        if *strength == Some(Strength::Likely) {
+            page.styled(FAINT, " (probably theirs)");
+        }
+        if *strength == Some(Strength::Unknown) {
+            page.styled(FAINT, " (possibly theirs)");
         }
         page.end();
         page.changes(INDENT, changes);

@@ -5,6 +5,8 @@ mod changes;
 pub mod clusters;
 pub mod diff;
 pub mod graph;
+pub mod history;
+pub mod ingest;
 pub mod log;
 pub mod maintenance;
 mod outage;

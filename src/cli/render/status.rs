@@ -1,7 +1,8 @@
 //! `status`, as a table or for one resource in full.
 
 use anstyle::Style;
-use wherefore_model::{Health, Reason};
+use jiff::SignedDuration;
+use wherefore_model::{AuditLogStatus, Health, Reason};
 use wherefore_query::status::{ResourceStatus, Status};
 
 use super::outage::{is_outage, outages};
@@ -10,9 +11,21 @@ use super::page::{BAD, Cell, FAINT, GOOD, NOTE, PLAIN, Page, STRONG, WARN};
 const VALUE_COLUMN: usize = 13;
 
 pub fn status(page: &mut Page, status: &Status, one: bool, unwatched: bool) {
+    if let [AuditLogStatus { source, from: Some(from), until: Some(until), .. }] = &status.audit_logs[..]
+        && source == AuditLogStatus::INGESTED
+    {
+        let (from, until) = (from.strftime("%F %T"), until.strftime("%F %T"));
+        page.plain(format!(
+            "This history is from audit logs, and covers {from} to {until} UTC. It manages nothing."
+        ));
+        return page.styled(FAINT, "See: wherefore history").end();
+    }
     match &status.resources[..] {
         [] if status.seq > 0 => page.plain("No managed resource matches."),
-        [] => return page.plain("Nothing is managed here. Start with: wherefore apply -f PATH"),
+        [] if status.audit_logs.is_empty() => {
+            return page.plain("Nothing is managed here. Start with: wherefore apply -f PATH");
+        }
+        [] => page.plain("Nothing is managed here."),
         [resource] if one => details(page, resource),
         resources => table(page, resources),
     }
@@ -24,9 +37,38 @@ pub fn status(page: &mut Page, status: &Status, one: bool, unwatched: bool) {
         page.styled(WARN, "remote only: ")
             .plain(format!("nodegroup {} of cluster {}, with {stack}", nodegroup.name, nodegroup.cluster));
     }
+    if !status.audit_logs.is_empty() {
+        page.end();
+    }
+    status.audit_logs.iter().for_each(|log| audit_log(page, log));
     if unwatched {
         unwatched_note(page);
     }
+}
+
+fn audit_log(page: &mut Page, log: &AuditLogStatus) {
+    let is_cloudtrail = log.source == AuditLogStatus::CLOUDTRAIL;
+    let lag =
+        log.lag_seconds.map(|seconds| format!("{:#}", SignedDuration::from_secs(seconds.cast_signed())));
+    let progress = match (lag, &log.target) {
+        (_, None) => "its cluster has no history here yet; apply to it, or pass --observe".into(),
+        (Some(lag), _) if is_cloudtrail && log.from.is_some() => {
+            format!("lag {lag}, waiting for the author of a change")
+        }
+        _ if is_cloudtrail => "no lag, nothing is awaited".into(),
+        (Some(lag), _) => format!("lag {lag}"),
+        (None, _) => "no entry yet".into(),
+    };
+    let target = log.target.as_ref().map(|target| format!(" of {target}")).unwrap_or_default();
+    page.styled(FAINT, format!("audit log {}{target}: ", log.source));
+    match &log.problem {
+        Some(problem) => page.styled(BAD, format!("cannot be read: {problem}")),
+        None => page.styled(PLAIN, progress),
+    };
+    if log.unreadable_lines > 0 {
+        page.styled(WARN, format!("; unreadable lines skipped: {}", log.unreadable_lines));
+    }
+    page.end();
 }
 
 pub(super) fn unwatched_note(page: &mut Page) {

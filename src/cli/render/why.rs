@@ -1,6 +1,7 @@
 //! `why`, as a tree of causes.
 
 use jiff::Timestamp;
+use wherefore_model::Strength;
 use wherefore_query::why::{CausedEvent, Explanation, Why, WhyEvent};
 
 use super::page::{FAINT, PLAIN, Page, STRONG};
@@ -25,6 +26,10 @@ pub fn why(page: &mut Page, why: &Why) {
             page.plain(format!("No change to that field is kept: {compaction_point}."))
         }
         None => page.plain(format!("No change to {} has been recorded.", why.resource)),
+    }
+    if let Some(creation) = &why.creation {
+        page.end();
+        tree(page, creation, &format!("Before that, {}", dated(creation)));
     }
     if let Some(write) = &why.last_write {
         page.end();
@@ -62,7 +67,8 @@ fn effects_of(page: &mut Page, cause: u64, all: &[CausedEvent], rails: &str) {
     while let Some(effect) = direct.next() {
         let (branch, rail) = if direct.peek().is_none() { ("└─", "   ") } else { ("├─", "│  ") };
         let about = effect.resource.as_ref().map(|id| format!("{id}: ")).unwrap_or_default();
-        page.styled(FAINT, format!("{rails}{branch} ")).styled(PLAIN, about + &effect.summary);
+        page.styled(FAINT, format!("{rails}{branch} ")).styled(FAINT, effect.strength.adverb());
+        page.styled(PLAIN, about + &effect.summary);
         page.tab(EVENT_COLUMN).styled(FAINT, format!("event {}", effect.event)).end();
         let rails = format!("{rails}{rail}");
         page.changes(&rails, &effect.changes);
@@ -102,11 +108,12 @@ fn body(page: &mut Page, step: &Explanation, rails: &str, inset: &str) {
     let indent = format!("{rails}{inset}");
     page.changes(&indent, &step.changes);
     page.stack_resources(&indent, &step.stack_resources);
-    step.notes.iter().for_each(|note| page.styled(FAINT, &indent).plain(note));
-    for (position, cause) in step.because.iter().enumerate() {
-        let (branch, rail) =
-            if position + 1 == step.because.len() { ("└─", "   ") } else { ("├─", "│  ") };
-        page.styled(FAINT, format!("{rails}{branch} {} ", if cause.prior { "after" } else { "because" }));
+    step.impact.iter().chain(&step.notes).for_each(|note| page.styled(FAINT, &indent).plain(note));
+    let mut earlier = step.because.iter().chain(&step.after).peekable();
+    while let Some(cause) = earlier.next() {
+        let (branch, rail) = if earlier.peek().is_none() { ("└─", "   ") } else { ("├─", "│  ") };
+        let link = if cause.prior { "after" } else { "because" };
+        page.styled(FAINT, format!("{rails}{branch} {}{link} ", cause.strength.map_or("", Strength::adverb)));
         page.styled(if cause.prior { FAINT } else { PLAIN }, &cause.summary);
         body(page, cause, &format!("{rails}{rail}"), "");
     }

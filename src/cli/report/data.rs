@@ -6,7 +6,9 @@ use std::ops::Not;
 use jiff::Timestamp;
 use serde::Serialize;
 use wherefore_model::diff::FieldChange;
-use wherefore_model::{CompactionPoint, EventKind, Moment, ResourceId, Seq};
+use wherefore_model::{CompactionPoint, EventKind, Moment, ResourceId, Seq, Strength};
+use wherefore_query::authorship::Authorship;
+use wherefore_query::causes::Cause;
 use wherefore_query::log::LogEntry;
 
 use super::Entries;
@@ -40,8 +42,16 @@ struct ReportEvent<'a> {
     resource: Option<usize>,
     #[serde(flatten)]
     description: Description,
-    #[serde(skip_serializing_if = "<[_]>::is_empty")]
-    causes: &'a [Seq],
+    #[serde(flatten)]
+    authorship: &'a Authorship,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    causes: Vec<Seq>,
+    /// Those of its causes that are not proven.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    likely: Vec<Seq>,
+    /// The causes that are no event, such as a schedule, in words.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    origins: Vec<String>,
     /// The decision that it is the result of.
     #[serde(skip_serializing_if = "Option::is_none")]
     decision: Option<Seq>,
@@ -61,6 +71,18 @@ enum Outside {
     Since,
     /// It is not in the namespace or target.
     Selection,
+}
+
+/// The events that caused it, each with the strength of the link.
+pub fn links(entry: &LogEntry) -> Vec<(Seq, Strength)> {
+    match entry.event.kind.is_observation() {
+        true => entry.because.iter().flat_map(Cause::changes).collect(),
+        false => entry.event.causes.iter().map(|seq| (*seq, Strength::Proven)).collect(),
+    }
+}
+
+fn origin_words(cause: &Cause) -> Option<String> {
+    Some(format!("{}because {}", cause.strength.adverb(), cause.origin.as_ref()?.summary))
 }
 
 impl<'a> ReportData<'a> {
@@ -91,7 +113,14 @@ impl<'a> ReportData<'a> {
                 time: event.time,
                 resource: event.resource.as_ref().and_then(|id| resources.binary_search(&id).ok()),
                 description: description::of(entry, decision.map(|(_, action)| action)),
-                causes: &event.causes,
+                authorship: &entry.authorship,
+                causes: links(entry).iter().map(|(seq, _)| *seq).collect(),
+                likely: links(entry)
+                    .iter()
+                    .filter(|(_, link)| *link != Strength::Proven)
+                    .map(|(seq, _)| *seq)
+                    .collect(),
+                origins: entry.because.iter().filter_map(origin_words).collect(),
                 decision: decision.map(|(seq, _)| seq),
                 circumstance: description::is_circumstance(&event.kind),
                 changes: &entry.changes,

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use serde::Serialize;
 use wherefore_model::{Action, Declaration, EventKind, Hold, Outcome, Skip, Verb};
 use wherefore_query::gap_words;
-use wherefore_query::log::{APPEARED, LogEntry, PARTLY_REDACTED};
+use wherefore_query::log::{LogEntry, PARTLY_REDACTED};
 
 #[derive(Clone, Copy, Serialize)]
 #[serde(rename_all = "kebab-case")]
@@ -63,9 +63,9 @@ fn by_kind(entry: &LogEntry, action: Option<&Action>) -> Description {
         }
         (EventKind::Finished(Outcome::Applied | Outcome::Deleted), None) => plain(Category::Write),
         (EventKind::Returned(_), _) => plain(Category::Outside),
-        (EventKind::Observed { appeared, .. }, _) => {
+        (kind, _) if kind.is_observation() || matches!(kind, EventKind::LoggedRequest { .. }) => {
             let note = gap_words(&entry.event);
-            match outside_edit(entry, *appeared) {
+            match outside_edit(entry) {
                 Some(summary) => Description { category: Category::Outside, summary, impact, note },
                 None => Description { note, ..plain(Category::Bookkeeping) },
             }
@@ -115,18 +115,19 @@ fn write_summary(entry: &LogEntry, Action { verb, name, .. }: &Action) -> String
 }
 
 /// Nothing for a first observation, a change of status, or what we asked for.
-fn outside_edit(LogEntry { event, changes, summary, .. }: &LogEntry, appeared: bool) -> Option<String> {
-    if (event.previous.is_none() && !appeared) || !event.causes.is_empty() {
-        return None;
-    }
+fn outside_edit(
+    LogEntry { outside, changes, authorship, because, summary, event, .. }: &LogEntry,
+) -> Option<String> {
+    let what = outside.as_ref()?;
     let managers: BTreeSet<_> = changes.iter().filter_map(|change| change.manager.as_deref()).collect();
-    if event.digest.is_none() {
-        Some("deleted outside wherefore; by whom is unknown".into())
-    } else if changes.is_empty() {
-        (summary == APPEARED).then(|| "appeared".into())
-    } else if managers.is_empty() {
-        Some("changed outside wherefore; by whom is unknown".into())
-    } else {
-        Some(format!("changed by field manager {}", Vec::from_iter(managers).join(", ")))
-    }
+    Some(match authorship.words() {
+        _ if matches!(event.kind, EventKind::LoggedRequest { .. }) => summary.clone(),
+        Some(words) => format!("{what} {words}"),
+        None if what == "created" => "appeared".into(),
+        None if !managers.is_empty() => {
+            format!("{what} by field manager {}", Vec::from_iter(managers).join(", "))
+        }
+        None if !because.is_empty() || (changes.is_empty() && event.digest.is_some()) => what.clone(),
+        None => format!("{what} outside wherefore; by whom is unknown"),
+    })
 }

@@ -56,10 +56,15 @@ impl Invocation {
         }
     }
 
-    /// What led to the chosen events and is not among them. A cause precedes its effect, so one sweep back does.
+    /// What led to the chosen events and is not among them. A cause precedes its effect or is seen just after, so one sweep back does.
     async fn causes_of(&self, chosen: &Entries, compacted: &mut Option<CompactionPoint>) -> Result<Entries> {
         let lacking = |entry: &LogEntry| {
-            Vec::from_iter(entry.event.causes.iter().copied().filter(|cause| !chosen.contains_key(cause)))
+            Vec::from_iter(
+                data::links(entry)
+                    .into_iter()
+                    .map(|(cause, _)| cause)
+                    .filter(|cause| !chosen.contains_key(cause)),
+            )
         };
         let mut wanted: BTreeSet<_> = chosen.values().flat_map(lacking).collect();
         let (mut causes, mut searched, mut look_behind) = (Entries::new(), 0, LOOK_BEHIND);
@@ -77,7 +82,7 @@ impl Invocation {
             (searched, look_behind) = (searched + look_behind, (2 * look_behind).min(LOOK_BEHIND));
             for entry in page.events.into_iter().rev() {
                 if wanted.remove(&entry.event.seq) {
-                    wanted.extend(lacking(&entry));
+                    wanted.extend(lacking(&entry).into_iter().filter(|cause| !causes.contains_key(cause)));
                     causes.insert(entry.event.seq, entry);
                 }
             }

@@ -121,6 +121,9 @@ impl Planner {
     }
 
     pub fn record(&mut self, new_event: NewEvent, now: Timestamp) -> Event {
+        if new_event.kind.annotates().is_some() {
+            return self.state.record(new_event, now);
+        }
         let conditioned = new_event
             .resource
             .as_ref()
@@ -174,6 +177,10 @@ impl Planner {
     }
 
     fn note(&mut self, event: &Event) {
+        // What is read from an audit log is of the past, and must not look like drift.
+        if event.kind.annotates().is_some() || self.state.is_ingested() {
+            return;
+        }
         self.composers.follow(&self.state, event);
         self.prunes.follow(&self.state, event);
         self.refusals.follow(&self.state, event);

@@ -29,7 +29,7 @@ use self::shared_map::SharedMap;
 const CLOCK_JITTER: SignedDuration = SignedDuration::from_secs(2);
 
 /// Names the fold, and changes whenever the same events could give another state. Snapshots store it.
-pub const FOLD: &str = concat!("mark 10 ", env!("CARGO_PKG_VERSION"));
+pub const FOLD: &str = concat!("mark 11 ", env!("CARGO_PKG_VERSION"));
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct State {
@@ -62,6 +62,7 @@ impl State {
                 resource.desired.declared.as_ref().map(|desired| desired.remasked.unwrap_or(desired.seq))
             }
             EventKind::Observed { .. }
+            | EventKind::Logged { .. }
             | EventKind::Remasked { role: DocumentRole::Live, .. }
             | EventKind::AdmissionProbed { .. }
             | EventKind::Finished(Outcome::Applied) => resource.observed.live.as_ref().map(|live| live.seq),
@@ -187,6 +188,11 @@ impl State {
 
     pub fn is_cluster(&self, target: &str) -> bool {
         matches!(self.targets.get(target), Some(Location::Kubernetes { .. }))
+    }
+
+    /// Whether the history is read from audit logs. Such a one holds nothing else, and never acts.
+    pub fn is_ingested(&self) -> bool {
+        self.targets.values().any(|location| *location == Location::AuditLog)
     }
 
     pub fn is_aws(&self, target: &str) -> bool {

@@ -121,6 +121,10 @@ impl Commands {
         if !matches!(request, CommandRequest::Activate(_)) {
             self.refuse_backup()?;
         }
+        if ledger.state().is_ingested() {
+            return Err(Error::input("this history is read from audit logs, and takes no change")
+                .hint("pass --state with another folder"));
+        }
         ledger.unlock_vault()?;
         let is_inert = self.needs_activation;
         let mut accepted = match request {

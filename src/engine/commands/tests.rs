@@ -75,7 +75,7 @@ fn a_copy_only_records_and_is_activated_only_by_the_commit() {
     assert!(marker.is_needed());
     ledger.record(NewEvent::new(EventKind::Change {
         command: Command::Activate,
-        actor: Actor { uid: 0, name: None },
+        actor: Actor::local(0, None),
         message: None,
     }));
     commands.finish_activation(&new_events(&mut ledger)).unwrap();

@@ -15,7 +15,7 @@ use wherefore_model::provider::{ObservationSender, Provider, lock};
 use super::*;
 use crate::testing::{config_map, manifest};
 
-const USER: Actor = Actor { uid: 1000, name: None };
+const USER: Actor = Actor::local(1000, None);
 
 struct Folders;
 

@@ -3,14 +3,14 @@
 use jiff::Timestamp;
 use serde_json::Value;
 use wherefore_core::compose::declared_composers;
+use wherefore_core::join_keys::{self, ManagerTimes};
 use wherefore_core::state::{Resource, State};
 use wherefore_core::{recording, secrets};
 use wherefore_model::provider::{Listing, ObservedState, WriteResult};
 use wherefore_model::{Document, EventKind, Gap, NewEvent, Outcome, ResourceId, object};
 
 use super::Observer;
-use super::arrival::{Arrival, ManagerTimes, join_keys};
-use super::observed_kinds::owner_cause;
+use super::arrival::Arrival;
 use crate::ledger::Ledger;
 
 impl Observer {
@@ -40,13 +40,11 @@ impl Observer {
         if result.outcome == Outcome::Cancelled {
             return event;
         }
-        let mut manager_times = Vec::new();
-        if let Some(object) = result.object.take() {
-            let times = ManagerTimes::of(&object);
-            let recorded = self.recorded_form(ledger, id, object);
-            (event.document, manager_times) = (Some(Document::new(&recorded)), times.in_order_of(&recorded));
-        }
-        event.join_keys = Some(join_keys(ledger.state(), id, arrived, result.version, manager_times));
+        let times = result.object.as_ref().map(ManagerTimes::of).unwrap_or_default();
+        let recorded = result.object.take().map(|object| self.recorded_form(ledger, id, object));
+        event.document = recorded.as_ref().map(Document::new);
+        let recorded = recorded.as_ref().map(|object| (object, &times));
+        event.join_keys = Some(join_keys::of_result(ledger.state(), id, arrived, result.version, recorded));
         event
     }
 
@@ -122,16 +120,10 @@ impl Observer {
         let appeared =
             self.subscriptions.is_member(id) && is_unknown && found.is_some() && was_listed_before();
         let mut event = NewEvent::about(id, EventKind::Observed { gap, appeared }).with(document);
-        let manager_times = found.as_ref().map(|found| times.in_order_of(found)).unwrap_or_default();
-        event.join_keys = Some(join_keys(state, id, time, version, manager_times));
+        let recorded = found.as_ref().map(|object| (object, &times));
+        event.join_keys = Some(join_keys::of_observation(state, id, time, version, recorded));
         if found.as_ref().is_none_or(object::is_terminating) && resource.is_ours() {
             event = event.because(resource.ownership.deletion_accepted);
-        }
-        if let Some(found) = &found
-            && listing.is_none()
-            && self.kinds.collection_of(id).is_some()
-        {
-            event = event.because(owner_cause(state, id, resource, found));
         }
         Some(event)
     }

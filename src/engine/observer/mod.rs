@@ -235,6 +235,12 @@ impl Observer {
             self.route(ledger, dispatcher, mode, &id, Arrival { observation, time });
             return received;
         }
+        // A listing shows an object to be gone only if that is recorded.
+        if observation.listing.is_some() {
+            for arrival in self.kinds.take_delayed_of(&id) {
+                self.route(ledger, dispatcher, mode, &arrival.observation.object.clone(), arrival);
+            }
+        }
         let (mut members, own) = collections::split(ledger.state(), observation);
         if !self.kinds.contains(&id) && declared_composers::readers(ledger.state(), &id).next().is_none() {
             members.clear();

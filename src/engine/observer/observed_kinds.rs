@@ -3,13 +3,9 @@
 use std::collections::{BTreeSet, HashSet, VecDeque};
 use std::time::{Duration, Instant};
 
-use serde_json::Value;
-use wherefore_core::recording::may_quote_others;
-use wherefore_core::state::{Resource, State};
-use wherefore_model::object::{self, group_of, items, text};
-use wherefore_model::ownership::Managers;
+use wherefore_core::recording::follows_others;
+use wherefore_model::ResourceId;
 use wherefore_model::provider::{Observation, ObservedState};
-use wherefore_model::{FieldPath, ResourceId, Seq};
 
 use super::Arrival;
 
@@ -42,9 +38,8 @@ impl ObservedKinds {
     }
 
     pub fn must_wait(&self, observation: &Observation) -> bool {
-        let is_owned =
-            matches!(&observation.found, ObservedState::Object(object) if controller_of(object).is_some());
-        let follows_another = is_owned || may_quote_others(&observation.object);
+        let object = if let ObservedState::Object(object) = &observation.found { Some(object) } else { None };
+        let follows_another = follows_others(&observation.object, object);
         let is_next_in_line =
             || self.delayed.iter().any(|(_, earlier)| earlier.observation.object == observation.object);
         self.collection_of(&observation.object).is_some()
@@ -59,44 +54,16 @@ impl ObservedKinds {
         self.delayed.push_back((now + OWNER_HEAD_START, arrival));
     }
 
+    pub fn take_delayed_of(&mut self, collection: &ResourceId) -> Vec<Arrival> {
+        let (own, others): (VecDeque<_>, _) =
+            self.delayed.drain(..).partition(|(_, one)| collection.covers(&one.observation.object));
+        self.delayed = others;
+        own.into_iter().map(|(_, one)| one).collect()
+    }
+
     pub fn take_delayed(&mut self, is_due: impl Fn(Instant) -> bool) -> Vec<Arrival> {
         std::iter::from_fn(|| self.delayed.pop_front_if(|(due, _)| is_due(*due)))
             .map(|(_, one)| one)
             .collect()
     }
-}
-
-fn controller_of(object: &Value) -> Option<&Value> {
-    items(object, "/metadata/ownerReferences").iter().find(|owner| owner["controller"] == true)
-}
-
-/// The owner's last change, if the object's own controller made this one and the two agree.
-pub fn owner_cause(state: &State, id: &ResourceId, resource: &Resource, found: &Value) -> Option<Seq> {
-    if resource.desired.declared.is_some() {
-        return None;
-    }
-    let reference = controller_of(found)?;
-    let named = |namespace| {
-        let group = group_of(text(reference, "/apiVersion"));
-        let owner =
-            ResourceId::new(&id.target, group, text(reference, "/kind"), namespace, text(reference, "/name"));
-        state.resources.get(state.identify(&owner))
-    };
-    let owner = named(&id.namespace).or_else(|| named(""))?;
-    let live = owner.object().filter(|live| reference["uid"] == live.uid)?.document.value();
-    let follows = match resource.object().map(|before| object::changes(&before.document.value(), found)) {
-        // A new ReplicaSet or MachineSet has the template of the change that called for it.
-        None => {
-            let [own, owners] = [found, &live].map(|object| &object["spec"]["template"]["spec"]);
-            own.is_null() || owners.is_null() || own == owners
-        }
-        Some(changes) => {
-            let managers = Managers::of(found);
-            let controller = managers.sole(&FieldPath::literal("metadata.ownerReferences"));
-            let mut in_spec = changes.iter().filter(|change| change.path.starts_with_key("spec")).peekable();
-            in_spec.peek().is_some()
-                && in_spec.all(|change| controller.is_some() && managers.sole(&change.path) == controller)
-        }
-    };
-    if follows { owner.observed.last_change } else { None }
 }

@@ -184,8 +184,13 @@ fn join_keys_stand_outside_the_document() {
     ]);
     let event = fixture.receive(watched(&id, Some(object), 7)).remove(0);
     let manager_times = ["2026-01-01T00:00:03Z", "2026-01-01T00:00:01Z"].map(|time| time.parse().ok()).into();
-    let expected =
-        JoinKeys { arrived: Timestamp::UNIX_EPOCH, resource_version: Some("7".into()), manager_times };
+    let expected = JoinKeys {
+        arrived: Timestamp::UNIX_EPOCH,
+        resource_version: Some("7".into()),
+        manager_times,
+        controller: None,
+        involved: None,
+    };
     assert_eq!(*event.join_keys.unwrap(), expected);
     assert_eq!(
         event.document.unwrap().value()["metadata"],
@@ -209,7 +214,7 @@ fn an_owned_object_waits_for_its_owner_and_keeps_its_time_of_arrival() {
     let pods = fixture.observe_pods();
     let mut object = live(&id, "red");
     object["metadata"]["ownerReferences"] =
-        json!([{"kind": "ReplicaSet", "name": "web", "controller": true}]);
+        json!([{"kind": "ReplicaSet", "name": "web", "uid": "1", "controller": true}]);
     assert_eq!(fixture.receive(members(watched(&pods, None, 0), vec![watched(&id, Some(object), 3)])), []);
     assert!(fixture.observer.take_delayed(&fixture.ledger, false).is_empty());
     fixture.clock.advance(OWNER_HEAD_START);

@@ -46,6 +46,7 @@ impl Scenario {
         }
         self.check_intent_came_first(&events);
         self.check_causes(&events);
+        self.check_causes_are_true(&events);
         self.check_replay(HistorySource::Archived(self.host.folder.path()));
         if self.host.history().compaction_point().is_some() {
             let compacted = HistorySource::Journal(self.host.folder.path());

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use wherefore_model::{ActionKind, Command, KindInfo, ResourceId, Seq, Verb};
 
 use super::cluster::Cluster;
-use super::manifests::{Files, OBSERVED_KINDS, application_of};
+use super::manifests::{Files, application_of};
 use super::scenario::{Intent, Scenario};
 use crate::commands::{CommandRequest, EarlierState};
 
@@ -139,7 +139,7 @@ impl Scenario {
 
     pub fn observe(&mut self, cluster: Cluster) {
         self.observed = Some(cluster);
-        let kinds = OBSERVED_KINDS.map(|(group, kind)| KindInfo {
+        let kinds = self.observed_kinds.iter().map(|&(group, kind)| KindInfo {
             group: group.into(),
             kind: kind.into(),
             namespaced: true,
@@ -147,7 +147,7 @@ impl Scenario {
         });
         self.command(CommandRequest::Observe {
             location: cluster.location(),
-            kinds: kinds.into(),
+            kinds: kinds.collect(),
             namespace: None,
         });
     }

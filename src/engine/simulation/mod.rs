@@ -15,8 +15,11 @@ mod scenario;
 mod scripts;
 mod server;
 mod stateful;
+mod true_causes;
+mod workloads;
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -51,11 +54,18 @@ fn simulate(
         let _ = HistorySource::Archived(scenario.host.folder.path()).read(|event, _| {
             let resource = event.resource.as_ref().map(ToString::to_string).unwrap_or_default();
             eprintln!(
-                "{} {} {resource}: {} {:?}",
+                "{} {} {resource}: {}{} {:?}{}",
                 event.seq,
                 event.time.strftime("%M:%S%.3f"),
                 summary(&event),
-                event.causes
+                if event.kind.gap().is_some() { " after a gap" } else { "" },
+                event.causes,
+                event
+                    .join_keys
+                    .as_ref()
+                    .and_then(|keys| keys.version())
+                    .map(|it| format!(", version {it}"))
+                    .unwrap_or_default()
             );
             Ok(())
         });
@@ -132,13 +142,17 @@ fn replicas_are_repaired_if_the_autoscaler_goes_while_a_deletion_waits() {
     assert_seeds_pass(&[6176]);
 }
 
+fn seeds_in(variable: &str, default: &str) -> Range<u64> {
+    let seeds = std::env::var(variable).unwrap_or(default.into());
+    let number = |text: &str| text.parse::<u64>().expect("seeds are given as 7 or 0..100");
+    seeds
+        .split_once("..")
+        .map_or_else(|| number(&seeds)..number(&seeds) + 1, |(first, end)| number(first)..number(end))
+}
+
 #[test]
 fn every_seed_passes() {
-    let seeds = std::env::var("WHEREFORE_SEEDS").unwrap_or(QUICK_BATCH.into());
-    let number = |text: &str| text.parse::<u64>().expect("seeds are given as 7 or 0..100");
-    let (first, end) = seeds
-        .split_once("..")
-        .map_or_else(|| (number(&seeds), number(&seeds) + 1), |(first, end)| (number(first), number(end)));
+    let Range { start: first, end } = seeds_in("WHEREFORE_SEEDS", QUICK_BATCH);
     let (next, failed, totals) = (AtomicU64::new(first), Mutex::new(Vec::new()), Mutex::new(BTreeMap::new()));
     let work = || {
         while let Some(seed) = Some(next.fetch_add(1, Ordering::Relaxed))
@@ -167,7 +181,7 @@ fn every_seed_passes() {
     let (failed, totals) = (failed.into_inner().unwrap(), totals.into_inner().unwrap());
     assert!(failed.is_empty(), "these seeds fail: {failed:?}");
     println!("{} seeds pass: {totals:?}", end - first);
-    if seeds == QUICK_BATCH {
+    if format!("{first}..{end}") == QUICK_BATCH {
         let actions = ["crashes", "create", "update", "rename", "recreate", "delete", "compact"];
         let commands = ["delete command", "forget command", "rollback command", "plan"];
         let others = ["observed Secret", "observed Deployment", "write to the second cluster"];
@@ -177,6 +191,23 @@ fn every_seed_passes() {
             assert!(totals.get(what) > Some(&0), "the batch has no {what}");
         }
     }
+}
+
+#[test]
+fn no_cause_of_a_controllers_change_is_false() {
+    let seeds = seeds_in("WHEREFORE_WORKLOAD_SEEDS", "0..30");
+    let (mut checked, mut failed) = (0, Vec::new());
+    // These once had a false cause, or a Pod that stayed though a listing lacked it.
+    let known = [43, 65, 97, 107, 157].into_iter().filter(|_| seeds == (0..30));
+    for seed in seeds.clone().chain(known) {
+        match simulate(seed, Scenario::roll_workloads_under_faults, seeds.end == seeds.start + 1) {
+            Some((scenario, _)) => checked += scenario.causes_checked,
+            None => failed.push(seed),
+        }
+    }
+    assert!(failed.is_empty(), "these seeds fail: {failed:?}");
+    println!("{checked} causes are true");
+    assert!(checked > seeds.count());
 }
 
 /// Before the request fails, or after it. Few seeds get there.
@@ -231,5 +262,14 @@ fn the_power_may_fail_at_every_write_sync_and_step() {
             .unwrap_or_else(|| panic!("after a power cut at point {point}"));
         scenario.host.crashes > 0
     };
-    assert!((0..).take_while(survives).count() > 50);
+    // Each thread goes on until its point lies beyond the last.
+    let threads = std::thread::available_parallelism().unwrap().get();
+    let survived = std::thread::scope(|scope| {
+        let share = |first| scope.spawn(move || (first..).step_by(threads).take_while(survives).count());
+        Vec::from_iter((0..threads).map(share))
+            .into_iter()
+            .map(|thread| thread.join().unwrap())
+            .sum::<usize>()
+    });
+    assert!(survived > 50);
 }

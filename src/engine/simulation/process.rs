@@ -12,6 +12,8 @@ use wherefore_core::secrets;
 use wherefore_core::storage::{History, Storage};
 use wherefore_model::request::Report;
 use wherefore_model::{Actor, Head, Moment, Seq};
+use wherefore_query::View;
+use wherefore_query::causes::{KeptCauses, kept_causes};
 use wherefore_query::moment::last_to_compact;
 use wherefore_store::files::simulated::{DiskFault, SimulatedDisk};
 
@@ -24,7 +26,7 @@ use crate::engine::Engine;
 use crate::message::{AfterCommit, Message};
 use crate::mode::Mode;
 
-pub const USER: Actor = Actor { uid: 1000, name: None };
+pub const USER: Actor = Actor::local(1000, None);
 
 /// Decides, at each point where the process could crash, whether it does.
 #[derive(Default)]
@@ -130,9 +132,13 @@ impl SimHost {
     pub fn compact(&mut self, before: Moment) {
         let Some(last) = last_to_compact(&*self.history(), before).unwrap() else { return };
         let compactor = self.process.as_mut().unwrap().engine.ledger().compaction()().unwrap();
-        let compacted = compactor.prepare(last).and_then(|start| {
+        let history = self.history();
+        let view = View { history: &*history, state: self.engine().state() };
+        let KeptCauses { events, traces } = kept_causes(view, last).unwrap();
+        drop(history);
+        let compacted = compactor.prepare(last, &events).and_then(|start| {
             let (reply, mut answer) = oneshot::channel();
-            self.step_with(Message::Compact(start, USER, reply));
+            self.step_with(Message::Compact(start, traces, USER, reply));
             match (answer.try_recv(), &mut self.process) {
                 (Ok(event), Some(process)) => {
                     let (event, unneeded) = (event?, compactor.unneeded_secrets()?);

@@ -9,7 +9,7 @@ use wherefore_model::request::Report;
 use wherefore_model::{Class, Moment, ResourceId, Result, Seq, Verb};
 
 use super::cluster::Cluster;
-use super::manifests::{Files, application_of, stem};
+use super::manifests::{Files, OBSERVED_KINDS, application_of, stem};
 use super::network::Environment;
 use super::process::{SimHost, USER};
 use super::stateful::{self, Asked, Oracle};
@@ -44,6 +44,8 @@ pub struct Scenario {
     pub host: SimHost,
     /// The daemon is started with `--observe` for this cluster.
     pub observed: Option<Cluster>,
+    pub observed_kinds: Vec<(&'static str, &'static str)>,
+    pub causes_checked: usize,
     /// Whether the last change of intent was lost in a crash.
     pub was_lost: bool,
     /// Objects that were there when they were forgotten, with their uids.
@@ -69,6 +71,8 @@ impl Scenario {
         Self {
             host,
             observed,
+            observed_kinds: OBSERVED_KINDS.into(),
+            causes_checked: 0,
             was_lost,
             left_in_place,
             plans,

@@ -12,6 +12,7 @@ use wherefore_model::{Outcome, ProviderError, Related, ResourceId, Retry, Scan, 
 
 use super::cluster::Cluster;
 use super::object::{Object, fields_of, path};
+use super::true_causes::{Write, Writing};
 
 pub type Objects = BTreeMap<ResourceId, Object>;
 
@@ -29,6 +30,8 @@ pub struct Server {
     pub has_finalizers: bool,
     pub watchers: Vec<(String, UnboundedSender<Observation>)>,
     pub version: u64,
+    pub writes: Vec<Write>,
+    pub writing: Writing,
     /// It is a copy that serves one dry run, and so lacks what the same plan would have written before.
     is_dry_run: bool,
 }
@@ -98,6 +101,7 @@ impl Server {
             return;
         }
         self.version += 1;
+        self.note_write(id, object.as_ref());
         match object {
             Some(object) => self.objects.insert(id.clone(), Object { version: self.version, ..object }),
             None => self.objects.remove(id),
@@ -175,7 +179,10 @@ impl Server {
             write.object
         );
         if !write.dry_run {
-            return self.carry_out(write);
+            self.writing.is_ours = true;
+            let result = self.carry_out(write);
+            self.writing.is_ours = false;
+            return result;
         }
         let (objects, foreign) = (self.objects.clone(), self.foreign.clone());
         Self { objects, foreign, version: self.version, is_dry_run: true, ..Self::new(self.cluster) }

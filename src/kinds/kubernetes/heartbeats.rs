@@ -20,6 +20,15 @@ pub fn same_but_for_heartbeats(before: &Value, after: &Value) -> bool {
     quiet(before) == quiet(after)
 }
 
+/// Whether its objects are written all the time by controllers, to mirror others.
+pub fn is_chatter(id: &wherefore_model::ResourceId) -> bool {
+    crate::is_remark(id)
+        || id.is("coordination.k8s.io", "Lease")
+        || id.is("", "Endpoints")
+        || id.is("discovery.k8s.io", "EndpointSlice")
+        || id.is("apps", "ControllerRevision")
+}
+
 fn blank_times(value: &mut Value) {
     match value {
         Value::Object(members) => members.values_mut().for_each(blank_times),

@@ -2,6 +2,7 @@
 
 pub mod changes;
 pub(crate) mod check;
+pub mod drift;
 mod exports;
 pub mod live_nodegroup;
 pub mod outputs;

@@ -2,13 +2,17 @@
 
 use serde_json::{Value, json};
 use wherefore_core::storage::History;
+use wherefore_kinds::kubernetes::equivalence::is_rewritten;
+use wherefore_kinds::stack::is_stack;
 use wherefore_model::ownership::{self, MANAGER, Managers};
-use wherefore_model::{Event, EventKind, FieldPath, PathResolver, Result, Source};
+use wherefore_model::{AuditedRequest, Event, EventKind, FieldPath, PathResolver, Result, Source};
 
 use super::Author;
 use super::trace::{self, TrackedField};
+use crate::authorship::Authorship;
 use crate::log::changes_in;
 use crate::recorded_write::RecordedWrite;
+use crate::transition::{Effect, Transition};
 use crate::versions::{ResourceHistory, Version, is_first_observation};
 
 /// No field manager ever holds these.
@@ -18,14 +22,14 @@ pub fn of(
     history: &dyn History,
     own: &ResourceHistory,
     version: &Version,
-    earlier: Option<&Version>,
+    observed: Option<&Transition>,
     fields: Vec<TrackedField>,
 ) -> Result<Vec<(usize, Author)>> {
     if version.follows_gap {
         return Ok(each(fields, |_| Author::Compacted));
     }
     let object = version.as_recorded().unwrap_or(&Value::Null);
-    let EventKind::Observed { gap, .. } = version.event.kind else {
+    let Some(change) = observed else {
         return match RecordedWrite::answered_by(history, own, &version.event)? {
             Some(write) => of_write(history, own, &write, object, fields),
             None => Ok(each(fields, |_| Author::Unknown)),
@@ -38,15 +42,54 @@ pub fn of(
     }
     // Seen as it was created, an object has only what its creator sent and what the server added.
     let creator = match ownership::entries(object) {
-        [only] if gap.is_none() && !earlier.is_some_and(Version::exists) => only["manager"].as_str(),
+        [only] if !change.is_unwatched() && change.effect == Effect::Created => only["manager"].as_str(),
         _ => None,
     };
     Ok(each(fields, |path| match (manager(path), creator) {
-        (Some(manager), _) => Author::Manager { manager },
+        _ if let Some(author) = change.request().and_then(|request| of_admission(request, path)) => author,
+        (Some(manager), _) if change.writers.has(&manager) => Author::Manager { manager },
+        (Some(_), _) => Author::Server,
         (None, Some(creator)) if is_identity(path) => Author::Manager { manager: creator.into() },
         (None, Some(_)) => Author::Server,
         (None, None) => Author::Unknown,
     }))
+}
+
+fn is_within(path: &FieldPath, fields: &[String]) -> bool {
+    fields
+        .iter()
+        .filter_map(|field| field.parse::<FieldPath>().ok())
+        .any(|field| path.0.starts_with(&field.0))
+}
+
+fn of_admission(request: &AuditedRequest, path: &FieldPath) -> Option<Author> {
+    match request.webhooks.iter().rfind(|mutation| is_within(path, &mutation.fields)) {
+        Some(mutation) => Some(Author::Webhook { webhook: mutation.webhook.clone() }),
+        None => is_within(path, &request.unrequested).then_some(Author::Server),
+    }
+}
+
+/// The people behind a field that has this author.
+pub fn people(
+    history: &dyn History,
+    by: &Author,
+    observed: Option<&Transition>,
+    path: &FieldPath,
+) -> Result<Authorship> {
+    let attribution = observed.and_then(|change| change.attribution.as_ref());
+    Ok(match by {
+        Author::Applier { declared, .. } => {
+            let command =
+                history.event(*declared)?.causes.first().map(|seq| history.event(*seq)).transpose()?;
+            command.as_ref().map(Authorship::of_command).unwrap_or_default()
+        }
+        // Of the first write that a log shows, only what it asked for is known to be its own.
+        Author::Found { .. } => Authorship::of(
+            attribution.filter(|it| it.request().is_some_and(|request| is_within(path, &request.requested))),
+        ),
+        Author::Manager { .. } | Author::Unknown | Author::Webhook { .. } => Authorship::of(attribution),
+        _ => Authorship::default(),
+    })
 }
 
 fn each(fields: Vec<TrackedField>, author: impl Fn(&FieldPath) -> Author) -> Vec<(usize, Author)> {
@@ -71,6 +114,13 @@ fn of_write(
     for (field, path) in fields {
         match resolver.get(&path, request) {
             None => authors.push((field, of_unrequested(&managers, &anyone, &path))),
+            Some(sent)
+                if resolver
+                    .get(&path, answer)
+                    .is_some_and(|stored| is_changed_by_server(write, sent, stored)) =>
+            {
+                authors.push((field, Author::Server))
+            }
             sent if sent == resolver.get(&path, declared) => as_declared.push((field, path)),
             Some(sent) => {
                 let inputs = write.inputs_of(&[sent]).filter_map(|input| input.resource.as_ref());
@@ -90,6 +140,17 @@ fn of_write(
         })?;
     }
     Ok(authors)
+}
+
+/// A value that is masked may be the same, and CloudFormation rewrites nothing.
+fn is_changed_by_server(write: &RecordedWrite, sent: &Value, stored: &Value) -> bool {
+    let is_plain = |value: &Value| {
+        !value.is_null() && !value.is_object() && !value.is_array() && !value.to_string().contains('<')
+    };
+    !write.decision.resource.as_ref().is_some_and(is_stack)
+        && is_plain(sent)
+        && is_plain(stored)
+        && is_rewritten(sent, stored)
 }
 
 /// The object as if one manager held all that its several do. Null if it has fewer than two.
@@ -118,7 +179,7 @@ fn of_declaration(history: &dyn History, write: &RecordedWrite, event: &Event) -
         return Ok(Author::Wherefore { from: vec![composed.from.to_string()] });
     }
     let command = event.causes.first().map(|seq| history.event(*seq)).transpose()?;
-    let Some(EventKind::Change { actor, .. }) = command.map(|command| command.kind) else {
+    let Some(actor) = command.and_then(|command| command.actor()) else {
         return Ok(Author::Unknown);
     };
     let is_only_edit = changes_in(history, event)?.len() == 1;

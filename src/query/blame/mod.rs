@@ -8,13 +8,15 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use wherefore_model::{
-    Actor, Error, EventKind, FieldPath, NameIndex, PathResolver, REDACTED, ResourceId, Result, Segment,
-    Selection, Seq, Source, object,
+    Actor, Error, FieldPath, NameIndex, PathResolver, REDACTED, ResourceId, Result, Segment, Selection, Seq,
+    Source, object,
 };
 
 use super::View;
 use super::versions::ResourceHistory;
 use crate::Resolver;
+use crate::authorship::Authorship;
+use crate::transition::Transition;
 
 #[derive(Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Blame {
@@ -48,6 +50,9 @@ pub struct BlamedField {
     pub unwatched_since: Option<Timestamp>,
     #[serde(flatten)]
     pub by: Author,
+    /// Who made the request in which it took its value, unless `by` is `server`.
+    #[serde(flatten)]
+    pub authorship: Authorship,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
@@ -69,6 +74,10 @@ pub enum Author {
     },
     /// Nobody asked for it: a default, or an admission policy's addition.
     Server,
+    /// An admission webhook set it during somebody's request.
+    Webhook {
+        webhook: String,
+    },
     Manager {
         manager: String,
     },
@@ -91,7 +100,12 @@ pub fn blame(view: View, selection: &Selection) -> Result<Blame> {
     let mut deleted = None;
     let (whole, last) = loop {
         let Some(version) = versions.next().transpose()? else {
-            return Err(Error::failed(format!("{id} has not been seen to exist"))
+            let lack = if view.state.is_ingested() {
+                "has no content in the logs"
+            } else {
+                "has not been seen to exist"
+            };
+            return Err(Error::failed(format!("{id} {lack}"))
                 .hint(format!("see: wherefore why {}", id.as_argument())));
         };
         match version.object.clone() {
@@ -119,11 +133,9 @@ pub fn blame(view: View, selection: &Selection) -> Result<Blame> {
     trace::last_changes(places, last, versions, |version, earlier, changed| {
         let event = &version.event;
         redacted |= event.is_redacted || earlier.is_some_and(|earlier| earlier.event.is_redacted);
-        let unwatched_since = match event.kind {
-            EventKind::Observed { gap, .. } => gap.map(|gap| gap.since),
-            _ => None,
-        };
-        for (at, by) in authors::of(view.history, &history, version, earlier, changed)? {
+        let unwatched_since = event.kind.gap().map(|gap| gap.since);
+        let change = if event.kind.is_observation() { Transition::of(view.history, event)? } else { None };
+        for (at, by) in authors::of(view.history, &history, version, change.as_ref(), changed)? {
             let path = paths[at].clone();
             let is_erased = is_redacted
                 && resolver
@@ -131,7 +143,11 @@ pub fn blame(view: View, selection: &Selection) -> Result<Blame> {
                     .and_then(Value::as_str)
                     .is_some_and(|text| text.contains(REDACTED));
             let by = if is_erased { Author::Redacted } else { by };
-            fields.push((at, BlamedField { path, event: event.seq, time: event.time, unwatched_since, by }));
+            let authorship = authors::people(view.history, &by, change.as_ref(), &path)?;
+            fields.push((
+                at,
+                BlamedField { path, event: event.seq, time: event.time, unwatched_since, by, authorship },
+            ));
         }
         Ok(())
     })?;

@@ -1,7 +1,7 @@
 //! Follows fields back through the versions of a document, to where each took its value.
 
 use serde_json::Value;
-use wherefore_model::{EventKind, FieldPath, PathResolver, Result, Segment, object};
+use wherefore_model::{FieldPath, PathResolver, Result, Segment, object};
 
 use crate::versions::Version;
 
@@ -22,9 +22,7 @@ pub fn last_changes(
         // Our rename makes a new object too, but that one carries on the old one's fields.
         // A compaction keeps the last replacement, so a new uid across a gap is from a rename.
         let comparable = old.zip(later.as_recorded()).filter(|(old, new)| {
-            object::uid(old) == object::uid(new)
-                || !matches!(later.event.kind, EventKind::Observed { .. })
-                || later.follows_gap
+            object::uid(old) == object::uid(new) || !later.event.kind.is_observation() || later.follows_gap
         });
         let (mut changed, resolver) = (Vec::new(), PathResolver::default());
         for (field, path) in std::mem::take(&mut open) {

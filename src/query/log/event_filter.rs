@@ -1,19 +1,17 @@
-//! The filters of `log` that look beyond an event itself: by set, actor and action.
+//! The filters of `log` that look beyond an event itself: by set and action.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 
 use wherefore_core::storage::History;
-use wherefore_model::{ActionKind, Error, Event, EventKind, ResourceId, Result, Seq, Skip, ownership};
+use wherefore_model::{ActionKind, Error, Event, EventKind, ResourceId, Result, Seq, Skip};
 
-use super::{ACTIONS, LogEntry, LogFilter};
+use super::{ACTIONS, LogFilter};
 
 pub struct EventFilter<'a> {
     history: &'a dyn History,
     filter: &'a LogFilter,
     /// Each resource's events, with whether it was in the set at those that have been asked about.
     membership: HashMap<ResourceId, Vec<(Seq, Option<bool>)>>,
-    /// Whether an event goes back to a command of the actor.
-    commanded: HashMap<Seq, bool>,
 }
 
 impl<'a> EventFilter<'a> {
@@ -22,14 +20,13 @@ impl<'a> EventFilter<'a> {
             return Err(Error::input(format!("there is no action `{unknown}`"))
                 .hint(format!("the actions are: {}", ACTIONS.map(|action| action.to_string()).join(", "))));
         }
-        Ok(Self { history, filter, membership: HashMap::new(), commanded: HashMap::new() })
+        Ok(Self { history, filter, membership: HashMap::new() })
     }
 
-    pub fn passes(&mut self, entry: &LogEntry) -> Result<bool> {
-        let LogFilter { set, actor, action, .. } = self.filter;
-        Ok(action.map_or(Ok(true), |action| self.is_action(&entry.event, action))?
-            && set.as_ref().map_or(Ok(true), |set| self.is_in_set(&entry.event, set))?
-            && actor.as_ref().map_or(Ok(true), |actor| self.is_by(entry, actor))?)
+    pub fn passes(&mut self, event: &Event) -> Result<bool> {
+        let LogFilter { set, action, .. } = self.filter;
+        Ok(action.map_or(Ok(true), |action| self.is_action(event, action))?
+            && set.as_ref().map_or(Ok(true), |set| self.is_in_set(event, set))?)
     }
 
     /// A result counts as the action that was decided.
@@ -85,42 +82,6 @@ impl<'a> EventFilter<'a> {
             *answer = Some(is_member);
         }
         Ok(is_member)
-    }
-
-    fn is_by(&mut self, LogEntry { event, changes, .. }: &LogEntry, actor: &str) -> Result<bool> {
-        let wrote_it = match (&event.kind, &event.document) {
-            (EventKind::Observed { .. }, Some(document)) if !self.replaces_an_object(event)? => {
-                ownership::entries(&document.value()).iter().any(|entry| entry["manager"] == actor)
-            }
-            _ => changes.iter().any(|change| change.manager.as_deref() == Some(actor)),
-        };
-        Ok(wrote_it || self.goes_back_to(event.seq, actor)?)
-    }
-
-    fn replaces_an_object(&self, event: &Event) -> Result<bool> {
-        Ok(self.history.previous(event)?.is_some_and(|previous| previous.digest.is_some()))
-    }
-
-    fn goes_back_to(&mut self, seq: Seq, wanted: &str) -> Result<bool> {
-        let (mut open, mut seen) = (vec![seq], HashSet::new());
-        while let Some(next) = open.pop() {
-            let is_theirs = match self.commanded.get(&next) {
-                Some(known) => *known,
-                None if !seen.insert(next) || self.history.lacks(next) => false,
-                None => {
-                    let event = self.history.event(next)?;
-                    open.extend(event.causes);
-                    matches!(event.kind, EventKind::Change { actor, .. }
-                        if actor.name.as_deref() == Some(wanted) || wanted.parse() == Ok(actor.uid))
-                }
-            };
-            if is_theirs {
-                self.commanded.insert(seq, true);
-                return Ok(true);
-            }
-        }
-        self.commanded.extend(seen.into_iter().map(|seq| (seq, false)));
-        Ok(false)
     }
 }
 

@@ -28,7 +28,7 @@ fn lines(explanation: &Explanation) -> Vec<String> {
     [own]
         .into_iter()
         .chain(explanation.notes.clone())
-        .chain(explanation.because.iter().flat_map(lines))
+        .chain(explanation.because.iter().chain(&explanation.after).flat_map(lines))
         .collect()
 }
 
@@ -90,7 +90,8 @@ fn why_leads_from_a_repair_to_the_outside_edit() {
         [
             "14 ConfigMap shop/a was updated",
             "this was a repair of drift",
-            "12 ConfigMap shop/a was changed by field manager kubectl"
+            "12 ConfigMap shop/a was changed by field manager kubectl",
+            "the person is unknown: no audit log is read for this cluster",
         ]
     );
 }

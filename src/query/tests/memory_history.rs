@@ -5,8 +5,9 @@ use serde_json::{Value, json};
 use wherefore_core::state::{Resource, State};
 use wherefore_core::storage::{EventList, History, IdPart};
 use wherefore_model::{
-    Action, Actor, ClusterIdentity, Command, CompactionPoint, Declaration, Digest, Document, Event,
-    EventKind, Head, Location, NewEvent, Outcome, ResourceId, Result, Selection, Seq, Skip, Source, Verb,
+    Action, Actor, AuditLogStatus, ClusterIdentity, Command, CompactionPoint, Declaration, Digest, Document,
+    Event, EventKind, Head, Location, NewEvent, Outcome, Relation, ResourceId, Result, Selection, Seq, Skip,
+    Source, UidKey, Verb,
 };
 
 use crate::View;
@@ -69,9 +70,8 @@ impl MemoryHistory {
     }
 
     pub fn declare(&mut self, id: &ResourceId, colour: &str, declaration: Declaration) -> Seq {
-        let actor = Actor { uid: 1000, name: Some("dev".into()) };
         let command =
-            self.record(NewEvent::new(EventKind::Change { command: Command::Apply, actor, message: None }));
+            self.record(NewEvent::command(Command::Apply, Actor::local(1000, Some("dev".into())), None));
         let source = Some(Source { file: "app.yaml".into(), line: 2, commit: None });
         let declared = EventKind::Declared(Declaration { set: "web".into(), source, ..declaration });
         let document = Document::new(&manifest(&id.name, colour));
@@ -155,6 +155,20 @@ impl History for MemoryHistory {
 
     fn effects(&self, cause: Seq) -> Result<Vec<Seq>> {
         self.matching(|event| event.causes.contains(&cause))
+    }
+
+    fn annotations(&self, about: Seq) -> Result<Vec<Seq>> {
+        self.matching(|event| event.kind.annotates() == Some(about))
+    }
+
+    fn related(&self, relation: Relation, uid: &UidKey) -> Result<Vec<Seq>> {
+        self.matching(|event| {
+            event.join_keys.iter().flat_map(|keys| keys.relations()).any(|it| it == (relation, uid))
+        })
+    }
+
+    fn audit_logs(&self) -> Vec<AuditLogStatus> {
+        Vec::new()
     }
 
     fn events_in(&self, list: EventList) -> Result<Vec<Seq>> {

@@ -3,15 +3,19 @@
 use std::collections::BTreeSet;
 
 use serde_json::Value;
+use wherefore_kinds::kubernetes::bookkeeping::is_bookkeeping;
 use wherefore_model::diff::{FieldChange, diff};
+use wherefore_model::text::first_few;
 use wherefore_model::token::credential_tokens;
 use wherefore_model::{
-    Action, Command, Declaration, Document, Event, EventKind, FieldPath, Outcome, ResourceId, Result, Seq,
-    Skip, Verb,
+    Action, Command, Declaration, Document, Event, EventKind, Evidence, FieldPath, Outcome, Person,
+    ResourceId, Result, Seq, Skip, Strength, Verb,
 };
 
 use super::field::FieldFilter;
 use super::{Explanation, observation};
+use crate::authorship::Authorship;
+use crate::causes::{Cause, Origin, Trace, Tracer};
 use crate::describe::{condition_words, summary, verb_noun, wait_words};
 use crate::log::changes_in;
 use crate::recorded_write::RecordedWrite;
@@ -22,6 +26,7 @@ pub const DEEPEST: usize = 40;
 
 pub struct Chain<'a> {
     view: View<'a>,
+    tracer: &'a Tracer<'a>,
     /// Of this resource, only this field is shown.
     field: Option<&'a FieldFilter<'a>>,
     explained: BTreeSet<Seq>,
@@ -29,8 +34,8 @@ pub struct Chain<'a> {
 }
 
 impl<'a> Chain<'a> {
-    pub fn new(view: View<'a>, field: Option<&'a FieldFilter<'a>>) -> Self {
-        Self { view, field, explained: BTreeSet::new(), depth: 0 }
+    pub fn new(tracer: &'a Tracer<'a>, field: Option<&'a FieldFilter<'a>>) -> Self {
+        Self { view: tracer.view, tracer, field, explained: BTreeSet::new(), depth: 0 }
     }
 
     /// Also gives the causes of the events that a chain mentions only in passing.
@@ -40,7 +45,7 @@ impl<'a> Chain<'a> {
             && (step.prior || matches!(event.kind, EventKind::ReferencesScanned { .. }))
         {
             (step.summary, step.prior) = (format!("{id}: {}", summary(&event)), false);
-            step.because = self.causes(event.causes)?;
+            step.follow(self.causes(event.causes)?);
         }
         Ok(step)
     }
@@ -48,18 +53,28 @@ impl<'a> Chain<'a> {
     pub fn explain(&mut self, seq: Seq) -> Result<Explanation> {
         let event = self.view.history.event(seq)?;
         self.explained.insert(seq);
-        let Some(id) = event.resource.clone() else { return Ok(Explanation::new(&event, summary(&event))) };
+        let Some(id) = event.resource.clone() else {
+            let mut step = Explanation::new(&event, summary(&event));
+            credit_command(&event, &mut step);
+            return Ok(step);
+        };
+        let observed =
+            self.tracer.transition(&event)?.filter(|_| !matches!(event.kind, EventKind::Finished(_)));
         if self.is_cut_off(&event)? {
             let notes = vec!["what led to it was compacted".into()];
+            let authorship = Authorship::of(observed.as_ref().and_then(|change| change.attribution.as_ref()));
+            let by = authorship.words().map(|words| format!(", {words}")).unwrap_or_default();
             return Ok(Explanation {
                 notes,
-                ..Explanation::new(&event, format!("{id}: {}", summary(&event)))
+                authorship,
+                ..Explanation::new(&event, format!("{id}: {}{by}", summary(&event)))
             });
         }
-        let mut step = Explanation {
-            changes: changes_in(self.view.history, &event)?,
-            ..Explanation::new(&event, String::new())
+        let changes = match &observed {
+            Some(change) => change.changes.clone(),
+            None => changes_in(self.view.history, &event)?,
         };
+        let mut step = Explanation { changes, ..Explanation::new(&event, String::new()) };
         let all_changes = step.changes.len();
         let field = self.field.filter(|field| *field.id == id);
         let history = self.view.history;
@@ -77,19 +92,22 @@ impl<'a> Chain<'a> {
         step.summary = match &event.kind {
             EventKind::Finished(Outcome::Applied | Outcome::Deleted) => return self.write(&event, &id, step),
             EventKind::Decided(action) => return self.decision(&event, &id, action, step),
-            EventKind::Observed { .. } => {
-                observation::describe(self.view, &event, &id, &mut step)?;
+            _ if let Some(change) = observed => {
+                let Trace { causes, notes } = self.tracer.trace(&event)?;
+                observation::describe(self.tracer, &change, !causes.is_empty(), &mut step)?;
                 narrow(&mut step)?;
-                step.because = self.causes(event.causes.iter().copied())?;
+                step.notes.extend(notes);
+                step.follow(self.linked(causes)?);
                 return Ok(step);
             }
+            EventKind::Attributed { .. } | EventKind::Traced { .. } => format!("{id}: {}", summary(&event)),
             EventKind::Declared(declaration) => {
                 // The first edited line may be that of a field which is not shown.
                 let edited_line =
                     if step.changes.len() == all_changes { declaration.edited_line } else { None };
                 let declaration = &Declaration { edited_line, ..declaration.clone() };
-                step.notes.extend(self.attribution(&event, Some(declaration))?);
-                step.because = self.causes(event.causes.iter().copied())?;
+                self.credit(&event, Some(declaration), &mut step)?;
+                step.follow(self.causes(event.causes.iter().copied())?);
                 match self.view.history.previous(&event)? {
                     _ if declaration.composed.is_some() => format!("{id} was {}", summary(&event)),
                     None => format!("{id} was declared"),
@@ -100,7 +118,7 @@ impl<'a> Chain<'a> {
                 }
             }
             EventKind::Evaluated { .. } => {
-                step.because = self.causes(event.causes.iter().copied())?;
+                step.follow(self.causes(event.causes.iter().copied())?);
                 step.notes.push(condition_words(event.document.as_ref()));
                 format!("the updates on offer to {id} were worked out")
             }
@@ -109,7 +127,7 @@ impl<'a> Chain<'a> {
             | EventKind::Forgotten
             | EventKind::Paused { .. }
             | EventKind::Resumed => {
-                step.notes.extend(self.attribution(&event, None)?);
+                self.credit(&event, None, &mut step)?;
                 format!("{id} was {}", summary(&event).split(':').next().unwrap_or_default())
             }
             other => {
@@ -139,23 +157,48 @@ impl<'a> Chain<'a> {
         }
     }
 
-    /// Reasons first. A command's own event appears as a note on what it changed.
+    /// For recorded causes. A command's own event appears as a note on what it changed.
     pub fn causes(&mut self, causes: impl IntoIterator<Item = Seq>) -> Result<Vec<Explanation>> {
+        self.linked(causes.into_iter().map(|seq| Cause::new(seq, Strength::Proven)).collect())
+    }
+
+    fn linked(&mut self, causes: Vec<Cause>) -> Result<Vec<Explanation>> {
         let mut steps = Vec::new();
         self.depth += 1;
-        for seq in causes {
-            let seq = self.before_remasking(seq)?;
-            if self.depth <= DEEPEST
-                && !self.explained.contains(&seq)
-                && !self.view.history.lacks(seq)
-                && self.view.history.event(seq)?.resource.is_some()
-            {
-                steps.push(self.explain(seq)?);
+        for Cause { event, strength, origin } in causes {
+            let seq = self.before_remasking(event)?;
+            if self.depth > DEEPEST || self.view.history.lacks(seq) {
+                continue;
             }
+            let event = self.view.history.event(seq)?;
+            let step = match origin {
+                Some(origin) => self.origin(&event, origin)?,
+                None if self.explained.contains(&seq) || event.resource.is_none() => continue,
+                None => self.explain(seq)?,
+            };
+            steps.push(Explanation { strength: (!step.prior).then_some(strength), ..step });
         }
         self.depth -= 1;
-        steps.sort_by_key(|step| step.prior);
         Ok(steps)
+    }
+
+    fn origin(
+        &mut self,
+        evidence: &Event,
+        Origin { time, summary, user, because, .. }: Origin,
+    ) -> Result<Explanation> {
+        let mut step = Explanation { time, ..Explanation::new(evidence, summary) };
+        if let Some(user) = user {
+            step.summary += &format!(", at the request of {user}");
+            step.authorship = Authorship::named(
+                Person { user, ..Person::default() },
+                Strength::Likely,
+                Evidence::Time,
+                time,
+            );
+        }
+        step.follow(self.linked(because)?);
+        Ok(step)
     }
 
     /// Masking anew causes nothing. The cause is the event whose document it masked.
@@ -199,13 +242,8 @@ impl<'a> Chain<'a> {
             .map(|seq| self.view.history.event(seq))
             .transpose()?
             .and_then(|before| before.document);
-        step.notes.extend(changes::impact(
-            id,
-            Some(action),
-            &step.changes,
-            before.as_ref(),
-            result.document.as_ref(),
-        ));
+        step.impact =
+            changes::impact(id, Some(action), &step.changes, before.as_ref(), result.document.as_ref());
         let mut causes = decision.causes.clone();
         let field = self.field.filter(|field| field.id == id);
         if field.is_none() {
@@ -223,7 +261,7 @@ impl<'a> Chain<'a> {
                 step.notes.push(format!("{} was in the server's answer, and not in our request", field.path));
             }
         }
-        step.because = self.causes(causes.iter().copied())?;
+        step.follow(self.causes(causes.iter().copied())?);
         let causes: Vec<_> = causes.iter().map(|seq| self.view.history.event(*seq)).collect::<Result<_>>()?;
         let declared = causes.iter().rfind(|cause| matches!(cause.kind, EventKind::Declared(_)));
         match action.verb {
@@ -251,6 +289,9 @@ impl<'a> Chain<'a> {
             .map_or_else(Vec::new, |(request, answer)| diff(&request.value(), &answer.value()));
         field.map_or(Ok(()), |field| field.narrow(self.view.history, result, &mut rewritten))?;
         step.notes.extend(rewritten.into_iter().filter_map(rewrite));
+        if let Some(request) = request.filter(|_| field.is_none() && action.verb == Verb::Update) {
+            step.notes.extend(unrequested(&step.changes, &request.value()));
+        }
         Ok(step)
     }
 
@@ -270,20 +311,21 @@ impl<'a> Chain<'a> {
             let summary = format!("{id} goes by the name {}, {reason}", action.name);
             return Ok(Explanation { summary, ..step });
         }
-        let because = self.causes(event.causes.iter().copied())?;
-        Ok(Explanation {
-            summary: format!("{} of {id} was decided on", verb_noun(action.verb)),
-            because,
-            ..step
-        })
+        let mut step =
+            Explanation { summary: format!("{} of {id} was decided on", verb_noun(action.verb)), ..step };
+        step.follow(self.causes(event.causes.iter().copied())?);
+        Ok(step)
     }
 
-    /// Who asked, from which file and commit, and what they said.
-    fn attribution(&self, event: &Event, declaration: Option<&Declaration>) -> Result<Option<String>> {
-        let change = event.causes.first().map(|seq| self.view.history.event(*seq)).transpose()?;
-        let Some(EventKind::Change { command, actor, message }) = change.map(|change| change.kind) else {
-            return Ok(None);
+    /// Adds who asked, from which file and commit, and what they said.
+    fn credit(&self, event: &Event, declaration: Option<&Declaration>, step: &mut Explanation) -> Result<()> {
+        let Some(change) = event.causes.first().map(|seq| self.view.history.event(*seq)).transpose()? else {
+            return Ok(());
         };
+        let (EventKind::Change { command, .. }, Some(actor)) = (&change.kind, change.actor()) else {
+            return Ok(());
+        };
+        credit_command(&change, step);
         let mut note = match (command, &event.kind) {
             (Command::Apply, EventKind::Withdrawn { .. }) => format!("pruned by {actor}"),
             (Command::Apply, _) => format!("applied by {actor}"),
@@ -294,16 +336,36 @@ impl<'a> Chain<'a> {
         if let Some((source, edited)) =
             declaration.and_then(|found| Some((found.source.as_ref()?, found.edited_line)))
         {
+            (step.file, step.line) = (Some(source.file.clone()), edited.or(Some(source.line)));
             note += &match edited {
                 Some(line) => format!(" from {}:{line} (in the document at {source})", source.file),
                 None => format!(" from {source}"),
             };
             if let Some(commit) = &source.commit {
+                step.commit = Some(commit.id.clone());
                 note += &format!(", commit {:.7}{}", commit.id, if commit.dirty { " (dirty)" } else { "" });
             }
         }
-        Ok(Some(note + &message.map(|message| format!(": \"{message}\"")).unwrap_or_default()))
+        let message = step.message.as_ref().map(|message| format!(": \"{message}\"")).unwrap_or_default();
+        step.notes.push(note + &message);
+        Ok(())
     }
+}
+
+fn credit_command(event: &Event, step: &mut Explanation) {
+    if let EventKind::Change { message, .. } = &event.kind {
+        (step.authorship, step.message) = (Authorship::of_command(event), message.clone());
+    }
+}
+
+/// Tells of the new values in a write's answer that its request had nothing for.
+fn unrequested(changes: &[FieldChange], request: &Value) -> Option<String> {
+    let added = changes.iter().filter(|change| {
+        change.to.is_some() && change.path.get(request).is_none() && !is_bookkeeping(&change.path, true)
+    });
+    let added = Vec::from_iter(added.map(|change| change.path.to_string()));
+    (!added.is_empty())
+        .then(|| format!("the server set {}, which our request did not have", first_few(&added)))
 }
 
 /// Words that can follow "after", or for a scan or a probe "because".

@@ -1,17 +1,17 @@
 //! `why --event`: any event, with what led to it and what it went on to cause.
 
-use std::collections::{BTreeSet, VecDeque};
-
 use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use wherefore_model::diff::FieldChange;
-use wherefore_model::{CompactionPoint, Error, ResourceId, Result, Seq};
+use wherefore_model::{CompactionPoint, Error, ResourceId, Result, Seq, Strength};
 
 use super::Explanation;
 use super::chain::Chain;
-use crate::log::{LogEntry, action_behind};
-use crate::{View, summary};
+use crate::View;
+use crate::authorship::Authorship;
+use crate::causes::{Effects, Tracer, effects_of};
+use crate::log::Description;
 
 /// Bounds the work of one request.
 const MOST_EFFECTS: usize = 500;
@@ -33,10 +33,14 @@ pub struct CausedEvent {
     pub event: Seq,
     /// The explained event, or an effect listed earlier.
     pub cause: Seq,
+    /// Of the link to that cause.
+    pub strength: Strength,
     #[schemars(with = "String")]
     pub time: Timestamp,
     pub resource: Option<ResourceId>,
     pub summary: String,
+    #[serde(flatten)]
+    pub authorship: Authorship,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub changes: Vec<FieldChange>,
 }
@@ -46,37 +50,25 @@ pub fn why_event(view: View, seq: Option<Seq>) -> Result<WhyEvent> {
     if seq > view.state.seq {
         return Err(Error::input(format!("there is no event {seq}; the last is {}", view.state.seq)));
     }
-    let explanation = Chain::new(view, None).explain_any(seq)?;
+    let tracer = Tracer::new(view);
+    let explanation = Chain::new(&tracer, None).explain_any(seq)?;
     let compacted = view.history.compaction_point().filter(|compaction_point| seq < compaction_point.through);
-    let (mut effects, mut listed, mut causes) = (Vec::new(), BTreeSet::new(), VecDeque::from([seq]));
-    while let Some(cause) = causes.pop_front() {
-        for effect in view.history.effects(cause)? {
-            if effect > view.state.seq || !listed.insert(effect) {
-                continue;
-            }
-            if effects.len() == MOST_EFFECTS {
-                return Ok(WhyEvent { explanation, effects, more: true, compacted });
-            }
-            let event = view.history.event(effect)?;
-            let (summary, changes) = match event.previous.is_some_and(|previous| view.history.lacks(previous))
-            {
-                true => (summary(&event), Vec::new()),
-                false => LogEntry::describe(
-                    &event,
-                    view.history.previous(&event)?.as_ref(),
-                    action_behind(view.history, &event)?.as_ref(),
-                ),
-            };
-            effects.push(CausedEvent {
-                event: effect,
-                cause,
-                time: event.time,
-                resource: event.resource,
-                summary,
-                changes,
-            });
-            causes.push_back(effect);
-        }
+    let Effects { links, is_cut_short } = effects_of(&tracer, seq, MOST_EFFECTS)?;
+    let mut effects = Vec::new();
+    for (effect, cause, strength) in links {
+        let event = view.history.event(effect)?;
+        let Description { summary, changes, authorship, .. } = Description::of(&tracer, &event)?;
+        let (time, resource) = (event.time, event.resource);
+        effects.push(CausedEvent {
+            event: effect,
+            cause,
+            strength,
+            time,
+            resource,
+            summary,
+            authorship,
+            changes,
+        });
     }
-    Ok(WhyEvent { explanation, effects, more: false, compacted })
+    Ok(WhyEvent { explanation, effects, more: is_cut_short, compacted })
 }

@@ -3,16 +3,18 @@
 use std::collections::BTreeSet;
 
 use wherefore_kinds::stack;
-use wherefore_model::{Health, ResourceId, Result, Skip, Trouble, Until, Wait};
+use wherefore_model::{Health, ResourceId, Result, Skip, Strength, Trouble, Until, Wait};
 
 use super::Explanation;
 use super::chain::Chain;
+use crate::causes::Tracer;
 use crate::{SyncStatus, View};
 
 /// A longer line of waits is shown by its start and its roots.
 const DEEPEST: usize = 20;
 
-pub fn explain(view: View, id: &ResourceId) -> Result<Option<Explanation>> {
+pub fn explain<'a>(tracer: &'a Tracer<'a>, id: &'a ResourceId) -> Result<Option<Explanation>> {
+    let view = tracer.view;
     let resource = view.state.resources.get(id);
     if let Some((resource, problem)) =
         resource.and_then(|resource| Some((resource, SyncStatus::composer_problem(resource)?)))
@@ -29,11 +31,11 @@ pub fn explain(view: View, id: &ResourceId) -> Result<Option<Explanation>> {
         let event = view.history.event(since)?;
         let mut step = Explanation::new(&event, format!("{id}: {}", fight.message));
         step.notes.extend(fight.hint.map(|hint| format!("hint: {hint}")));
-        step.because = Chain::new(view, None).causes(event.causes.iter().copied())?;
+        step.follow(Chain::new(tracer, None).causes(event.causes.iter().copied())?);
         return Ok(Some(step));
     }
     if let Some(forgotten) = resource.and_then(|resource| resource.desired.forgotten) {
-        return Chain::new(view, None).explain(forgotten).map(Some);
+        return Chain::new(tracer, None).explain(forgotten).map(Some);
     }
     let is_held = view.state.managed(id).is_some_and(|resource| {
         let applied = resource
@@ -49,15 +51,16 @@ pub fn explain(view: View, id: &ResourceId) -> Result<Option<Explanation>> {
             || is_unwell_stack
             || !matches!((resource.skip(), applied), (Some(Skip::InSync), _) | (Some(Skip::CreateOnly), true))
     });
-    is_held.then(|| step(view, id, &mut BTreeSet::new(), 0)).transpose()
+    is_held.then(|| step(tracer, id, &mut BTreeSet::new(), 0)).transpose()
 }
 
 fn step<'a>(
-    view: View<'a>,
+    tracer: &'a Tracer<'a>,
     id: &'a ResourceId,
     explained: &mut BTreeSet<&'a ResourceId>,
     depth: usize,
 ) -> Result<Explanation> {
+    let view = tracer.view;
     explained.insert(id);
     let known = view.state.resources.get(id);
     let Some(resource) = known.filter(|resource| resource.desired.declared.is_some()) else {
@@ -95,16 +98,19 @@ fn step<'a>(
     };
     step.stack_resources = sync_status.stack_resources;
     step.notes.extend(sync_status.hint.map(|hint| format!("hint: {hint}")));
-    let mut chain = Chain::new(view, None);
+    let mut chain = Chain::new(tracer, None);
     match (resource.skip(), &resource.attempt.failure) {
         _ if resource.desired.paused.is_some() => {
-            step.notes.splice(..0, chain.explain(event.seq)?.notes).for_each(drop)
+            let pause = chain.explain(event.seq)?;
+            (step.authorship, step.message) = (pause.authorship, pause.message);
+            step.notes.splice(..0, pause.notes).for_each(drop)
         }
         (Some(Skip::Waiting { on }), _) => {
             for awaited in on.iter().flat_map(|wait| awaited(view, wait)) {
                 let next = if depth < DEEPEST { awaited } else { root_of(view, awaited) };
                 if !explained.contains(next) {
-                    step.because.push(self::step(view, next, explained, depth + 1)?);
+                    let cause = self::step(tracer, next, explained, depth + 1)?;
+                    step.because.push(Explanation { strength: Some(Strength::Proven), ..cause });
                 }
             }
         }
@@ -120,7 +126,7 @@ fn step<'a>(
             step.because = chain.causes(decision.into_iter().flat_map(|decision| decision.causes))?;
             step.because.retain(|cause| !cause.prior);
         }
-        _ => step.because = chain.causes(event.causes.iter().copied())?,
+        _ => step.follow(chain.causes(event.causes.iter().copied())?),
     }
     Ok(step)
 }

@@ -1,10 +1,11 @@
-//! `why`: follows recorded causes from a change back to its roots. It never guesses from timing.
+//! `why`: follows the causes of a change back to its roots, and says how sure each link is.
 
 mod chain;
 mod event;
 mod field;
 mod holding;
 mod observation;
+mod start;
 
 use jiff::Timestamp;
 use schemars::JsonSchema;
@@ -13,9 +14,14 @@ use serde::{Deserialize, Serialize};
 use self::chain::Chain;
 pub use self::chain::DEEPEST;
 pub use self::event::{CausedEvent, WhyEvent, why_event};
+pub(crate) use self::start::starting_points;
 use crate::Resolver;
+use crate::authorship::Authorship;
+use crate::causes::Tracer;
 use wherefore_model::diff::FieldChange;
-use wherefore_model::{CompactionPoint, Error, Event, ResourceChange, ResourceId, Result, Selection, Seq};
+use wherefore_model::{
+    CompactionPoint, Error, Event, ResourceChange, ResourceId, Result, Selection, Seq, Strength,
+};
 
 use self::field::FieldFilter;
 use super::versions::ResourceHistory;
@@ -31,6 +37,9 @@ pub struct Why {
     pub last_change: Option<Explanation>,
     /// Our last change to it, if someone else's came later.
     pub last_write: Option<Explanation>,
+    /// How a Pod or a machine came to be, if it has changed since.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub creation: Option<Explanation>,
     /// For one field: the event that gave it its declared value, unless `last_change` leads there.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub declared: Option<Explanation>,
@@ -45,13 +54,31 @@ pub struct Why {
     pub compacted: Option<CompactionPoint>,
 }
 
-#[derive(Debug, Serialize, Deserialize, JsonSchema)]
+#[derive(Debug, Default, Serialize, Deserialize, JsonSchema)]
 pub struct Explanation {
     pub event: Seq,
     #[schemars(with = "String")]
     pub time: Timestamp,
     pub resource: Option<ResourceId>,
     pub summary: String,
+    /// Of a step in `because`: how sure it is that this is a cause of the step above.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub strength: Option<Strength>,
+    #[serde(flatten)]
+    pub authorship: Authorship,
+    /// The manifest's file, and the line that was edited or else the document's first.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub file: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub line: Option<u32>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub commit: Option<String>,
+    /// What the person said of the change.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub message: Option<String>,
+    /// What it sets off beyond the object itself.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub impact: Option<String>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub changes: Vec<FieldChange>,
     /// What happens to each resource of a stack.
@@ -64,32 +91,36 @@ pub struct Explanation {
     pub prior: bool,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub because: Vec<Explanation>,
+    /// What it had to wait for.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub after: Vec<Explanation>,
 }
 
 impl Explanation {
     fn new(event: &Event, summary: String) -> Self {
-        let (changes, stack_resources, notes, because) = Default::default();
         Self {
             event: event.seq,
             time: event.time,
             resource: event.resource.clone(),
             summary,
-            changes,
-            stack_resources,
-            notes,
-            prior: false,
-            because,
+            ..Self::default()
         }
+    }
+
+    /// Tells the causes among these steps from what only came first.
+    fn follow(&mut self, steps: Vec<Self>) {
+        (self.after, self.because) = steps.into_iter().partition(|step| step.prior);
     }
 }
 
 pub fn why(view: View, selection: &Selection, field: Option<&str>) -> Result<Why> {
     let (id, resource) = Resolver::new(view.state, selection).resolve()?;
-    let now = view.state.seq;
+    let (now, tracer) = (view.state.seq, &Tracer::new(view));
     let mut why = Why {
         resource: id.to_string(),
         id: id.clone(),
-        holding: holding::explain(view, id)?,
+        holding: holding::explain(tracer, id)?,
+        creation: None,
         last_change: None,
         last_write: None,
         declared: None,
@@ -98,15 +129,10 @@ pub fn why(view: View, selection: &Selection, field: Option<&str>) -> Result<Why
         compacted: None,
     };
     let Some(field) = field else {
-        let explain = |seq: Option<Seq>| seq.map(|seq| Chain::new(view, None).explain(seq)).transpose();
-        why.last_change = explain(match resource.observed.last_change {
-            // All that has happened to such an object is that it came into view.
-            None if resource.desired.declared.is_none() => {
-                ResourceHistory::of(view, id)?.came_into_view(now)?
-            }
-            known => known,
-        })?;
-        if resource.ownership.last_write != resource.observed.last_change {
+        let explain = |seq: Option<Seq>| seq.map(|seq| Chain::new(tracer, None).explain(seq)).transpose();
+        let starts = starting_points(tracer, id, resource)?;
+        (why.last_change, why.creation) = (explain(starts.last_change)?, explain(starts.creation)?);
+        if resource.ownership.last_write != starts.last_change {
             why.last_write = explain(resource.ownership.last_write.filter(|seq| !view.history.lacks(*seq)))?;
         }
         why.condition = explain(resource.desired.condition.as_ref().map(|condition| condition.seq))?;
@@ -132,8 +158,8 @@ pub fn why(view: View, selection: &Selection, field: Option<&str>) -> Result<Why
         return Err(Error::input(format!("{id} has never had the field {}", field.path))
             .hint(format!("see: wherefore show {}", id.as_argument())));
     }
-    let mut chain = Chain::new(view, Some(&field));
+    let mut chain = Chain::new(tracer, Some(&field));
     why.last_change = changed.map(|seq| chain.explain(seq)).transpose()?;
-    why.declared = chain.causes(declared)?.pop();
+    why.declared = chain.causes(declared)?.pop().map(|step| Explanation { strength: None, ..step });
     Ok(why)
 }

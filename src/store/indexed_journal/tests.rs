@@ -140,7 +140,7 @@ fn a_compaction_builds_the_index_and_its_checkpoints_beforehand() {
     let mut events = record(folder.path(), &[vec![(8, 0, 0); CHECKPOINT_SPACING as usize + 10]]);
     let (mut store, mut state) = Store::open(folder.path()).unwrap();
     let start =
-        crate::maintenance::compact::JournalCompactor::begin(folder.path()).unwrap().prepare(5).unwrap();
+        crate::maintenance::compact::JournalCompactor::begin(folder.path()).unwrap().prepare(5, &[]).unwrap();
     events.push(state.record(NewEvent::about(&id(0), EventKind::Resumed), Timestamp::UNIX_EPOCH));
     store.append(store.head(), &events[events.len() - 1..]).unwrap();
     store.start_from(start, &state).unwrap();

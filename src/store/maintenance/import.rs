@@ -9,7 +9,7 @@ use super::{HistoryRecord, HistorySource, journal_in};
 use crate::indexed_journal::index_in;
 use crate::journal::{BulkWriter, Journal};
 use crate::snapshot::Part;
-use crate::{activation_marker, files};
+use crate::{activation_marker, audit_logs, files};
 
 /// The journal is built in here, so that a history that fails half-way leaves nothing.
 pub(super) const STAGING: &str = "journal.new";
@@ -36,7 +36,7 @@ pub(super) fn fill(folder: &Path, history: HistorySource, add: impl FnOnce() -> 
         .cannot(&task)?;
     add()?;
     // These speak of the history that was here before.
-    files::remove_matching(folder, |name| name == LAST_SEEN)?;
+    files::remove_matching(folder, |name| [LAST_SEEN, audit_logs::FILE].contains(&name))?;
     files::remove_folder(&index_in(folder))?;
     files::remove_folder(&destination)?;
     fs::rename(journal_in(staging.path()), &destination)
@@ -47,7 +47,8 @@ pub(super) fn fill(folder: &Path, history: HistorySource, add: impl FnOnce() -> 
 
 /// A slip such as `--state .` must not cost anybody's `journal/` or `secrets/key`.
 fn refuse_other_files(folder: &Path) -> Result<()> {
-    const OURS: [&str; 10] = [
+    const OURS: [&str; 11] = [
+        audit_logs::FILE,
         "lock",
         "wherefore.sock",
         LAST_SEEN,

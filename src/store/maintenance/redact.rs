@@ -58,7 +58,9 @@ pub fn redact(folder: &Path, value: &str, actor: Actor, message: Option<String>)
     if message.as_ref().is_some_and(|message| value.is_in(message.as_bytes())) {
         return Err(Error::input("the message holds the value, and messages cannot be redacted"));
     }
-    let message = message.map(without_credentials);
+    let mut command = NewEvent::command(Command::Redact, actor, message.map(without_credentials));
+    // It may be their own name that somebody erases.
+    command.document = command.document.map(|names| value.erase_from(&names).unwrap_or(names));
     let (mut store, mut state) = Store::open(folder)?;
     refuse_current(&state, &value)?;
     let (journal, archive) = (journal_in(folder), archive_in(folder));
@@ -75,10 +77,7 @@ pub fn redact(folder: &Path, value: &str, actor: Actor, message: Option<String>)
     let is_news = !stand_ins.is_empty() || start.is_some();
     if is_news {
         // Logged first: after a crash the chain still verifies, and running this again finishes the job.
-        let change = state.record(
-            NewEvent::new(EventKind::Change { command: Command::Redact, actor, message }),
-            Timestamp::now(),
-        );
+        let change = state.record(command, Timestamp::now());
         let events = stand_ins
             .iter()
             .map(|(seq, document)| Erased { seq: *seq, stand_in: document.digest() })

@@ -108,7 +108,7 @@ impl Replayer {
     }
 
     fn check(&mut self, event: &Event) {
-        if event.is_redacted {
+        if event.is_redacted && event.kind.annotates().is_none() {
             self.redacted.extend(event.resource.clone());
         }
         // A person can forget a composer's output too, and that is no decision.

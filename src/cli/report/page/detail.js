@@ -13,10 +13,13 @@ function metaOf(event) {
     ` · ${timeText(event.millis).slice(0, -4)} ${zoneName()}`,
     decision && [" · ", linkTo(decision, `decided in #${decision.seq}`)],
     event.note && ` · ${event.note}`,
+    event.origins?.map((origin) => ` · ${origin}`),
   ];
 }
 
-function nodeElement(event, isRepeat) {
+const isLikelyLink = (one, other) => one.likely?.includes(other.seq) || other.likely?.includes(one.seq);
+
+function nodeElement(event, isRepeat, isLikely) {
   if (event.absent) {
     const text = event.seq <= data.compacted?.through
       ? `#${event.seq} was compacted. If it was kept, see it with: wherefore why --event ${event.seq}`
@@ -26,18 +29,18 @@ function nodeElement(event, isRepeat) {
   const rest = isRepeat
     ? element("span", "faint", ` (#${event.seq}, as above)`)
     : [badgesOf(event), element("div", "meta faint", metaOf(event)), instalments(event.changes, 3, briefChangeElement)];
-  return element("div", "node", markOf(event), linkTo(event, titleOf(event)), rest);
+  return element("div", "node", markOf(event), isLikely && element("span", "faint", "probably "), linkTo(event, titleOf(event)), rest);
 }
 
 // The graph is unfolded into a tree, in which an event is told only once.
 function treeElement(start, next) {
   const told = new Set([start]);
   let allowance = OPEN_NODES;
-  const branch = (event) => {
+  const branch = (near) => (event) => {
     const isRepeat = told.has(event);
     told.add(event);
     allowance--;
-    return element("li", "", nodeElement(event, isRepeat), !isRepeat && !endsChain(event) && branches(event));
+    return element("li", "", nodeElement(event, isRepeat, isLikelyLink(near, event)), !isRepeat && !endsChain(event) && branches(event));
   };
   const branches = (event) => {
     const steps = next(event);
@@ -50,7 +53,7 @@ function treeElement(start, next) {
       const button = element("div", "node", element("button", { onclick }, "Go on"));
       return button;
     }
-    const items = instalments(steps, OPEN_BRANCHES, branch, (button) => element("li", "", element("div", "node", button)));
+    const items = instalments(steps, OPEN_BRANCHES, branch(event), (button) => element("li", "", element("div", "node", button)));
     return element("ul", steps.length > 1 ? "tree fork" : "tree", items);
   };
   return branches(start);
@@ -63,7 +66,8 @@ function drawDetail(instead = "There is no event to show.") {
   const origin = (cause) => {
     const millis = event.millis - cause.millis;
     const lead = millis >= 1000 && ` recorded ${durationText(millis)} earlier`;
-    return element("p", "", markOf(cause), linkTo(cause, titleOf(cause)), element("span", "faint", lead), badgesOf(cause));
+    const doubt = !view.story.proven.has(cause) && element("span", "faint", "probably ");
+    return element("p", "", markOf(cause), doubt, linkTo(cause, titleOf(cause)), element("span", "faint", lead), badgesOf(cause));
   };
   const tree = (next, otherwise) => treeElement(event, next) ?? element("p", "faint", otherwise);
   const { origins } = view.story;

@@ -38,7 +38,7 @@ for (const event of events) {
 // Of an apply's thousand effects, the one that ended in a rollout or a failure comes first.
 for (const event of events.toReversed()) {
   const effects = event.circumstance ? [] : event.effects;
-  event.heaviestOutcome = effects.reduce((most, effect) => Math.max(most, effect.heaviestOutcome), event.weight);
+  event.heaviestOutcome = effects.reduce((most, effect) => Math.max(most, effect.heaviestOutcome ?? effect.weight), event.weight);
 }
 
 const byReasonsFirst = (a, b) => Boolean(a.circumstance) - Boolean(b.circumstance) || a.seq - b.seq;
@@ -75,7 +75,9 @@ function storyOf(event) {
   const links = [...back.map(([effect, cause]) => [cause, effect]), ...linksFrom(event, effectsOf)];
   const causes = new Set(back.map(([, cause]) => cause));
   const origins = [...causes].filter((cause) => ["command", "outside"].includes(cause.category));
-  return { links, members: new Set([event, ...links.flat()]), origins: origins.sort((a, b) => b.seq - a.seq) };
+  const provenCausesOf = (effect) => causesOf(effect).filter((cause) => !effect.likely?.includes(cause.seq));
+  const proven = new Set(linksFrom(event, provenCausesOf).flat());
+  return { links, proven, members: new Set([event, ...links.flat()]), origins: origins.sort((a, b) => b.seq - a.seq) };
 }
 
 // A string is quoted only where it could be taken for something else.
@@ -88,7 +90,7 @@ function searchText(event) {
   const { kind, label, target } = event.lane;
   const changes = event.changes.flatMap(({ path, from, to, manager }) => [path, shown(from), shown(to), manager]);
   const names = [`${kind}/${label}`, `${kind}/${label.split("/").pop()}`, severalTargets ? target : ""];
-  return [`#${event.seq}`, event.time, ...names, event.summary, event.impact, event.note, ...changes].join("\n").toLowerCase();
+  return [`#${event.seq}`, event.time, ...names, event.summary, event.impact, event.note, ...(event.origins ?? []), ...changes].join("\n").toLowerCase();
 }
 
 // Every word must occur somewhere in the event.

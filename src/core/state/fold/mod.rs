@@ -54,7 +54,7 @@ impl State {
             }
         }
         cluster::follow_waves(&mut self.waves, event);
-        let Some(id) = &event.resource else { return };
+        let (Some(id), None) = (&event.resource, event.kind.annotates()) else { return };
         self.release_name(id, &event.kind);
         self.leave_cluster_to_its_parts(id, &event.kind);
         self.displace_namesake(id, &event.kind);
@@ -105,7 +105,8 @@ impl State {
                 condition::end_fight(resource);
                 lift_failure(resource, event.seq);
             }
-            EventKind::Observed { .. } => fold.observe(resource),
+            EventKind::Observed { .. } | EventKind::Logged { .. } => fold.observe(resource),
+            EventKind::LoggedRequest { .. } => resource.observed.last_change = Some(event.seq),
             EventKind::Unreadable { reason } => {
                 resource.observed.unreadable = Some((event.seq, reason.clone()))
             }
@@ -147,6 +148,9 @@ impl State {
             | EventKind::Change { .. }
             | EventKind::Pass { .. }
             | EventKind::Progressed { .. }
+            | EventKind::Ingested { .. }
+            | EventKind::Attributed { .. }
+            | EventKind::Traced { .. }
             | EventKind::Redacted { .. }
             | EventKind::Compacted { .. } => {}
         }

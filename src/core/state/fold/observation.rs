@@ -38,7 +38,8 @@ impl Fold<'_> {
             }
             // An earlier release kept what was gone, and recorded its return as following that absence.
             None if self.event.previous.is_some()
-                || matches!(self.event.kind, EventKind::Observed { appeared: true, .. }) =>
+                || self.event.kind.has_appeared()
+                || (after.is_none() && matches!(self.event.kind, EventKind::Logged { .. })) =>
             {
                 resource.observed.last_change = Some(self.event.seq)
             }

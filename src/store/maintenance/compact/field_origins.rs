@@ -5,7 +5,7 @@ use std::collections::{BTreeSet, HashSet};
 use std::hash::{DefaultHasher, Hash, Hasher};
 
 use serde_json::Value;
-use wherefore_model::{Event, EventKind, NameIndex, Segment, Seq, object};
+use wherefore_model::{Event, NameIndex, Segment, Seq, object};
 
 /// A version, and the one before it.
 type VersionPair = (Seq, Option<Seq>);
@@ -63,10 +63,7 @@ impl FieldOrigins {
         if earlier_uid.is_none() {
             self.origins.clear();
             self.before_remasking.clear();
-        } else if earlier_uid != self.uid
-            && matches!(version.kind, EventKind::Observed { .. })
-            && !follows_gap
-        {
+        } else if earlier_uid != self.uid && version.kind.is_observation() && !follows_gap {
             self.replaced = version.seq;
         }
         let (mut parts, mut items) = (HashSet::from([hash(self.replaced)]), Vec::new());

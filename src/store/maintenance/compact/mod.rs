@@ -43,7 +43,7 @@ impl JournalCompactor {
 }
 
 impl Compactor for JournalCompactor {
-    fn prepare(&self, last: Seq) -> Result<Start> {
+    fn prepare(&self, last: Seq, causes: &[Seq]) -> Result<Start> {
         let journal = journal_in(&self.folder);
         let earlier = Snapshot::open(&journal)?;
         let mut retention =
@@ -63,7 +63,7 @@ impl Compactor for JournalCompactor {
                 }
                 HistoryRecord::Event(event) if event.seq > last => retention.remaining(&event, &state),
                 HistoryRecord::Event(event) => {
-                    if event.is_redacted {
+                    if event.is_redacted && event.kind.annotates().is_none() {
                         redacted.extend(event.resource.clone());
                     }
                     after = Head { seq: event.seq, hash: Digest(record.hash) };
@@ -74,6 +74,7 @@ impl Compactor for JournalCompactor {
             }
             Ok(())
         })?;
+        retention.keep(causes.iter().copied().filter(|cause| *cause <= last));
         let gone = state.sweep(last, |id| retention.is_active(id));
         retention.drop_gone(gone);
 

@@ -37,6 +37,8 @@ pub struct Retention {
     named: BTreeSet<Seq>,
     /// The unmanaged resources at the cut that the events which stay are about, or depend on.
     active: HashSet<ResourceId>,
+    /// Each change that has an attribution, with its last.
+    attributions: BTreeMap<Seq, Seq>,
 }
 
 impl Retention {
@@ -46,7 +48,13 @@ impl Retention {
 
     /// Takes note of the next event that is compacted.
     pub fn compacted(&mut self, event: &Event) {
-        let Some(id) = &event.resource else { return };
+        match event.kind {
+            EventKind::Attributed { about } => _ = self.attributions.insert(about, event.seq),
+            // Without these, a later `ingest` could not tell what the history has had.
+            EventKind::Ingested { .. } => self.keep([event.seq]),
+            _ => {}
+        }
+        let (Some(id), None) = (&event.resource, event.kind.annotates()) else { return };
         let versions = self.versions.entry(id.clone()).or_default();
         let follows_gap = self.earlier_gaps.contains(&event.seq);
         match &event.kind {
@@ -75,6 +83,10 @@ impl Retention {
             _ => None,
         };
         versions.predecessors.extend(before.map(|before| (event.seq, before)));
+    }
+
+    pub fn keep(&mut self, events: impl IntoIterator<Item = Seq>) {
+        self.named.extend(events);
     }
 
     /// For resources that have left the state. Only an action that is under way outlasts that.
@@ -130,7 +142,9 @@ impl Retention {
                 wanted.add(event.causes, depth - step);
             }
         }
-        kept.reverse();
+        kept.extend(Vec::from_iter(kept.iter().filter_map(|seq| self.attributions.get(seq).copied())));
+        kept.sort_unstable();
+        kept.dedup();
         let is_kept = |seq: &Seq| kept.binary_search(seq).is_ok();
         let mut gaps = self.earlier_gaps;
         gaps.extend(

@@ -40,7 +40,7 @@ fn compact_with_pauses(folder: &Path, before: Seq, mut pause: impl FnMut()) {
     let (mut store, mut state) = Store::open(folder).unwrap();
     let compactor = JournalCompactor::begin(folder).unwrap();
     if let Some(last) = last_to_compact(&store.committed(), Moment::Event(before)).unwrap() {
-        let start = compactor.prepare(last).unwrap();
+        let start = compactor.prepare(last, &[]).unwrap();
         pause();
         commit(&mut store, &mut state, [NewEvent::new(start.voucher())]);
         pause();
@@ -283,7 +283,7 @@ fn new_events(state: &State, (what, resource, field, value): Operation) -> Vec<N
     match (what, live, &known.desired.declared) {
         (0..4, ..) => {
             edit(&mut declared, field, value);
-            let actor = Actor { uid: next as u32, name: None };
+            let actor = Actor::local(next as u32, None);
             let declaration =
                 about(EventKind::Declared(Declaration::default()), Some(&declared)).because([next]);
             vec![

@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::fs;
+use std::path::PathBuf;
 
 use serde_json::{Value, json};
 
@@ -19,7 +20,22 @@ pub fn policy() -> Value {
     })
 }
 
+/// Every write by anybody, with both bodies.
+pub fn full_policy() -> Value {
+    let verbs = ["create", "update", "patch", "delete", "deletecollection"];
+    json!({
+        "apiVersion": "audit.k8s.io/v1",
+        "kind": "Policy",
+        "omitStages": ["RequestReceived"],
+        "rules": [{"level": "RequestResponse", "verbs": verbs}],
+    })
+}
+
 impl Cluster {
+    pub fn audit_log(&self) -> PathBuf {
+        self.path("audit.log")
+    }
+
     /// The user's attempted changes, refused ones too but not dry runs: `patch deployments prod/web`.
     pub fn writes(&self, user: &str) -> Vec<String> {
         self.audit_events(user).iter().filter(|event| is_write(event)).map(describe).collect()
@@ -33,7 +49,7 @@ impl Cluster {
     /// The latest event of each request. The first is logged before the client can have its answer, and only
     /// the last knows the name in a create.
     fn audit_events(&self, user: &str) -> Vec<Value> {
-        let log = fs::read_to_string(self.path("audit.log")).unwrap();
+        let log = fs::read_to_string(self.audit_log()).unwrap();
         let mention = format!(r#""user":{{"username":"{user}""#);
         let mut positions = HashMap::new();
         let mut events = Vec::new();
@@ -54,6 +70,7 @@ fn is_write(event: &Value) -> bool {
     matches!(event["verb"].as_str(), Some("create" | "update" | "patch" | "delete" | "deletecollection"))
         && !event["requestURI"].as_str().unwrap().contains("dryRun=All")
         && event["requestObject"]["dryRun"][0] != "All"
+        && event["objectRef"]["resource"] != "selfsubjectreviews"
 }
 
 fn describe(event: &Value) -> String {

@@ -50,12 +50,12 @@ impl Cluster {
     }
 
     pub fn start_with(etcd_flags: &[&str]) -> Self {
-        start_with_retries("the cluster", || Self::try_start(etcd_flags, None))
+        start_with_retries("the cluster", || Self::try_start(etcd_flags, None, &audit::policy()))
     }
 
     /// A cluster of the test's own that asks the webhook at this URL about each token that it does not know.
     pub(crate) fn with_token_webhook(url: &str) -> Self {
-        start_with_retries("the cluster", || Self::try_start(&[NO_FSYNC], Some(url)))
+        start_with_retries("the cluster", || Self::try_start(&[NO_FSYNC], Some(url), &audit::policy()))
     }
 
     /// The one cluster that the tests of this process share.
@@ -77,7 +77,23 @@ impl Cluster {
         SHARED.get_or_init(Self::with_workloads)
     }
 
-    fn try_start(etcd_flags: &[&str], token_webhook: Option<&str>) -> Result<Self, String> {
+    /// A cluster of the test's own whose audit log has every write in full, and whose controllers have an account each.
+    pub fn with_full_audit_log() -> Self {
+        let cluster =
+            start_with_retries("the cluster", || Self::try_start(&[NO_FSYNC], None, &audit::full_policy()));
+        let flags = ["--use-service-account-credentials", "--horizontal-pod-autoscaler-sync-period=1s"];
+        cluster.start_controllers_with(
+            &format!("{WORKLOAD_CONTROLLERS},cronjob,horizontalpodautoscaling"),
+            &flags,
+        );
+        cluster
+    }
+
+    fn try_start(
+        etcd_flags: &[&str],
+        token_webhook: Option<&str>,
+        audit_policy: &Value,
+    ) -> Result<Self, String> {
         let folder = ServerFolder::new("cluster");
         let etcd_url = format!("http://127.0.0.1:{}", free_port());
         let cluster = Self {
@@ -90,7 +106,7 @@ impl Cluster {
             token_suffix: uuid::Uuid::new_v4().simple().to_string(),
             users_handed_out: AtomicUsize::new(0),
         };
-        cluster.write_server_files();
+        cluster.write_server_files(audit_policy);
         if let Some(url) = token_webhook {
             let mut kubeconfig =
                 cluster.kubeconfig_trusting(json!({}), &cluster.harness(), TOKEN_WEBHOOK, None);
@@ -101,7 +117,7 @@ impl Cluster {
         Ok(cluster)
     }
 
-    fn write_server_files(&self) {
+    fn write_server_files(&self, audit_policy: &Value) {
         let line = |name: &str, groups| format!("{},{name},{name},\"{groups}\"\n", self.user(name).token);
         let mut tokens = line(HARNESS, "system:masters");
         for number in 0..USERS_PER_ROLE {
@@ -110,7 +126,7 @@ impl Cluster {
         }
         fs::write(self.path("tokens"), tokens).unwrap();
 
-        fs::write(self.path("audit-policy.json"), audit::policy().to_string()).unwrap();
+        fs::write(self.path("audit-policy.json"), audit_policy.to_string()).unwrap();
 
         let authority = json!({"certificate-authority": self.path("apiserver.crt")});
         let kubeconfig = self.kubeconfig_trusting(authority, &self.user(HARNESS), HARNESS, None);
@@ -179,6 +195,10 @@ impl Cluster {
 
     /// Runs kube-controller-manager with a list such as `namespace,garbagecollector` while the cluster lives.
     pub fn start_controllers(&self, list: &str) {
+        self.start_controllers_with(list, &[]);
+    }
+
+    fn start_controllers_with(&self, list: &str, more_flags: &[&str]) {
         let flags = [
             &format!("--controllers={list}"),
             "--kubeconfig=kubeconfig",
@@ -191,8 +211,10 @@ impl Cluster {
         ];
         let mut controllers = self.controllers.lock().unwrap();
         let log = self.path(&format!("kube-controller-manager-{}.log", controllers.len()));
-        let mut server =
-            Process::spawn_logged(tool("kube-controller-manager", self.folder.path()).args(flags), &log);
+        let mut server = Process::spawn_logged(
+            tool("kube-controller-manager", self.folder.path()).args(flags).args(more_flags),
+            &log,
+        );
         let has_started = || read_log(&log).contains("Started controller");
         server.wait_until(SERVER_POLL, has_started).unwrap_or_else(|failure| panic!("{failure}"));
         controllers.push(server);

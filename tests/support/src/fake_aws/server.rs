@@ -61,6 +61,8 @@ impl Server {
             "eks" => region.lock().unwrap().eks(call),
             "s3" => region.lock().unwrap().s3(call),
             "ec2" => ec2::answer(&mut region.lock().unwrap(), call),
+            // A test that wants entries in these scripts them.
+            "cloudtrail" | "logs" => Ok(serde_json::json!({})),
             _ => Err(Refusal::unknown_action(call)),
         }
     }

@@ -1,4 +1,4 @@
-//! Requests and answers, in the protocols of the five services.
+//! Requests and answers, in the protocols of its services.
 
 use std::collections::BTreeMap;
 
@@ -52,6 +52,9 @@ impl Call {
         let mut call = Self { service, action: String::new(), key, region, fields, path, body };
         call.action = match (call.service.as_str(), head.method.as_str()) {
             ("eks", method) => super::eks::route(method, &call.path, &mut call.fields).into(),
+            ("cloudtrail" | "logs", _) => {
+                head.headers["x-amz-target"].to_str().unwrap().split_once('.').unwrap().1.into()
+            }
             ("s3", "PUT") => "PutObject".into(),
             ("s3", _) => "GetObject".into(),
             _ => {
@@ -87,7 +90,7 @@ impl Call {
         let Self { action, service, .. } = self;
         let body = match (answer, service.as_str()) {
             (Err(refusal), _) => return self.refuse(&refusal),
-            (Ok(answer), "eks") => answer.to_string(),
+            (Ok(answer), "eks" | "cloudtrail" | "logs") => answer.to_string(),
             (Ok(answer), "s3") => answer.as_str().unwrap_or_default().into(),
             (Ok(answer), "ec2") => xml(&json!({format!("{action}Response"): answer}), "item"),
             (Ok(answer), _) => {
@@ -100,7 +103,7 @@ impl Call {
     fn refuse(&self, Refusal { status, code, message }: &Refusal) -> Response {
         let error = json!({"Error": {"Code": code, "Message": message}});
         let body = match self.service.as_str() {
-            "eks" => json!({"message": message}).to_string(),
+            "eks" | "cloudtrail" | "logs" => json!({"message": message}).to_string(),
             "s3" => xml(&error, ""),
             "ec2" => xml(&json!({"Response": {"Errors": error}}), ""),
             _ => xml(&json!({"ErrorResponse": error}), ""),

@@ -8,7 +8,7 @@ use crate::journal::start;
 use crate::maintenance::backup::{backup, restore};
 use crate::maintenance::redact::redact;
 
-const USER: Actor = Actor { uid: 1000, name: None };
+const USER: Actor = Actor::local(1000, None);
 
 fn widget() -> ResourceId {
     ResourceId::new("kube", "example.com", "Widget", "default", "w")
@@ -171,6 +171,6 @@ fn a_compaction_leaves_a_folder_alone_that_has_taken_the_place_of_its_own() {
     let compactor = JournalCompactor::begin(folder.path()).unwrap();
     fs::remove_dir_all(folder.path()).and_then(|()| fs::rename(other.path(), folder.path())).unwrap();
     let building = plant(folder.path(), "index.new/db");
-    assert!(crate::is_displaced(&compactor.prepare(last).unwrap_err()));
+    assert!(crate::is_displaced(&compactor.prepare(last, &[]).unwrap_err()));
     assert!(Box::new(compactor).end(None).is_err() && building.exists());
 }

@@ -1,0 +1,103 @@
+//! Sorts the writes of any number of logs. Their bodies wait in a file that has no name, and only a few numbers for
+//! each are in memory.
+
+use std::collections::HashMap;
+use std::fs::File;
+use std::io::{self, BufWriter, Write};
+use std::os::unix::fs::FileExt;
+use std::path::Path;
+
+use crate::entry::{Entry, short_digest};
+
+/// Two API servers' clocks may differ by this many microseconds.
+const CLOCK_SKEW: i64 = 5_000_000;
+
+/// Times are in microseconds.
+#[derive(Clone, Copy)]
+pub struct Place {
+    pub fingerprint: u64,
+    /// When it was received, or a little later if it was carried out after a request that was.
+    pub time: i64,
+    pub completed: i64,
+    object: u64,
+    /// With the version that came of it. Both are 0 if the log does not say.
+    uid: u64,
+    version: u64,
+    offset: u64,
+    length: u32,
+    /// Of the next write to the same name, in the sorted order.
+    pub next: Option<u32>,
+}
+
+pub struct Spool {
+    file: BufWriter<File>,
+    length: u64,
+    pub places: Vec<Place>,
+}
+
+impl Spool {
+    pub fn in_folder(folder: &Path) -> io::Result<Self> {
+        Ok(Self { file: BufWriter::new(tempfile::tempfile_in(folder)?), length: 0, places: Vec::new() })
+    }
+
+    pub fn add(&mut self, entry: &Entry) -> io::Result<()> {
+        let json = serde_json::to_vec(entry)?;
+        let version = if entry.has_removed && !entry.may_be_dry_run { Some(u64::MAX) } else { entry.version };
+        let (uid, version) = entry
+            .uid
+            .as_deref()
+            .zip(version)
+            .map_or((0, 0), |(uid, version)| (short_digest(&[uid]), version));
+        self.places.push(Place {
+            fingerprint: entry.fingerprint(),
+            time: entry.received.as_microsecond(),
+            completed: entry.completed.as_microsecond(),
+            object: short_digest(&[&entry.group, &entry.resource, &entry.namespace, &entry.name]),
+            uid,
+            version,
+            offset: self.length,
+            length: json.len().try_into().map_err(io::Error::other)?,
+            next: None,
+        });
+        self.length += json.len() as u64;
+        self.file.write_all(&json)
+    }
+
+    /// Keeps the fullest copy of each, and returns how many others there were.
+    pub fn drop_copies(&mut self) -> usize {
+        let before = self.places.len();
+        self.places.sort_unstable_by_key(|place| (place.fingerprint, std::cmp::Reverse(place.length)));
+        self.places.dedup_by_key(|place| place.fingerprint);
+        before - self.places.len()
+    }
+
+    /// By time, and each object's by version. A request is still before all that it caused, since it is moved to no
+    /// later than it was carried out.
+    pub fn sort(&mut self) -> io::Result<()> {
+        self.places.sort_unstable_by_key(|place| (place.uid, place.version, place.time));
+        for versions in
+            self.places.chunk_by_mut(|one, other| one.uid == other.uid).filter(|it| it[0].uid != 0)
+        {
+            for at in 1..versions.len() {
+                let earlier = versions[at - 1].time;
+                // Further apart, the versions have gone back with a restore of etcd.
+                if earlier <= versions[at].completed + CLOCK_SKEW {
+                    versions[at].time = versions[at].time.max(earlier);
+                }
+            }
+        }
+        self.places
+            .sort_unstable_by_key(|place| (place.time, place.version, place.completed, place.fingerprint));
+        let mut later = HashMap::new();
+        for (at, place) in self.places.iter_mut().enumerate().rev() {
+            place.next = later.insert(place.object, at.try_into().map_err(io::Error::other)?);
+        }
+        self.file.flush()
+    }
+
+    pub fn entry(&self, place: &Place) -> io::Result<Entry> {
+        let mut json = vec![0; place.length as usize];
+        self.file.get_ref().read_exact_at(&mut json, place.offset)?;
+        serde_json::from_slice(&json).map_err(|_| io::Error::other("it is damaged"))
+    }
+}

@@ -1,0 +1,110 @@
+//! The names under which a command is recorded: the one that the cluster knows, and the one that `--actor` states.
+
+use std::path::Path;
+use std::sync::OnceLock;
+
+use clap::{Arg, ArgMatches};
+use serde::{Deserialize, Serialize};
+use wherefore_model::{Caller, Digest, Location, Result};
+
+use super::Invocation;
+use super::args::Command;
+
+const ACTOR: &str = "claimed_actor";
+const RECORDED: [&str; 10] =
+    ["apply", "delete", "forget", "pause", "resume", "rollback", "move", "activate", "compact", "redact"];
+/// It is in the index, so that it goes with that when a name is redacted.
+const CACHE: &str = "index/caller";
+
+pub fn with_actor_flag(command: clap::Command) -> clap::Command {
+    let flag = Arg::new(ACTOR).long("actor").env("WHEREFORE_ACTOR").hide_env_values(true).value_name("NAME");
+    let help = "Also record this name, or a pipeline's URL. It is shown as claimed";
+    if RECORDED.contains(&command.get_name()) {
+        command.arg(flag.help(help).help_heading(None))
+    } else {
+        command
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+struct Reviewed {
+    credentials: Digest,
+    caller: Caller,
+}
+
+pub struct Names {
+    claimed: Option<String>,
+    uncached: OnceLock<Reviewed>,
+}
+
+impl Names {
+    pub fn stated_in(matches: &ArgMatches) -> Self {
+        let claimed =
+            matches.subcommand().and_then(|(_, arguments)| arguments.try_get_one::<String>(ACTOR).ok()?);
+        let claimed = claimed.map(|name| name.trim().to_owned()).filter(|name| !name.is_empty());
+        Self { claimed: claimed.map(wherefore_query::without_credentials), uncached: OnceLock::new() }
+    }
+
+    pub fn stated(&self) -> Caller {
+        Caller { claimed: self.claimed.clone(), ..Caller::default() }
+    }
+
+    async fn known_in(&self, context: Option<&str>, folder: &Path) -> Option<Caller> {
+        let credentials = wherefore_kube::credentials_digest(context);
+        let cached = std::fs::read(folder.join(CACHE))
+            .ok()
+            .and_then(|bytes| serde_json::from_slice::<Reviewed>(&bytes).ok());
+        if let Some(cached) = cached.filter(|cached| Some(cached.credentials) == credentials) {
+            return Some(cached.caller);
+        }
+        let person = wherefore_kube::whoami(context).await?;
+        let caller = Caller { user: Some(person.user), role: person.role, claimed: None };
+        if let Some(credentials) = credentials {
+            let _ = self.uncached.set(Reviewed { credentials, caller: caller.clone() });
+        }
+        Some(caller)
+    }
+
+    /// After the command, which may have made the state folder.
+    pub fn cache(&self, folder: &Path) {
+        if let Some(reviewed) = self.uncached.get() {
+            let _ = wherefore_store::files::write_durably(
+                &folder.join(CACHE),
+                serde_json::json!(reviewed).to_string().as_bytes(),
+            );
+        }
+    }
+}
+
+impl Invocation {
+    pub(super) async fn introduce_at(&self, location: Option<&Location>) {
+        if let Some(Location::Kubernetes { context, .. }) = location
+            && let Some(known) = self.names.known_in(context.as_deref(), &self.folder).await
+        {
+            self.client.introduce(Caller { claimed: self.names.claimed.clone(), ..known });
+        }
+    }
+
+    /// For the commands that name no destination. A cluster that the history does not know is not asked.
+    pub(super) async fn introduce_before(&self, command: &Command) -> Result<()> {
+        self.client.introduce(self.names.stated());
+        let names_no_destination = matches!(
+            command,
+            Command::Delete(_)
+                | Command::Forget(_)
+                | Command::Pause(_)
+                | Command::Resume(_)
+                | Command::Rollback(_)
+                | Command::Activate { .. }
+        );
+        if names_no_destination
+            && matches!(self.global.target, None | Some(super::args::TargetArg::Kube(_)))
+            && let Some(context) = self.context()
+        {
+            let own = Location::Kubernetes { context: context.name, identity: context.identity };
+            let is_known = self.sets().await?.sets.values().any(|location| location.is_same_place(&own));
+            self.introduce_at(is_known.then_some(&own)).await;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,49 @@
+//! What controllers and deployment tools leave on objects, from which the cause of a change can be told.
+
+pub mod argo_cd;
+pub mod autoscalers;
+pub mod flux;
+pub mod helm;
+pub mod jobs;
+pub mod nodes;
+pub mod owners;
+pub mod pods;
+pub mod remarks;
+pub mod users;
+pub mod workloads;
+
+/// The word for all of `WORKLOADS`, in `--observe`.
+pub const PRESET: &str = "workloads";
+
+/// The groups and kinds that chains of causes lead through, but for Secrets.
+pub const WORKLOADS: [(&str, &str); 17] = [
+    ("", "Event"),
+    ("", "Namespace"),
+    nodes::NODE,
+    ("", "Pod"),
+    ("apps", "DaemonSet"),
+    ("apps", "Deployment"),
+    ("apps", "ReplicaSet"),
+    ("apps", "StatefulSet"),
+    autoscalers::HPA,
+    ("batch", "CronJob"),
+    ("batch", "Job"),
+    argo_cd::APPLICATION,
+    flux::KUSTOMIZATION,
+    nodes::MACHINE,
+    ("cluster.x-k8s.io", "MachineDeployment"),
+    ("cluster.x-k8s.io", "MachineSet"),
+    ("controlplane.cluster.x-k8s.io", "KubeadmControlPlane"),
+];
+
+fn annotation<'a>(object: &'a serde_json::Value, key: &str) -> Option<&'a str> {
+    object["metadata"]["annotations"][key].as_str()
+}
+
+fn label<'a>(object: &'a serde_json::Value, key: &str) -> Option<&'a str> {
+    object["metadata"]["labels"][key].as_str()
+}
+
+fn condition<'a>(object: &'a serde_json::Value, wanted: &str) -> Option<&'a serde_json::Value> {
+    wherefore_model::object::items(object, "/status/conditions").iter().find(|found| found["type"] == wanted)
+}

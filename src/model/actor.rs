@@ -1,0 +1,75 @@
+//! Who ran a command.
+
+use std::fmt::{self, Display};
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::{Document, Person};
+
+/// An event's body has only the uid. The names are in its document, where they can be erased.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Actor {
+    pub uid: u32,
+    /// The name of that uid on the machine.
+    pub name: Option<String>,
+    #[serde(flatten)]
+    pub caller: Caller,
+}
+
+/// What a client says of itself.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Caller {
+    /// The name by which the cluster knows the caller.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub user: Option<String>,
+    /// The role in AWS of which that is a session.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub role: Option<String>,
+    /// From `--actor`. Nothing has checked it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub claimed: Option<String>,
+}
+
+impl Actor {
+    pub const fn local(uid: u32, name: Option<String>) -> Self {
+        Self { uid, name, caller: Caller { user: None, role: None, claimed: None } }
+    }
+
+    /// What goes into an event's body, and its document.
+    pub fn split(self) -> (Self, Option<Document>) {
+        let nameless = Self::local(self.uid, None);
+        let names = (self != nameless).then(|| Document::new(&serde_json::json!(self)));
+        (nameless, names)
+    }
+
+    pub fn answers_to(&self, name: &str) -> bool {
+        let Caller { user, role, claimed } = &self.caller;
+        name.parse() == Ok(self.uid)
+            || [&self.name, user, role, claimed].iter().any(|own| own.as_deref() == Some(name))
+    }
+
+    /// By the best name that was not merely claimed.
+    pub fn person(&self) -> Person {
+        let user = self.caller.user.clone().or(self.name.clone());
+        Person {
+            user: user.unwrap_or_else(|| format!("uid {}", self.uid)),
+            role: self.caller.role.clone(),
+            tool: Some(crate::ownership::MANAGER.into()),
+            ..Person::default()
+        }
+    }
+}
+
+impl Display for Actor {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.caller.claimed.iter().try_for_each(|claimed| write!(f, "{claimed} (claimed), "))?;
+        if self.caller.user.is_some() {
+            write!(f, "{} via ", self.person())?;
+        }
+        match &self.name {
+            Some(name) => write!(f, "{name} (uid {})", self.uid),
+            None => write!(f, "uid {}", self.uid),
+        }
+    }
+}
