@@ -66,7 +66,7 @@ fn no_name_or_cause_is_wrong_and_nearly_all_are_given() {
     let [_, full, poorer, _] = scores.each_ref().map(|(_, score)| score);
     assert!(scores.iter().all(|(_, score)| score.wrong.is_empty()), "{report}");
     // In a short run, one miss is more than a target allows.
-    let [nearly_all, most] = if judge.changes.len() >= 500 { [0.99, 0.95] } else { [0.9, 0.9] };
+    let [nearly_all, most] = if judge.changes.len() >= 250 { [0.99, 0.95] } else { [0.9, 0.9] };
     assert!(full.named.share() >= nearly_all && poorer.named.share() >= most, "{report}");
     assert!(full.traced.share() >= most && poorer.traced.share() >= most, "{report}");
     objects_come_out_as_they_are(&cluster, &afterwards);
