@@ -120,6 +120,17 @@ impl Entry {
         self.version.is_some() && self.version == self.replaced && !self.has_removed
     }
 
+    /// Whether its versions are counted with those of most kinds. Events and Leases often have an etcd of their own.
+    pub fn shares_versions(&self) -> bool {
+        matches!(&*self.group, "" | "apps" | "batch") && self.resource != "events"
+    }
+
+    /// Whether the version in its answer is its own. A patch may be answered with an older one.
+    pub fn has_made_version(&self) -> bool {
+        self.version.is_some()
+            && (self.is_creation() || (self.replaced.is_some() && !self.is_no_op() && !self.has_removed))
+    }
+
     pub fn tool(&self) -> &str {
         self.person.tool.as_deref().unwrap_or_default()
     }

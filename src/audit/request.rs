@@ -158,7 +158,8 @@ fn spelled<'a>(paths: impl Iterator<Item = &'a FieldPath>) -> Vec<String> {
 
 /// Who sent it, and no more.
 pub fn summary(entry: &Entry) -> AuditedRequest {
-    let (id, person) = (entry.id.clone(), entry.person.clone());
+    let (id, mut person) = (entry.id.clone(), entry.person.clone());
+    person.tool = person.tool.map(wherefore_query::without_credentials);
     AuditedRequest { id, time: entry.received, verb: entry.verb_words(), person, ..AuditedRequest::default() }
 }
 

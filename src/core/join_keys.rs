@@ -27,9 +27,11 @@ impl ManagerTimes {
 
     /// By position, since a manager's name is outside text, which only a document may hold.
     fn in_order_of(&self, recorded: &Value) -> Vec<Option<Timestamp>> {
-        let time_of =
-            |entry| self.0.iter().find(|(own, _)| *own == manager_identity(entry)).map(|(_, time)| *time);
-        ownership::entries(recorded).iter().map(time_of).collect()
+        ownership::entries(recorded).iter().map(|entry| self.of_entry(entry)).collect()
+    }
+
+    pub fn of_entry(&self, entry: &Value) -> Option<Timestamp> {
+        self.0.iter().find(|(own, _)| *own == manager_identity(entry)).map(|(_, time)| *time)
     }
 }
 

@@ -166,4 +166,7 @@ pub struct HelmRevision {
     pub revision: u64,
     #[schemars(with = "String")]
     pub began: Timestamp,
+    /// The revision was being removed, with its release.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_uninstall: bool,
 }

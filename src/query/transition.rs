@@ -2,14 +2,14 @@
 
 use serde_json::Value;
 use wherefore_core::storage::History;
-use wherefore_kinds::causes::{nodes, pods, users, workloads::Workload};
+use wherefore_kinds::causes::{nodes, owners, pods, users, workloads::Workload};
 use wherefore_kinds::kubernetes::autoscaling::replicas;
 use wherefore_kinds::kubernetes::bookkeeping::is_follow_up;
 use wherefore_kinds::stack;
 use wherefore_model::diff::FieldChange;
 use wherefore_model::{
-    Attribution, AuditedRequest, Document, Event, EventKind, FieldPath, Person, ResourceId, Result, Seq,
-    object,
+    Attribution, AuditedRequest, Document, Event, EventKind, FieldPath, Person, REDACTED, ResourceId, Result,
+    Seq, object,
 };
 
 use crate::changes;
@@ -90,6 +90,10 @@ impl Transition {
             both.map(|(before, after)| changes::between_values(before, after)).unwrap_or_default();
         let mut rewritten = Vec::new();
         for change in &mut changes {
+            // What differs may only be what was erased.
+            change
+                .manager
+                .take_if(|_| change.from.as_ref().is_some_and(|from| from.to_string().contains(REDACTED)));
             let idle = change.manager.take_if(|manager| !writers.has(manager));
             rewritten.extend(idle.map(|manager| (change.path.clone(), manager)));
         }
@@ -125,8 +129,11 @@ impl Transition {
 
     /// The program that wrote it, if one is known.
     pub fn tool(&self) -> Option<&str> {
+        let is_shown = |manager| self.changes.iter().any(|change| change.manager.as_ref() == Some(manager));
         let by_managers = match &self.writers.managers[..] {
-            [only] if !self.is_deletion() => Some(only.as_str()),
+            [only] if !self.is_deletion() && (self.writers.is_certain || is_shown(only)) => {
+                Some(only.as_str())
+            }
             _ => None,
         };
         self.person().and_then(|person| person.tool.as_deref()).or(by_managers)
@@ -211,6 +218,12 @@ impl Transition {
     /// Whether it tells of something that differences in the object's fields do not.
     pub fn has_hidden_news(&self) -> bool {
         self.incident().is_some() || self.moved_generation().is_some() || !self.drifted().is_empty()
+    }
+
+    /// Whether its controller has let go of it, and nothing else has changed.
+    pub fn is_orphaning(&self) -> bool {
+        let has_controller = |side: &Option<Value>| side.as_ref().and_then(owners::controller_uid).is_some();
+        self.is_bookkeeping() && has_controller(&self.before) && !has_controller(&self.after)
     }
 
     pub fn is_by_hand(&self) -> bool {

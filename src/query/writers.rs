@@ -25,7 +25,7 @@ fn timed_entries<'a>(event: &Event, object: &'a Value) -> Vec<(&'a Value, Option
     ownership::entries(object).iter().zip(times.chain(std::iter::repeat(None))).collect()
 }
 
-fn has_gained(before: &Value, after: &Value) -> bool {
+pub fn has_gained(before: &Value, after: &Value) -> bool {
     let mut members = after.as_object().into_iter().flatten();
     members.any(|(key, below)| before.get(key).is_none_or(|earlier| has_gained(earlier, below)))
 }

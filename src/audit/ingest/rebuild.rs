@@ -5,7 +5,7 @@ use std::collections::HashMap;
 
 use jiff::Timestamp;
 use serde_json::{Value, json};
-use wherefore_core::join_keys::ManagerTimes;
+use wherefore_core::join_keys::{ManagerTimes, manager_identity};
 use wherefore_core::recording::has_changed;
 use wherefore_kinds::causes::{pods, users};
 use wherefore_kinds::kubernetes::bookkeeping::is_follow_up;
@@ -15,6 +15,7 @@ use wherefore_model::{
     Attribution, AuditedRequest, Document, EventKind, Evidence, Gap, JsonMeter, NewEvent, ResourceId, Seq,
     Strength, limits, object, ownership,
 };
+use wherefore_query::writers::has_gained;
 
 use super::recorder::{Recorder, Version};
 use super::subresources;
@@ -336,7 +337,7 @@ impl Rebuild {
         });
         let is_repeated =
             entry.version.is_some() && entry.version == write.trail.version && write.trail.unseen.is_empty();
-        if !is_new || is_repeated {
+        if !is_new || (is_repeated && !begins_deletion) {
             (write.trail.version, write.trail.unseen) = (entry.version, Vec::new());
             return;
         }
@@ -350,7 +351,7 @@ impl Rebuild {
         if (is_newly_marked || (is_edited && !can_edit)) && !begins_deletion {
             return self.store_unexplained(write, version);
         }
-        if is_edited && !begins_deletion && self.may_have_others(write, &version.object, &changes) {
+        if is_edited && !begins_deletion && self.may_have_others(write, &version, &changes) {
             let (gap, mut requests) = (self.since_known(write), std::mem::take(&mut write.trail.unseen));
             let is_partial = requests.is_empty();
             requests.push(request::summary(entry));
@@ -372,12 +373,14 @@ impl Rebuild {
     }
 
     /// Whether writes that the log does not show in full may have made some of these changes.
-    fn may_have_others(&self, write: &Write, object: &Value, changes: &[FieldChange]) -> bool {
+    fn may_have_others(&self, write: &Write, version: &Version, changes: &[FieldChange]) -> bool {
+        let object = &version.object;
         let [then, now] = [write.known.as_ref().unwrap_or(object), object]
             .map(|it| it["metadata"]["generation"].as_i64().unwrap_or(0));
         let observed = self.recorder.resource(write.id).map(|resource| &resource.observed);
         let live = observed.and_then(|observed| observed.live.as_ref());
         let has_unseen = !write.trail.unseen.is_empty()
+            || has_other_writer(write, version, changes)
             || now.saturating_sub(then) > 1
             || observed.zip(live).is_some_and(|(observed, live)| observed.last_change > Some(live.seq))
             || live.is_some_and(|live| {
@@ -387,6 +390,26 @@ impl Rebuild {
             |request: Request| request.is_patch() && changes.iter().all(|change| request.may_explain(change));
         has_unseen && !Request::of(write.entry).is_some_and(explains_all)
     }
+}
+
+/// Whether a changed field's manager has written since the known version, and is not this request's.
+fn has_other_writer(write: &Write, version: &Version, changes: &[FieldChange]) -> bool {
+    let earlier = write.known.as_ref().map_or(&[][..], ownership::entries);
+    let has_written = |entry: &&Value| {
+        let was = earlier.iter().find(|other| manager_identity(other) == manager_identity(entry));
+        let then = write.trail.times.of_entry(entry);
+        was.is_none_or(|was| has_gained(&was["fieldsV1"], &entry["fieldsV1"]))
+            || (then.is_some() && then != version.times.of_entry(entry))
+    };
+    let mut writers = ownership::entries(&version.object)
+        .iter()
+        .filter(has_written)
+        .map(|entry| object::text(entry, "/manager"));
+    write.entry.tool_is_manager
+        && writers.any(|writer| {
+            writer != write.entry.tool()
+                && changes.iter().any(|change| change.manager.as_deref() == Some(writer))
+        })
 }
 
 /// With no version before it, only the field managers' times can show that a write changed nothing.

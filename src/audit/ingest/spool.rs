@@ -23,10 +23,22 @@ pub struct Place {
     /// With the version that came of it. Both are 0 if the log does not say.
     uid: u64,
     version: u64,
+    /// It may have made that version, which is counted with those of most other kinds.
+    is_in_count: bool,
+    is_creation: bool,
     offset: u64,
     length: u32,
     /// Of the next write to the same name, in the sorted order.
     pub next: Option<u32>,
+}
+
+impl Place {
+    fn stay_behind(&mut self, earlier: i64) {
+        // Further apart, the versions have gone back with a restore of etcd.
+        if earlier <= self.completed + CLOCK_SKEW {
+            self.time = self.time.max(earlier + 1);
+        }
+    }
 }
 
 pub struct Spool {
@@ -55,6 +67,11 @@ impl Spool {
             object: short_digest(&[&entry.group, &entry.resource, &entry.namespace, &entry.name]),
             uid,
             version,
+            is_in_count: entry.version.is_some()
+                && !entry.has_removed
+                && !entry.is_no_op()
+                && entry.shares_versions(),
+            is_creation: entry.is_creation(),
             offset: self.length,
             length: json.len().try_into().map_err(io::Error::other)?,
             next: None,
@@ -78,21 +95,41 @@ impl Spool {
         for versions in
             self.places.chunk_by_mut(|one, other| one.uid == other.uid).filter(|it| it[0].uid != 0)
         {
+            versions[0].is_in_count &= versions[0].is_creation;
             for at in 1..versions.len() {
-                let earlier = versions[at - 1].time;
-                // Further apart, the versions have gone back with a restore of etcd.
-                if earlier <= versions[at].completed + CLOCK_SKEW {
-                    versions[at].time = versions[at].time.max(earlier);
-                }
+                versions[at].is_in_count &= versions[at].version != versions[at - 1].version;
+                versions[at].stay_behind(versions[at - 1].time);
             }
         }
-        self.places
-            .sort_unstable_by_key(|place| (place.time, place.version, place.completed, place.fingerprint));
+        self.sort_by_time();
+        self.follow_versions();
+        self.sort_by_time();
         let mut later = HashMap::new();
         for (at, place) in self.places.iter_mut().enumerate().rev() {
             place.next = later.insert(place.object, at.try_into().map_err(io::Error::other)?);
         }
         self.file.flush()
+    }
+
+    fn sort_by_time(&mut self) {
+        self.places
+            .sort_unstable_by_key(|place| (place.time, place.version, place.completed, place.fingerprint));
+    }
+
+    /// An API server whose clock is ahead logs a cause after its effect, but with a lower version.
+    fn follow_versions(&mut self) {
+        let mut counted = Vec::from_iter((0..self.places.len()).filter(|at| self.places[*at].is_in_count));
+        counted.sort_unstable_by_key(|at| self.places[*at].version);
+        for pair in counted.windows(2) {
+            let earlier = self.places[pair[0]].time;
+            self.places[pair[1]].stay_behind(earlier);
+        }
+        // Each object's writes keep their order, also those that have no version.
+        let mut last = HashMap::new();
+        for place in &mut self.places {
+            last.get(&place.object).into_iter().for_each(|earlier| place.stay_behind(*earlier));
+            last.insert(place.object, place.time);
+        }
     }
 
     pub fn entry(&self, place: &Place) -> io::Result<Entry> {

@@ -3,9 +3,11 @@
 use std::collections::VecDeque;
 
 use jiff::{SignedDuration, Timestamp};
-use wherefore_model::object::text;
+use wherefore_model::object::{text, uid};
 use wherefore_query::transition::{Effect, Transition};
 use wherefore_query::writers::arrival;
+
+use crate::Entry;
 
 const SECOND: SignedDuration = SignedDuration::from_secs(1);
 /// For clocks that are kept in step.
@@ -32,11 +34,31 @@ pub struct Skew {
     /// and by the watch's delay, so the greatest is nearest the truth.
     samples: VecDeque<SignedDuration>,
     least: SignedDuration,
+    /// The log's times disagree with those in the objects, as when a collector has stamped its entries.
+    pub has_own_clock: bool,
 }
 
 impl Skew {
-    pub fn learn(&mut self, change: &Transition) {
-        let Some(time) = server_time(change).filter(|_| !change.is_unwatched()) else { return };
+    pub fn learn<'a>(&mut self, change: &Transition, mut entries: impl Iterator<Item = &'a Entry>) {
+        let version = change.event.join_keys.as_ref().and_then(|keys| keys.version());
+        let is_its = |entry: &&Entry| {
+            entry.has_made_version()
+                && entry.version == version
+                && entry.uid.as_deref() == Some(uid(change.object()))
+        };
+        let (logged, made) = (entries.find(is_its), server_time(change));
+        if let Some((entry, made)) = logged.zip(made) {
+            let has_own_clock =
+                entry.received.duration_since(made) > SECOND + JITTER || entry.completed < made;
+            if std::mem::replace(&mut self.has_own_clock, has_own_clock) != has_own_clock {
+                self.samples.clear();
+            }
+        }
+        let logged = logged.map(|entry| entry.received);
+        let Some(time) = (if self.has_own_clock { logged } else { made }).filter(|_| !change.is_unwatched())
+        else {
+            return;
+        };
         if self.samples.len() == SAMPLES {
             self.samples.pop_front();
         }

@@ -34,7 +34,7 @@ pub fn candidates<'a>(
     skew: &Skew,
     revisions: &Revisions,
 ) -> Vec<Candidate<'a>> {
-    let (seen, made) = (arrival(&change.event), server_time(change));
+    let (seen, made) = (arrival(&change.event), server_time(change).filter(|_| !skew.has_own_clock));
     let is_recent = |entry: &Entry| match made {
         Some(made) => entry.completed >= made,
         None => seen.duration_since(entry.completed) <= WATCH_DELAY + skew.behind(),

@@ -227,7 +227,7 @@ impl Matcher {
                 None => _ = needless.insert(seen.seq),
             }
         }
-        changes.iter().for_each(|(_, change)| self.skew.learn(change));
+        changes.iter().for_each(|(_, change)| self.skew.learn(change, held.iter().map(|held| &held.entry)));
         changes.sort_by_key(|(seen, change)| (change.id.kind.clone(), seen.seq));
         let (mut unsettled, until) = (None::<Timestamp>, self.span.map(|(_, until)| until));
         let complete_from = self.complete_from.unwrap_or(Timestamp::MAX);
@@ -305,10 +305,16 @@ fn supersedes(view: View, change: &Transition, new: &Attribution, complete_from:
     let Some(last) = view.history.annotations(change.event.seq)?.pop() else { return Ok(true) };
     let since = change.event.kind.gap().map_or(arrival(&change.event) - NEIGHBOURHOOD, |gap| gap.since);
     let only_adds_release = |old: &Attribution| old.helm.is_none() && old.requests == new.requests;
+    let adds_rival = |old: &Attribution| {
+        new.requests.len() > old.requests.len()
+            && old.requests.iter().all(|own| new.requests.iter().any(|it| it.id == own.id))
+    };
     Ok(!view.history.event(last)?.is_redacted
         && change.attribution.as_ref().is_none_or(|old| {
             old != new
                 && (old.helm.is_none() || new.helm.is_some())
-                && (complete_from <= since || (new.helm.is_some() && only_adds_release(old)))
+                && (complete_from <= since
+                    || adds_rival(old)
+                    || (new.helm.is_some() && only_adds_release(old)))
         }))
 }

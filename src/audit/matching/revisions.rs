@@ -18,11 +18,7 @@ pub struct Revisions(BTreeMap<u64, (Timestamp, Timestamp)>);
 
 impl Revisions {
     pub fn note(&mut self, entry: &Entry) {
-        // A patch may be answered with an older version. Events and Leases often have an etcd of their own.
-        let has_written =
-            entry.is_creation() || (entry.replaced.is_some() && !entry.is_no_op() && !entry.has_removed);
-        let shares_store = matches!(&*entry.group, "" | "apps" | "batch") && entry.resource != "events";
-        if let Some(version) = entry.version.filter(|_| has_written && shares_store) {
+        if let Some(version) = entry.version.filter(|_| entry.has_made_version() && entry.shares_versions()) {
             self.0.insert(version, (entry.received, entry.completed));
         }
         if self.0.len() > MOST_KEPT {

@@ -1,6 +1,7 @@
 mod cloudtrail;
 mod file;
 mod formats;
+mod releases;
 mod samples;
 
 use serde_json::{Value, json};

@@ -25,8 +25,8 @@ const RETRY_PAUSE: Duration = Duration::from_secs(2);
 const PATIENCE: Duration = Duration::from_secs(3);
 /// How far back a log is read when it is new to us.
 const FIRST_REACH: SignedDuration = SignedDuration::from_hours(1);
-/// An entry may still be waiting for its change when the daemon stops, so the next start reads this much again.
-const READ_AGAIN: Duration = Duration::from_secs(60);
+/// The next start reads this much again, since a gap counts from when the watches were last known to be current.
+const READ_AGAIN: Duration = Duration::from_mins(11);
 const CHECKPOINT_SPACING: Duration = Duration::from_secs(5);
 
 /// Where a reader goes on.

@@ -79,8 +79,10 @@ fn effects_of(page: &mut Page, cause: u64, all: &[CausedEvent], rails: &str) {
 fn dated(step: &Explanation) -> String {
     let (what, aside) = step.summary.split_at(step.summary.find("; ").unwrap_or(step.summary.len()));
     let same_day = step.time.strftime("%F").to_string() == Timestamp::now().strftime("%F").to_string();
+    let ends_in_number = what.rsplit(' ').next().is_some_and(|word| word.parse::<u64>().is_ok());
+    let comma = if ends_in_number { "," } else { "" };
     format!(
-        "{what} {}, at {} UTC{aside}",
+        "{what}{comma} {}, at {} UTC{aside}",
         age(step.time),
         step.time.strftime(if same_day { "%T" } else { "%F %T" })
     )

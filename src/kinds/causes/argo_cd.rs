@@ -3,6 +3,7 @@
 use jiff::Timestamp;
 use serde_json::Value;
 use wherefore_model::ResourceId;
+use wherefore_model::diff::FieldChange;
 use wherefore_model::object::{items, text};
 
 use super::annotation;
@@ -48,4 +49,11 @@ pub fn sync_of<'a>(application: &'a Value, id: &ResourceId) -> Option<Sync<'a>> 
         revision: revisions.join(" and "),
         user: operation["operation"]["initiatedBy"]["username"].as_str().filter(|user| !user.is_empty()),
     })
+}
+
+/// Whether an Application has only had a sync put in its queue, or taken out.
+pub fn is_only_operation(id: &ResourceId, changes: &[FieldChange]) -> bool {
+    id.is(APPLICATION.0, APPLICATION.1)
+        && !changes.is_empty()
+        && changes.iter().all(|it| it.path.starts_with_key("operation"))
 }

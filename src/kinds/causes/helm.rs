@@ -17,6 +17,11 @@ pub fn release_of(object: &Value) -> Option<(&str, &str)> {
     annotation(object, "meta.helm.sh/release-namespace").zip(annotation(object, "meta.helm.sh/release-name"))
 }
 
+/// Whether a hook runs while a revision is made, and not for a test or an uninstall. `None` if it is no hook.
+pub fn is_hook_of_a_revision(object: &Value) -> Option<bool> {
+    annotation(object, "helm.sh/hook").map(|events| !events.contains("test") && !events.contains("delete"))
+}
+
 /// The release and revision that a Secret of this name stores.
 pub fn revision_in(secret: &str) -> Option<(&str, u64)> {
     let (release, revision) = secret.strip_prefix(SECRET_PREFIX)?.rsplit_once(".v")?;

@@ -18,3 +18,13 @@ pub fn is_manual(job: &Value) -> bool {
 pub fn schedule(cron_job: &Value) -> Option<&str> {
     cron_job["spec"]["schedule"].as_str()
 }
+
+pub fn has_ended(job: &Value) -> bool {
+    ["Complete", "Failed"]
+        .iter()
+        .any(|end| super::condition(job, end).is_some_and(|it| it["status"] == "True"))
+}
+
+pub fn replaces_running(cron_job: &Value) -> bool {
+    cron_job["spec"]["concurrencyPolicy"] == "Replace"
+}

@@ -1,10 +1,12 @@
 //! Nodes, and the Machines behind them.
 
 use serde_json::Value;
-use wherefore_model::ResourceId;
+use wherefore_model::diff::FieldChange;
 use wherefore_model::object::text;
+use wherefore_model::{ResourceId, Segment};
 
 use super::{annotation, condition};
+use crate::kubernetes::bookkeeping::is_cordon_taint;
 
 pub const NODE: (&str, &str) = ("", "Node");
 pub const MACHINE: (&str, &str) = ("cluster.x-k8s.io", "Machine");
@@ -43,4 +45,19 @@ pub fn remediation(machine: &Value) -> Option<&str> {
     condition(machine, "OwnerRemediated")?;
     let check = condition(machine, "HealthCheckSucceeded");
     Some(check.map_or("", |check| text(check, "/reason")))
+}
+
+/// Whether a change of this field of a Node can decide if the pod runs there.
+pub fn bears_on_placement(field: &FieldChange, pod: &Value) -> bool {
+    match &field.path.0[..] {
+        [Segment::Key(top), Segment::Key(labels), Segment::Key(key)]
+            if top == "metadata" && labels == "labels" =>
+        {
+            let is_in_affinity = pod["affinity"]["nodeAffinity"]
+                .to_string()
+                .contains(&format!("\"key\":{}", Value::from(&**key)));
+            pod["nodeSelector"].get(key).is_some() || is_in_affinity
+        }
+        _ => field.path.to_string().starts_with("spec.taints") && !is_cordon_taint(field),
+    }
 }

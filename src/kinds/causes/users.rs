@@ -39,6 +39,11 @@ pub fn is_system(person: &Person) -> bool {
     person.user.starts_with(SYSTEM_ACCOUNT) || person.user == "system:kube-controller-manager"
 }
 
+/// Whether it is the API server or one of the controller manager's controllers.
+pub fn is_control_plane(person: &Person) -> bool {
+    person.user == "system:apiserver" || (is_system(person) && person.controller.is_some())
+}
+
 /// Whether it is the controller of this built-in kind. `None` if it is the controller manager, and names no controller.
 pub fn is_controller_of(person: &Person, owner: &ResourceId) -> Option<bool> {
     match person.controller.as_deref().or(person.user.strip_prefix(SYSTEM_ACCOUNT)) {
@@ -50,5 +55,5 @@ pub fn is_controller_of(person: &Person, owner: &ResourceId) -> Option<bool> {
 
 /// Whether a field manager is a program that people run, and so no controller.
 pub fn is_command_line(manager: &str) -> bool {
-    manager.starts_with("kubectl") || matches!(manager, "helm" | "wherefore" | "k9s" | "oc")
+    manager.starts_with("kubectl") || matches!(manager, "helm" | "Helm" | "wherefore" | "k9s" | "oc")
 }

@@ -56,6 +56,8 @@ pub struct Workload {
     /// How many it last reported.
     pub reported_replicas: i64,
     pub is_paused: bool,
+    /// A rollout leaves a StatefulSet's Pods before this place alone.
+    pub partition: i64,
     pub generation: Option<i64>,
     pub observed_generation: Option<i64>,
     /// Its controller has seen this generation, and reports as many replicas as are wanted.
@@ -87,6 +89,7 @@ impl Workload {
             replicas,
             reported_replicas,
             is_paused: spec["paused"] == true,
+            partition: spec["updateStrategy"]["rollingUpdate"]["partition"].as_i64().unwrap_or(0),
             generation,
             observed_generation,
             is_settled,
@@ -161,7 +164,9 @@ pub fn replica_noun(id: &ResourceId) -> Option<&'static str> {
         .find_map(|((group, kind), noun)| id.is(group, kind).then_some(noun))
 }
 
-/// Whether a change of its template replaces its pods.
-pub fn restarts_pods(id: &ResourceId) -> bool {
-    id.group == "apps" && matches!(id.kind.as_str(), "Deployment" | "StatefulSet" | "DaemonSet")
+/// Whether a change of its template replaces all its pods at once.
+pub fn restarts_pods(id: &ResourceId, object: &Value) -> bool {
+    let Workload { is_paused, partition, .. } = Workload::of(id, object);
+    let waits = is_paused || partition > 0 || text(object, "/spec/updateStrategy/type") == "OnDelete";
+    id.group == "apps" && matches!(id.kind.as_str(), "Deployment" | "StatefulSet" | "DaemonSet") && !waits
 }

@@ -49,7 +49,7 @@ pub fn is_follow_up(id: &ResourceId, changes: &[FieldChange]) -> bool {
     changes.iter().all(|change| is_bookkeeping(&change.path, false) || is_filled_in(change))
 }
 
-fn is_cordon_taint(change: &FieldChange) -> bool {
+pub fn is_cordon_taint(change: &FieldChange) -> bool {
     let [before, after] = [&change.from, &change.to].map(|side| {
         let taints = side.as_ref().map(|taints| taints.as_array().map(Vec::as_slice)).unwrap_or(Some(&[]))?;
         Some(Vec::from_iter(taints.iter().filter(|taint| taint["key"] != "node.kubernetes.io/unschedulable")))

@@ -9,7 +9,7 @@ use wherefore_model::ownership::Managers;
 use wherefore_model::{FieldPath, Relation, ResourceId, Result, Strength, UidKey};
 
 use super::versions::{Edit, Position};
-use super::{Origin, Trace, Tracer, placed_pods, replicas, rollouts};
+use super::{Cause, Origin, Trace, Tracer, placed_pods, replicas, rollouts};
 use crate::transition::{Effect, Transition};
 
 /// A controller sends its Event when its request has been answered.
@@ -75,7 +75,7 @@ pub fn by_controller(tracer: &Tracer, change: &Transition) -> Result<Trace> {
         _ if is_its == Some(false) => Trace::default(),
         (Controller::Schedules, Effect::Created) => by_schedule(tracer, change, &owner)?,
         (Controller::Schedules, _) if change.is_deletion() && is_its == Some(true) => {
-            clean_up(change, format!("{} limits how many Jobs it keeps", owner.id))
+            of_deleted_job(tracer, change, &owner)?
         }
         (Controller::RollsSets, Effect::Created) => rollouts::of_new_set(tracer, change, &owner)?,
         _ if change.is_unwatched() => Trace::default(),
@@ -186,6 +186,37 @@ fn by_schedule(tracer: &Tracer, job: &Transition, owner: &Owner) -> Result<Trace
     Ok(Trace::because([
         Origin { detail: schedule.map(Into::into), ..origin }.shown_by(evidence, Strength::Proven)
     ]))
+}
+
+fn of_deleted_job(tracer: &Tracer, job: &Transition, owner: &Owner) -> Result<Trace> {
+    if jobs::has_ended(job.object()) {
+        return Ok(clean_up(job, format!("{} limits how many Jobs it keeps", owner.id)));
+    }
+    let version = owner.edits_before(tracer, Position::of(&job.event))?.next().transpose()?;
+    let version = version.map(|edit| tracer.transition_at(edit.seq())).transpose()?.flatten();
+    let summary = format!("{} was due again while it still ran, and has concurrencyPolicy Replace", owner.id);
+    let origin = Origin::new(format!("schedule {}", owner.id.name), job.event.time, summary);
+    let origin = Origin { detail: Some("it still ran when the next was due".into()), ..origin };
+    let replacing = version.filter(|version| jobs::replaces_running(version.object()));
+    Ok(Trace::because(replacing.map(|version| origin.shown_by(version.event.seq, Strength::Likely))))
+}
+
+/// A controller lets go of an object whose labels it no longer selects.
+pub fn of_orphaning(tracer: &Tracer, change: &Transition) -> Result<Trace> {
+    let is_labelling = |edit: &Transition| {
+        edit.changes.iter().any(|field| field.path.to_string().starts_with("metadata.labels"))
+    };
+    let effect = Position::of(&change.event);
+    for edit in tracer.edits_before(&change.id, effect)? {
+        let edit = edit?;
+        if effect.time.duration_since(edit.after.at.time) > EVENT_DELAY {
+            break;
+        }
+        if tracer.transition_at(edit.seq())?.is_some_and(|edit| is_labelling(&edit)) {
+            return Ok(Trace::because([Cause::likely(edit.seq())]));
+        }
+    }
+    Ok(Trace::default())
 }
 
 fn clean_up(change: &Transition, summary: String) -> Trace {

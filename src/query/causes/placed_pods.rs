@@ -1,5 +1,6 @@
 //! Why a StatefulSet or a DaemonSet made or deleted a Pod. Each of theirs has a place: an ordinal, or a Node.
 
+use serde_json::Value;
 use wherefore_kinds::causes::owners::is_active;
 use wherefore_kinds::causes::workloads::{is_outdated, place_of};
 use wherefore_kinds::causes::{nodes, pods};
@@ -40,7 +41,22 @@ pub fn of_numbered(tracer: &Tracer, pod: &Transition, owner: &Owner, is_its: Opt
     }
     match resize.filter(|edit| !gives_place(edit)) {
         Some(fall) => Ok(Trace::because([Cause::likely(fall.seq())])),
-        None => replaced(tracer, pod, owner, is_its),
+        None => {
+            let mut trace = replaced(tracer, pod, owner, is_its)?;
+            let frees = |edit: &Edit| {
+                edit.earlier()
+                    .zip(edit.workload())
+                    .is_some_and(|(then, now)| (now.partition..then.workload.partition).contains(&place))
+            };
+            let freeing = first(owner.edits_before(tracer, effect)?, frees)?.map(|edit| edit.seq());
+            // The rollout had stopped at the partition.
+            if let Some(freeing) =
+                freeing.filter(|seq| trace.causes.first().is_some_and(|it| it.event < *seq))
+            {
+                trace.causes.insert(0, Cause::likely(freeing));
+            }
+            Ok(trace)
+        }
     }
 }
 
@@ -57,11 +73,17 @@ fn replaced(tracer: &Tracer, pod: &Transition, owner: &Owner, is_its: Option<boo
 }
 
 pub fn of_daemon(tracer: &Tracer, pod: &Transition, owner: &Owner, is_its: Option<bool>) -> Result<Trace> {
-    if pod.effect != Effect::Created {
-        return replaced(tracer, pod, owner, is_its);
-    }
     let Some(node) = pods::node_name(pod.object()) else { return Ok(Trace::default()) };
     let effect = Position::of(&pod.event);
+    let latest = owner.edits_before(tracer, effect)?.next().transpose()?;
+    let latest = latest.map(|edit| tracer.transition_at(edit.seq())).transpose()?.flatten();
+    let template = latest.as_ref().map_or(&Value::Null, |it| &it.object()["spec"]["template"]["spec"]);
+    let placing = placing_edit(tracer, pod, template)?;
+    if pod.effect != Effect::Created {
+        let trace = replaced(tracer, pod, owner, is_its)?;
+        let placing = placing.filter(|_| trace.causes.is_empty() && is_its == Some(true));
+        return Ok(placing.map_or(trace, |edit| Trace::because([Cause::likely(edit.seq)])));
+    }
     let siblings = tracer.view.history.related(Relation::Controller, &UidKey::of(&owner.uid))?;
     for seq in siblings.iter().rev().filter(|seq| **seq < effect.seq).take(MOST_VERSIONS) {
         let Some(sibling) = tracer.transition_at(*seq)? else { continue };
@@ -71,6 +93,9 @@ pub fn of_daemon(tracer: &Tracer, pod: &Transition, owner: &Owner, is_its: Optio
         if sibling.after.as_ref().is_some_and(is_active) {
             // It surges.
             return under_way(tracer, pod, owner);
+        }
+        if placing.is_some_and(|edit| Position::of(&sibling.event).precedes(edit)) {
+            return Ok(Trace::because(placing.map(|edit| Cause::likely(edit.seq))));
         }
         // Otherwise the Node had no place for one in between.
         if effect.time.duration_since(Position::of(&sibling.event).time) < EVENT_DELAY {
@@ -84,7 +109,24 @@ pub fn of_daemon(tracer: &Tracer, pod: &Transition, owner: &Owner, is_its: Optio
     let new_node =
         first(tracer.edits_before(&nodes::node(&pod.id.target, node), effect)?, Edit::is_creation)?;
     let candidates = rollout.map(|rollout| rollout.edit).into_iter().chain(new_node).filter(is_recent);
-    let latest =
-        candidates.reduce(|one, other| if one.after.at.precedes(other.after.at) { other } else { one });
-    Ok(Trace::because(latest.map(|edit| Cause::likely(edit.seq()))))
+    let candidates = candidates.map(|edit| edit.after.at).chain(placing);
+    let latest = candidates.reduce(|one, other| if one.precedes(other) { other } else { one });
+    Ok(Trace::because(latest.map(|edit| Cause::likely(edit.seq))))
+}
+
+/// The last edit of the Pod's Node, just before, that can have given or taken a place for a pod with this `spec`.
+fn placing_edit(tracer: &Tracer, pod: &Transition, spec: &Value) -> Result<Option<Position>> {
+    let Some(node) = pods::node_name(pod.object()) else { return Ok(None) };
+    let effect = Position::of(&pod.event);
+    for edit in tracer.edits_before(&nodes::node(&pod.id.target, node), effect)? {
+        let at = edit?.after.at;
+        if effect.time.duration_since(at.time) > EVENT_DELAY {
+            break;
+        }
+        let edit = tracer.transition_at(at.seq)?.filter(|edit| !edit.is_unwatched());
+        if edit.is_some_and(|edit| edit.changes.iter().any(|field| nodes::bears_on_placement(field, spec))) {
+            return Ok(Some(at));
+        }
+    }
+    Ok(None)
 }

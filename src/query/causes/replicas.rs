@@ -294,6 +294,10 @@ impl Count {
         let cause = doubtful.iter().filter_map(|it| self.causes.remove(&it.seq)).last();
         let was_called_off =
             self.to_delete.called_off.last().is_some_and(|(_, it)| at.time.duration_since(it.since) < STALE);
+        // The controller wanted it gone, for a reason that is not recorded, and so will not replace it.
+        if is_certain && doubtful.is_empty() && !was_called_off {
+            return;
+        }
         replacement.cause = match doubtful[..] {
             [] if was_called_off => None,
             [] => replacement.cause,

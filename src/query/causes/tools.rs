@@ -34,14 +34,18 @@ pub fn by_tool(tracer: &Tracer, change: &Transition) -> Result<Trace> {
 
 fn of_release(
     change: &Transition,
-    HelmRevision { release, revision, began }: &HelmRevision,
+    HelmRevision { release, revision, began, is_uninstall }: &HelmRevision,
     evidence: Seq,
 ) -> Trace {
     let namespace =
         helm::release_of(change.object()).map_or(&*change.id.namespace, |(namespace, _)| namespace);
-    let summary = format!("Helm release {namespace}/{release} went to revision {revision}");
-    let origin = Origin::new(format!("Helm release {namespace}/{release}"), *began, summary);
-    let origin = Origin { detail: Some(format!("release {release}, revision {revision}")), ..origin };
+    let (outcome, detail) = match is_uninstall {
+        true => ("was uninstalled".into(), format!("uninstall of release {release}")),
+        false => (format!("went to revision {revision}"), format!("release {release}, revision {revision}")),
+    };
+    let name = format!("Helm release {namespace}/{release}");
+    let origin =
+        Origin { detail: Some(detail), ..Origin::new(name.clone(), *began, format!("{name} {outcome}")) };
     Trace::because([origin.shown_by(evidence, Strength::Likely)])
 }
 
@@ -64,10 +68,18 @@ fn by_helm(tracer: &Tracer, change: &Transition) -> Result<Trace> {
         };
         let created = first(tracer.edits_before(secret, effect)?, Edit::is_creation)?;
         let Some(created) = created.filter(|_| helm::is_pending(stored.object())) else { break };
-        let revision = HelmRevision { release: release.into(), revision, began: created.after.at.time };
+        let revision = HelmRevision {
+            release: release.into(),
+            revision,
+            began: created.after.at.time,
+            is_uninstall: false,
+        };
         return Ok(of_release(change, &revision, created.seq()));
     }
-    Ok(Trace::default().noting("Helm's revision is unknown: it takes an audit log, or the release's Secrets"))
+    Ok(Trace::default().noting(match change.attribution {
+        Some(_) => "Helm's revision is unknown: no logged write to the release's Secrets fits",
+        None => "Helm's revision is unknown: it takes an audit log, or the release's Secrets",
+    }))
 }
 
 /// The versions of an object from the last before an effect on.

@@ -9,7 +9,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use wherefore_kinds::causes::{helm, pods};
+use wherefore_kinds::causes::workloads::restarts_pods;
+use wherefore_kinds::causes::{WORKLOADS, argo_cd, helm, pods, users};
 use wherefore_kinds::kubernetes::heartbeats::is_chatter;
 use wherefore_kinds::stack::is_stack;
 use wherefore_model::{
@@ -22,7 +23,7 @@ use self::tally::Tally;
 use crate::authorship::Authorship;
 use crate::causes::Tracer;
 use crate::log::{ActorFilter, EventFilter, LogFilter, lack_of_names, range};
-use crate::transition::Effect;
+use crate::transition::{Effect, Transition};
 use crate::{Resolver, View};
 
 #[derive(Debug, Serialize, Deserialize, JsonSchema)]
@@ -95,11 +96,17 @@ pub fn history(view: View, selection: &Selection, filter: &LogFilter) -> Result<
         }
         let (root, strength) = roots.of(&event)?;
         let is_root = root.event == seq;
+        if is_root && named.is_none() && tracer.transition(&event)?.is_some_and(|it| is_routine(&it)) {
+            continue;
+        }
         let group = groups.entry(root.key()).or_insert_with(|| Group {
             root,
             tally: Tally::default(),
             is_selected: false,
         });
+        if is_root && weight(&tracer, seq)? > weight(&tracer, group.root.event)? {
+            group.root.event = seq;
+        }
         group.tally.add(&tracer, &event, is_root, strength)?;
         let is_wanted = named.is_none() || event.resource.as_ref().is_some_and(|id| wanted.contains(id));
         group.is_selected = group.is_selected || (is_wanted && event_filter.passes(&event)?);
@@ -141,5 +148,21 @@ fn counts(tracer: &Tracer, event: &Event) -> Result<bool> {
                 && !(helm::stores_revision(id) && change.tool().is_some_and(helm::is_tool))
                 && (change.is_by_hand() || !is_chatter(id))
         }),
+    })
+}
+
+/// Whether Kubernetes has only kept its own objects in order, as it does a Service's endpoints, or Argo CD its queue.
+fn is_routine(change: &Transition) -> bool {
+    let is_followed = WORKLOADS.iter().any(|(group, kind)| change.id.is(group, kind));
+    let is_by_cluster = change.person().is_some_and(users::is_control_plane);
+    (is_by_cluster && !is_followed) || argo_cd::is_only_operation(&change.id, &change.changes)
+}
+
+/// Of a release's writes, the one that says most stands for all.
+fn weight(tracer: &Tracer, seq: Seq) -> Result<u8> {
+    Ok(match tracer.transition_at(seq)? {
+        Some(change) if restarts_pods(&change.id, change.object()) => 2,
+        Some(change) if change.effect == Effect::Requested => 0,
+        _ => 1,
     })
 }

@@ -63,7 +63,7 @@ impl Tally {
             }
             let paths = change.changes.iter().map(|field| field.path.to_string());
             let mut paths = paths.chain(change.requested().into_iter().map(|(path, _)| path.to_string()));
-            if restarts_pods(id) && paths.any(|path| is_in_template(&path)) {
+            if restarts_pods(id, change.object()) && paths.any(|path| is_in_template(&path)) {
                 let workload = Workload::of(id, change.object());
                 *self.restarting.get_or_insert(0) += workload.replicas.unwrap_or(workload.reported_replicas);
                 return Ok(());

@@ -2,6 +2,7 @@
 
 use serde_json::Value;
 use wherefore_kinds::kubernetes::bookkeeping::is_bookkeeping;
+use wherefore_model::diff::FieldChange;
 use wherefore_model::{Command, Event, EventKind, Evidence, Person, Result, Strength};
 
 use super::RootCause;
@@ -115,9 +116,12 @@ fn what(change: &Transition, tally: &Tally) -> String {
             (false, _) => format!("uncordoned {id}"),
         },
         _ => {
-            let has_edit = change.changes.iter().any(|field| !is_bookkeeping(&field.path, false));
-            let edits =
-                change.changes.iter().filter(|field| !(has_edit && is_bookkeeping(&field.path, false)));
+            let unrequested = change.request().map_or(&[][..], |request| &request.unrequested);
+            let is_edit = |field: &FieldChange| {
+                !is_bookkeeping(&field.path, false) && !unrequested.contains(&field.path.to_string())
+            };
+            let has_edit = change.changes.iter().any(is_edit);
+            let edits = change.changes.iter().filter(|field| !has_edit || is_edit(field));
             let changed = edits.map(|field| (field.path.clone(), field.to.as_ref()));
             let fields = Vec::from_iter(
                 changed.chain(change.requested().into_iter().map(|(path, to)| (path, Some(to)))),

@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, HashSet, VecDeque};
 
-use wherefore_model::{Event, EventKind, Result, Seq, Strength};
+use wherefore_model::{Attribution, Event, EventKind, Result, Seq, Strength};
 
 use crate::causes::{Cause, Tracer};
 use crate::transition::Effect;
@@ -95,10 +95,8 @@ impl<'a> ActorFilter<'a> {
         else {
             return Ok(None);
         };
-        let named = change
-            .attribution
-            .as_ref()
-            .filter(|_| change.person().is_some_and(|it| it.answers_to(self.name)));
-        Ok(named.map(|attribution| attribution.strength))
+        let is_listed =
+            |found: &&Attribution| found.requests.iter().any(|it| it.person.answers_to(self.name));
+        Ok(change.attribution.as_ref().filter(is_listed).map(|attribution| attribution.strength))
     }
 }

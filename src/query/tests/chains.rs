@@ -1,9 +1,11 @@
-//! The chains through controllers that no test can run: Argo CD's, Flux's and Cluster API's.
+//! The chains through controllers whose writes are scripted, such as Argo CD's, Flux's and Cluster API's.
 
 use serde_json::{Value, json};
 use wherefore_core::join_keys::{self, ManagerTimes};
 use wherefore_model::object::{group_of, text};
-use wherefore_model::{Document, EventKind, NewEvent, ResourceId, Seq, Strength};
+use wherefore_model::{
+    Attribution, AuditedRequest, Document, EventKind, Evidence, NewEvent, Person, ResourceId, Seq, Strength,
+};
 
 use super::memory_history::MemoryHistory;
 use crate::why::{Explanation, why_event};
@@ -215,4 +217,88 @@ fn an_owner_link_of_an_older_history_is_only_likely() {
     let observed = NewEvent::about(&id_of(&set), EventKind::Observed { gap: None, appeared: true });
     let linked = watched.0.record(observed.with(Some(Document::new(&set))).because([owner]));
     assert_eq!(watched.chain(linked), [(owner, Strength::Likely)]);
+}
+
+const CONTROLLERS: &str = "kube-controller-manager";
+
+impl Watched {
+    fn learns_that(&mut self, controller: &str, has_made: Seq, of: &Value) {
+        let user = format!("system:serviceaccount:kube-system:{controller}");
+        let person = Person { user, controller: Some(controller.into()), ..Person::default() };
+        let attribution = Attribution::new(
+            Strength::Proven,
+            Evidence::Uid,
+            vec![AuditedRequest { person, ..AuditedRequest::default() }],
+        );
+        self.0.record(
+            NewEvent::about(&id_of(of), EventKind::Attributed { about: has_made })
+                .with(Some(Document::new(&json!(attribution)))),
+        );
+    }
+}
+
+#[test]
+fn a_job_that_still_ran_was_replaced_and_not_cleaned_up() {
+    let (mut watched, cron_job) =
+        (Watched::new(), object("batch/v1", "CronJob", "backup", json!({"concurrencyPolicy": "Replace"})));
+    watched.finds(&cron_job);
+    for (name, conditions, cause) in [
+        ("a", json!([]), "concurrencyPolicy Replace"),
+        ("b", json!([{"type": "Complete", "status": "True"}]), "Jobs it keeps"),
+    ] {
+        let mut job = owned(object("batch/v1", "Job", name, json!({})), &cron_job);
+        job["status"]["conditions"] = conditions;
+        watched.finds(&job);
+        let deletion = watched.sees_go(&job);
+        watched.learns_that("cronjob-controller", deletion, &job);
+        assert!(watched.why(deletion).because[0].summary.ends_with(cause), "{name}");
+    }
+}
+
+#[test]
+fn a_daemon_sets_pod_follows_the_label_that_it_selects_and_no_other() {
+    let mut watched = Watched::new();
+    let set = object(
+        "apps/v1",
+        "DaemonSet",
+        "agent",
+        json!({"template": {"spec": {"nodeSelector": {"pool": "a"}}}}),
+    );
+    let node = |pool: &str, team: &str| json!({"apiVersion": "v1", "kind": "Node", "metadata": {"name": "n", "uid": "n", "labels": {"pool": pool, "team": team}}});
+    let pod = |name| owned(object("v1", "Pod", name, json!({"nodeName": "n"})), &set);
+    [settled(set.clone()), node("a", "x"), pod("old")].iter().for_each(|object| _ = watched.finds(object));
+    let taken = watched.sees("kubectl-label", &node("b", "x"));
+    let deletion = watched.sees_go(&pod("old"));
+    watched.learns_that("daemon-set-controller", deletion, &pod("old"));
+    let given = watched.sees("kubectl-label", &node("a", "x"));
+    watched.sees("kubectl-label", &node("a", "y"));
+    let creation = watched.sees(CONTROLLERS, &pod("new"));
+    assert_eq!(
+        [watched.chain(deletion), watched.chain(creation)],
+        [taken, given].map(|edit| vec![(edit, Strength::Likely)])
+    );
+}
+
+#[test]
+fn a_pod_that_replaces_a_relabelled_one_leads_to_that_label() {
+    let (mut watched, set) = (Watched::new(), object("apps/v1", "ReplicaSet", "web", json!({"replicas": 1})));
+    let mut pod = object("v1", "Pod", "old", json!({}));
+    [settled(set.clone()), owned(pod.clone(), &set)].iter().for_each(|object| _ = watched.finds(object));
+    pod["metadata"]["labels"] = json!({"app": "debug"});
+    let relabelled = watched.finds(&owned(pod.clone(), &set));
+    let orphaned = watched.finds(&pod);
+    let replacement = watched.sees(CONTROLLERS, &owned(object("v1", "Pod", "new", json!({})), &set));
+    assert_eq!(watched.chain(replacement), [(orphaned, Strength::Likely), (relabelled, Strength::Likely)]);
+}
+
+#[test]
+fn a_pod_that_its_controller_deleted_for_no_recorded_reason_is_not_what_a_later_one_replaces() {
+    let (mut watched, job) = (Watched::new(), object("batch/v1", "Job", "long", json!({"parallelism": 1})));
+    let pod = |name| owned(object("v1", "Pod", name, json!({})), &job);
+    watched.sees("kubectl-create", &job);
+    watched.sees(CONTROLLERS, &pod("a"));
+    let deletion = watched.sees_go(&pod("a"));
+    watched.learns_that("job-controller", deletion, &pod("a"));
+    let later = watched.sees(CONTROLLERS, &pod("b"));
+    assert_eq!(watched.chain(later), []);
 }

@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use serde_json::{Value, json};
 use wherefore_kinds::causes::{owners, pods};
 use wherefore_kinds::cluster_api::marks::{DELETE_FOR_MOVE, is_marked_for_move};
+use wherefore_kinds::kubernetes::bookkeeping::is_bookkeeping;
 use wherefore_kinds::stack::parts::our_latest_token;
 use wherefore_model::diff::diff;
 use wherefore_model::text::first_few;
@@ -101,6 +102,10 @@ pub fn describe(tracer: &Tracer, change: &Transition, has_cause: bool, step: &mu
             is_write = false;
             format!("{id} was changed by a request of wherefore's, from this state folder or another")
         }
+        _ if change.is_orphaning() => {
+            is_write = false;
+            format!("{id} was let go by its controller")
+        }
         _ if change.is_bookkeeping() => {
             is_write = false;
             format!("a controller made a note on {id}")
@@ -127,6 +132,10 @@ pub fn describe(tracer: &Tracer, change: &Transition, has_cause: bool, step: &mu
         && change.effect != Effect::Created
     {
         step.notes.extend(managers_note("possibly written", change));
+    }
+    if event.kind.gap().is_some() && step.authorship.candidates.len() > 1 && !tracer.view.state.is_ingested()
+    {
+        step.notes.push("`wherefore ingest` of the audit log can tell these writes apart".into());
     }
     step.notes.extend(admission_notes(change, step));
     step.notes.extend(
@@ -196,7 +205,13 @@ fn admission_notes(change: &Transition, step: &Explanation) -> Vec<String> {
             _ => Some(format!("webhook {} set {} {during}", mutation.webhook, first_few(&fields))),
         }
     });
-    let unrequested = Vec::from_iter(request.unrequested.iter().filter(is_shown));
+    let unrequested = Vec::from_iter(
+        request
+            .unrequested
+            .iter()
+            .filter(is_shown)
+            .filter(|field| field.parse().is_ok_and(|path| !is_bookkeeping(&path, false))),
+    );
     by_webhooks
         .chain((!unrequested.is_empty()).then(|| format!("not in the request: {}", first_few(&unrequested))))
         .collect()

@@ -72,6 +72,68 @@ fn its_folder_answers_every_question_holds_nothing_else_and_never_acts() {
     project.run("ingest audit.log --state other").exits(2).says("has another history");
 }
 
+fn entries() -> Vec<Value> {
+    Vec::from_iter(example().iter().map(|line| line.parse().unwrap()))
+}
+
+fn ingested(entries: &[Value]) -> Project {
+    let project = Project::without_cluster();
+    project.write("audit.log", &entries.iter().map(|entry| format!("{entry}\n")).collect::<String>());
+    project.ok("ingest audit.log");
+    project
+}
+
+#[test]
+fn a_deletion_that_is_an_objects_first_entry_keeps_its_author() {
+    let deletions = entries()
+        .into_iter()
+        .filter(|entry| entry["verb"] == "delete" && entry["objectRef"]["resource"] == "pods");
+    assert_eq!(rows(&ingested(&Vec::from_iter(deletions)))[0][0], "replicaset-controller");
+}
+
+#[test]
+fn a_change_whose_entry_is_missing_is_not_given_to_the_next_writer() {
+    let write = |second: u8, user: &str, manager: &str, labels: Value, managers: Value| {
+        let entry = |(manager, label): (&String, &Value)| json!({"manager": manager, "operation": "Update", "fieldsV1": {"f:metadata": {"f:labels": {format!("f:{}", label.as_str().unwrap()): {}}}}});
+        let managers = Vec::from_iter(managers.as_object().unwrap().iter().map(entry));
+        let metadata = json!({"name": "web", "namespace": "shop", "uid": "1", "resourceVersion": second.to_string(), "labels": labels, "managedFields": managers});
+        let time = format!("2026-03-02T03:00:0{second}.000000Z");
+        json!({
+            "auditID": second.to_string(), "stage": "ResponseComplete", "verb": "patch", "user": {"username": user},
+            "requestURI": format!("/?fieldManager={manager}"), "responseStatus": {"code": 200},
+            "objectRef": {"resource": "services", "namespace": "shop", "name": "web"},
+            "requestObject": {"metadata": {"labels": {"team": labels["team"]}}},
+            "responseObject": {"apiVersion": "v1", "kind": "Service", "metadata": metadata},
+            "requestReceivedTimestamp": time, "stageTimestamp": time,
+        })
+    };
+    let project = ingested(&[
+        write(1, "releaser", "kubectl-label", json!({"team": "a"}), json!({"kubectl-label": "team"})),
+        write(
+            3,
+            "releaser",
+            "kubectl-label",
+            json!({"team": "b", "app": "broken"}),
+            json!({"kubectl-label": "team", "kubectl-patch": "app"}),
+        ),
+    ]);
+    project.run("why service/web").says("by releaser or somebody whom the log lacks");
+}
+
+#[test]
+fn a_server_whose_clock_is_ahead_does_not_part_causes_from_their_effects() {
+    let mut skewed = entries();
+    for entry in skewed.iter_mut().filter(|entry| {
+        entry["objectRef"]["resource"] == "deployments" && entry["user"]["username"] == "oncall"
+    }) {
+        for member in ["requestReceivedTimestamp", "stageTimestamp"] {
+            let time: jiff::Timestamp = entry[member].as_str().unwrap().parse().unwrap();
+            entry[member] = json!(time + jiff::SignedDuration::from_millis(500));
+        }
+    }
+    assert_eq!(rows(&ingested(&skewed)), rows(&ingested(&entries())));
+}
+
 #[test]
 fn no_secret_of_a_log_is_stored_or_printed() {
     let entry = |second: u8, resource: &str, code: u16, object: Value| {

@@ -73,6 +73,7 @@ fn a_gap_lists_every_writer_and_reading_again_records_nothing() {
     let daemon = following(&sandbox, "configmaps -n named-gap");
     sandbox.comes_to_say("why cm/a", &format!("by {} or {}", oncall.user, releaser.user));
     assert!(sandbox.json("why cm/a")["last_change"]["person"].is_null());
+    sandbox.run(&format!("log --actor {}", releaser.user)).says("possibly theirs");
     linger();
     daemon.stop();
 
@@ -103,4 +104,36 @@ fn a_pod_leads_to_whoever_deleted_the_one_before_also_after_a_compaction() {
     daemon.stop();
     sandbox.ok("compact --before 0s");
     sandbox.run(&question).says(&cause).never_says("Launch");
+}
+
+#[test]
+fn an_entry_from_a_later_log_takes_back_a_name() {
+    let sandbox = Sandbox::new("two-logs");
+    let [idle, editor] = [(); 2].map(|()| Project::on(Cluster::shared(), "two-logs"));
+    sandbox.kubectl("create cm a --from-literal colour=red");
+    let mut start = json!({"auditID": "0", "stage": "ResponseComplete", "verb": "get"});
+    for member in ["requestReceivedTimestamp", "stageTimestamp"] {
+        start[member] = json!(jiff::Timestamp::now());
+    }
+    let _daemon = observing(&sandbox, "configmaps -n two-logs --audit-log early.log --audit-log late.log");
+    let unchanged = sandbox.live("cm/a").to_string();
+    for (user, object) in [(&idle, unchanged.clone()), (&editor, unchanged.replace("\"red\"", "\"blue\""))] {
+        user.write("a.json", &object);
+        kubectl(user, "replace -f a.json");
+    }
+    sandbox.comes_to_say("why cm/a", "blue");
+
+    // Both carry the same version, and neither shows whether it changed anything.
+    let log = std::fs::read_to_string(Cluster::shared().audit_log()).unwrap();
+    let updates = log.lines().filter(|line| {
+        ["/two-logs/configmaps/a?", "\"update\"", "ResponseComplete"].iter().all(|it| line.contains(it))
+    });
+    let mut updates = Vec::from_iter(updates.map(|line| line.parse::<serde_json::Value>().unwrap()));
+    for member in ["requestReceivedTimestamp", "stageTimestamp"] {
+        updates[0][member] = updates[1][member].clone();
+    }
+    sandbox.write("early.log", &format!("{start}\n{}\n", updates[0]));
+    sandbox.comes_to_say("why cm/a", &idle.user);
+    sandbox.write("late.log", &format!("{}\n", updates[1]));
+    sandbox.comes_to_say("why cm/a", &format!("by {} or {}", idle.user, editor.user));
 }
