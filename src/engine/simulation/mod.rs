@@ -142,6 +142,11 @@ fn replicas_are_repaired_if_the_autoscaler_goes_while_a_deletion_waits() {
     assert_seeds_pass(&[6176]);
 }
 
+#[test]
+fn an_update_whose_answer_shows_a_deletion_is_not_its_cause() {
+    assert_seeds_pass(&[857]);
+}
+
 fn seeds_in(variable: &str, default: &str) -> Range<u64> {
     let seeds = std::env::var(variable).unwrap_or(default.into());
     let number = |text: &str| text.parse::<u64>().expect("seeds are given as 7 or 0..100");
@@ -198,7 +203,7 @@ fn no_cause_of_a_controllers_change_is_false() {
     let seeds = seeds_in("WHEREFORE_WORKLOAD_SEEDS", "0..30");
     let (mut checked, mut failed) = (0, Vec::new());
     // These once had a false cause, or a Pod that stayed though a listing lacked it.
-    let known = [43, 65, 97, 107, 157].into_iter().filter(|_| seeds == (0..30));
+    let known = [43, 65, 97, 107, 157, 695, 740, 983].into_iter().filter(|_| seeds == (0..30));
     for seed in seeds.clone().chain(known) {
         match simulate(seed, Scenario::roll_workloads_under_faults, seeds.end == seeds.start + 1) {
             Some((scenario, _)) => checked += scenario.causes_checked,

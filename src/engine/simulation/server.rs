@@ -12,7 +12,7 @@ use wherefore_model::{Outcome, ProviderError, Related, ResourceId, Retry, Scan, 
 
 use super::cluster::Cluster;
 use super::object::{Object, fields_of, path};
-use super::true_causes::{Write, Writing};
+use super::true_causes::Write;
 
 pub type Objects = BTreeMap<ResourceId, Object>;
 
@@ -31,7 +31,8 @@ pub struct Server {
     pub watchers: Vec<(String, UnboundedSender<Observation>)>,
     pub version: u64,
     pub writes: Vec<Write>,
-    pub writing: Writing,
+    /// The version whose write the next ones follow from.
+    pub cause: Option<u64>,
     /// It is a copy that serves one dry run, and so lacks what the same plan would have written before.
     is_dry_run: bool,
 }
@@ -179,10 +180,7 @@ impl Server {
             write.object
         );
         if !write.dry_run {
-            self.writing.is_ours = true;
-            let result = self.carry_out(write);
-            self.writing.is_ours = false;
-            return result;
+            return self.carry_out(write);
         }
         let (objects, foreign) = (self.objects.clone(), self.foreign.clone());
         Self { objects, foreign, version: self.version, is_dry_run: true, ..Self::new(self.cluster) }

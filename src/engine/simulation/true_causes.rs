@@ -2,7 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use wherefore_model::{Event, EventKind, ResourceId, object};
+use wherefore_model::provider::WriteRequest;
+use wherefore_model::{Event, EventKind, Outcome, ResourceId, Verb, object};
 use wherefore_query::View;
 use wherefore_query::causes::Tracer;
 
@@ -11,35 +12,32 @@ use super::object::Object;
 use super::scenario::Scenario;
 use super::server::Server;
 
-/// What is behind the writes that the server is taking.
-#[derive(Clone, Copy, Default)]
-pub struct Writing {
-    pub is_ours: bool,
-    /// The version made by the write that this one follows from.
-    pub cause: Option<u64>,
-}
-
 pub struct Write {
     id: ResourceId,
     version: u64,
-    writing: Writing,
+    /// The version made by the write that this one follows from.
+    cause: Option<u64>,
     is_deletion: bool,
-    /// Of the fields that took a new value.
+    /// Those who set a field, to a new value or to the one that it had.
     managers: BTreeSet<&'static str>,
 }
 
 impl Server {
     pub fn note_write(&mut self, id: &ResourceId, after: Option<&Object>) {
         let before = self.objects.get(id).filter(|before| after.is_some_and(|after| after.uid == before.uid));
-        let fields = after.iter().flat_map(|after| &after.fields);
-        let changed =
-            fields.filter(|(path, (value, _))| before.and_then(|before| before.get(path)) != Some(value));
+        let mut managers = BTreeSet::new();
+        for (path, (value, own)) in after.iter().flat_map(|after| &after.fields) {
+            let earlier = before.and_then(|before| before.fields.get(path)).filter(|(was, _)| was == value);
+            managers.extend(
+                own.iter().filter(|manager| earlier.is_none_or(|(_, were)| !were.contains(*manager))),
+            );
+        }
         self.writes.push(Write {
             id: id.clone(),
             version: self.version,
-            writing: self.writing,
+            cause: self.cause,
             is_deletion: after.is_none_or(|after| after.is_terminating),
-            managers: changed.flat_map(|(_, (_, managers))| managers.clone()).collect(),
+            managers,
         });
     }
 }
@@ -74,22 +72,24 @@ impl Scenario {
                 let cause = history.event(cause).unwrap();
                 let is_true = if matches!(cause.kind, EventKind::Observed { .. }) {
                     let leads_to = |one: &Write, effect: &Write| {
-                        effect.writing.cause == Some(one.version)
+                        effect.cause == Some(one.version)
                             || (one.id == effect.id && one.is_deletion && effect.is_deletion)
                     };
                     writes_in(&tracer, server, &cause)
                         .iter()
                         .any(|one| writes.iter().any(|effect| leads_to(one, effect)))
                 } else {
-                    let live = id.named(object::text(change.object(), "/metadata/name"));
-                    let is_its = |write: &&Write| write.id == live || change.object().is_null();
-                    server
-                        .writes
-                        .iter()
-                        .filter(is_its)
-                        .any(|write| write.writing.is_ours && write.is_deletion)
+                    // Somebody else's deletion may have come just before ours, and the answer does not say so.
+                    let is_its = |sent: &&WriteRequest| {
+                        sent.object.name == object::text(change.object(), "/metadata/name")
+                            || change.object().is_null()
+                    };
+                    cause.kind != EventKind::Finished(Outcome::Applied)
+                        && network.sent.iter().filter(is_its).any(|sent| {
+                            matches!(sent.action.verb, Verb::Delete | Verb::Recreate | Verb::Retire)
+                        })
                 };
-                let truth = Vec::from_iter(writes.iter().map(|write| (write.version, write.writing.cause)));
+                let truth = Vec::from_iter(writes.iter().map(|write| (write.version, write.cause)));
                 assert!(
                     is_true,
                     "event {} is given as a cause of event {seq}, of {id}; the versions and their causes are {truth:?}",

@@ -103,9 +103,9 @@ impl Story<'_> {
         let (id, mut network) = (Cluster::First.id_of(manifest), self.scenario.host.environment.lock());
         let server = network.server(Cluster::First);
         let object = edit(server.objects.get(&id).cloned());
-        server.writing.cause = cause;
+        server.cause = cause;
         server.store(&id, object);
-        server.writing.cause = None;
+        server.cause = None;
         let version = server.version;
         drop(network);
         self.scenario.wait(Duration::from_millis(fastrand::u64(..40)));

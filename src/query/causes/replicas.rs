@@ -53,7 +53,9 @@ enum Step {
         is_settled: bool,
     },
     /// Any replicas may have come and gone here.
-    Unwatched,
+    Unwatched {
+        is_gone: bool,
+    },
     Joined {
         is_by_controller: bool,
     },
@@ -80,23 +82,32 @@ fn count_around(tracer: &Tracer, owner: &Owner, seq: Seq) -> Result<ReplicaCause
     steps.extend(replica_steps(tracer, owner, all[own..].iter())?);
     let (first, last) = (steps[0].0, steps[steps.len() - 1].0);
     let mut steps = Vec::from_iter(steps.into_iter().filter_map(|(at, step)| Some((at, step?))));
-    for edit in owner.edits_before(tracer, last.with_gap_around())? {
+    for edit in tracer.edits_before(&owner.id, last.with_gap_around())? {
         let edit = edit?;
         let (at, is_settled) = (edit.after.at, edit.workload().is_some_and(|it| it.is_settled));
+        let [was_own, is_own] = [edit.before.as_ref(), Some(&edit.after)]
+            .map(|side| side.and_then(|it| it.object.as_ref()).is_some_and(|it| it.uid == owner.uid));
         // What it was asked for before it last had it all is used up.
-        if is_settled && at.precedes(first) && first.time.duration_since(at.time) > STALE {
+        if is_own && is_settled && at.precedes(first) && first.time.duration_since(at.time) > STALE {
             break;
         }
         // Whatever came after the version before a gap came in that gap.
-        let gap_start = edit.before.as_ref().filter(|_| edit.hides_edits_before(last));
-        let gap_start =
-            gap_start.map(|before| Position { version: before.at.version.or(at.version.and(Some(0))), ..at });
-        steps.extend(gap_start.map(|start| (start, Step::OwnerUnwatched { is_settled: false })));
+        if (was_own || is_own) && edit.hides_edits_before(last) {
+            let before = edit.before.as_ref().and_then(|before| before.at.version);
+            let start = Position { version: before.or(at.version.and(Some(0))), ..at };
+            steps.push((start, Step::OwnerUnwatched { is_settled: false }));
+        }
+        if !is_own {
+            continue;
+        }
         steps.extend(match edit.resizes() {
             _ if edit.after.is_unwatched => Some((at, Step::OwnerUnwatched { is_settled })),
             Some((from, to)) => Some((at, Step::Resized(to.saturating_sub(from)))),
             None => is_settled.then_some((at, Step::Settled)),
         });
+        if !was_own {
+            break;
+        }
     }
     Ok(ReplicaCauses { events: first.seq..=last.seq, causes: Count::run(in_order(steps)) })
 }
@@ -108,11 +119,11 @@ fn in_order(mut steps: Vec<(Position, Step)>) -> Vec<(Position, Step)> {
     for (at, step) in &mut steps {
         if !matches!(step, Step::Resized(_) | Step::Settled | Step::OwnerUnwatched { .. }) {
             reached = reached.max(at.version);
-            at.version = if matches!(step, Step::Unwatched) { reached } else { at.version };
+            at.version = if matches!(step, Step::Unwatched { .. }) { reached } else { at.version };
         }
     }
     for near in steps.chunk_by_mut(|(one, _), (next, _)| next.time.duration_since(one.time) < WATCH_LAG) {
-        if near.iter().all(|(at, step)| at.version.is_some() || matches!(step, Step::Unwatched)) {
+        if near.iter().all(|(at, step)| at.version.is_some() || matches!(step, Step::Unwatched { .. })) {
             near.sort_by_key(|(at, _)| at.version);
         }
     }
@@ -142,7 +153,9 @@ fn step_of(tracer: &Tracer, owner: &Owner, change: &Transition) -> Result<Option
         .map(|side| side.as_ref().is_some_and(|it| controller_uid(it) == Some(&owner.uid) && is_active(it)));
     Ok(Some(match (was, is) {
         _ if change.effect == Effect::Found && tracer.view.state.is_ingested() => return Ok(None),
-        _ if change.is_unwatched() || change.effect == Effect::Replaced => Step::Unwatched,
+        _ if change.is_unwatched() || change.effect == Effect::Replaced => {
+            Step::Unwatched { is_gone: change.after.is_none() }
+        }
         (false, true) => Step::Joined {
             is_by_controller: change.effect == Effect::Created
                 && is_by_controller(tracer, change, owner)? != Some(false),
@@ -208,6 +221,8 @@ struct Count {
     /// Deletions that were taken for the controller's only because one was due.
     assumed: Vec<Position>,
     last_rise: Option<Seq>,
+    /// When a listing last showed a replica to be gone, which has no version to tell since when.
+    listed: Option<Timestamp>,
     is_resizing: bool,
     /// A gap has hidden what is due, until the owner next has all that it wants.
     is_lost: bool,
@@ -225,7 +240,14 @@ impl Count {
         let Self { to_make, to_delete, .. } = self;
         let task = Task { cause: Some(at.seq), since: at.time, is_resize: false, leaving: None };
         match step {
-            Step::Unwatched => self.start_afresh(self.is_resizing),
+            Step::Unwatched { is_gone } => {
+                self.start_afresh(self.is_resizing);
+                self.listed = is_gone.then_some(at.time).or(self.listed);
+            }
+            // Its watch may be a little behind, and the listing have shown what came of this already.
+            Step::Resized(_) if self.listed.is_some_and(|listed| at.time.duration_since(listed) < STALE) => {
+                self.start_afresh(true)
+            }
             Step::OwnerUnwatched { is_settled } => self.start_afresh(!is_settled),
             Step::Settled if self.is_lost => self.start_afresh(false),
             _ if self.is_lost => {}
@@ -270,6 +292,7 @@ impl Count {
     fn start_afresh(&mut self, is_lost: bool) {
         *self = Self {
             causes: std::mem::take(&mut self.causes),
+            listed: self.listed,
             is_lost,
             is_resizing: is_lost,
             ..Self::default()

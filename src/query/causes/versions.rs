@@ -58,6 +58,8 @@ pub struct VersionFacts {
     pub at: Position,
     previous: Option<Seq>,
     has_appeared: bool,
+    /// It is the answer to a write of ours.
+    is_result: bool,
     /// It may stand for several writes, at unknown times.
     pub is_unwatched: bool,
     pub unwatched_since: Option<Timestamp>,
@@ -196,6 +198,7 @@ impl Tracer<'_> {
                 at: Position::of(&event),
                 previous: event.previous,
                 has_appeared,
+                is_result: matches!(event.kind, EventKind::Finished(_)),
                 is_unwatched: event.kind.gap().is_some() || (is_first && !is_logged),
                 unwatched_since: event.kind.gap().map(|gap| gap.since),
                 first_request: attribution.and_then(|found| Some(found.request()?.requested.clone())),
@@ -240,7 +243,8 @@ impl Tracer<'_> {
             let Some(edit) = self.edit(seq)? else { break };
             match edit.before.as_ref().and_then(|before| Some((before.at.seq, before.object.as_ref()?))) {
                 Some((earlier, object)) if object.is_terminating => seq = earlier,
-                Some(_) => return Ok(Some(seq)),
+                // Our update only found it marked.
+                Some(_) => return Ok((!edit.after.is_result || edit.after.object.is_none()).then_some(seq)),
                 // An audit log can show a deletion, and nothing of the object.
                 None => return Ok((edit.after.object.is_none() && !edit.after.is_unwatched).then_some(seq)),
             }
