@@ -65,6 +65,10 @@ rules:
 - apiGroups: [gateway.networking.k8s.io]
   resources: [gateways]
   verbs: [list]
+# A repair is announced by an Event on the object. Without this right, it is only recorded.
+- apiGroups: [""]
+  resources: [events]
+  verbs: [create]
 # The replicas of a group that one of these targets are left to it.
 - apiGroups: [autoscaling]
   resources: [horizontalpodautoscalers]

@@ -50,6 +50,10 @@ rules:
 - apiGroups: [bootstrap.cluster.x-k8s.io, controlplane.cluster.x-k8s.io]
   resources: [kubeadmconfigs, kubeadmconfigtemplates, kubeadmcontrolplanes]
   verbs: [list]
+# A repair is announced by an Event on the object. Without this right, it is only recorded.
+- apiGroups: [""]
+  resources: [events]
+  verbs: [create]
 # The replicas of a workload that one of these targets are left to it.
 - apiGroups: [autoscaling]
   resources: [horizontalpodautoscalers]

@@ -20,7 +20,7 @@ use crate::remote::{self, Remote, Unanswered};
 use crate::request::body;
 use crate::turn::Turn;
 use crate::warning::{self, Warnings};
-use crate::{LockedEngine, caller};
+use crate::{About, LockedEngine, Refusal, caller};
 
 /// A short time-out is for not waiting on a change, which must still get its turn.
 const SHORTEST_WAIT: Duration = Duration::from_secs(10);
@@ -90,8 +90,13 @@ impl Client {
 
     /// As `finds_daemon`, for a remark on an answer that has come already.
     pub async fn daemon_answers(&self) -> bool {
-        let remote = Remote { deadline: None, ..self.remote() };
-        remote.send(Remote::is_daemon()).await.is_ok_and(|response| response.status().is_success())
+        self.daemon().await.is_some()
+    }
+
+    /// What the daemon says of itself, if one answers.
+    pub async fn daemon(&self) -> Option<About> {
+        let response = Remote { deadline: None, ..self.remote() }.send(Remote::is_daemon()).await.ok()?;
+        self.decode(&response).ok()
     }
 
     /// Waits for the process that has the state folder, unless that is stopped.
@@ -211,10 +216,6 @@ impl Client {
     }
 
     fn decode<T: DeserializeOwned>(&self, response: &Response<Bytes>) -> Result<T> {
-        #[derive(serde::Deserialize)]
-        struct Refusal {
-            error: Error,
-        }
         warning::read(response.headers()).for_each(|warning| self.warnings.show(warning));
         if response.status().is_success() {
             return serde_json::from_slice(response.body()).cannot("understand the answer");

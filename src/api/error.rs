@@ -3,12 +3,19 @@
 use axum::Json;
 use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
-use serde_json::json;
-use wherefore_model::{Class, Error};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use wherefore_model::{Class, Error, ErrorReason};
 
 pub const RESTART_HINT: &str = "if the daemon is older than the client, restart it";
 
 pub type Handled<T> = Result<T, ErrorResponse>;
+
+/// The body of every answer that is no success.
+#[derive(Serialize, Deserialize, JsonSchema)]
+pub struct Refusal {
+    pub error: Error,
+}
 
 pub struct ErrorResponse(pub Error);
 
@@ -20,12 +27,14 @@ impl From<Error> for ErrorResponse {
 
 impl IntoResponse for ErrorResponse {
     fn into_response(self) -> Response {
-        let status = match self.0.class {
-            Class::Input => StatusCode::BAD_REQUEST,
-            Class::Failed => StatusCode::INTERNAL_SERVER_ERROR,
-            Class::Busy => StatusCode::SERVICE_UNAVAILABLE,
+        let status = match (self.0.reason, self.0.class) {
+            (Some(ErrorReason::NotFound), _) => StatusCode::NOT_FOUND,
+            (Some(ErrorReason::Ambiguous | ErrorReason::Stale), _) => StatusCode::CONFLICT,
+            (None, Class::Input) => StatusCode::BAD_REQUEST,
+            (None, Class::Failed) => StatusCode::INTERNAL_SERVER_ERROR,
+            (None, Class::Busy) => StatusCode::SERVICE_UNAVAILABLE,
         };
-        (status, Json(json!({"error": self.0}))).into_response()
+        (status, Json(Refusal { error: self.0 })).into_response()
     }
 }
 

@@ -1,6 +1,6 @@
 //! The routes. Commands use the same ones when they run the engine themselves.
 
-use std::collections::BTreeMap;
+use std::path::Path;
 use std::time::Duration;
 
 use axum::extract::State;
@@ -9,25 +9,29 @@ use axum::response::IntoResponse;
 use axum::routing::{MethodRouter, get, post};
 use axum::{Extension, Json, Router};
 use futures::future::BoxFuture;
-use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 use wherefore_engine::Handle;
 use wherefore_model::request::{CompactRequest, UnmanagedNodegroup};
-use wherefore_model::{Actor, AwsCredentials, Command, Error, Location, Moment, Result, Selection};
+use wherefore_model::verification::Verified;
+use wherefore_model::{Actor, Command, Context, Digest, Error, Moment, Result, Selection};
 use wherefore_query as query;
 use wherefore_query::log::LogFilter;
+use wherefore_query::status::StatusOptions;
 use wherefore_query::why::WhyEvent;
 use wherefore_query::{Resolver, Targets, View};
 
 use crate::error::{ErrorResponse, Handled, RESTART_HINT, as_json};
 use crate::request::{changes, parameters, parse};
-use crate::warning;
+use crate::{log_stream, openapi, warning};
 
 const LONGEST_POLL: Duration = Duration::from_secs(30);
 
 /// Refuses nodegroups that AWS does not have as they are described.
 pub type ConfirmNodegroups = fn(&[UnmanagedNodegroup]) -> BoxFuture<'_, Result<()>>;
+
+/// Checks the journal in a state folder, and that it leads through a hash.
+pub type VerifyFolder = fn(&Path, Option<Digest>) -> Result<Verified>;
 
 /// The parameters of a query, besides its selection.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -38,25 +42,17 @@ pub struct QueryParameters {
     pub from: Option<Moment>,
     pub event: Option<u64>,
     pub field: Option<String>,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub desired: bool,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub locations_only: bool,
     pub ticket: Option<Uuid>,
-}
-
-/// Where each named set is applied.
-#[derive(Serialize, Deserialize, JsonSchema)]
-pub struct Sets {
-    pub sets: BTreeMap<String, Location>,
-    /// Of the sets that have their own.
-    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
-    pub aws_credentials: BTreeMap<String, AwsCredentials>,
-    /// Each account and region that stacks have been applied to.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub aws_targets: Vec<Location>,
+    pub head: Option<Digest>,
 }
 
 pub fn queries() -> Router<Handle> {
     Router::new()
-        .route("/v1/status", ask(|view, selection, _| query::status::status(view, selection)))
+        .route("/v1/status", get(status))
         .route("/v1/clusters", ask(|view, selection, _| query::clusters::clusters(view, selection)))
         .route("/v1/show", ask(|view, selection, given| query::status::show(view, selection, given.desired)))
         .route(
@@ -70,7 +66,7 @@ pub fn queries() -> Router<Handle> {
             ask(|view, selection, given| query::diff::diff(view, selection, given.from, given.desired)),
         )
         .route("/v1/graph", ask(|view, selection, _| query::graph::graph(view, selection)))
-        .route("/v1/sets", ask(|view, _, _| Ok(sets(view))))
+        .route("/v1/sets", ask(sets))
         .route("/v1/log", get(log))
         .route("/v1/history", get(history))
         .route("/v1/progress", get(progress))
@@ -88,6 +84,15 @@ pub fn all(confirm: Option<ConfirmNodegroups>) -> Router<Handle> {
     };
     let move_set = |State(engine): State<Handle>, Extension(actor), body| async move {
         as_json(engine.move_set(changes::move_set(parse(body).await?)?, actor).await)
+    };
+    let configure = |State(engine): State<Handle>, Extension(actor), body| async move {
+        as_json(engine.configure(changes::configure(parse(body).await?)?, actor).await)
+    };
+    let save_plan = |State(engine): State<Handle>, Extension(actor), body| async move {
+        as_json(wherefore_engine::save_plan(&engine, changes::apply(parse(body).await?)?, actor).await)
+    };
+    let apply_plan = |State(engine): State<Handle>, Extension(actor), body| async move {
+        as_json(wherefore_engine::apply_plan(&engine, parse(body).await?, actor).await)
     };
     let activate = |State(engine): State<Handle>, Extension(actor), body| async move {
         as_json(engine.activate(parse(body).await?, actor).await)
@@ -112,6 +117,9 @@ pub fn all(confirm: Option<ConfirmNodegroups>) -> Router<Handle> {
     queries()
         .route("/v1/apply", post(apply))
         .route("/v1/plan", post(plan))
+        .route("/v1/save-plan", post(save_plan))
+        .route("/v1/apply-plan", post(apply_plan))
+        .route("/v1/configure", post(configure))
         .route("/v1/delete", change(Command::Delete))
         .route("/v1/forget", change(Command::Forget))
         .route("/v1/pause", change(Command::Pause))
@@ -121,6 +129,33 @@ pub fn all(confirm: Option<ConfirmNodegroups>) -> Router<Handle> {
         .route("/v1/activate", post(activate))
         .route("/v1/compact", post(compact))
         .fallback(unknown)
+}
+
+/// No command needs these of its own engine.
+pub fn of_daemon(folder: &Path, verify: VerifyFolder) -> Router<Handle> {
+    // It reads the whole journal, and several at once would each take longer.
+    let (folder, turn) = (folder.to_owned(), std::sync::Arc::new(tokio::sync::Mutex::new(())));
+    let verified = move |uri: Uri| async move {
+        let (head, turn) = (parameters::read::<QueryParameters>(&uri)?.head, turn.lock_owned().await);
+        let checked = tokio::task::spawn_blocking(move || (verify(&folder, head), turn).0);
+        as_json(checked.await.cannot("verify the journal")?)
+    };
+    Router::new()
+        .route("/v1/verify", get(verified))
+        .route("/v1/log/stream", get(log_stream::follow))
+        .route("/v1/openapi.json", get(async || Json(openapi::document())))
+}
+
+async fn status(State(engine): State<Handle>, uri: Uri) -> Handled<impl IntoResponse> {
+    let (selection, given, mut options): (Selection, QueryParameters, StatusOptions) =
+        (parameters::selection(&uri)?, parameters::read(&uri)?, parameters::read(&uri)?);
+    if given.at.is_none() && selection.resource.is_none() {
+        options.observing = engine.observed_kinds().await?;
+    }
+    answer(&engine, given.at, selection, move |view, selection| {
+        query::status::status(view, selection, &options)
+    })
+    .await
 }
 
 fn ask<T: Serialize + Send + 'static>(
@@ -140,7 +175,8 @@ async fn log(State(engine): State<Handle>, uri: Uri) -> Handled<impl IntoRespons
         if given.at.is_some() || filter.until.is_some() {
             return Err(Error::input("wait cannot be used with at or until").hint("leave one out").into());
         }
-        let _ = tokio::time::timeout(LONGEST_POLL, engine.grown_past(filter.after)).await;
+        filter.check(engine.committed())?;
+        let _ = tokio::time::timeout(LONGEST_POLL, engine.grown_past(filter.after.unwrap_or(0))).await;
     }
     answer(&engine, given.at, selection, move |view, selection| query::log::log(view, selection, &filter))
         .await
@@ -186,7 +222,10 @@ fn why_event(view: View, selection: &Selection, seq: Option<u64>) -> Result<WhyE
     let targets = Targets::for_question(view.state, selection);
     targets.check()?;
     let named = match selection.resource {
-        Some(_) => query::status::status(view, selection)?.resources.pop().map(|status| status.id),
+        Some(_) => query::status::status(view, selection, &StatusOptions::default())?
+            .resources
+            .pop()
+            .map(|status| status.id),
         None => None,
     };
     let Some(id) = seq.map(|seq| view.history.event(seq)).transpose()?.and_then(|event| event.resource)
@@ -202,21 +241,12 @@ fn why_event(view: View, selection: &Selection, seq: Option<u64>) -> Result<WhyE
         .hint("leave out resource, namespace and target"))
 }
 
-fn sets(View { state, .. }: View) -> Sets {
-    let located =
-        state.sets.iter().filter_map(|(set, target)| Some((set.clone(), state.targets.get(target)?.clone())));
-    let mut sets: BTreeMap<_, _> = located.collect();
-    // A set goes on through the context that it was last applied with.
-    let members = state
-        .all_managed()
-        .filter_map(|(_, resource, desired)| Some((desired, resource.desired.context.as_deref()?)))
-        .filter(|(_, context)| context.aws_region().is_none());
-    let mut members = Vec::from_iter(members);
-    members.sort_by_key(|(desired, _)| desired.seq);
-    for (desired, context) in members {
-        sets.get_mut(&desired.declaration.set).into_iter().for_each(|location| location.clone_from(context));
+fn sets(view: View, selection: &Selection, given: &QueryParameters) -> Result<query::sets::Sets> {
+    match given.locations_only {
+        true if selection.set.is_some() || selection.target.is_some() => {
+            Err(Error::input("locations_only cannot be used with set or target").hint("leave one out"))
+        }
+        true => Ok(query::sets::locations(view.state)),
+        false => query::sets::sets(view, selection),
     }
-    let aws_targets =
-        state.targets.values().filter(|target| target.aws_region().is_some()).cloned().collect();
-    Sets { sets, aws_credentials: state.aws_credentials.clone(), aws_targets }
 }

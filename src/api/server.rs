@@ -10,13 +10,15 @@ use axum::extract::Request;
 use axum::middleware::map_request;
 use axum::{Extension, Router};
 use nix::unistd::{Uid, User};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
 use tokio::net::{UnixListener, UnixStream};
 use tokio::sync::oneshot;
 use tokio::task::JoinHandle;
 use wherefore_engine::Handle;
 use wherefore_model::{Actor, Class, Context, Error, Result};
 
-use super::{ConfirmNodegroups, Monitor, caller, connections, routes};
+use super::{ConfirmNodegroups, Monitor, VerifyFolder, caller, connections, routes};
 use crate::error::{ErrorResponse, Handled};
 use crate::request::parameters;
 
@@ -90,9 +92,12 @@ impl Server {
         engine: LockedEngine,
         monitor: &Monitor,
         confirm: ConfirmNodegroups,
+        verify: VerifyFolder,
     ) -> Result<Self> {
-        let routes =
-            routes::all(Some(confirm)).route("/v1/daemon", axum::routing::get(about)).merge(monitor.routes());
+        let routes = routes::all(Some(confirm))
+            .route("/v1/daemon", axum::routing::get(about))
+            .merge(routes::of_daemon(folder, verify))
+            .merge(monitor.routes());
         Ok(Self::new(Some(Self::listen(folder, &engine.engine, routes)?), engine))
     }
 
@@ -177,6 +182,12 @@ fn inode_at(path: &Path) -> Option<u64> {
     fs::symlink_metadata(path).ok().map(|found| found.ino())
 }
 
-async fn about() -> axum::Json<serde_json::Value> {
-    axum::Json(serde_json::json!({"version": env!("CARGO_PKG_VERSION"), "pid": std::process::id()}))
+#[derive(Serialize, Deserialize, JsonSchema)]
+pub struct About {
+    pub version: String,
+    pub pid: u32,
+}
+
+async fn about() -> axum::Json<About> {
+    axum::Json(About { version: env!("CARGO_PKG_VERSION").into(), pid: std::process::id() })
 }

@@ -6,9 +6,10 @@ use std::str::FromStr;
 use clap::builder::NonEmptyStringValueParser;
 use clap::{Args, Parser, Subcommand, ValueEnum};
 use jiff::SignedDuration;
-use wherefore_model::{Digest, Moment};
+use wherefore_model::{Digest, Error, Moment};
 
-use super::change::{ChangeArgs, DeleteArgs, InputArgs, ResourcesArgs};
+use super::change::{ApplyArgs, DeleteArgs, InputArgs, PlanArgs};
+use super::resource_args::{OneResource, SeveralResources};
 use super::submit::WaitArgs;
 
 /// Keeps Kubernetes objects and CloudFormation stacks as declared, and can say why anything changed.
@@ -17,8 +18,8 @@ use super::submit::WaitArgs;
     name = "wherefore",
     version,
     max_term_width = 110,
-    mut_subcommands = super::caller::with_actor_flag,
-    after_help = "RESOURCE is spelled as for kubectl: deployment/web -n prod, cm/settings."
+    mut_subcommands = |command| super::submit::with_full_flag(super::caller::with_actor_flag(command)),
+    after_help = "RESOURCE is spelled as for kubectl: deployment/web -n prod, deployment web, cm/settings."
 )]
 pub struct Cli {
     #[command(subcommand)]
@@ -36,12 +37,30 @@ pub struct Global {
     /// kube (the current context), kube:CONTEXT or dir:PATH
     #[arg(long, global = true)]
     pub target: Option<TargetArg>,
+    /// The same as --target kube:CONTEXT
+    #[arg(long, global = true, value_parser = NonEmptyStringValueParser::new())]
+    pub context: Option<String>,
+    /// The kubeconfig file [default: $KUBECONFIG, or ~/.kube/config]
+    #[arg(long, global = true, value_name = "FILE")]
+    pub kubeconfig: Option<PathBuf>,
     /// The namespace of a RESOURCE, and of documents that have none
     #[arg(short, long, global = true, value_parser = NonEmptyStringValueParser::new())]
     pub namespace: Option<String>,
     /// The output format
     #[arg(short, long, global = true, value_name = "FORMAT", default_value = "text")]
     pub output: Format,
+}
+
+impl Global {
+    /// After this, only `target` says which context is meant.
+    pub fn choose_cluster(&mut self) -> wherefore_model::Result<()> {
+        if let Some(context) = self.context.take()
+            && self.target.replace(TargetArg::Kube(Some(context))).is_some()
+        {
+            return Err(Error::input("--context cannot be used with --target").hint("leave one out"));
+        }
+        self.kubeconfig.as_deref().map_or(Ok(()), wherefore_kube::use_kubeconfig)
+    }
 }
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
@@ -56,6 +75,8 @@ pub enum Format {
     Mermaid,
     /// For `history`
     Csv,
+    /// For a plan, or the outcome of a change
+    Markdown,
 }
 
 #[derive(Clone)]
@@ -88,23 +109,9 @@ pub enum Command {
     /// Watch everything that is declared, and keep it in line. Runs in the foreground
     Daemon(super::daemon::DaemonArgs),
     /// Record documents as one change, and return when each is applied, failed or held
-    Apply {
-        #[command(flatten)]
-        change: ChangeArgs,
-        /// Why you are making this change
-        #[arg(short, long)]
-        message: Option<String>,
-        #[command(flatten)]
-        wait_options: WaitArgs,
-    },
+    Apply(ApplyArgs),
     /// Show what `apply` would do, without changing anything
-    Plan {
-        #[command(flatten)]
-        change: ChangeArgs,
-        /// Exit with 3 if there are changes
-        #[arg(long)]
-        check: bool,
-    },
+    Plan(PlanArgs),
     /// Print the resources that documents compose into
     Render {
         #[command(flatten)]
@@ -113,24 +120,22 @@ pub enum Command {
     /// Withdraw resources and delete them
     Delete(DeleteArgs),
     /// Stop managing resources, and leave them in place
-    Forget(ResourcesArgs),
-    /// Hold all actions on resources
-    #[command(mut_arg("message", |message| message.required(true)))]
-    Pause(ResourcesArgs),
-    /// End a pause
-    Resume(ResourcesArgs),
+    Forget(SeveralResources),
+    /// Hold all actions on resources, on a set, or on everything
+    Pause(super::pause::PauseArgs),
+    /// End a pause, and do what it has held back
+    Resume(super::pause::ResumeArgs),
     /// Show sync and health
-    Status {
-        resource: Option<String>,
-        /// With a Cluster, also what belongs to it
-        #[arg(long, requires = "resource")]
-        with_parts: bool,
-        #[command(flatten)]
-        at: AtArg,
-    },
+    Status(super::query::StatusArgs),
+    /// List the sets, with their targets, sizes, health and last changes
+    Sets(AtArg),
+    /// Record a set's own rules, or print them
+    Configure(super::sets::ConfigureArgs),
     /// Print an object as it was last observed
+    #[command(mut_arg("resource", |resource| resource.required(true)))]
     Show {
-        resource: String,
+        #[command(flatten)]
+        resource: OneResource,
         /// Print it as declared
         #[arg(long)]
         desired: bool,
@@ -139,8 +144,10 @@ pub enum Command {
     },
     /// List Cluster API's Clusters, with their versions, machines, rollouts, updates on offer and last changes
     Clusters {
-        /// Only this one, as cluster/NAME
-        resource: Option<String>,
+        #[command(flatten)]
+        resource: OneResource,
+        #[command(flatten)]
+        labels: super::resource_args::SelectorArg,
         #[command(flatten)]
         at: AtArg,
     },
@@ -151,8 +158,10 @@ pub enum Command {
     /// List events
     Log(super::query::LogArgs),
     /// Print an object with, on each field, when it last changed and who changed it
+    #[command(mut_arg("resource", |resource| resource.required(true)))]
     Blame {
-        resource: String,
+        #[command(flatten)]
+        resource: OneResource,
         #[command(flatten)]
         at: AtArg,
     },
@@ -166,7 +175,8 @@ pub enum Command {
     },
     /// Print the dependency graph, as DOT or with `-o mermaid`
     Graph {
-        resource: Option<String>,
+        #[command(flatten)]
+        resource: OneResource,
         #[command(flatten)]
         at: AtArg,
     },
@@ -228,10 +238,16 @@ pub enum Command {
         #[arg(long, value_name = "HASH")]
         head: Option<Digest>,
     },
-    /// Print a script with which a shell completes commands and flags
+    /// Print a script with which a shell completes commands, flags, resources and sets
     Completions { shell: clap_complete::Shell },
     /// Print the manual page, in roff
     Man,
+    /// Print the version of this program, and of the daemon if one is running
+    Version {
+        /// Do not ask the daemon
+        #[arg(long)]
+        client: bool,
+    },
 }
 
 pub fn duration(text: &str) -> Result<SignedDuration, &'static str> {

@@ -7,7 +7,7 @@ use wherefore_aws as aws;
 use wherefore_core::compose::Filter;
 use wherefore_engine::in_time;
 use wherefore_kinds::eksctl::{self, nodegroup};
-use wherefore_kinds::stack::{STACK, is_word_for_stack};
+use wherefore_kinds::stack::{STACK, is_word_for_nodegroup, is_word_for_stack};
 use wherefore_model::object::text;
 use wherefore_model::policy::Policy;
 use wherefore_model::request::{ActionReport, Report, ResourcesRequest, UnmanagedNodegroup};
@@ -94,8 +94,7 @@ impl Invocation {
         }
         if unmanaged_nodegroups.is_empty() {
             let report = Report { actions: spared, ..Report::default() };
-            self.out.print(&report, |page| super::render::report::outcome(page, &report, false));
-            return Ok(Exit::Done);
+            return Ok(self.show_outcome(&report).await);
         }
         self.submit_deletion(&ResourcesRequest { unmanaged_nodegroups, ..request }, spared).await
     }
@@ -169,7 +168,11 @@ pub fn needs_target(manifest: &RawManifest) -> bool {
     !depends_on.is_none_or(|names| names.split(',').all(names_stack))
 }
 
-/// Whether a resource, as typed, is of the form `stack/NAME`.
+/// Whether a resource, as typed, is of the form `stack/NAME` or `nodegroup/NAME`.
 pub fn names_stack(typed: &str) -> bool {
-    typed.trim().to_lowercase().split_once('/').is_some_and(|(kind, _)| is_word_for_stack(kind))
+    typed
+        .trim()
+        .to_lowercase()
+        .split_once('/')
+        .is_some_and(|(kind, _)| is_word_for_stack(kind) || is_word_for_nodegroup(kind))
 }

@@ -4,13 +4,13 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 use clap::Args;
-use wherefore_api::Sets;
 use wherefore_aws::{Account, Accounts};
 use wherefore_engine::in_time;
 use wherefore_kinds::eksctl::nodegroup;
 use wherefore_kinds::stack::is_stack;
 use wherefore_model::request::WaitOptions;
 use wherefore_model::{AwsCredentials, Error, Location, Result, Selection};
+use wherefore_query::sets::Sets;
 use wherefore_query::status::Status;
 
 use super::Invocation;
@@ -157,6 +157,6 @@ impl Invocation {
     }
 
     pub(super) async fn sets(&self) -> Result<Sets> {
-        self.client.get("sets", &[]).await
+        self.client.get("sets", &[serde_json::json!({"locations_only": true})]).await
     }
 }

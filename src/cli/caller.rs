@@ -11,8 +11,19 @@ use super::Invocation;
 use super::args::Command;
 
 const ACTOR: &str = "claimed_actor";
-const RECORDED: [&str; 10] =
-    ["apply", "delete", "forget", "pause", "resume", "rollback", "move", "activate", "compact", "redact"];
+const RECORDED: [&str; 11] = [
+    "configure",
+    "apply",
+    "delete",
+    "forget",
+    "pause",
+    "resume",
+    "rollback",
+    "move",
+    "activate",
+    "compact",
+    "redact",
+];
 /// It is in the index, so that it goes with that when a name is redacted.
 const CACHE: &str = "index/caller";
 
@@ -96,7 +107,7 @@ impl Invocation {
                 | Command::Resume(_)
                 | Command::Rollback(_)
                 | Command::Activate { .. }
-        );
+        ) || matches!(command, Command::Configure(args) if !args.only_asks());
         if names_no_destination
             && matches!(self.global.target, None | Some(super::args::TargetArg::Kube(_)))
             && let Some(context) = self.context()

@@ -6,24 +6,25 @@ use wherefore_manifest::Input;
 
 use clap::Args;
 use wherefore_api::Client;
-use wherefore_core::compose::{Filter, Placed, Placement, refuse_unused_namespace};
+use wherefore_core::compose::{Filter, LabelFilter, Placed, Placement, refuse_unused_namespace};
 use wherefore_core::state::State;
 use wherefore_engine::in_time;
 use wherefore_kinds::composer::ComposerKind;
 use wherefore_kinds::eksctl;
 use wherefore_kube::{prepare_tls, read_context};
 use wherefore_model::request::{
-    ActionReport, ApplyOptions, ApplyRequest, CommandResult, Report, ResourcesRequest, WaitOptions,
+    ActionReport, ApplyOptions, ApplyRequest, Report, ResourcesRequest, WaitOptions,
 };
-use wherefore_model::{ActionKind, Command, Context, Location, Reason, Result, Selection};
+use wherefore_model::{ActionKind, Context, Error, Location, Reason, Result, Selection};
 
 use super::args::TargetArg;
 use super::aws::names_stack;
 use super::aws_account::{CredentialsArgs, refuse_unused};
 use super::consent::CascadeArg;
 use super::destination::DEFAULT_NAMESPACE;
+use super::resource_args::{SelectorArg, SeveralResources};
 use super::submit::WaitArgs;
-use super::{Exit, Invocation, aws, duplicates, nodegroup_fields, render};
+use super::{Exit, Invocation, aws, duplicates, nodegroup_fields, saved_plan};
 
 #[derive(Args)]
 pub struct InputArgs {
@@ -32,6 +33,8 @@ pub struct InputArgs {
     paths: Vec<PathBuf>,
     #[command(flatten)]
     filter: FilterArgs,
+    #[command(flatten)]
+    labels: SelectorArg,
     /// Allow secret values to be printed by `render`, or written to a directory target
     #[arg(long)]
     reveal_secrets: bool,
@@ -48,7 +51,7 @@ struct FilterArgs {
 }
 
 #[derive(Args)]
-pub struct ChangeArgs {
+struct ChangeArgs {
     #[command(flatten)]
     input: InputArgs,
     /// The set that the resources belong to. It stays with its target
@@ -84,20 +87,66 @@ pub struct ChangeArgs {
     max_rolling: Option<NonZeroUsize>,
 }
 
+/// All that a saved plan has settled.
+const PLANNED: [&str; 17] = [
+    "paths",
+    "include",
+    "exclude",
+    "selector",
+    "reveal_secrets",
+    "set",
+    "aws_profile",
+    "aws_role",
+    "prune",
+    "max_prune",
+    "only_new",
+    "adopt",
+    "allow_cascade",
+    "replace",
+    "continue_rollback",
+    "allow_skew",
+    "max_rolling",
+];
+
 #[derive(Args)]
+#[command(mut_arg("paths", |paths| paths.required(false).required_unless_present("plan")))]
+pub struct ApplyArgs {
+    #[command(flatten)]
+    change: ChangeArgs,
+    /// Carry out what `plan --out` saved, unless anything that it showed has changed
+    #[arg(long, value_name = "FILE", conflicts_with_all = PLANNED)]
+    plan: Option<PathBuf>,
+    /// Why you are making this change
+    #[arg(short, long)]
+    message: Option<String>,
+    #[command(flatten)]
+    wait_options: WaitArgs,
+}
+
+#[derive(Args)]
+pub struct PlanArgs {
+    #[command(flatten)]
+    change: ChangeArgs,
+    /// Exit with 3 if there are changes
+    #[arg(long)]
+    check: bool,
+    /// Save the plan, for `apply --plan`
+    #[arg(long, value_name = "FILE")]
+    out: Option<PathBuf>,
+}
+
+#[derive(Args)]
+#[command(mut_arg("resources", |resources| resources.required_unless_present_any(["paths", "set", "selector"])))]
 pub struct DeleteArgs {
-    #[arg(value_name = "RESOURCE", required_unless_present = "paths", conflicts_with_all = ["paths", "include", "exclude", "only_missing"])]
-    resources: Vec<String>,
-    /// With a Cluster, also delete what belongs to it
-    #[arg(long, conflicts_with_all = ["paths", "only_missing"])]
-    with_parts: bool,
+    #[command(flatten)]
+    resources: SeveralResources,
     /// Delete what these files or folders declare
-    #[arg(short = 'f', long = "filename", value_name = "PATH", num_args = 1..)]
+    #[arg(short = 'f', long = "filename", value_name = "PATH", num_args = 1.., conflicts_with_all = ["resources", "with_parts"])]
     paths: Vec<PathBuf>,
     #[command(flatten)]
     filter: FilterArgs,
     /// Instead, show the nodegroups that the cluster has and the ClusterConfig lacks
-    #[arg(long)]
+    #[arg(long, requires = "paths", conflicts_with_all = ["resources", "set", "selector"])]
     only_missing: bool,
     /// Of those, delete these (comma-separated names)
     #[arg(long, value_name = "NAMES", value_delimiter = ',', requires = "only_missing")]
@@ -107,23 +156,8 @@ pub struct DeleteArgs {
     /// Only show what would be deleted
     #[arg(long)]
     dry_run: bool,
-    /// Why you are doing this
-    #[arg(short, long)]
-    message: Option<String>,
     #[command(flatten)]
     wait_options: WaitArgs,
-}
-
-#[derive(Args)]
-pub struct ResourcesArgs {
-    #[arg(value_name = "RESOURCE", required = true)]
-    resources: Vec<String>,
-    /// With a Cluster, also what belongs to it
-    #[arg(long)]
-    with_parts: bool,
-    /// Why you are doing this
-    #[arg(short, long)]
-    message: Option<String>,
 }
 
 impl Invocation {
@@ -147,11 +181,12 @@ impl Invocation {
             allow_skew,
             max_rolling,
         } = args;
-        let InputArgs { paths, filter: FilterArgs { include, exclude }, reveal_secrets } = input;
+        let InputArgs { paths, filter: FilterArgs { include, exclude }, labels, reveal_secrets } = input;
         let credentials = credentials.checked()?;
         let may_connect = !matches!(self.global.target, Some(TargetArg::Directory(_)));
         // Bad documents are refused before any target is contacted.
         let filter = Filter::new(&include, &exclude)?;
+        LabelFilter::new(labels.selector.as_deref())?;
         let prepare = |manifest| eksctl::prepare_raw(manifest, &|name| filter.selects(name));
         let read = || wherefore_manifest::read_input(&paths, prepare);
         let Input { mut manifests, empty_files } = rayon::join(|| may_connect.then(prepare_tls), read).1?;
@@ -184,6 +219,7 @@ impl Invocation {
             reveal_secrets,
             include,
             exclude,
+            selector: labels.selector,
             only_new,
             ..ApplyOptions::default()
         };
@@ -192,22 +228,24 @@ impl Invocation {
 
     pub(super) async fn apply(
         &self,
-        args: ChangeArgs,
-        message: Option<String>,
-        wait_options: &WaitArgs,
+        ApplyArgs { change: args, plan, message, wait_options }: ApplyArgs,
     ) -> Result<Exit> {
-        let (wait_options, is_piped) = (wait_options.into(), args.input.paths.iter().any(|path| path == "-"));
+        let (wait_options, is_piped) =
+            ((&wait_options).into(), args.input.paths.iter().any(|path| path == "-"));
+        if let Some(path) = plan {
+            return self.apply_plan(&path, message, wait_options).await;
+        }
         let may_ask = args.max_prune.is_none();
         let request = self.request(args, message, wait_options).await?;
         self.introduce_at(request.location.as_ref()).await;
-        let (has_stacks, mut request) = (!request.accounts.is_empty(), Client::encode(request)?);
-        let mut report = match self.send("apply", request.clone(), wait_options, has_stacks).await {
+        let mut request = Client::encode(request)?;
+        let mut report = match self.send("apply", request.clone(), wait_options).await {
             Err(refusal) if may_ask && let Some(count) = self.ask_about_prune(&refusal, is_piped).await? => {
                 let mut allowed: ApplyRequest =
                     serde_json::from_slice(&request).cannot("repeat the request")?;
                 allowed.options.max_prune = Some(count);
                 request = Client::encode(allowed)?;
-                self.send("apply", request.clone(), wait_options, has_stacks).await?
+                self.send("apply", request.clone(), wait_options).await?
             }
             outcome => outcome?,
         };
@@ -216,47 +254,39 @@ impl Invocation {
         Ok(self.show_outcome(&report).await)
     }
 
-    pub(super) async fn plan(&self, args: ChangeArgs, check: bool) -> Result<Exit> {
-        let request = Client::encode(self.request(args, None, WaitOptions::default()).await?)?;
-        let mut report: Report = self.client.post_encoded("plan", request.clone()).await?;
+    pub(super) async fn plan(&self, PlanArgs { change, check, out }: PlanArgs) -> Result<Exit> {
+        out.as_deref().map(saved_plan::refuse_other_file).transpose()?;
+        let request = Client::encode(self.request(change, None, WaitOptions::default()).await?)?;
+        let mut report = match &out {
+            Some(path) => self.save_plan(request.clone(), path).await?,
+            None => self.client.post_encoded("plan", request.clone()).await?,
+        };
         duplicates::locate(&mut report, &request);
         nodegroup_fields::locate(&mut report, &request);
-        Ok(self.show_plan(&report, check))
+        Ok(self.show_plan(report, check))
     }
 
-    pub(super) fn show_plan(&self, report: &Report, check: bool) -> Exit {
-        self.out.print(report, |page| render::report::plan(page, report));
-        let has = |result| report.actions.iter().any(|action| action.result == result);
-        let changes = has(CommandResult::Unfinished)
-            || report.actions.iter().any(|action| action.action != ActionKind::Skip);
-        match (has(CommandResult::Failed) || has(CommandResult::Held), check && changes) {
-            (true, _) => Exit::Failed,
-            (false, true) => Exit::ChangesFound,
-            (false, false) => Exit::Done,
-        }
-    }
-
-    pub(super) async fn change(&self, command: Command, args: ResourcesArgs) -> Result<Exit> {
-        let (resources, message) =
-            (self.selections(args.resources, args.with_parts, None).await?, args.message);
-        let request = ResourcesRequest { resources, message, ..ResourcesRequest::default() };
-        self.submit(wherefore_query::command_word(command), &request, request.wait_options).await
-    }
-
-    async fn selections(
+    /// Adds where the caller is. A set or a selector may stand for both objects and stacks.
+    pub(super) async fn locate_selections(
         &self,
-        resources: Vec<String>,
-        with_parts: bool,
+        selections: Vec<Selection>,
         deletion: Option<&mut WaitOptions>,
     ) -> Result<Vec<Selection>> {
-        let mut common = self.selection_for_change(!resources.iter().all(|typed| names_stack(typed))).await?;
-        if resources.iter().any(|typed| names_stack(typed)) {
+        let are_stacks = || selections.iter().map(|one| one.resource.as_deref().map(names_stack));
+        let mut common =
+            self.selection_for_change(are_stacks().any(|is_stack| is_stack != Some(true))).await?;
+        if are_stacks().any(|is_stack| is_stack != Some(false)) {
             common.aws_account = self.account_of_caller(deletion).await?;
         }
-        Ok(resources
-            .into_iter()
-            .map(|resource| Selection { resource: Some(resource), with_parts, ..common.clone() })
-            .collect())
+        let located = |Selection { resource, kind, set, selector, with_parts, .. }| Selection {
+            resource,
+            kind,
+            set,
+            selector,
+            with_parts,
+            ..common.clone()
+        };
+        Ok(selections.into_iter().map(located).collect())
     }
 
     /// With the reports on the hooks that no apply records.
@@ -264,9 +294,10 @@ impl Invocation {
         &self,
         paths: &[PathBuf],
         filter: &FilterArgs,
+        named: &SeveralResources,
         wait_options: &mut WaitOptions,
     ) -> Result<(Vec<Selection>, Vec<ActionReport>)> {
-        let mut placed = self.place_offline(paths, filter, false).await?;
+        let mut placed = self.place_offline(paths, filter, &named.labels, false).await?;
         let has_hooks = !matches!(self.global.target, Some(TargetArg::Directory(_)));
         let skipped =
             placed.extract_if(.., |one| has_hooks && one.hook.as_ref().is_some_and(|hook| hook.never_runs()));
@@ -288,6 +319,7 @@ impl Invocation {
             resource: Some(format!("{}.{}/{}", id.kind, id.group, id.name)),
             namespace: Some(id.namespace.clone()),
             region,
+            set: named.set.clone(),
             ..common.clone()
         };
         Ok((placed.into_iter().zip(regions).map(select).collect(), skipped))
@@ -296,16 +328,18 @@ impl Invocation {
     pub(super) async fn delete(&self, args: DeleteArgs) -> Result<Exit> {
         let DeleteArgs {
             resources,
-            with_parts,
             paths,
             filter,
             only_missing,
             approve,
             allow_cascade,
             dry_run,
-            message,
             wait_options,
         } = args;
+        if paths.is_empty() && !(filter.include.is_empty() && filter.exclude.is_empty()) {
+            return Err(Error::input("--include and --exclude need -f").hint("name the resources, or use -l"));
+        }
+        let message = resources.message.clone();
         let (allow_cascade, wait_options) = (allow_cascade.into(), WaitOptions::from(&wait_options));
         let mut request =
             ResourcesRequest { allow_cascade, dry_run, message, wait_options, ..ResourcesRequest::default() };
@@ -320,9 +354,12 @@ impl Invocation {
                 .await;
         }
         let (resources, skipped) = if paths.is_empty() {
-            (self.selections(resources, with_parts, Some(&mut request.wait_options)).await?, Vec::new())
+            (
+                self.locate_selections(resources.selections()?, Some(&mut request.wait_options)).await?,
+                Vec::new(),
+            )
         } else {
-            self.selections_in_files(&paths, &filter, &mut request.wait_options).await?
+            self.selections_in_files(&paths, &filter, &resources, &mut request.wait_options).await?
         };
         self.submit_deletion(&ResourcesRequest { resources, ..request }, skipped).await
     }
@@ -334,17 +371,13 @@ impl Invocation {
         settled: Vec<ActionReport>,
     ) -> Result<Exit> {
         if !request.dry_run {
-            let is_stack = |one: &Selection| one.resource.as_deref().is_some_and(names_stack);
-            let has_stacks =
-                !request.unmanaged_nodegroups.is_empty() || request.resources.iter().any(is_stack);
-            let mut report =
-                self.send("delete", Client::encode(request)?, request.wait_options, has_stacks).await?;
+            let mut report = self.send("delete", Client::encode(request)?, request.wait_options).await?;
             report.actions.extend(settled);
             return Ok(self.show_outcome(&report).await);
         }
         let mut report: Report = self.client.post("delete", request).await?;
         report.actions.extend(settled);
-        Ok(self.show_plan(&report, false))
+        Ok(self.show_plan(report, false))
     }
 
     /// The documents that the filter takes, placed with neither a target nor the state folder. Unless it
@@ -353,6 +386,7 @@ impl Invocation {
         &self,
         paths: &[PathBuf],
         filter: &FilterArgs,
+        labels: &SelectorArg,
         validates: bool,
     ) -> Result<Vec<Placed>> {
         let of_context = match &self.global.target {
@@ -378,13 +412,15 @@ impl Invocation {
             refuse_unused_namespace(&placed, namespace)?;
         }
         filter.check(placed.iter().map(Placed::filter_name))?;
-        placed.retain(|one| filter.excludes(&one.filter_name()).is_none());
+        let labels = LabelFilter::new(labels.selector.as_deref())?;
+        labels.check(placed.iter().map(|one| &one.manifest.object))?;
+        placed.retain(|one| filter.selects(&one.filter_name()) && labels.takes(&one.manifest.object));
         Ok(placed)
     }
 
     pub(super) async fn render(&self, input: &InputArgs) -> Result<()> {
         let mut objects = Vec::new();
-        for mut one in self.place_offline(&input.paths, &input.filter, true).await? {
+        for mut one in self.place_offline(&input.paths, &input.filter, &input.labels, true).await? {
             if ComposerKind::of(&one.id).is_some() {
                 tracing::warn!(
                     "{} composes from a cluster's objects; `wherefore plan` shows into what",

@@ -11,6 +11,8 @@ use tokio::signal::unix::{SignalKind, signal};
 use wherefore_api::{Monitor, Server, actor};
 use wherefore_engine::Settings;
 use wherefore_model::{Context, Error, Location, Result};
+use wherefore_store::maintenance::HistorySource;
+use wherefore_store::maintenance::verify::verify;
 use wherefore_store::{StateLock, is_displaced, journal_in};
 
 use super::args::TargetArg;
@@ -28,9 +30,6 @@ const ROOM_TO_RESTART: usize = 1 << 20;
 
 #[derive(Args)]
 pub struct DaemonArgs {
-    /// Also record these kinds (comma-separated) or the preset `workloads`, in --target and --namespace or all namespaces. They are never written to
-    #[arg(long, value_name = "KINDS", value_delimiter = ',')]
-    observe: Vec<String>,
     /// A TOML file with the flags below as its keys. Flags win [default: $XDG_CONFIG_HOME/wherefore/settings.toml]
     #[arg(long, value_name = "FILE")]
     settings: Option<PathBuf>,
@@ -55,7 +54,7 @@ impl Invocation {
         let options = args.options.clone().or_from_file(args.settings.as_deref());
         let format = options.as_ref().unwrap_or(&args.options).log_format.unwrap_or_default();
         logging::start_for_daemon(format);
-        match async { self.serve(options?, &args.observe).await }.await {
+        match async { self.serve(options?).await }.await {
             // What ends the daemon is the line that a collector of logs most needs to parse.
             Err(error) if format == LogFormat::Json => {
                 tracing::error!(hint = error.hints.first(), "{error}");
@@ -65,13 +64,14 @@ impl Invocation {
         }
     }
 
-    async fn serve(&self, options: DaemonOptions, kinds: &[String]) -> Result<()> {
+    async fn serve(&self, options: DaemonOptions) -> Result<()> {
+        let kinds = &options.observe;
         let observed = match (kinds.is_empty(), &self.global.target, &self.global.namespace) {
             (true, None, None) => None,
             (true, Some(TargetArg::Kube(_)), None) if !options.audit_log.is_empty() => None,
             (false, None | Some(TargetArg::Kube(_)), _) => self.destination(None, true).await?.0,
             _ => {
-                return Err(Error::input("for the daemon, --target and --namespace only say which cluster and namespace to --observe, and which cluster --audit-log is of")
+                return Err(Error::input("for the daemon, --target, --context and --namespace only say which cluster and namespace to --observe, and which cluster --audit-log is of")
                     .hint("it serves every target that has been applied to; pass these to `apply`"));
             }
         };
@@ -130,7 +130,9 @@ impl Invocation {
         kinds: &[String],
     ) -> Result<Server> {
         let engine = wiring::engine_for_daemon(&self.folder, self.wait_for_lock().await?, settings)?;
-        let server = Server::for_daemon(&self.folder, engine, monitor, strays::confirm)?;
+        let server = Server::for_daemon(&self.folder, engine, monitor, strays::confirm, |folder, head| {
+            verify(HistorySource::Journal(folder), head)
+        })?;
         if let Some(location) = observed {
             let (namespace, actor) = (self.global.namespace.clone(), actor(Uid::effective()));
             if let Err(error) = server.engine().observe(location.clone(), kinds, namespace, actor).await {

@@ -6,12 +6,13 @@ use wherefore_model::{Moment, Result, Selection};
 use wherefore_query::history::RootCauses;
 
 use super::args::Format;
+use super::resource_args::AnyResources;
 use super::{Invocation, render};
 
 #[derive(Args)]
 pub struct HistoryArgs {
-    /// Only the causes that reached this resource
-    resource: Option<String>,
+    #[command(flatten)]
+    resources: AnyResources,
     /// With a Cluster, also those that reached what belongs to it
     #[arg(long, requires = "resource")]
     with_parts: bool,
@@ -21,9 +22,6 @@ pub struct HistoryArgs {
     /// End at an event number, a time or an age
     #[arg(long, value_name = "T")]
     until: Option<Moment>,
-    /// Only the causes that reached this set's members
-    #[arg(long, value_name = "NAME")]
-    set: Option<String>,
     /// Only what a user or a tool did
     #[arg(long, value_name = "WHO")]
     actor: Option<String>,
@@ -31,9 +29,9 @@ pub struct HistoryArgs {
 
 impl Invocation {
     pub(super) async fn root_causes(&self, args: HistoryArgs) -> Result<()> {
-        let HistoryArgs { resource, with_parts, since, until, set, actor } = args;
-        let selection = Selection { with_parts, ..self.selection(resource).await? };
-        let filter = json!({"since": since, "until": until, "set": set, "actor": actor});
+        let HistoryArgs { resources, with_parts, since, until, actor } = args;
+        let selection = Selection { with_parts, ..resources.within(self.selection(None).await?)? };
+        let filter = json!({"since": since, "until": until, "actor": actor});
         let history: RootCauses = self.client.get("history", &[json!(selection), filter]).await?;
         self.client.close().await?;
         history.compacted.inspect(|compaction_point| tracing::warn!("{compaction_point}, and is not listed"));

@@ -16,11 +16,12 @@ fn fault_in(folder: &Path) -> Option<String> {
 
 /// Warns, unless the command has no state folder or is refused for the same reason.
 pub fn warn_before(command: &Command, folder: &Path) {
-    let has_no_folder = matches!(command, Command::Completions { .. } | Command::Man);
+    let has_no_folder =
+        matches!(command, Command::Completions { .. } | Command::Man | Command::Version { .. });
     let is_refused = matches!(
         command,
-        Command::Apply { .. }
-            | Command::Plan { .. }
+        Command::Apply(_)
+            | Command::Plan(_)
             | Command::Delete(_)
             | Command::Forget(_)
             | Command::Pause(_)

@@ -6,6 +6,7 @@ mod aws;
 mod aws_account;
 mod caller;
 mod change;
+mod completions;
 mod connections;
 mod consent;
 mod daemon;
@@ -20,16 +21,21 @@ mod maintenance;
 mod manual;
 mod moving;
 mod nodegroup_fields;
+mod pause;
 mod query;
 mod render;
 mod report;
+mod resource_args;
 mod retention;
+mod saved_plan;
 #[cfg(test)]
 mod schemas;
+mod sets;
 mod settings;
 mod strays;
 mod submit;
 mod unused_flags;
+mod version;
 mod wiring;
 
 use std::mem::ManuallyDrop;
@@ -37,12 +43,11 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use clap::{ArgMatches, CommandFactory, FromArgMatches, ValueEnum};
+use clap::{ArgMatches, FromArgMatches, ValueEnum};
 use nix::sys::signal::SIGXFSZ;
 use tokio::signal::unix::{SignalKind, signal};
 use wherefore_api::{Client, QueryParameters};
 use wherefore_engine::MAY_BE_LIVE;
-use wherefore_model as model;
 use wherefore_model::{Class, Context, Error, Result};
 use wherefore_store::{JournalLock, journal_in};
 
@@ -54,7 +59,8 @@ enum Exit {
     Done = 0,
     Failed = 1,
     BadInput = 2,
-    ChangesFound = 3,
+    /// What `--check` looks for.
+    Found = 3,
     DecidesOtherwise = 4,
     Unvouched = 5,
 }
@@ -72,20 +78,26 @@ struct Invocation {
     client: Client,
     out: Output,
     names: caller::Names,
+    /// A plan or an outcome is shown with nothing folded.
+    is_full: bool,
     /// The engine has taken a change.
     has_changed: AtomicBool,
 }
 
 pub fn run() -> ExitCode {
     wherefore_kube::raise_open_files_limit();
-    let matches = Cli::command().get_matches();
-    let Cli { command, global } = Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
+    if std::env::args_os().nth(1).is_some_and(|first| first == completions::REQUEST) {
+        return complete();
+    }
+    let matches = unused_flags::command().get_matches();
+    let Cli { command, mut global } = Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
     // The daemon starts its log when it has read its settings.
     if !matches!(command, Command::Daemon(_)) {
         logging::start_for_command();
     }
     let json = global.output == Format::Json;
     let outcome = unused_flags::refuse(&matches, &global).and_then(|()| {
+        global.choose_cluster()?;
         // Dropping it would wait for the engine, and so make a hang of a panic.
         let runtime = ManuallyDrop::new(tokio::runtime::Runtime::new().cannot("start")?);
         let outcome = runtime.block_on(execute(command, global, &matches));
@@ -100,19 +112,30 @@ pub fn run() -> ExitCode {
     ExitCode::from(exit as u8)
 }
 
+fn complete() -> ExitCode {
+    let Ok(runtime) = tokio::runtime::Runtime::new() else { return ExitCode::FAILURE };
+    let names = runtime.block_on(completions::candidates(std::env::args_os().skip(2)));
+    runtime.shutdown_background();
+    Output::new(false)
+        .print_verbatim(&String::from_iter(names.into_iter().flatten().map(|name| name + "\n")));
+    ExitCode::SUCCESS
+}
+
 async fn execute(command: Command, global: Global, matches: &ArgMatches) -> Result<Exit> {
-    refuse_unfit_format(&command, global.output)?;
+    refuse_unfit_format(matches.subcommand_name().unwrap_or_default(), global.output)?;
     // Caught, so that a limit on the size of files is an error like a full disk, and does not end the process.
     let _file_too_large = signal(SignalKind::from_raw(SIGXFSZ as i32)).cannot("catch signals")?;
     let folder = match command {
         // These describe the program, and run where there is no home, as in a package's build.
         Command::Completions { .. } | Command::Man => PathBuf::new(),
-        _ => state_folder(&global)?,
+        Command::Version { .. } => state_folder(global.state.as_ref()).unwrap_or_default(),
+        _ => state_folder(global.state.as_ref())?,
     };
     key::warn_before(&command, &folder);
     let invocation = Invocation {
         client: Client::new(&folder, wiring::engine_for(&command), submit::timeout_in(matches)),
         names: caller::Names::stated_in(matches),
+        is_full: submit::is_full(matches),
         out: Output::new(global.output == Format::Json),
         global,
         folder,
@@ -137,20 +160,13 @@ impl Invocation {
         self.introduce_before(&command).await?;
         let at = |at: args::AtArg| QueryParameters { at: at.at, ..QueryParameters::default() };
         match command {
-            Command::Apply { change, message, wait_options } => {
-                return self.apply(change, message, &wait_options).await;
-            }
-            Command::Plan { change, check } => return self.plan(change, check).await,
+            Command::Apply(args) => return self.apply(args).await,
+            Command::Plan(args) => return self.plan(args).await,
             Command::Delete(args) => return self.delete(args).await,
-            Command::Forget(resources) => {
-                return self.change(model::Command::Forget, resources).await;
-            }
-            Command::Pause(resources) => {
-                return self.change(model::Command::Pause, resources).await;
-            }
-            Command::Resume(resources) => {
-                return self.change(model::Command::Resume, resources).await;
-            }
+            Command::Forget(args) => return self.forget(args).await,
+            Command::Pause(args) => return self.pause(args).await,
+            Command::Resume(args) => return self.resume(args).await,
+            Command::Configure(args) => return self.configure(args).await,
             Command::Rollback(args) => return self.rollback(args).await,
             Command::Move(args) => return self.move_set(args).await,
             Command::Activate { yes, wait_options } => return self.activate(yes, &wait_options).await,
@@ -163,15 +179,17 @@ impl Invocation {
             Command::Import { file } => self.import(&file),
             Command::Daemon(args) => return self.daemon(args).await,
             Command::Completions { shell } => self.completions(shell),
+            Command::Version { client } => self.version(client).await,
             Command::Man => self.man(),
             Command::Render { input } => self.render(&input).await,
-            Command::Status { resource, with_parts, at: moment } => {
-                self.status(resource, with_parts, at(moment)).await
-            }
+            Command::Status(args) => return self.status(args).await,
+            Command::Sets(moment) => self.list_sets(moment.at).await,
             Command::Show { resource, desired, at: moment } => {
                 self.show(resource, QueryParameters { desired, ..at(moment) }).await
             }
-            Command::Clusters { resource, at: moment } => self.clusters(resource, at(moment)).await,
+            Command::Clusters { resource, labels, at: moment } => {
+                self.clusters(resource, labels.selector, at(moment)).await
+            }
             Command::Why(args) => self.why(args).await,
             Command::History(args) => self.root_causes(args).await,
             Command::Ingest { files } => self.ingest(&files),
@@ -197,12 +215,16 @@ fn reads_journal(command: &Command) -> bool {
     )
 }
 
-fn refuse_unfit_format(command: &Command, format: Format) -> Result<()> {
+fn refuse_unfit_format(command: &str, format: Format) -> Result<()> {
     match (format, command) {
+        (Format::Json, "daemon") => {
+            Err(Error::input("`daemon` does not take -o json").hint("use --log-format json"))
+        }
         (Format::Text | Format::Json, _)
-        | (Format::Yaml, Command::Show { .. } | Command::Render { .. })
-        | (Format::Csv, Command::History(_))
-        | (Format::Dot | Format::Mermaid, Command::Graph { .. }) => Ok(()),
+        | (Format::Yaml, "show" | "render")
+        | (Format::Csv, "history")
+        | (Format::Dot | Format::Mermaid, "graph") => Ok(()),
+        (Format::Markdown, _) if submit::REPORTING.contains(&command) => Ok(()),
         _ => {
             let name =
                 format.to_possible_value().map(|value| value.get_name().to_owned()).unwrap_or_default();
@@ -211,8 +233,8 @@ fn refuse_unfit_format(command: &Command, format: Format) -> Result<()> {
     }
 }
 
-fn state_folder(global: &Global) -> Result<PathBuf> {
-    (global.state.clone().or_else(|| xdg_folder("XDG_STATE_HOME", ".local/state")))
+fn state_folder(named: Option<&PathBuf>) -> Result<PathBuf> {
+    (named.cloned().or_else(|| xdg_folder("XDG_STATE_HOME", ".local/state")))
         .ok_or_else(|| Error::input("there is no home folder to keep the state in").hint("pass --state DIR"))
 }
 

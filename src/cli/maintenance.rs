@@ -20,8 +20,11 @@ const LONGEST_VALUE: u64 = 1 << 20;
 #[derive(Args)]
 pub struct RollbackArgs {
     /// An event number, a time or an age such as 2h
-    #[arg(long, value_name = "T")]
-    to: Moment,
+    #[arg(long, value_name = "T", required_unless_present = "previous")]
+    to: Option<Moment>,
+    /// Undo the set's last change
+    #[arg(long, requires = "set", conflicts_with = "to")]
+    previous: bool,
     /// Only this set
     #[arg(long, value_name = "NAME")]
     set: Option<String>,
@@ -126,6 +129,7 @@ impl Invocation {
     pub(super) async fn rollback(&self, args: RollbackArgs) -> Result<Exit> {
         let RollbackArgs {
             to,
+            previous,
             set,
             all,
             prune,
@@ -141,6 +145,7 @@ impl Invocation {
         caller.aws_account = self.account_of_caller(None).await?;
         let mut request = RollbackRequest {
             to,
+            previous,
             set,
             all,
             caller,
@@ -153,7 +158,7 @@ impl Invocation {
             wait_options,
         };
         if dry_run {
-            return Ok(self.show_plan(&self.client.post("rollback", &request).await?, false));
+            return Ok(self.show_plan(self.client.post("rollback", &request).await?, false));
         }
         match self.submit("rollback", &request, wait_options).await {
             Err(refusal)
@@ -172,7 +177,7 @@ impl Invocation {
         let plan: Report = self.client.post("activate", &request).await?;
         // With JSON there is one answer: the plan, or else the outcome.
         if !confirmed || self.global.output != super::args::Format::Json {
-            self.show_plan(&plan, false);
+            self.show_plan(plan, false);
         }
         if !confirmed && !is_confirmed_at_terminal() {
             tracing::warn!("the state is still inert; pass --yes to carry this plan out");

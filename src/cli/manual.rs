@@ -1,9 +1,8 @@
-//! `wherefore man` and `wherefore completions`, both made from the definition of the command line.
+//! `wherefore man`, made from the definition of the command line.
 
 use std::io::{self, Write};
 
 use clap::{Command, CommandFactory};
-use clap_complete::Shell;
 use clap_mangen::Man;
 use wherefore_model::{Context, Result};
 
@@ -13,13 +12,6 @@ use super::args::Cli;
 const CLOSING_SECTIONS: &str = include_str!("manual.roff");
 
 impl Invocation {
-    pub(super) fn completions(&self, shell: Shell) -> Result<()> {
-        let mut script = Vec::new();
-        clap_complete::generate(shell, &mut Cli::command(), "wherefore", &mut script);
-        self.out.print_verbatim(&String::from_utf8_lossy(&script));
-        Ok(())
-    }
-
     pub(super) fn man(&self) -> Result<()> {
         man_page().map(|page| self.out.print_verbatim(&page)).cannot("make the manual page")
     }

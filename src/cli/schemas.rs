@@ -25,21 +25,25 @@ fn the_committed_schemas_are_current() {
         ("history", schema_for!(query::history::RootCauses)),
         ("ingest", schema_for!(wherefore_audit::ingest::Ingestion)),
         ("graph", schema_for!(query::graph::Dependencies)),
-        ("sets", schema_for!(wherefore_api::Sets)),
+        ("sets", schema_for!(query::sets::Sets)),
         ("readiness", schema_for!(wherefore_api::Readiness)),
         ("rollback-request", schema_for!(RollbackRequest)),
         ("move-request", schema_for!(MoveRequest)),
         ("activate-request", schema_for!(ActivateRequest)),
         ("export", schema_for!(maintenance::export::Line<wherefore_model::Event>)),
-        ("verify", schema_for!(maintenance::verify::Verified)),
+        ("verify", schema_for!(wherefore_model::verification::Verified)),
         ("replay", schema_for!(maintenance::replay::Replay)),
         ("redact", schema_for!(maintenance::redact::Redaction)),
         ("compact-request", schema_for!(wherefore_model::request::CompactRequest)),
         ("compact", schema_for!(wherefore_model::request::Compaction)),
         ("backup", schema_for!(maintenance::backup::Copied)),
-        ("error", schema_for!(wherefore_model::Error)),
+        ("configure-request", schema_for!(wherefore_model::request::ConfigureRequest)),
+        ("apply-plan-request", schema_for!(wherefore_model::request::ApplyPlanRequest)),
+        ("saved-plan", schema_for!(wherefore_model::review::SavedPlan)),
+        ("error", schema_for!(wherefore_api::Refusal)),
     ];
-    for (name, schema) in schemas {
+    let openapi = ("openapi", wherefore_api::openapi_document().try_into().unwrap());
+    for (name, schema) in schemas.into_iter().chain([openapi]) {
         let path = wherefore_test_support::in_repository(format!("schema/{name}.json"));
         let text = serde_json::to_string_pretty(&schema).unwrap() + "\n";
         if std::env::var_os("UPDATE_SCHEMAS").is_some() {

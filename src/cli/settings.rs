@@ -28,6 +28,10 @@ const LONGEST_INTERVAL: Duration = Duration::from_secs(8760 * 3600);
 #[derive(Args, Clone, Debug, Default, PartialEq, Deserialize)]
 #[serde(deny_unknown_fields, rename_all = "kebab-case")]
 pub struct DaemonOptions {
+    /// Also record these kinds (comma-separated) or the preset `workloads`, in --target and --namespace or all namespaces. They are never written to
+    #[arg(long, value_name = "KINDS", value_delimiter = ',')]
+    #[serde(default, deserialize_with = "kinds")]
+    pub observe: Vec<String>,
     /// Also serve metrics and health, and nothing else, on a TCP address such as 127.0.0.1:9464
     #[arg(long, value_name = "ADDRESS")]
     pub listen: Option<Address>,
@@ -77,6 +81,7 @@ impl DaemonOptions {
 
     fn or(self, other: Self) -> Self {
         Self {
+            observe: if self.observe.is_empty() { other.observe } else { self.observe },
             listen: self.listen.or(other.listen),
             log_format: self.log_format.or(other.log_format),
             concurrency: self.concurrency.or(other.concurrency),
@@ -160,6 +165,20 @@ checked!(IntervalOrNever(Duration), String, "expected a duration up to 8760h, or
 checked!(Age(Duration), String, "expected an age of a second or more, such as 30d", |text| {
     wherefore_model::parse_duration(text)?.try_into().ok().filter(|age| *age >= Duration::from_secs(1))
 });
+
+/// A list, or the text that the flag takes.
+fn kinds<'de, D: serde::Deserializer<'de>>(from: D) -> std::result::Result<Vec<String>, D::Error> {
+    #[derive(Deserialize)]
+    #[serde(untagged, expecting = r#"expected a list of kinds, such as ["workloads", "configmaps"]"#)]
+    enum Kinds {
+        List(Vec<String>),
+        Text(String),
+    }
+    Ok(match Kinds::deserialize(from)? {
+        Kinds::List(kinds) => kinds,
+        Kinds::Text(text) => text.split(',').map(|kind| kind.trim().into()).collect(),
+    })
+}
 
 fn interval(text: &str) -> Option<Duration> {
     Some(duration(text).ok()?.unsigned_abs()).filter(|interval| *interval <= LONGEST_INTERVAL)

@@ -2,10 +2,10 @@
 
 use std::io::IsTerminal;
 use std::sync::atomic::Ordering;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use bytes::Bytes;
-use clap::{ArgMatches, Args};
+use clap::{Arg, ArgAction, ArgMatches, Args};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use jiff::SignedDuration;
 use serde::Serialize;
@@ -15,13 +15,31 @@ use wherefore_api::Client;
 use wherefore_engine::MAY_BE_LIVE;
 use wherefore_model::request::{CommandResult, Progress, Report, WaitOptions};
 use wherefore_model::text::printable;
-use wherefore_model::{Error, Result};
+use wherefore_model::{ActionKind, Error, Result};
 
-use super::args::duration;
+use super::args::{Format, duration};
 use super::daemon::stop_signal;
 use super::{Exit, Invocation, logging, render};
 
 const PROGRESS_INTERVAL: Duration = Duration::from_millis(200);
+/// Between two lines of progress where there is no terminal.
+const LINE_INTERVAL: Duration = Duration::from_secs(10);
+const FULL: &str = "full";
+/// The commands that answer with a plan or an outcome.
+pub const REPORTING: [&str; 10] =
+    ["apply", "plan", "delete", "forget", "pause", "resume", "configure", "rollback", "move", "activate"];
+
+pub fn with_full_flag(command: clap::Command) -> clap::Command {
+    let help = "Fold nothing: list every resource with every change, and in a plan what is created";
+    let flag = Arg::new(FULL).long(FULL).action(ArgAction::SetTrue).help(help).help_heading(None);
+    if REPORTING.contains(&command.get_name()) { command.arg(flag) } else { command }
+}
+
+pub fn is_full(matches: &ArgMatches) -> bool {
+    matches
+        .subcommand()
+        .is_some_and(|(name, arguments)| REPORTING.contains(&name) && arguments.get_flag(FULL))
+}
 
 #[derive(Args)]
 pub struct WaitArgs {
@@ -63,7 +81,7 @@ impl Invocation {
         request: &impl Serialize,
         wait_options: WaitOptions,
     ) -> Result<Exit> {
-        let report = self.send(route, Client::encode(request)?, wait_options, false).await?;
+        let report = self.send(route, Client::encode(request)?, wait_options).await?;
         Ok(self.show_outcome(&report).await)
     }
 
@@ -72,7 +90,6 @@ impl Invocation {
         route: &str,
         request: Bytes,
         wait_options: WaitOptions,
-        has_stacks: bool,
     ) -> Result<Report> {
         let stop = stop_signal()?;
         let interrupted = async {
@@ -86,23 +103,45 @@ impl Invocation {
         tokio::select! {
             report = self.client.post_encoded(route, request) => report.inspect(|_| self.has_changed.store(true, Ordering::Relaxed)),
             () = interrupted => Err(Error::failed("interrupted").hint("if the change was recorded, the daemon goes on with it").hint(MAY_BE_LIVE)),
-            never = self.show_progress(wait_options, has_stacks) => match never {},
+            never = self.show_progress(wait_options) => match never {},
         }
     }
 
     pub(super) async fn show_outcome(&self, report: &Report) -> Exit {
         // A daemon also answers when it is stopping.
         let without_daemon = !self.client.daemon_answers().await;
-        self.out.print(report, |page| render::report::outcome(page, report, without_daemon));
+        self.print_report(report, || render::report::outcome(report, self.is_full, without_daemon));
         exit_for(report)
     }
 
-    /// A terminal gets a bar. The steps of stacks are printed anywhere, since a pipeline's log needs them most.
-    async fn show_progress(&self, wait_options: WaitOptions, has_stacks: bool) -> std::convert::Infallible {
-        let is_shown = std::io::stderr().is_terminal() || has_stacks;
-        if !is_shown || wait_options.ticket.is_none() {
+    pub(super) fn show_plan(&self, mut plan: Report, check: bool) -> Exit {
+        if !self.is_full {
+            plan.actions.iter_mut().for_each(|action| action.manifest = None);
+        }
+        self.print_report(&plan, || render::report::plan(&plan, self.is_full));
+        let has = |result| plan.actions.iter().any(|action| action.result == result);
+        let changes = has(CommandResult::Unfinished)
+            || plan.actions.iter().any(|action| action.action != ActionKind::Skip);
+        match (has(CommandResult::Failed) || has(CommandResult::Held), check && changes) {
+            (true, _) => Exit::Failed,
+            (false, true) => Exit::Found,
+            (false, false) => Exit::Done,
+        }
+    }
+
+    fn print_report<'a>(&self, report: &Report, parts: impl FnOnce() -> render::report::Parts<'a>) {
+        match self.global.output {
+            Format::Markdown => self.out.print_verbatim(&render::markdown::report(&parts())),
+            _ => self.out.print(report, |page| parts().draw(page)),
+        }
+    }
+
+    /// A terminal gets a bar, and a pipeline's log a line now and then. The steps of stacks are printed anywhere.
+    async fn show_progress(&self, wait_options: WaitOptions) -> std::convert::Infallible {
+        if wait_options.ticket.is_none() {
             return std::future::pending().await;
         }
+        let (mut last_line, mut told) = (Instant::now(), None);
         tokio::time::sleep(PROGRESS_INTERVAL).await;
         let style = ProgressStyle::with_template("{spinner} [{bar:30}] {pos}/{len} settled, {elapsed}");
         let style = style.unwrap_or_else(|_| ProgressStyle::default_bar()).progress_chars("=> ");
@@ -113,6 +152,11 @@ impl Invocation {
             {
                 bar.set_length(total as u64);
                 bar.set_position(settled as u64);
+                let is_due = !std::io::stderr().is_terminal() && last_line.elapsed() >= LINE_INTERVAL;
+                if is_due && total > 0 && told.replace(settled) != Some(settled) {
+                    last_line = Instant::now();
+                    logging::write(format!("{settled}/{total} settled\n").as_bytes());
+                }
                 for step in steps {
                     bar.suspend(|| {
                         logging::write(format!("{}\n", printable(&step)).as_bytes());

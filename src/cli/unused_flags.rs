@@ -1,32 +1,66 @@
-//! Refuses a global flag that the command would pass over.
+//! Refuses a global flag that the command would pass over, and leaves it out of that command's help.
 
-use clap::ArgMatches;
+use clap::{ArgMatches, Command, CommandFactory};
 use wherefore_model::{Error, Result};
 
-use super::args::{Global, TargetArg};
+use super::args::{Cli, Global, TargetArg};
+
+const NAMESPACE: &[&str] = &["namespace"];
+const TARGET: &[&str] = &["target", "context"];
+const PLACE: &[&str] = &["target", "context", "namespace"];
+const ALL: &[&str] = &["target", "context", "namespace", "kubeconfig"];
+
+/// With the reason.
+fn never_used_by(command: &str) -> (&'static [&'static str], &'static str) {
+    let whole = "it works on the whole history, of every target and namespace";
+    match command {
+        "verify" | "replay" | "export" | "import" | "compact" | "backup" | "restore" | "redact" => {
+            (ALL, whole)
+        }
+        "activate" => (PLACE, whole),
+        "ingest" => (ALL, "it reads all that the logs have; choose among that when you ask"),
+        "move" => (NAMESPACE, "each member keeps its namespace"),
+        "sets" | "configure" | "rollback" => {
+            (NAMESPACE, "a set can span namespaces; narrow it with --set or --target")
+        }
+        "completions" | "man" | "version" => (ALL, "leave it out"),
+        _ => (&[], ""),
+    }
+}
+
+/// The command line, as it is parsed.
+pub fn command() -> Command {
+    let program = Cli::command();
+    let globals = Vec::from_iter(program.get_arguments().cloned());
+    // A command's own argument takes the place of the global one.
+    program.mut_subcommands(|command| {
+        let (unused, _) = never_used_by(command.get_name());
+        let hidden = globals.iter().filter(|flag| unused.contains(&flag.get_id().as_str()));
+        command.args(hidden.map(|flag| flag.clone().hide(true)))
+    })
+}
 
 pub fn refuse(matches: &ArgMatches, global: &Global) -> Result<()> {
     let Some((name, arguments)) = matches.subcommand() else { return Ok(()) };
-    let target = global.target.as_ref().map(|_| "--target");
-    let either = target.or(global.namespace.as_ref().map(|_| "--namespace"));
-    let (command, unused, hint) = match name {
-        "verify" | "replay" | "export" | "import" | "compact" | "backup" | "restore" | "activate"
-        | "redact" => (name, either, "it works on the whole history, of every target and namespace"),
-        "ingest" => (name, either, "it reads all that the logs have; choose among that when you ask"),
-        "move" => (name, global.namespace.as_ref().map(|_| "--namespace"), "each member keeps its namespace"),
-        "completions" | "man" => (name, either, "leave it out"),
+    let is_aws = matches!(global.target, Some(TargetArg::Aws(_)));
+    let (command, (unused, hint)) = match name {
         "why" if arguments.contains_id("event") => {
-            ("why --event", either, "an event's number is the same in every target and namespace")
+            ("why --event".into(), (PLACE, "an event's number is the same in every target and namespace"))
         }
-        "delete" if arguments.get_flag("only_missing") => (
-            "delete --only-missing",
-            target.filter(|_| !matches!(global.target, Some(TargetArg::Aws(_)))),
-            "--only-missing works on the cluster of an eksctl ClusterConfig",
+        "apply" if arguments.contains_id("plan") => {
+            ("apply --plan".into(), (PLACE, "the plan says where it goes"))
+        }
+        "pause" | "resume" if arguments.get_flag("all") => (
+            format!("{name} --all"),
+            (PLACE, "it is for every target and namespace; for fewer, use --set or -l"),
         ),
-        "render" if matches!(global.target, Some(TargetArg::Aws(_))) => {
-            (name, Some("--target aws:"), "each stack names its own region")
-        }
-        _ => return Ok(()),
+        "delete" if arguments.get_flag("only_missing") && !is_aws => (
+            "delete --only-missing".into(),
+            (TARGET, "--only-missing works on the cluster of an eksctl ClusterConfig"),
+        ),
+        "render" if is_aws => (name.into(), (TARGET, "each stack names its own region")),
+        _ => (name.to_owned(), never_used_by(name)),
     };
-    unused.map_or(Ok(()), |flag| Err(Error::input(format!("`{command}` does not take {flag}")).hint(hint)))
+    let given = unused.iter().find(|flag| matches.contains_id(flag));
+    given.map_or(Ok(()), |flag| Err(Error::input(format!("`{command}` does not take --{flag}")).hint(hint)))
 }

@@ -33,10 +33,16 @@ pub fn engine_for(command: &Command) -> StartEngine {
         | Command::Render { .. }
         | Command::Report { .. }
         | Command::Show { .. }
-        | Command::Status { .. }
-        | Command::Why(_) => |folder| Ok(OpenFolder::for_queries(folder)?.map(engine_for_command)),
+        | Command::Sets(_)
+        | Command::Status(_)
+        | Command::Why(_) => engine_for_queries,
+        Command::Configure(args) if args.only_asks() => engine_for_queries,
         _ => |folder| with_lock(folder, OpenFolder::for_writing),
     }
+}
+
+pub fn engine_for_queries(folder: &Path) -> Result<Option<LockedEngine>> {
+    Ok(OpenFolder::for_queries(folder)?.map(engine_for_command))
 }
 
 fn with_lock(

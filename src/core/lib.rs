@@ -5,5 +5,6 @@ pub mod join_keys;
 pub mod plan;
 pub mod recording;
 pub mod secrets;
+pub mod set_rules;
 pub mod state;
 pub mod storage;

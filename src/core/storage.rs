@@ -6,6 +6,7 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
+use serde_json::value::RawValue;
 use wherefore_model::request::Compaction;
 use wherefore_model::{
     AuditLogStatus, CompactionPoint, Digest, Event, EventKind, Head, Outcome, Relation, ResourceId, Result,
@@ -218,6 +219,11 @@ pub trait Vault: Send {
 
     /// Returns how many of them it had. Their copies and quotes are still recognized.
     fn remove(&mut self, tokens: &BTreeSet<String>) -> Result<usize>;
+
+    /// For what is kept elsewhere. It opens only with this key, and only under the same label.
+    fn encrypt(&self, label: &str, value: &RawValue) -> Result<String>;
+
+    fn decrypt(&self, label: &str, encrypted: &str) -> Option<Box<RawValue>>;
 
     /// A copy whose `save` keeps nothing.
     fn for_dry_run(&self) -> Box<dyn Vault>;

@@ -21,6 +21,7 @@ use crate::ledger::Ledger;
 use crate::message::{AfterCommit, Effect, Message, Reply, Timer};
 use crate::mode::Mode;
 use crate::observer::{Arrival, Observer};
+use crate::pause_ends::PauseEnds;
 use crate::probes::{HealthScans, Probes};
 use crate::runtime::Runtime;
 use crate::stats::StatsView;
@@ -38,6 +39,7 @@ pub struct Engine {
     observer: Observer,
     dispatcher: Dispatcher,
     probes: Probes,
+    pause_ends: PauseEnds,
     commands: Commands,
     runtime: Runtime,
     stop_by: Option<Instant>,
@@ -56,6 +58,7 @@ impl Engine {
     ) -> Self {
         Self {
             committed: watch::Sender::new(planner.state().seq),
+            pause_ends: PauseEnds::of(planner.state()),
             observer: Observer::new(storage.last_seen, host.instant()),
             ledger: Ledger::new(planner, storage.log, storage.vault, host.clone()),
             dispatcher: Dispatcher::new(&settings),
@@ -220,6 +223,7 @@ impl Engine {
     fn command(&mut self, request: CommandRequest, actor: Actor, reply: Reply<Report>) {
         let (command, message, wait_options) = request.heading();
         let message = message.map(secrets::without_credentials);
+        self.end_pauses();
         let accepted = match self.stop_by {
             Some(_) => Err(Error::new(Class::Busy, "wherefore is stopping")),
             None => self.commands.validate(&mut self.ledger, request, &self.mode),
@@ -229,6 +233,7 @@ impl Engine {
             Err(error) => return drop(reply.send(Err(error))),
         };
         accepted.remasked.iter().for_each(|id| self.ledger.remask(id));
+        let before = self.mode.is_dry_run().then(|| self.ledger.state().clone());
         let is_recorded = !accepted.new_events.is_empty() || command == Command::Activate;
         let next = self.ledger.state().seq + 1;
         let (activity, commands) = self.activity();
@@ -260,7 +265,8 @@ impl Engine {
         };
         let waiter =
             Waiter::new(report, accepted.awaited, affected, wait_options, self.ledger.instant(), reply)
-                .in_waves(self.ledger.state());
+                .in_waves(self.ledger.state())
+                .planned_from(before);
         let timeout = self.commands.wait(waiter);
         self.perform([timeout]);
     }
@@ -361,11 +367,23 @@ impl Engine {
         if self.stop_by.is_some() || self.commands.needs_activation() {
             return;
         }
+        // An engine that only answers questions records nothing.
+        if self.mode.is_daemon() {
+            self.end_pauses();
+        }
         self.compose();
         self.plan();
         // A decision can free a name that a composer has waited for, and no message need follow it.
         while self.compose() {
             self.plan();
+        }
+    }
+
+    fn end_pauses(&mut self) {
+        if self.mode.is_dry_run() || !self.commands.needs_activation() {
+            let timer = self.pause_ends.expire(&mut self.ledger);
+            self.perform(timer);
+            self.follow_new_events();
         }
     }
 
@@ -442,6 +460,10 @@ impl Engine {
                 );
                 drop(reply.send(Ok((self.ledger.planner().clone(), storage))));
             }
+            AfterCommit::Vault(reply) => {
+                drop(reply.send(self.ledger.copy_vault(self.commands.refuse_backup().is_ok())))
+            }
+            AfterCommit::ObservedKinds(reply) => drop(reply.send(Ok(self.observer.observed_kinds()))),
             AfterCommit::BeginCompaction(reply) => {
                 drop(reply.send(self.commands.refuse_backup().map(|()| self.ledger.compaction())))
             }
@@ -471,6 +493,7 @@ impl Engine {
                 self.observer.watch_target_again(ledger.planner(), name);
             }
             self.observer.follow(ledger, event);
+            self.pause_ends.follow(event);
             let backoff = self.dispatcher.follow(ledger.state(), &self.mode, event);
             self.probes.references.follow(ledger.state(), event);
             let scans = self.probes.scans.follow(ledger.planner(), event);

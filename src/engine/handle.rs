@@ -4,6 +4,7 @@
 mod tests;
 
 use std::sync::{Arc, mpsc};
+use std::time::Duration;
 
 use tokio::sync::{oneshot, watch};
 use uuid::Uuid;
@@ -13,18 +14,18 @@ use wherefore_core::state::State;
 use wherefore_core::storage::Storage;
 use wherefore_model::provider::Connector;
 use wherefore_model::request::{
-    ActivateRequest, AllowCascade, ApplyOptions, ApplyRequest, Compaction, MoveRequest, Progress, Report,
-    ResourcesRequest, RollbackRequest,
+    ActivateRequest, AllowCascade, ApplyOptions, ApplyRequest, Compaction, ConfigureRequest, MoveRequest,
+    Progress, Report, ResourcesRequest, RollbackRequest,
 };
 use wherefore_model::{
-    ActionKind, Actor, Class, Command, Context, Error, Health, Location, Moment, NewEvent, Reason, Result,
-    Seq,
+    ActionKind, Actor, Class, Command, Context, Error, Health, Location, Moment, NewEvent, Reason,
+    ResourceId, Result, Seq,
 };
 use wherefore_query::causes::{PRESET, WORKLOADS};
 use wherefore_query::deleted::DeletedObject;
-use wherefore_query::{Recalled, View, activation, moment, redacted};
+use wherefore_query::{Recalled, View, activation, moment, redacted, sets};
 
-use crate::commands::{CommandRequest, EarlierState, Mentioned, release_of};
+use crate::commands::{CommandRequest, EarlierState, Mentioned, check_rollback, release_of};
 use crate::engine::Engine;
 use crate::hand_back::hand_back;
 use crate::host::TokioHost;
@@ -32,10 +33,13 @@ use crate::message::{AfterCommit, Message, Reply, Timer};
 use crate::metrics::EngineStats;
 use crate::mode::Mode;
 use crate::queries::QueryPool;
-use crate::{Settings, compaction, in_time, returned};
+use crate::{Settings, compaction, in_time, plans, returned};
 
 /// The hint for an error that comes when a change may have been committed.
 pub const MAY_BE_LIVE: &str = "the change may have been recorded, and may be live; `wherefore status` and `wherefore log` say how far it got, and running the command again is safe";
+
+/// A command that a pause has held waits no longer than this to hear what it would have done.
+const LONGEST_PREVIEW: Duration = Duration::from_secs(60);
 
 #[derive(Clone)]
 pub struct Handle {
@@ -43,6 +47,9 @@ pub struct Handle {
     connector: Arc<dyn Connector>,
     settings: Settings,
     is_daemon: bool,
+    is_dry_run: bool,
+    /// It is a daemon, or a dry run in one.
+    is_for_daemon: bool,
     queries: QueryPool,
     committed: watch::Receiver<Seq>,
     ended: watch::Receiver<Option<Result<()>>>,
@@ -74,7 +81,7 @@ impl Handle {
         let (inbox, messages) = mpsc::channel();
         let (ended, ended_receiver) = watch::channel(None);
         let host = Arc::new(TokioHost(connector.clone()));
-        let is_daemon = mode.is_daemon();
+        let (is_daemon, is_dry_run) = (mode.is_daemon(), mode.is_dry_run());
         let engine = Engine::new(planner, storage, mode, settings, host, inbox.clone());
         let (committed, relisted) = (engine.subscribe(), engine.relisted());
         tokio::task::spawn_blocking(move || ended.send_replace(Some(engine.run(&messages))));
@@ -83,6 +90,8 @@ impl Handle {
             connector,
             settings,
             is_daemon,
+            is_dry_run,
+            is_for_daemon: is_daemon,
             queries: QueryPool::default(),
             committed,
             ended: ended_receiver,
@@ -158,6 +167,11 @@ impl Handle {
         self.after_commit(|reply| AfterCommit::Progress(ticket, reply)).await
     }
 
+    /// The collections that are recorded whole. Only a daemon knows.
+    pub async fn observed_kinds(&self) -> Result<Option<Vec<ResourceId>>> {
+        if self.is_daemon { self.after_commit(AfterCommit::ObservedKinds).await.map(Some) } else { Ok(None) }
+    }
+
     pub async fn stats(&self) -> Result<EngineStats> {
         let slot = self.queries.slot().await?;
         let view = self.after_commit(AfterCommit::Stats).await?;
@@ -202,6 +216,11 @@ impl Handle {
         Ok(report)
     }
 
+    pub async fn configure(&self, request: ConfigureRequest, actor: Actor) -> Result<Report> {
+        let dry_run = request.dry_run;
+        self.run_command(CommandRequest::Configure(Box::new(request)), actor, dry_run).await
+    }
+
     pub async fn move_set(&self, request: MoveRequest, actor: Actor) -> Result<Report> {
         let MoveRequest { set, location, dry_run, message, wait_options } = request;
         let request = ApplyRequest {
@@ -236,7 +255,8 @@ impl Handle {
         returned::record(self, self.find_returned(&request).await?).await?;
         let request = self.find_release(request, &actor).await?;
         let recalled = self.recall_for(&request).await?;
-        self.submit(self.find_existing(request, &actor).await?, recalled, actor).await
+        let report = self.submit(self.find_existing(request, &actor).await?, recalled, actor.clone()).await?;
+        Ok(self.with_held_back(report, actor).await)
     }
 
     /// A daemon looks by itself. Without one, a prune is when the set's whole membership is in question.
@@ -282,21 +302,57 @@ impl Handle {
         let api_versions = api_versions.filter(|_| !request.options.is_move);
         let mut served = Vec::new();
         if let Some(location) = &request.location {
-            served = self.connector.kinds(location, api_versions).await?;
+            served = self
+                .connector
+                .kinds(location, api_versions)
+                .await
+                .map_err(|error| self.as_own(error, "kubeconfig"))?;
         }
         for account in &request.accounts {
-            served.extend(in_time(&mut request.wait_options, self.connector.kinds(account, None)).await?);
+            let kinds = in_time(&mut request.wait_options, self.connector.kinds(account, None)).await;
+            served.extend(kinds.map_err(|error| self.as_own(error, "AWS credentials"))?);
         }
         let request = CommandRequest::Apply(Box::new(request), served).recalling(recalled);
         self.ask(|reply| Message::Command(request, actor, reply)).await
     }
 
+    /// The caller has just reached the same place, and would look for the fault in its own shell.
+    fn as_own(&self, error: Error, what: &str) -> Error {
+        if !self.is_for_daemon {
+            return error;
+        }
+        error.hint(format!("the daemon does this with its own {what}, not with your shell's; change its environment, and restart it"))
+    }
+
     pub async fn plan(&self, request: ApplyRequest, actor: Actor) -> Result<Report> {
-        let request = self.find_release(request, &actor).await?;
-        let (request, fork) = (self.find_existing(request, &actor).await?, self.fork().await?);
+        // A secret's token must read the same in the next plan.
+        self.after_commit(AfterCommit::Vault).await?;
+        let mut request = self.find_release(request, &actor).await?;
+        let manifests = std::mem::take(&mut request.manifests);
+        let heading = request.clone();
+        let (request, fork) =
+            (self.find_existing(ApplyRequest { manifests, ..request }, &actor).await?, self.fork().await?);
         returned::record(&fork.0, self.find_returned(&request).await?).await?;
         let recalled = self.recall_for(&request).await?;
-        fork.0.submit(request, recalled, actor).await
+        let plan = fork.0.submit(request, recalled, actor.clone()).await?;
+        plans::complete(self, &heading, fork.0.with_held_back(plan, actor).await).await
+    }
+
+    /// To be called on the engine that made the report, which stands without this if the targets cannot be asked.
+    async fn with_held_back(&self, mut report: Report, actor: Actor) -> Report {
+        let held = plans::held_by_pauses(&report);
+        if held.is_empty() || report.needs_activation {
+            return report;
+        }
+        let preview = async {
+            let fork = if self.is_dry_run { None } else { Some(self.fork().await?) };
+            let command = |reply| Message::Command(CommandRequest::WithoutPauses(held), actor, reply);
+            fork.as_ref().map_or(self, |fork| &fork.0).ask(command).await
+        };
+        if let Ok(Ok(preview)) = tokio::time::timeout(LONGEST_PREVIEW, preview).await {
+            plans::add_held_back(&mut report, preview);
+        }
+        report
     }
 
     async fn dry_run(&self, request: ApplyRequest, actor: Actor) -> Result<Report> {
@@ -305,9 +361,12 @@ impl Handle {
     }
 
     pub async fn rollback(&self, request: RollbackRequest, actor: Actor) -> Result<Report> {
-        let (to, dry_run) = (request.to, request.dry_run);
+        check_rollback(&request)?;
+        let RollbackRequest { to, dry_run, prune, .. } = request;
+        let set = request.set.clone().unwrap_or_default();
         let then = self
             .read(move |view| {
+                let to = to.map_or_else(|| sets::previous(view, &set, prune).map(Moment::Event), Ok)?;
                 view.at(Some(moment::end_of_change(to, view.history)?), |then| {
                     Ok(Box::new(EarlierState {
                         state: then.state.clone(),
@@ -377,19 +436,17 @@ impl Handle {
         let recalled = self.recall(Mentioned::by(&change)).await?;
         let change = change.recalling(recalled);
         let fork = if dry_run { Some(self.fork().await?) } else { None };
-        fork.as_ref().map_or(self, |fork| &fork.0).ask(|reply| Message::Command(change, actor, reply)).await
+        let engine = fork.as_ref().map_or(self, |fork| &fork.0);
+        let report = engine.ask(|reply| Message::Command(change, actor.clone(), reply)).await?;
+        Ok(engine.with_held_back(report, actor).await)
     }
 
     /// An engine on a copy of the state, whose writes are dry runs. It is thrown away after one change.
     async fn fork(&self) -> Result<StopOnDrop> {
         let (planner, storage) = self.after_commit(AfterCommit::Fork).await?;
-        Ok(StopOnDrop(Self::spawn(
-            planner,
-            storage,
-            Mode::for_dry_run(),
-            self.connector.for_dry_run(),
-            self.settings,
-        )))
+        let fork =
+            Self::spawn(planner, storage, Mode::for_dry_run(), self.connector.for_dry_run(), self.settings);
+        Ok(StopOnDrop(Self { is_for_daemon: self.is_for_daemon, ..fork }))
     }
 }
 

@@ -65,6 +65,19 @@ impl Ledger {
         self.vault.unlock()
     }
 
+    /// With `may_write`, a key that is new is made durable first.
+    pub fn copy_vault(&mut self, may_write: bool) -> Result<Box<dyn Vault>> {
+        self.vault.unlock()?;
+        if may_write {
+            self.vault.save()?;
+        }
+        Ok(self.vault.for_dry_run())
+    }
+
+    pub fn ignore_pauses(&mut self) {
+        self.planner.ignore_pauses();
+    }
+
     /// For sealing the secrets of an input. They become durable with the next commit.
     pub fn planner_and_vault(&mut self) -> (&Planner, &mut dyn Vault) {
         (&self.planner, &mut *self.vault)

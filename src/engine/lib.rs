@@ -15,6 +15,8 @@ pub mod metrics;
 mod mode;
 mod observation_queue;
 mod observer;
+mod pause_ends;
+mod plans;
 mod probes;
 mod queries;
 mod returned;
@@ -30,4 +32,5 @@ mod testing;
 
 pub use handle::{Handle, MAY_BE_LIVE};
 pub use in_time::in_time;
+pub use plans::saved::{apply_plan, save_plan};
 pub use settings::Settings;

@@ -8,7 +8,7 @@ use tokio::sync::oneshot;
 use uuid::Uuid;
 use wherefore_core::plan::Planner;
 use wherefore_core::state::State;
-use wherefore_core::storage::{BeginCompaction, History, Start, Storage, UnneededSecrets};
+use wherefore_core::storage::{BeginCompaction, History, Start, Storage, UnneededSecrets, Vault};
 use wherefore_model::provider::{Observation, WriteResult};
 use wherefore_model::request::{Progress, Report};
 use wherefore_model::{Actor, CopyUser, NewEvent, Outcome, Related, ResourceId, Result, ScanRequest, Seq};
@@ -69,6 +69,9 @@ pub enum AfterCommit {
     Progress(Uuid, Reply<Progress>),
     /// All that a dry run starts from.
     Fork(Reply<(Planner, Storage)>),
+    /// A copy, with a key that lasts.
+    Vault(Reply<Box<dyn Vault>>),
+    ObservedKinds(Reply<Vec<ResourceId>>),
     BeginCompaction(Reply<BeginCompaction>),
     /// With the event that vouches for the snapshot.
     StartFrom(Start, Seq, Reply<Seq>),

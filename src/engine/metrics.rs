@@ -1,4 +1,4 @@
-//! The daemon's Prometheus metrics. Every label is a word from a fixed list, never a name.
+//! The daemon's Prometheus metrics. Every label but a set's name is a word from a fixed list.
 
 use std::collections::BTreeMap;
 use std::fmt;
@@ -21,8 +21,8 @@ pub struct EngineStats {
     pub needs_activation: bool,
     /// Everything that is watched has been listed, or found unreadable.
     pub has_listed: bool,
-    /// The managed ones and those whose condition is contested, by sync and health.
-    pub resources: BTreeMap<(Reason, &'static str), usize>,
+    /// The managed ones and those whose condition is contested, by set, sync and health.
+    pub resources: BTreeMap<(String, Reason, &'static str), usize>,
     pub targets: Vec<Readability>,
 }
 
@@ -153,8 +153,8 @@ pub fn exposition(
     }
     if let Some(EngineStats { head, resources, targets, .. }) = stats {
         registry.register("journal_head", "The number of the last event", ConstGauge::new(*head));
-        let resources = (resources.iter()).map(|(&(sync, health), &count)| {
-            ([("sync", sync.to_string()), ("health", health.into())], count)
+        let resources = (resources.iter()).map(|((set, sync, health), &count)| {
+            ([("sync", sync.to_string()), ("health", (*health).into()), ("set", set.clone())], count)
         });
         registry.register("resources", "Managed resources", gauges(resources));
         let targets = [Readability::Readable, Readability::PartlyReadable, Readability::Unreadable].map(

@@ -131,7 +131,7 @@ impl Runtime {
                 let (inbox, about) = (self.inbox.clone(), id.clone());
                 let progress =
                     Arc::new(move |steps| drop(inbox.send(Message::WriteProgressed(about.clone(), steps))));
-                self.send_when_ready(write.send(&*provider, progress).map(|result| message(id, result)))
+                self.send_when_ready(write.send(provider, progress).map(|result| message(id, result)))
             }
             None => self.send(message(id, Outcome::Cancelled.into())),
         }

@@ -32,7 +32,18 @@ impl StatsView {
                 || resource.desired.condition.as_ref().is_some_and(|condition| condition.contested.is_some())
         };
         for (id, resource) in self.state.resources.iter().filter(is_counted) {
-            let labels = (SyncStatus::of(&self.state, id, resource).reason, resource.health().word());
+            // The rest of a default set's name is its target's, which may hold an account or a path.
+            let set = resource
+                .desired
+                .declared
+                .iter()
+                .flat_map(|desired| desired.declaration.set.split('@'))
+                .next();
+            let labels = (
+                set.unwrap_or_default(),
+                SyncStatus::of(&self.state, id, resource).reason,
+                resource.health().word(),
+            );
             *resources.entry(labels).or_default() += 1;
         }
         for (id, resource) in self.listed.iter().filter_map(|id| self.state.resources.get_key_value(id)) {
@@ -50,7 +61,10 @@ impl StatsView {
             head: self.state.seq,
             needs_activation: self.needs_activation,
             has_listed: self.has_listed,
-            resources,
+            resources: resources
+                .into_iter()
+                .map(|((set, sync, health), count)| ((set.into(), sync, health), count))
+                .collect(),
             targets: targets.into_values().collect(),
         }
     }

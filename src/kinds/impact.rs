@@ -2,6 +2,7 @@
 
 use serde_json::Value;
 use wherefore_model::diff::FieldChange;
+use wherefore_model::review::Impact;
 use wherefore_model::{Action, Document, ResourceId, Verb};
 
 use crate::cluster_api::rollout;
@@ -16,13 +17,13 @@ pub fn impact(
     changes: &[FieldChange],
     before: Option<&Document>,
     after: Option<&Document>,
-) -> Option<String> {
+) -> Impact {
     let verb = action.map_or(Verb::Update, |action| action.verb);
     if matches!(verb, Verb::Delete | Verb::Recreate)
         && action.is_some_and(|action| !action.orphan)
         && let Some(lost) = loss::by_deletion(id, before)
     {
-        return Some(format!("this also deletes {lost}"));
+        return Impact { losses: vec![format!("this also deletes {lost}")], ..Impact::default() };
     }
     let may_lose = matches!(verb, Verb::Update | Verb::Adopt) && loss::can_lose_by_update(id);
     let updated = if may_lose { before.zip(after) } else { None };
@@ -32,8 +33,11 @@ pub fn impact(
         loss::by_update(id, &update).into_iter().map(|loss| format!("this deletes {}", loss.what))
     });
     let machines = before.zip(after).and_then(|both| rollout::impact(id, action, changes, both.into()));
-    let impacts = Vec::from_iter(losses.chain(machines).chain(restarts(id, action, changes, before, after)));
-    (!impacts.is_empty()).then(|| impacts.join("; "))
+    let (losses, restarts) = (losses.collect(), restarts(id, action, changes, before, after));
+    match stack::is_stack(id) {
+        true => Impact { losses, machines: restarts, restarts: None },
+        false => Impact { losses, machines, restarts },
+    }
 }
 
 /// The nodes and pods that are replaced.
@@ -69,7 +73,7 @@ fn restarts(
         ("apps", "Deployment" | "StatefulSet" | "DaemonSet")
             if touches(&["spec.template."]) || verb == Verb::Recreate =>
         {
-            "this restarts its pods"
+            Impact::RESTARTS_PODS
         }
         _ if stack::is_stack(id) && verb == Verb::Rename => {
             return Some(successor_words(action?, &after?.value()));

@@ -2,6 +2,7 @@
 
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
 
 use kube::Config;
 use kube::config::{AuthInfo, Cluster, ExecAuthCluster, Kubeconfig, KubeconfigError};
@@ -11,6 +12,17 @@ use secrecy::{ExposeSecret, SecretString};
 use wherefore_model::{ClusterIdentity, Error, Result};
 
 use super::identity::identity_of;
+
+static CHOSEN_FILE: OnceLock<PathBuf> = OnceLock::new();
+
+/// From now on only this file is read, whatever `KUBECONFIG` says.
+pub fn use_kubeconfig(file: &Path) -> Result<()> {
+    let file = std::fs::File::open(file)
+        .and_then(|_| std::path::absolute(file))
+        .map_err(|cause| Error::input(format!("cannot read the kubeconfig {}: {cause}", file.display())))?;
+    CHOSEN_FILE.get_or_init(|| file);
+    Ok(())
+}
 
 /// What the kubeconfig says of a context.
 pub struct KubeContext {
@@ -129,6 +141,9 @@ fn chooses_nothing(kubeconfig: &std::result::Result<Kubeconfig, KubeconfigError>
 }
 
 fn named_files() -> Vec<PathBuf> {
+    if let Some(file) = CHOSEN_FILE.get() {
+        return vec![file.clone()];
+    }
     let paths = std::env::var_os("KUBECONFIG").unwrap_or_default();
     std::env::split_paths(&paths).filter(|path| !path.as_os_str().is_empty()).collect()
 }

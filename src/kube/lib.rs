@@ -6,6 +6,7 @@ mod connect;
 mod credentials;
 mod discovery;
 mod errors;
+mod events;
 mod execute;
 mod hand_back;
 mod headers;
@@ -33,14 +34,16 @@ use std::time::Instant;
 
 use futures::future::BoxFuture;
 use jiff::Timestamp;
-use wherefore_model::provider::{ObservationSender, Provider, WatchSpec, WriteRequest, WriteResult};
+use wherefore_model::provider::{
+    ObservationSender, Provider, RepairEvent, WatchSpec, WriteRequest, WriteResult,
+};
 use wherefore_model::{CopyUser, Related, ResourceId, Result, ScanRequest};
 
 pub use self::cluster::Cluster;
 pub use self::connect::{is_outage, locate_cluster};
 pub use self::credentials::stop_plugins;
 pub use self::hand_back::hand_back;
-pub use self::kubeconfig::{KubeContext, has_context, is_kubeconfig_broken, read_context};
+pub use self::kubeconfig::{KubeContext, has_context, is_kubeconfig_broken, read_context, use_kubeconfig};
 pub use self::open_files::raise_open_files_limit;
 use self::scan::Scanner;
 pub use self::transport::prepare_tls;
@@ -78,6 +81,10 @@ impl Provider for Kubernetes {
 
     fn execute(&self, write: WriteRequest) -> BoxFuture<'static, WriteResult> {
         Box::pin(execute::execute(self.cluster.clone(), write))
+    }
+
+    fn post_event(&self, event: RepairEvent) -> BoxFuture<'static, ()> {
+        Box::pin(events::post(self.cluster.clone(), event))
     }
 
     fn users_of(&self, id: &ResourceId, copies: Vec<String>) -> BoxFuture<'static, Result<Vec<CopyUser>>> {

@@ -28,6 +28,11 @@ pub fn find(paths: &[PathBuf]) -> Result<Vec<InputFile>> {
     for path in paths {
         if path == Path::new("-") {
             files.push(InputFile::Stdin);
+        } else if let Some(url) = path.to_str().filter(|text| text.contains("://") && !path.exists()) {
+            let scheme = url.split("://").next().unwrap_or_default();
+            // The rest may hold a token.
+            return Err(Error::input(format!("{scheme}://…: wherefore reads files, and fetches no URL"))
+                .hint("pipe it in: curl -fsSL URL | wherefore apply -f -"));
         } else if path.is_dir() {
             files.extend(manifests_in(path)?.into_iter().map(InputFile::named));
         } else {
@@ -58,6 +63,9 @@ fn manifests_in(folder: &Path) -> Result<Vec<PathBuf>> {
                 return Err(unreadable(&name, &cause));
             }
         };
+        if entry.file_type().is_dir() {
+            refuse_unrendered(entry.path())?;
+        }
         let extension = entry.path().extension().unwrap_or_default();
         if entry.file_type().is_dir() || !EXTENSIONS.iter().any(|known| extension.eq_ignore_ascii_case(known))
         {
@@ -74,6 +82,18 @@ fn manifests_in(folder: &Path) -> Result<Vec<PathBuf>> {
             .hint("only .yaml, .yml and .json files are read, and hidden entries are skipped"));
     }
     Ok(paths)
+}
+
+/// Its templates would fail as YAML, with an error that leads astray.
+fn refuse_unrendered(folder: &Path) -> Result<()> {
+    if !folder.join("Chart.yaml").is_file() {
+        return Ok(());
+    }
+    Err(Error::input(format!(
+        "{}: the folder is a Helm chart, which must be rendered first",
+        folder.display()
+    ))
+    .hint(format!("helm template NAME {} | wherefore apply -f - --set NAME", folder.display())))
 }
 
 impl InputFile {

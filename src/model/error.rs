@@ -18,19 +18,37 @@ pub enum Class {
     Busy,
 }
 
+/// What a program can tell a refusal by, beyond its class.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum ErrorReason {
+    /// The history has no such resource, set, kind, event or hash.
+    NotFound,
+    /// The name fits several resources. The hints list them.
+    Ambiguous,
+    /// Something that a saved plan showed has changed since.
+    Stale,
+}
+
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Error {
     pub class: Class,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub reason: Option<ErrorReason>,
     pub message: String,
     pub hints: Vec<String>,
     /// If a prune was refused for its size, all that it would have deleted.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub would_prune: Vec<String>,
+    /// If a saved plan is stale, how the plan of now differs from it.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub differences: Vec<String>,
 }
 
 impl Error {
     pub fn new(class: Class, message: impl Into<String>) -> Self {
-        Self { class, message: message.into(), hints: Vec::new(), would_prune: Vec::new() }
+        let (reason, hints, would_prune, differences) = Default::default();
+        Self { class, reason, message: message.into(), hints, would_prune, differences }
     }
 
     pub fn input(message: impl Into<String>) -> Self {
@@ -39,6 +57,14 @@ impl Error {
 
     pub fn failed(message: impl Into<String>) -> Self {
         Self::new(Class::Failed, message)
+    }
+
+    pub fn not_found(message: impl Into<String>) -> Self {
+        Self::input(message).because(ErrorReason::NotFound)
+    }
+
+    pub fn because(self, reason: ErrorReason) -> Self {
+        Self { reason: Some(reason), ..self }
     }
 
     pub fn hint(mut self, hint: impl Into<String>) -> Self {

@@ -159,10 +159,29 @@ pub enum EventKind {
     },
     /// The resource is no longer managed, and stays in place.
     Forgotten,
+    /// If the resource is a set, all its members are.
     Paused {
         message: String,
+        /// When it ends by itself.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        #[schemars(with = "Option<String>")]
+        until: Option<Timestamp>,
     },
     Resumed,
+    /// The time of a pause is up.
+    PauseExpired,
+    /// The resource is a set, and the document has its rules.
+    Configured,
+    /// These take the place of the `rules` of its declaration.
+    RulesChanged {
+        rules: BTreeMap<String, String>,
+    },
+    /// A server knows a kind by these words too.
+    ShortNames {
+        group: String,
+        kind: String,
+        names: Vec<String>,
+    },
     /// The document is the live object. Without one, the object does not exist.
     Observed {
         #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -280,6 +299,10 @@ impl EventKind {
         matches!(self, Self::Observed { .. } | Self::Logged { .. })
     }
 
+    pub fn ends_pause(&self) -> bool {
+        matches!(self, Self::Resumed | Self::PauseExpired)
+    }
+
     pub fn gap(&self) -> Option<Gap> {
         match self {
             Self::Observed { gap, .. } | Self::Logged { gap, .. } => *gap,
@@ -392,6 +415,9 @@ pub struct Declaration {
     /// It may be taken from another tool.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub adopt: bool,
+    /// What its set's rules say of it and its own annotations do not, by the names of those annotations.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub rules: BTreeMap<String, String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub composed: Option<Composed>,
 }
@@ -455,6 +481,7 @@ pub enum Command {
     Compact,
     /// `daemon --observe` met a new target.
     Observe,
+    Configure,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]

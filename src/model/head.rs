@@ -40,6 +40,6 @@ impl CompactionPoint {
 
 impl Display for CompactionPoint {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "the history up to event {} ({}) was compacted", self.through, self.time.strftime("%FT%TZ"))
+        write!(f, "the history up to event {} ({}) was compacted", self.through, crate::text::time(self.time))
     }
 }

@@ -15,6 +15,9 @@ pub const OUR_GROUP: &str = "wherefore.dev";
 pub const OUR_API_VERSION: &str = "wherefore.dev/v1";
 
 const COLLECTION: &str = "/";
+const SET: &str = "Set";
+/// The name of the set that stands for every set. No set can have it.
+pub const ALL_SETS: &str = "*";
 
 #[derive(Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Identity {
@@ -66,6 +69,15 @@ impl ResourceId {
 
     pub fn is_collection(&self) -> bool {
         self.name == COLLECTION
+    }
+
+    /// Stands for a set, whose rules and pauses are events about it. It is at no target.
+    pub fn set(name: &str) -> Self {
+        Self::new("", OUR_GROUP, SET, "", name)
+    }
+
+    pub fn is_set(&self) -> bool {
+        self.target.is_empty() && self.is(OUR_GROUP, SET)
     }
 
     pub fn within(&self, namespace: &str) -> Self {
@@ -156,6 +168,7 @@ impl Display for ResourceId {
         match self.namespace.as_str() {
             "" if self.is_collection() => write!(f, "the kind {}", self.kind),
             namespace if self.is_collection() => write!(f, "the kind {} in {namespace}", self.kind),
+            "" if self.is_set() && self.name == ALL_SETS => f.write_str("every set"),
             "" => write!(f, "{} {}", self.kind, self.name),
             namespace => write!(f, "{} {namespace}/{}", self.kind, self.name),
         }

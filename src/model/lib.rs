@@ -34,11 +34,13 @@ pub mod provider;
 mod raw_manifest;
 mod report;
 pub mod request;
+pub mod review;
 mod scan;
 pub mod scope;
 mod selection;
 pub mod text;
 pub mod token;
+pub mod verification;
 mod waves;
 
 pub use actor::{Actor, Caller};
@@ -51,7 +53,7 @@ pub use decision::{
 };
 pub use document::{Digest, Document, REDACTED, RESERVED_KEY};
 pub use duration::parse_duration;
-pub use error::{Class, Context, Error, Result};
+pub use error::{Class, Context, Error, ErrorReason, Result};
 pub use event::{
     Command, Commit, Composed, Declaration, DocumentRole, Erased, Event, EventKind, Gap, HookPhase, NewEvent,
     Prune, Returned, Seq, Source,
@@ -59,7 +61,7 @@ pub use event::{
 pub use field_error::{FieldError, FieldResult};
 pub use head::{CompactionPoint, Head};
 pub use health::Health;
-pub use id::{OUR_API_VERSION, OUR_GROUP, ResourceId};
+pub use id::{ALL_SETS, OUR_API_VERSION, OUR_GROUP, ResourceId};
 pub use join_keys::{JoinKeys, Relation, UidKey};
 pub use json_meter::JsonMeter;
 pub use kind_info::KindInfo;

@@ -9,6 +9,9 @@ pub const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration
 /// The annotation with the id of the history that last wrote the object.
 pub const HISTORY: &str = "wherefore.dev/history";
 
+/// The annotation by which somebody pauses a live object. Its value is their reason.
+pub const PAUSED: &str = "wherefore.dev/paused";
+
 /// Annotations in which deployment tools keep a copy of the whole manifest, secrets included.
 pub const COPIES: [&str; 3] = [LAST_APPLIED, "kapp.k14s.io/original", "objectset.rio.cattle.io/applied"];
 
@@ -77,6 +80,11 @@ pub fn uid(object: &Value) -> &str {
 
 pub fn history(object: &Value) -> Option<&str> {
     object["metadata"]["annotations"][HISTORY].as_str()
+}
+
+/// The reason that the annotation gives, if it asks for a pause.
+pub fn pause_annotation(object: &Value) -> Option<&str> {
+    object["metadata"]["annotations"][PAUSED].as_str().filter(|value| !value.eq_ignore_ascii_case("false"))
 }
 
 pub fn is_terminating(object: &Value) -> bool {

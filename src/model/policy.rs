@@ -197,6 +197,10 @@ fn our_name(key: &str) -> Result<Option<&'static str>> {
     if let Some(known) = NAMES.iter().find(|known| key.strip_prefix(PREFIX) == Some(known)) {
         return Ok(Some(known));
     }
+    if key == crate::object::PAUSED {
+        return Err(Error::input(format!("{key} is for the live object, and not for a manifest"))
+            .hint("remove it, and use `wherefore pause` or `kubectl annotate`"));
+    }
     let error = Error::input(format!("unknown annotation {key}"));
     Err(match NAMES.iter().find(|known| strsim::damerau_levenshtein(&name.to_lowercase(), known) <= 3) {
         Some(near) => error.hint(format!("did you mean {PREFIX}{near}?")),

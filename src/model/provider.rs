@@ -116,6 +116,14 @@ pub struct HandBack {
     pub to: Option<FieldManager>,
 }
 
+/// What a repair has put back, for those who look at the object and not at us.
+pub struct RepairEvent {
+    pub object: ResourceId,
+    pub api_version: String,
+    pub uid: String,
+    pub message: String,
+}
+
 /// Dropping a provider ends its watches.
 pub trait Provider: Send + Sync {
     /// Reports each object's state soon, with a `listing`, even if it is watched already, and then each change to it.
@@ -140,6 +148,11 @@ pub trait Provider: Send + Sync {
         _: ProgressSender,
     ) -> BoxFuture<'static, WriteResult> {
         self.execute(write)
+    }
+
+    /// Only a cluster has Events. A failure is no failure of the repair.
+    fn post_event(&self, _: RepairEvent) -> BoxFuture<'static, ()> {
+        Box::pin(async {})
     }
 
     /// What refers to these copies of the resource. Only a cluster can be searched.

@@ -18,6 +18,7 @@ pub enum ActionKind {
     Forget,
     Pause,
     Resume,
+    Configure,
 }
 
 /// Why an action was taken or skipped. Those up to `Released` also say where a resource stands in `status`.

@@ -1,6 +1,6 @@
 //! The changes that can be asked for, and the report on each.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
@@ -9,9 +9,10 @@ use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
 use crate::diff::FieldChange;
+use crate::review::{HeldBack, Impact, Premises, SavedPlan, Summary};
 use crate::{
-    ActionKind, CompactionPoint, FieldPath, Health, Location, Moment, RawManifest, Reason, ResourceChange,
-    ResourceId, Selection, Seq, Source,
+    ActionKind, CompactionPoint, Digest, Document, FieldPath, Health, Location, Moment, RawManifest, Reason,
+    ResourceChange, ResourceId, Selection, Seq, Source,
 };
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
@@ -57,6 +58,9 @@ pub struct ApplyOptions {
     pub reveal_secrets: bool,
     pub include: Vec<String>,
     pub exclude: Vec<String>,
+    /// Takes, and prunes, only the manifests with these labels.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub selector: Option<String>,
     /// Takes only what does not exist at the target.
     pub only_new: bool,
     /// What was found to exist, for `only_new`.
@@ -68,6 +72,47 @@ pub struct ApplyOptions {
     /// The input is what the set has in the cluster that it leaves.
     #[serde(skip)]
     pub is_move: bool,
+    /// The plan that it must still be.
+    #[serde(skip)]
+    pub planned: Option<Planned>,
+}
+
+/// What a plan was about, and the last event that it saw.
+#[derive(Clone, Debug)]
+pub struct Planned {
+    pub seq: Seq,
+    pub resources: BTreeSet<ResourceId>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct ApplyPlanRequest {
+    pub saved: SavedPlan,
+    #[serde(default)]
+    pub message: Option<String>,
+    #[serde(default, rename = "patience")]
+    pub wait_options: WaitOptions,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct ConfigureRequest {
+    pub set: String,
+    /// The rules to add or replace, by key.
+    #[serde(default)]
+    pub rules: BTreeMap<String, String>,
+    /// The keys of those to remove.
+    #[serde(default)]
+    pub unset: Vec<String>,
+    /// The caller's cluster and `target`. It names no resource and no namespace.
+    #[serde(default)]
+    pub caller: Selection,
+    #[serde(default)]
+    pub dry_run: bool,
+    #[serde(default)]
+    pub message: Option<String>,
+    #[serde(default, rename = "patience")]
+    pub wait_options: WaitOptions,
 }
 
 /// What an input does to its ordinary objects, which decides the hooks that run.
@@ -101,13 +146,21 @@ impl Default for AllowCascade {
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct ResourcesRequest {
+    /// Each names a resource, a set or a selector.
+    #[serde(default)]
     pub resources: Vec<Selection>,
+    /// For `pause` and `resume`: every set, in every target.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub all: bool,
+    /// For `pause`: it ends by itself after this long.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub duration_ms: Option<u64>,
     /// For `delete`: nodegroups that nothing declares, to be adopted and then deleted.
     #[serde(default, rename = "strays")]
     pub unmanaged_nodegroups: Vec<UnmanagedNodegroup>,
     #[serde(default)]
     pub allow_cascade: AllowCascade,
-    /// For `delete`: only shows what would go.
+    /// For `delete` and `resume`: only shows the plan.
     #[serde(default)]
     pub dry_run: bool,
     #[serde(default)]
@@ -120,8 +173,12 @@ pub struct ResourcesRequest {
 #[serde(deny_unknown_fields)]
 pub struct RollbackRequest {
     /// An event number, an RFC 3339 time, or an age such as `2h`.
-    #[schemars(with = "String")]
-    pub to: Moment,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Option<String>")]
+    pub to: Option<Moment>,
+    /// In the place of `to`: the moment before the last change to `set`.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub previous: bool,
     #[serde(default)]
     pub set: Option<String>,
     /// It may change several sets, in any target.
@@ -216,6 +273,14 @@ pub struct Report {
     /// In the plan of an activation.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub activation: Option<ActivationRisks>,
+    /// In a plan: the members of the set that the input lacks, and that stay.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub not_in_input: Vec<ResourceId>,
+    #[serde(default, skip_serializing_if = "Summary::is_empty")]
+    pub summary: Summary,
+    /// In the plan of an apply: it is the same for as long as all that the plan shows is.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub digest: Option<Digest>,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
@@ -230,7 +295,7 @@ pub struct ActivationRisks {
 pub struct ActionReport {
     pub resource: String,
     pub id: ResourceId,
-    /// `create`, `update`, `rename`, `recreate`, `adopt`, `delete`, `skip`, `forget`, `pause` or `resume`.
+    /// `create`, `update`, `rename`, `recreate`, `adopt`, `delete`, `skip`, `forget`, `pause`, `resume` or `configure`.
     #[schemars(with = "String")]
     pub action: ActionKind,
     /// One word, from a fixed list.
@@ -246,6 +311,16 @@ pub struct ActionReport {
     pub name: Option<String>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub changes: Vec<FieldChange>,
+    /// Those of the changes that replace what others had written.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub overwritten: Vec<FieldChange>,
+    /// In a plan: what is created, with its secrets masked.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Option<serde_json::Value>")]
+    pub manifest: Option<Document>,
+    /// What would be done if it were not paused.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub held_back: Option<Box<HeldBack>>,
     /// What happens to each resource of a stack.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub stack_resources: Vec<ResourceChange>,
@@ -255,6 +330,18 @@ pub struct ActionReport {
     /// Set if the change replaces machines or restarts pods.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub impact: Option<String>,
+    /// The same, in its parts.
+    #[serde(skip)]
+    pub impact_parts: Impact,
+    /// What somebody may do afterwards, and could not before.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub rights: Vec<String>,
+    /// In a plan: what could not be checked.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub unchecked: Vec<String>,
+    /// In a plan: the manifests and the object that it was worked out from.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub premises: Option<Box<Premises>>,
     /// What is left to others or to an old copy, and what could not be checked.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub notes: Vec<String>,
@@ -288,9 +375,16 @@ impl ActionReport {
             hint: None,
             name: None,
             changes: Vec::new(),
+            overwritten: Vec::new(),
+            manifest: None,
+            held_back: None,
             stack_resources: Vec::new(),
             leftovers: Vec::new(),
             impact: None,
+            impact_parts: Impact::default(),
+            rights: Vec::new(),
+            unchecked: Vec::new(),
+            premises: None,
             notes: Vec::new(),
             warnings: Vec::new(),
             needs_adoption: false,

@@ -11,6 +11,15 @@ pub struct Selection {
     /// `kind/name` or `kind/namespace/name`. Without it, everything in the namespace and target.
     pub resource: Option<String>,
     pub namespace: Option<String>,
+    /// Only the resources of this kind, spelled as for kubectl.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub kind: Option<String>,
+    /// Only the members of this set.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub set: Option<String>,
+    /// Only the resources with these labels, as for kubectl's `-l`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub selector: Option<String>,
     /// A target's name, as `status` shows it. With `cluster_endpoint`, `kube` is the caller's cluster, and in a change so
     /// is `kube:` with `context`.
     pub target: Option<String>,

@@ -1,4 +1,16 @@
-//! Keeps users' text from acting on a terminal.
+//! Text for people. Users' text is kept from acting on a terminal.
+
+use jiff::Timestamp;
+
+/// The one way in which a time is shown. It can be typed back as it is.
+pub fn time(time: Timestamp) -> String {
+    time.strftime("%FT%TZ").to_string()
+}
+
+/// Such as `1 object` or `2 objects`.
+pub fn counted(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
 
 /// Escapes control characters, line breaks included, and those that reorder text.
 pub fn printable(text: &str) -> String {

@@ -151,8 +151,8 @@ pub fn reason_for_unknown(
         }
         _ if let Some(start) = start.filter(|start| !is_stack && time < *start) => {
             format!(
-                "it is outside the span of the audit log, which starts at {} UTC",
-                start.strftime("%F %T")
+                "it is outside the span of the audit log, which starts at {}",
+                wherefore_model::text::time(start)
             )
         }
         _ if logs.iter().any(is_awaited) => format!("{name} has not delivered it yet"),

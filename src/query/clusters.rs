@@ -19,6 +19,7 @@ use wherefore_kinds::cluster_api::upgrades::{self, KubernetesVersion};
 use wherefore_model::{Error, Reason, ResourceId, Result, Selection, Seq};
 
 pub use self::rollout::Rollout;
+use crate::resolver::Listing;
 use crate::{Resolver, SyncStatus, View};
 
 #[derive(Debug, Serialize, Deserialize, JsonSchema)]
@@ -113,10 +114,12 @@ impl<'a> Member<'a> {
 pub fn clusters(view: View, selection: &Selection) -> Result<Clusters> {
     let state = view.state;
     let resolver = Resolver::new(state, selection);
-    resolver.check_target()?;
+    let listing = Listing::new(&resolver, Some(view.history))?;
     let chosen = match selection.resource {
         Some(_) => vec![named_cluster(&resolver)?],
-        None => Vec::from_iter(present(state, is_cluster).filter(|id| resolver.covers(id))),
+        None => {
+            Vec::from_iter(present(state, is_cluster).filter(|id| listing.has(id, &state.resources[*id])))
+        }
     };
     let (membership, mut groups) = (Membership::of(state), worker_groups(state));
     let summaries = chosen.into_iter().filter_map(|id| Member::of(state, id)).map(|cluster| {

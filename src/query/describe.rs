@@ -1,7 +1,7 @@
 //! Events and decisions, each in a line of words.
 
 use wherefore_kinds::updates::CONDITION_TYPE;
-use wherefore_model::text::first_few;
+use wherefore_model::text::{first_few, time};
 use wherefore_model::{
     Command, CopyUser, Document, Event, EventKind, Gap, Hold, OUR_GROUP, Outcome, Reason, ResourceId, Scan,
     ScanResult, Skip, Until, Verb, Wait, object,
@@ -140,11 +140,13 @@ pub fn eviction_words(node: &str, pods: usize) -> String {
 /// When a change that a listing found must have happened.
 pub fn gap_words(event: &Event) -> Option<String> {
     let Gap { since } = event.kind.gap()?;
-    let format = if since.as_second() == event.time.as_second() { "%F %T%.3f" } else { "%F %T" };
-    let [since, until] = [since, event.time].map(|time| time.strftime(format));
+    // Within one second, they would read the same.
+    let is_short = since.as_second() == event.time.as_second();
+    let [since, until] =
+        [since, event.time].map(|end| if is_short { format!("{end:.3}") } else { time(end) });
     let is_polled = event.resource.as_ref().is_some_and(|id| id.group == OUR_GROUP);
     Some(format!(
-        "between {since} and {until} UTC, {}",
+        "between {since} and {until}, {}",
         match event.kind {
             EventKind::Logged { .. } => "in writes that the logs do not show in full",
             _ if is_polled => "when it was polled",
@@ -164,7 +166,7 @@ pub fn request_words(verb: &str, to: Option<&ResourceId>) -> String {
 }
 
 pub fn clock_words(event: &Event) -> Option<String> {
-    Some(format!("the clock had gone back from {}", event.clock_was?.strftime("%FT%TZ")))
+    Some(format!("the clock had gone back from {}", time(event.clock_was?)))
 }
 
 pub fn command_word(command: Command) -> &'static str {
@@ -180,6 +182,7 @@ pub fn command_word(command: Command) -> &'static str {
         Command::Redact => "redact",
         Command::Compact => "compact",
         Command::Observe => "observe",
+        Command::Configure => "configure",
     }
 }
 
@@ -264,7 +267,22 @@ pub fn summary(event: &Event) -> String {
         },
         EventKind::ContextChosen { location: None } => "reached as its target is".into(),
         EventKind::Forgotten => "forgotten".into(),
-        EventKind::Paused { message } => format!("paused: \"{message}\""),
+        EventKind::Paused { message, until } => {
+            format!(
+                "paused: \"{message}\"{}",
+                until.map(|until| format!(", until {}", time(until))).unwrap_or_default()
+            )
+        }
+        EventKind::PauseExpired => "its pause ran out".into(),
+        EventKind::Configured => "its rules changed".into(),
+        EventKind::RulesChanged { rules } if rules.is_empty() => {
+            "no rule of its set applies to it now".into()
+        }
+        EventKind::RulesChanged { rules } => {
+            let rules = Vec::from_iter(rules.iter().map(|(name, value)| format!("{name}={value}")));
+            format!("the rules of its set now give it {}", rules.join("; "))
+        }
+        EventKind::ShortNames { kind, names, .. } => format!("{kind} is also called {}", names.join(", ")),
         EventKind::Resumed => "resumed".into(),
         EventKind::Observed { .. } if event.digest.is_none() => "observed: it does not exist".into(),
         EventKind::Observed { .. } if event.previous.is_none() => "observed: it exists".into(),
@@ -275,11 +293,7 @@ pub fn summary(event: &Event) -> String {
         EventKind::Logged { .. } => "changed".into(),
         EventKind::LoggedRequest { verb } => format!("was sent {}", request_words(verb, None)),
         EventKind::Ingested { from, until } => {
-            format!(
-                "read from audit logs that span {} to {} UTC",
-                from.strftime("%F %T"),
-                until.strftime("%F %T")
-            )
+            format!("read from audit logs that span {} to {}", time(*from), time(*until))
         }
         EventKind::Attributed { about } => match Authorship::of(event.read_document().as_ref()).words() {
             Some(words) => format!("event {about} was {words}"),

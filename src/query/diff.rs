@@ -6,6 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use wherefore_core::secrets::EarlierDocument;
+use wherefore_core::set_rules;
 use wherefore_core::storage::IdPart;
 use wherefore_model::diff::FieldChange;
 use wherefore_model::ownership::MANAGER;
@@ -16,6 +17,8 @@ use wherefore_model::{
 use super::versions::{ResourceHistory, Version, is_first_observation};
 use super::{View, changes};
 use crate::Resolver;
+use crate::log::Membership;
+use crate::resolver::Listing;
 use crate::writers::Writers;
 
 /// Reading this many events is quicker than looking up every resource that there has ever been.
@@ -69,15 +72,20 @@ pub fn diff(view: View, selection: &Selection, from: Option<Moment>, desired: bo
             .hint("swap --from and --to"));
     }
     let resolver = Resolver::new(view.state, selection);
-    resolver.check_target()?;
+    let listing = Listing::new(&resolver, Some(view.history))?;
     let ids = match selection.resource {
         Some(_) => vec![resolver.resolve()?.0.clone()],
-        None => touched_after(view, &resolver, from)?,
+        None => touched_after(view, &listing, from)?,
     };
+    let mut membership = Membership::new(view.history);
     let mut resources = Vec::new();
     for id in &ids {
         let history = ResourceHistory::of(view, id)?;
-        if !history.has_events_after(from) {
+        let was_member = |set: &String| membership.was_member_between(id, from, to, set);
+        if !history.has_events_after(from)
+            || !selection.set.as_ref().map_or(Ok(true), was_member)?
+            || (selection.resource.is_none() && !listing.had(view, id)?)
+        {
             continue;
         }
         let at = |seq| if desired { history.declared(seq).next() } else { history.live(seq).next() };
@@ -97,6 +105,11 @@ pub fn diff(view: View, selection: &Selection, from: Option<Moment>, desired: bo
             changes = changes::credited(object::changes(&old.masked_like(new), new), new);
         }
         let change = match before.as_ref().filter(|before| before.exists()) {
+            None if id.is_set() => {
+                let no_rules = set_rules::document(&id.name, &Default::default());
+                changes = changes::between(Some(&no_rules), after.event.document.as_ref());
+                (!changes.is_empty()).then_some(DifferenceKind::Changed)
+            }
             Some(before) => compare(before, &after, !changes.is_empty()),
             None if !after.exists() => None,
             None if before.is_none() && !desired && was_found(&history, to)? => Some(DifferenceKind::Found),
@@ -172,7 +185,7 @@ fn without_idle_managers(
 }
 
 /// Those that may have an event after `from`, also if they have since left the state.
-fn touched_after(view: View, resolver: &Resolver, from: Seq) -> Result<Vec<ResourceId>> {
+fn touched_after(view: View, listing: &Listing, from: Seq) -> Result<Vec<ResourceId>> {
     let mut ids = BTreeSet::new();
     if view.state.seq - from <= FEW_EVENTS {
         for seq in from + 1..=view.state.seq {
@@ -180,13 +193,13 @@ fn touched_after(view: View, resolver: &Resolver, from: Seq) -> Result<Vec<Resou
         }
     } else {
         view.history.visit_ids(&[], IdPart::Name, &mut |id| {
-            if resolver.covers(&id) && ResourceHistory::of(view, &id)?.has_events_after(from) {
+            if listing.covers(&id) && ResourceHistory::of(view, &id)?.has_events_after(from) {
                 ids.insert(id);
             }
             Ok(())
         })?;
     }
-    Ok(ids.into_iter().filter(|id| !id.is_collection() && resolver.covers(id)).collect())
+    Ok(ids.into_iter().filter(|id| !id.is_collection() && listing.covers(id)).collect())
 }
 
 fn was_found(history: &ResourceHistory, until: Seq) -> Result<bool> {

@@ -20,7 +20,6 @@ pub fn hint(state: &State, id: &ResourceId, resource: &Resource, skip: &Skip) ->
         Skip::InSync if stack::is_stack(id) && resource.attempt.failure.as_ref().is_some_and(|failure| !failure.is_retried()) => {
             "remove what blocks the deletion, and apply again".into()
         }
-        Skip::Paused => format!("wherefore resume {argument}"),
         Skip::Retrying if resource.attempt.failure.as_ref()?.fault.message.starts_with("namespaces ") => {
             format!("declare the Namespace {} too, or create it", id.namespace)
         }
@@ -76,6 +75,9 @@ pub fn hint(state: &State, id: &ResourceId, resource: &Resource, skip: &Skip) ->
             let failure = resource.attempt.failure.as_ref()?;
             return conflict_hint(state, id, resource, failure)
                 .or_else(|| refusal_hint(id, resource, failure));
+        }
+        Skip::Retrying if is_too_large(resource.attempt.failure.as_ref()?) => {
+            return refusal_hint(id, resource, resource.attempt.failure.as_ref()?);
         }
         Skip::Retrying => return conflict_hint(state, id, resource, resource.attempt.failure.as_ref()?),
         Skip::Waiting { on }
@@ -148,6 +150,8 @@ fn refusal_hint(id: &ResourceId, resource: &Resource, failure: &Failure) -> Opti
     }
     Some(if stack::is_stack(id) {
         "it is not sent again until you apply".into()
+    } else if is_too_large(failure) {
+        "the object is too large for the server, whatever its on-change is; split it, or keep the data elsewhere".into()
     } else if !in_place {
         "correct the manifest, and apply again".into()
     } else if let Some(command) = stale_default_command(id, resource, &failure.fault.message) {
@@ -171,6 +175,18 @@ fn refusal_hint(id: &ResourceId, resource: &Resource, failure: &Failure) -> Opti
         recreate (delete, then create) or rename (create under a new name)"
             .into()
     })
+}
+
+/// The limit on a ConfigMap's or a Secret's data, on all annotations, or on a request.
+fn is_too_large(failure: &Failure) -> bool {
+    let signs = [
+        "than 1048576 bytes",
+        "at most 1048576 bytes",
+        "262144 bytes",
+        "request is too large",
+        "larger than max",
+    ];
+    failure.fault.code == Some(413) || signs.iter().any(|sign| failure.fault.message.contains(sign))
 }
 
 /// Nobody owns a default, so no apply removes it, even when a new value of its sibling forbids it.

@@ -3,26 +3,31 @@
 mod actor_filter;
 mod description;
 mod event_filter;
+mod membership;
 
 use std::collections::BTreeSet;
+use std::num::NonZeroUsize;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use wherefore_model::diff::FieldChange;
 use wherefore_model::{
-    ActionKind, CompactionPoint, Digest, Event, EventKind, Moment, Result, Selection, Seq, Strength,
+    ActionKind, CompactionPoint, Digest, Error, Event, EventKind, Moment, Result, Selection, Seq, Strength,
 };
 
 pub(crate) use self::actor_filter::{ActorFilter, lack_of_names};
 pub use self::description::{Description, PARTLY_REDACTED, action_behind, changes_in};
+pub use self::event_filter::EVENT_TYPES;
 pub(crate) use self::event_filter::EventFilter;
+pub(crate) use self::membership::Membership;
 use super::View;
 use crate::Resolver;
 use crate::authorship::Authorship;
 use crate::causes::{Cause, Tracer};
+use crate::resolver::Listing;
 
 /// Bounds the work of one request.
-const EVENTS_PER_PAGE: usize = 1_000;
+pub const EVENTS_PER_PAGE: usize = 1_000;
 /// As JSON. An event that is larger has a page to itself.
 const BYTES_PER_PAGE: usize = 4 << 20;
 
@@ -42,21 +47,54 @@ pub const ACTIONS: [ActionKind; 7] = [
 pub struct LogFilter {
     pub since: Option<Moment>,
     pub until: Option<Moment>,
-    pub set: Option<String>,
     /// A user's name or uid, whom they acted as, or a tool.
     pub actor: Option<String>,
     /// One of [`ACTIONS`].
     pub action: Option<ActionKind>,
-    /// The `next` of the page before.
-    pub after: Seq,
+    /// One of [`EVENT_TYPES`].
+    #[serde(rename = "type")]
+    pub event_type: Option<String>,
+    /// The `next` of the page before, oldest first.
+    pub after: Option<Seq>,
+    /// The `next` of the page before, newest first.
+    pub before: Option<Seq>,
+    /// The most events to list. Without `after`, they are the newest.
+    pub limit: Option<NonZeroUsize>,
     /// Waits a while for an event if there is none after `after`.
     pub wait: bool,
+}
+
+impl LogFilter {
+    fn is_newest_first(&self) -> bool {
+        self.after.is_none() && (self.limit.is_some() || self.before.is_some())
+    }
+
+    /// A follower of a history that was restored from a backup would otherwise miss events in silence.
+    pub fn check(&self, head: Seq) -> Result<()> {
+        let since = if let Some(Moment::Event(seq)) = self.since { Some(seq) } else { None };
+        let positions =
+            [("after", self.after, head), ("since", since, head + 1), ("before", self.before, head + 1)];
+        if let Some((name, Some(seq), _)) = positions.into_iter().find(|(_, seq, most)| *seq > Some(*most)) {
+            return Err(Error::input(format!("{name} is {seq}, and the last event is {head}"))
+                .hint("this is another history, or it was restored from a backup; start again from an event that it has"));
+        }
+        let problem = match self {
+            Self { limit: Some(limit), .. } if limit.get() > EVENTS_PER_PAGE => {
+                format!("limit is above {EVENTS_PER_PAGE}")
+            }
+            Self { wait: true, .. } if self.is_newest_first() => {
+                "wait needs after, if limit or before is given".into()
+            }
+            _ => return Ok(()),
+        };
+        Err(Error::input(problem).hint("page with the answer's `next`"))
+    }
 }
 
 #[derive(Debug, Serialize, Deserialize, JsonSchema)]
 pub struct LogPage {
     pub events: Vec<LogEntry>,
-    /// Pass it as `after` to go on.
+    /// Pass it as `after` to go on, or as `before` if the newest came first.
     pub next: Seq,
     /// There are more events already.
     pub more: bool,
@@ -114,6 +152,15 @@ pub(crate) fn range(
     after: Seq,
 ) -> Result<(Seq, Seq, Option<CompactionPoint>)> {
     let history = view.history;
+    let is_reversed = match since.zip(until) {
+        Some((Moment::Event(since), Moment::Event(until))) => since > until,
+        Some((Moment::Time(since), Moment::Time(until))) => since > end_of_second(until),
+        _ => false,
+    };
+    if is_reversed {
+        return Err(Error::input("since is later than until")
+            .hint("swap them; a time with no date is the last that has passed, in UTC"));
+    }
     let before_since = match since {
         Some(Moment::Event(seq)) => seq.saturating_sub(1),
         Some(time) => crate::moment::last_before(time, history)?,
@@ -123,67 +170,111 @@ pub(crate) fn range(
     let compacted = history.compaction_point().filter(|compaction_point| after < compaction_point.through);
     let last = view.state.seq.min(match until {
         Some(Moment::Event(seq)) => seq,
-        Some(Moment::Time(time)) => crate::moment::around(time, history)?.latest,
+        Some(Moment::Time(time)) => crate::moment::around(end_of_second(time), history)?.latest,
         None => Seq::MAX,
     });
     Ok((compacted.map_or(after, |compaction_point| compaction_point.through), last, compacted))
 }
 
+/// Times are shown in whole seconds, and an event must not fall outside the time that it is shown with.
+fn end_of_second(time: jiff::Timestamp) -> jiff::Timestamp {
+    let rest = jiff::SignedDuration::from_nanos(if time.subsec_nanosecond() == 0 { 999_999_999 } else { 0 });
+    time.checked_add(rest).unwrap_or(time)
+}
+
 pub fn log(view: View, selection: &Selection, filter: &LogFilter) -> Result<LogPage> {
     let View { history, state } = view;
-    let resolver = Resolver::new(state, selection);
-    let (after, last, compacted) = range(view, filter.since, filter.until, filter.after)?;
-    let mut numbers: Vec<_> = match selection.resource {
-        Some(_) => {
-            let id = resolver.resolve()?.0;
-            let ids = if selection.with_parts {
-                crate::parts::with_last_parts(view, id)?
-            } else {
-                vec![id.clone()]
-            };
-            let mut numbers = BTreeSet::new();
-            for id in &ids {
-                numbers.extend(history.events_of(id)?);
-            }
-            numbers.into_iter().filter(|seq| *seq > after && *seq <= last).take(EVENTS_PER_PAGE + 1).collect()
-        }
-        None => (after.saturating_add(1)..=last).take(EVENTS_PER_PAGE + 1).collect(),
+    filter.check(history.head().seq)?;
+    let (resolver, newest_first) = (Resolver::new(state, selection), filter.is_newest_first());
+    let listing = Listing::new(&resolver, Some(history))?;
+    let (after, last, compacted) = range(view, filter.since, filter.until, filter.after.unwrap_or(0))?;
+    let last = filter.before.map_or(last, |before| last.min(before.saturating_sub(1)));
+    // With a limit it looks until it has that many, since an empty page would pass for none.
+    let most_examined = if filter.limit.is_some() { usize::MAX } else { EVENTS_PER_PAGE };
+    let mut numbers: Box<dyn DoubleEndedIterator<Item = Seq>> = match selection.resource {
+        Some(_) => Box::new(numbers_of(view, &resolver, selection.with_parts, after, last)?.into_iter()),
+        None => Box::new(after.saturating_add(1)..=last),
     };
-    let more = numbers.len() > EVENTS_PER_PAGE;
-    numbers.truncate(EVENTS_PER_PAGE);
-    let next = if more { numbers[EVENTS_PER_PAGE - 1] } else { last.max(after) };
-    if selection.resource.is_some() {
-        numbers = with_commands(view, numbers, after)?;
+    if newest_first {
+        numbers = Box::new(numbers.rev());
     }
-    let everything =
-        selection.resource.is_some() || (selection.namespace.is_none() && selection.target.is_none());
-    let is_selected = |event: &Event| event.resource.as_ref().is_some_and(|id| resolver.covers(id));
+    let mut numbers = numbers.peekable();
+    let mut batch = Vec::from_iter(numbers.by_ref().take(EVENTS_PER_PAGE));
+
+    let is_selected = |event: &Event| event.resource.as_ref().map_or(Ok(false), |id| listing.had(view, id));
+    let takes_all = selection.resource.is_some() || listing.takes_all();
     let tracer = Tracer::new(view);
-    let (mut events, mut event_filter) = (Vec::new(), EventFilter::new(history, filter)?);
+    let mut event_filter = EventFilter::new(history, selection, filter)?;
     let mut actor_filter = filter.actor.as_deref().map(|actor| ActorFilter::new(&tracer, actor));
-    let (mut bytes, note) = (0, filter.actor.as_ref().and_then(|_| lack_of_names(&tracer)));
-    for seq in numbers {
-        let (event, hash) = history.hashed_event(seq)?;
-        if !(everything || is_selected(&event) || touches(view, &event, is_selected)?)
-            || !event_filter.passes(&event)?
-        {
-            continue;
+    let note = filter.actor.as_ref().and_then(|_| lack_of_names(&tracer));
+    let end = if newest_first { after + 1 } else { last.max(after) };
+    let mut page = LogPage { events: Vec::new(), next: end, more: false, compacted, note };
+    let (mut bytes, mut examined, mut reached) = (0, 0, None);
+    while !batch.is_empty() {
+        let full_batch = examined + batch.len();
+        if selection.resource.is_some() {
+            batch = with_commands(view, batch, after)?;
+            if newest_first {
+                // A command comes with the last of its events.
+                batch.retain(|seq| Some(seq) > numbers.peek());
+                batch.reverse();
+            }
         }
-        let strength = match &mut actor_filter {
-            Some(actor_filter) => match actor_filter.strength_for(seq)? {
-                None => continue,
-                strength => strength,
-            },
-            None => None,
-        };
-        let entry = LogEntry { strength, ..LogEntry::of(&tracer, event, hash)? };
-        bytes += serde_json::to_vec(&entry).map_or(0, |json| json.len());
-        if bytes > BYTES_PER_PAGE && !events.is_empty() {
-            return Ok(LogPage { events, next: seq - 1, more: true, compacted, note });
+        for seq in batch {
+            if reached.is_some_and(|reached| if newest_first { seq >= reached } else { seq <= reached }) {
+                continue;
+            }
+            let is_full = examined >= most_examined
+                || filter.limit.is_some_and(|limit| page.events.len() >= limit.get());
+            let (event, hash) = history.hashed_event(seq)?;
+            let mut entry = None;
+            if !is_full
+                && (takes_all || is_selected(&event)? || touches(view, &event, is_selected)?)
+                && event_filter.passes(&event)?
+            {
+                let strength = actor_filter.as_mut().map(|actor| actor.strength_for(seq)).transpose()?;
+                if strength != Some(None) {
+                    entry = Some(LogEntry {
+                        strength: strength.flatten(),
+                        ..LogEntry::of(&tracer, event, hash)?
+                    });
+                }
+            }
+            bytes +=
+                entry.as_ref().and_then(|entry| serde_json::to_vec(entry).ok()).map_or(0, |json| json.len());
+            if let Some(next) =
+                reached.filter(|_| is_full || (bytes > BYTES_PER_PAGE && !page.events.is_empty()))
+            {
+                return Ok(LogPage {
+                    next,
+                    more: true,
+                    compacted: compacted.filter(|_| !newest_first),
+                    ..page
+                });
+            }
+            page.events.extend(entry);
+            reached = Some(seq);
         }
-        events.push(entry);
+        (examined, batch) = (full_batch, Vec::from_iter(numbers.by_ref().take(EVENTS_PER_PAGE)));
     }
-    Ok(LogPage { events, next, more, compacted, note })
+    Ok(page)
+}
+
+/// The events of the named resource, after the one number and up to the other.
+fn numbers_of(
+    view: View,
+    resolver: &Resolver,
+    with_parts: bool,
+    after: Seq,
+    last: Seq,
+) -> Result<BTreeSet<Seq>> {
+    let id = resolver.resolve()?.0;
+    let ids = if with_parts { crate::parts::with_last_parts(view, id)? } else { vec![id.clone()] };
+    let mut numbers = BTreeSet::new();
+    for id in &ids {
+        numbers.extend(view.history.events_of(id)?.into_iter().filter(|seq| *seq > after && *seq <= last));
+    }
+    Ok(numbers)
 }
 
 /// Only a command's own event says who ran it, and why.
@@ -203,10 +294,10 @@ fn with_commands(view: View, numbers: Vec<Seq>, after: Seq) -> Result<Vec<Seq>> 
 }
 
 /// Whether it is a command that has asked for any such event.
-fn touches(view: View, event: &Event, is_selected: impl Fn(&Event) -> bool) -> Result<bool> {
+fn touches(view: View, event: &Event, is_selected: impl Fn(&Event) -> Result<bool>) -> Result<bool> {
     if matches!(event.kind, EventKind::Change { .. }) {
         for effect in view.history.effects(event.seq)? {
-            if is_selected(&view.history.event(effect)?) {
+            if is_selected(&view.history.event(effect)?)? {
                 return Ok(true);
             }
         }

@@ -47,7 +47,7 @@ fn exactly(time: Timestamp, history: &dyn History) -> Result<Seq> {
     let first = earliest.max(first_kept.saturating_sub(1)) + 1;
     Err(Error::input(format!(
         "the clock was wrong, so the times of events {first} to {latest} cannot be trusted, and {} may be among them",
-        time.strftime("%FT%TZ")
+        wherefore_model::text::time(time)
     ))
     .hint(format!("give an event number; see: wherefore log --since {first} --until {latest}")))
 }
@@ -102,5 +102,6 @@ fn stands_alone(kind: &EventKind) -> bool {
             | EventKind::Readable
             | EventKind::ReferencesScanned { .. }
             | EventKind::RetryDue
+            | EventKind::PauseExpired
     )
 }

@@ -2,10 +2,11 @@
 
 use wherefore_core::state::{Resource, State};
 use wherefore_core::storage::IdPart;
+use wherefore_kinds::stack::{is_stack, is_word_for_nodegroup};
 use wherefore_model::policy::NameRef;
 use wherefore_model::{Error, EventKind, ResourceId, Result, Selection};
 
-use crate::resolver::{MOST_TYPOS, answers_to, distance};
+use crate::resolver::{MOST_TYPOS, distance};
 use crate::{Resolver, View};
 
 /// Unmanaged resources, as the history has them.
@@ -30,7 +31,7 @@ impl View<'_> {
         question(View { state: &state, ..self }).map_err(|error| match self.history.compaction_point() {
             Some(point) if error.message == unknown.message => {
                 let compacted = point.refuse(format_args!("{}, which may be long gone", error.message));
-                Error { hints: [error.hints, compacted.hints].concat(), ..compacted }
+                Error { reason: error.reason, hints: [error.hints, compacted.hints].concat(), ..compacted }
             }
             _ => error,
         })
@@ -40,7 +41,16 @@ impl View<'_> {
     pub fn recall_named(self, wanted: &NameRef, namespace: Option<&str>) -> Result<Recalled> {
         let mut recalled = Recalled::new();
         for kind in self.history.known_ids(&[], IdPart::Kind)? {
-            if !answers_to(self.state, &kind, &wanted.kind) {
+            if is_stack(&kind) && is_word_for_nodegroup(&wanted.kind) {
+                for id in
+                    self.history.known_ids(&[&kind.target, &kind.group, &kind.kind, ""], IdPart::Name)?
+                {
+                    if self.state.nodegroup_names(&id, &wanted.kind).contains(&&*wanted.name) {
+                        recalled.extend(self.recall(&id)?.map(|resource| (id, resource)));
+                    }
+                }
+            }
+            if !self.state.answers_to(&kind, &wanted.kind) {
                 continue;
             }
             let firsts = match wanted.namespace.as_deref().or(namespace) {

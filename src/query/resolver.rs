@@ -1,13 +1,15 @@
 //! Finds the resource that a person means by `deployment/web -n prod`.
 
+mod listing;
 mod targets;
 
 use wherefore_core::state::{Resource, State};
 use wherefore_kinds as kinds;
-use wherefore_kinds::kubernetes::definitions::CRD;
+use wherefore_kinds::stack::{is_stack, is_word_for_nodegroup};
 use wherefore_model::policy::NameRef;
-use wherefore_model::{Command, Error, KindInfo, Location, ResourceId, Result, Selection};
+use wherefore_model::{Command, Error, ErrorReason, Location, ResourceId, Result, Selection};
 
+pub(crate) use self::listing::{Listing, check_set};
 pub use self::targets::Targets;
 
 /// How far from what was typed a suggested name may be.
@@ -32,6 +34,10 @@ impl<'a, 's> Resolver<'a, 's> {
     pub fn for_change(state: &'a State, selection: &'s Selection, command: Command) -> Result<Match<'a>> {
         let resolver = Self { state, selection, targets: Targets::for_change(state, selection)? };
         let (id, resource) = resolver.resolve()?;
+        if id.is_set() {
+            return Err(Error::input(format!("{id} is no resource")).hint(format!("write --set {}", id.name)));
+        }
+        resolver.refuse_other_set(id, resource)?;
         // A deletion that has gone through may be asked for again.
         let is_deleted = resource.desired.forgotten.is_none() && resource.object().is_none();
         if resource.desired.declared.is_none()
@@ -52,6 +58,39 @@ impl<'a, 's> Resolver<'a, 's> {
         }
         resolver.refuse_old_name(id, resource)?;
         Ok((id, resource))
+    }
+
+    /// The managed resources that a set or a selector stands for in a change. Without a set, a selector reaches no
+    /// further than kubectl's would: one cluster, one namespace, and beyond that only a kind that is named.
+    pub fn all_for_change(state: &'a State, selection: &'s Selection) -> Result<Vec<Match<'a>>> {
+        let resolver = Self { state, selection, targets: Targets::for_change(state, selection)? };
+        let (listing, targets) = (Listing::new(&resolver, None)?, &resolver.targets);
+        let namespace = selection.namespace.as_deref().or(selection.context_namespace.as_deref());
+        let is_in_reach = |id: &ResourceId| {
+            let is_in_namespace = match id.namespace.as_str() {
+                "" => selection.kind.is_some(),
+                own => own == namespace.unwrap_or("default"),
+            };
+            is_in_namespace && (selection.target.is_some() || !targets.is_other_cluster(&id.target))
+        };
+        let mut found = Vec::new();
+        for (id, resource, desired) in state.all_managed() {
+            if (selection.set.is_some() || is_in_reach(id)) && listing.has(id, resource) {
+                let set = &desired.declaration.set;
+                targets.refuse_other_cluster(&id.target, format_args!("set {set}"))?;
+                targets.refuse_other_account(id, set)?;
+                found.push((id, resource));
+            }
+        }
+        Ok(found)
+    }
+
+    pub(crate) fn refuse_other_set(&self, id: &ResourceId, resource: &Resource) -> Result<()> {
+        let own = resource.desired.declared.as_ref().map(|desired| &desired.declaration.set);
+        match &self.selection.set {
+            Some(set) if own != Some(set) => Err(Error::not_found(format!("{id} is no member of set {set}"))),
+            _ => Ok(()),
+        }
     }
 
     pub(crate) fn check_target(&self) -> Result<()> {
@@ -86,7 +125,8 @@ impl<'a, 's> Resolver<'a, 's> {
             [only] => Ok(only),
             [] => Err(self.not_found(&wanted)),
             _ => {
-                let error = Error::input(format!("{} is ambiguous; write one of these", self.typed()));
+                let error = Error::input(format!("{} is ambiguous; write one of these", self.typed()))
+                    .because(ErrorReason::Ambiguous);
                 let spell = |(id, _): &Match| {
                     format!("{} --target {}", qualified(id), self.targets.spell(&id.target))
                 };
@@ -107,7 +147,16 @@ impl<'a, 's> Resolver<'a, 's> {
         let state = self.state;
         let mut found = Vec::new();
         for first in state.first_of_each_kind() {
-            if !self.targets.covers(&first.target) || !kind_of(state, first).answers_to(&wanted.kind) {
+            if !(first.is_set() || self.targets.covers(&first.target)) {
+                continue;
+            }
+            if is_stack(first) && is_word_for_nodegroup(&wanted.kind) {
+                let stacks = state.of_kind(&first.target, &first.group, &first.kind);
+                found.extend(
+                    stacks.filter(|(id, _)| state.nodegroup_names(id, &wanted.kind).contains(&&*wanted.name)),
+                );
+            }
+            if !state.answers_to(first, &wanted.kind) {
                 continue;
             }
             let namespaces = match wanted.namespace.as_ref().or(self.selection.namespace.as_ref()) {
@@ -158,9 +207,13 @@ impl<'a, 's> Resolver<'a, 's> {
 
     /// Whoever names an old copy may mean that copy alone, and the command would reach the live object.
     fn refuse_old_name(&self, id: &ResourceId, resource: &Resource) -> Result<()> {
-        let (name, live) = (NameRef::parse(self.typed())?.name, resource.current_name(id));
+        let (NameRef { kind, name, .. }, live) = (NameRef::parse(self.typed())?, resource.current_name(id));
         let is_declared = resource.desired.declared.as_ref().is_some_and(|desired| desired.has_name(&name));
-        if name == id.name || name == live || is_declared {
+        if name == id.name
+            || name == live
+            || is_declared
+            || self.state.nodegroup_names(id, &kind).contains(&&*name)
+        {
             return Ok(());
         }
         let unambiguous = Some(id.named(live)).filter(|live| self.state.meant_by(live) == id);
@@ -169,11 +222,37 @@ impl<'a, 's> Resolver<'a, 's> {
             .hint(format!("if you mean that one, with all its copies, write: {argument}")))
     }
 
+    /// What to do if nothing of its kind could have been recorded.
+    fn never_recorded(&self, wanted: &NameRef) -> Option<String> {
+        let set = ResourceId::set(&wanted.name);
+        if kinds::kind_of(&set).answers_to(&wanted.kind) && check_set(self.state, &wanted.name).is_ok() {
+            return Some(format!(
+                "the set has had no rule and no pause; see: wherefore history --set {}",
+                wanted.name
+            ));
+        }
+        let made_by_controllers = [("", "Pod"), ("", "Node"), ("apps", "ReplicaSet")];
+        let kind = (kinds::built_in().iter()).find(|kind| {
+            made_by_controllers.contains(&(&kind.group, &kind.kind)) && kind.answers_to(&wanted.kind)
+        })?;
+        let is_observed =
+            |target: &String| self.state.of_kind(target, &kind.group, &kind.kind).next().is_some();
+        (!self.state.targets.keys().any(is_observed)).then(|| {
+            format!(
+                "{}s are recorded only while they are observed: wherefore daemon --observe workloads",
+                kind.kind
+            )
+        })
+    }
+
     pub(crate) fn not_found(&self, wanted: &NameRef) -> Error {
         let namespace =
             wanted.namespace.as_ref().or(self.selection.namespace.as_ref()).filter(|name| !name.is_empty());
         let namespace = namespace.map(|namespace| format!(" in namespace {namespace}")).unwrap_or_default();
-        let error = Error::input(format!("nothing is known of {}{namespace}", self.typed()));
+        let error = Error::not_found(format!("nothing is known of {}{namespace}", self.typed()));
+        if let Some(hint) = self.never_recorded(wanted) {
+            return error.hint(hint);
+        }
         let distance = |id: &&ResourceId| distance(id, wanted);
         match self
             .state
@@ -182,7 +261,7 @@ impl<'a, 's> Resolver<'a, 's> {
             .min_by_key(distance)
             .filter(|nearest| distance(nearest).0 <= MOST_TYPOS)
         {
-            Some(nearest) if self.targets.covers(&nearest.target) => {
+            Some(nearest) if nearest.is_set() || self.targets.covers(&nearest.target) => {
                 error.hint(format!("did you mean {}?", nearest.as_argument()))
             }
             Some(nearest) => error.hint(format!(
@@ -212,19 +291,6 @@ fn qualified(id: &ResourceId) -> String {
     } else {
         id.as_argument().replacen('/', &format!(".{}/", id.group), 1)
     }
-}
-
-/// Whether a lower-case word, such as `deploy`, means the kind of this resource.
-pub fn answers_to(state: &State, id: &ResourceId, word: &str) -> bool {
-    kind_of(state, id).answers_to(word)
-}
-
-/// With the short names that a managed CRD gives it.
-fn kind_of(state: &State, id: &ResourceId) -> KindInfo {
-    let crds = state.of_kind(&id.target, CRD.0, CRD.1);
-    (crds.filter_map(|(_, crd)| crd.desired.declared.as_ref()))
-        .find(|crd| crd.defines.as_ref().is_some_and(|(group, kind)| id.is(group, kind)))
-        .map_or_else(|| kinds::kind_of(id), |crd| kinds::kind_defined_by(&crd.document.value()))
 }
 
 fn namespaces_of(state: &State, first: &ResourceId) -> Vec<String> {

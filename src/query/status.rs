@@ -1,29 +1,61 @@
 //! `status` and `show`.
 
+use std::collections::HashMap;
+use std::num::NonZeroUsize;
+
+use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine as _};
 use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use wherefore_core::compose::declared_composers;
-use wherefore_core::state::{Resource, State};
+use wherefore_core::state::{PauseScope, Resource, State};
 use wherefore_core::storage::{EventList, History};
 use wherefore_kinds::kubernetes::placeholders::placeholders;
 use wherefore_model::diff::FieldChange;
 use wherefore_model::ownership::{MANAGER, Managers};
 use wherefore_model::{
-    AuditLogStatus, Error, EventKind, Health, Reason, ResourceChange, ResourceId, Result, Selection, Seq,
-    Source, object,
+    AuditLogStatus, Error, ErrorReason, EventKind, Health, Reason, ResourceChange, ResourceId, Result,
+    Selection, Seq, Source, object,
 };
 
 use super::remote::{RemoteOnly, remote_only};
 use super::{SyncStatus, View, changes, condition_words};
 use crate::Resolver;
+use crate::causes::Tracer;
+use crate::observed_kinds::{ObservedKind, ever_observed};
+use crate::pause::PauseStatus;
+use crate::resolver::Listing;
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct StatusOptions {
+    /// Leaves out what has no problem.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub problems: bool,
+    pub limit: Option<NonZeroUsize>,
+    /// From the page before.
+    #[serde(rename = "continue")]
+    pub continuation: Option<String>,
+    /// The collections that a daemon observes at this moment.
+    #[serde(skip)]
+    pub observing: Option<Vec<ResourceId>>,
+}
 
 #[derive(Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Status {
     /// The last event that this reflects.
     pub seq: Seq,
     pub resources: Vec<ResourceStatus>,
+    /// There are more. Pass it, with `at` set to `seq`, for the next page.
+    #[serde(default, rename = "continue", skip_serializing_if = "Option::is_none")]
+    pub continuation: Option<String>,
+    /// How many resources on this page have a problem, and how many kinds a daemon cannot read.
+    #[serde(default)]
+    pub problems: usize,
+    /// The kinds that are recorded whole.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub observed: Vec<ObservedKind>,
     /// The nodegroups of our clusters that nothing declares.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub remote_only: Vec<RemoteOnly>,
@@ -47,6 +79,12 @@ pub struct ResourceStatus {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub hint: Option<String>,
     pub health: Health,
+    /// It is failed, held, name-taken, retrying, contested, unreadable, unhealthy, or paused by its annotation.
+    #[serde(default)]
+    pub has_problem: bool,
+    /// The narrowest, if it has several.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub pause: Option<PauseStatus>,
     /// Fields that we own and that no longer have our values.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub drift: Vec<FieldChange>,
@@ -78,31 +116,126 @@ pub struct ResourceStatus {
     pub last_change: Option<Seq>,
 }
 
-pub fn status(View { state, history }: View, selection: &Selection) -> Result<Status> {
+pub fn status(view: View, selection: &Selection, options: &StatusOptions) -> Result<Status> {
+    let View { state, history } = view;
     let resolver = Resolver::new(state, selection);
-    resolver.check_target()?;
-    let resources = match selection.resource {
-        Some(_) if selection.with_parts => {
-            let parts = crate::parts::with_parts(state, resolver.resolve()?.0)?;
-            parts.iter().map(|id| of(state, id, &state.resources[id])).collect()
+    let listing = Listing::new(&resolver, Some(history))?;
+    let named = selection.resource.as_ref().map(|_| resolver.resolve()).transpose()?;
+    if let Some((set, _)) = named.filter(|(id, _)| id.is_set()) {
+        return status(
+            view,
+            &Selection { resource: None, set: Some(set.name.clone()), ..selection.clone() },
+            options,
+        );
+    }
+    let after = options.continuation.as_deref().map(read_continuation).transpose()?;
+    let listed: Box<dyn Iterator<Item = ResourceStatus>> = match named {
+        Some(_) if options.limit.is_some() || after.is_some() => {
+            return Err(
+                Error::input("limit and continue cannot be used with a resource").hint("leave them out")
+            );
         }
-        Some(_) => {
-            let (id, resource) = resolver.resolve()?;
-            vec![ResourceStatus { added_by_others: added_by_others(resource), ..of(state, id, resource) }]
+        Some((id, resource)) => {
+            resolver.refuse_other_set(id, resource)?;
+            match selection.with_parts {
+                true => Box::new(
+                    crate::parts::with_parts(state, id)?
+                        .into_iter()
+                        .map(|id| of(state, &id, &state.resources[&id])),
+                ),
+                false => Box::new(
+                    [ResourceStatus {
+                        added_by_others: added_by_others(resource),
+                        ..of(state, id, resource)
+                    }]
+                    .into_iter(),
+                ),
+            }
         }
-        None => (state.resources.iter())
-            .filter(|(_, resource)| {
-                resource.desired.declared.is_some()
-                    || resource.desired.condition.is_some()
-                    || resource.observed.problem.is_some()
-            })
-            .filter(|(id, _)| resolver.covers(id))
-            .map(|(id, resource)| of(state, id, resource))
-            .collect(),
+        None => {
+            let first = after.clone().unwrap_or_else(|| ResourceId::new("", "", "", "", ""));
+            let rest = state.resources.iter_from(&first).filter(|(id, _)| Some(*id) != after.as_ref());
+            let listed = rest.filter(|(id, resource)| is_listed(resource) && listing.has(id, resource));
+            Box::new(listed.map(|(id, resource)| of(state, id, resource)))
+        }
     };
-    let remote_only = if selection.resource.is_none() { remote_only(state, &resolver) } else { Vec::new() };
-    let audit_logs = if selection.resource.is_none() { audit_logs(state, history)? } else { Vec::new() };
-    Ok(Status { seq: state.seq, resources, remote_only, audit_logs })
+    let mut listed = listed.filter(|resource| resource.has_problem || !options.problems);
+    let mut resources =
+        Vec::from_iter(listed.by_ref().take(options.limit.map_or(usize::MAX, NonZeroUsize::get)));
+    let continuation = listed.next().and(resources.last()).map(|last| continuation(&last.id));
+    add_pauses(view, &mut resources)?;
+
+    let is_overview =
+        named.is_none() && after.is_none() && selection.set.is_none() && selection.selector.is_none();
+    let observed =
+        if is_overview { observed(state, selection, &resolver, &listing, options) } else { Vec::new() };
+    let unreadable = observed.iter().filter(|kind| kind.unreadable.is_some() && options.observing.is_some());
+    let problems = resources.iter().filter(|resource| resource.has_problem).count() + unreadable.count();
+    let (remote_only, audit_logs) = match is_overview && selection.kind.is_none() && !options.problems {
+        true => (remote_only(state, &resolver), audit_logs(state, history)?),
+        false => Default::default(),
+    };
+    Ok(Status { seq: state.seq, resources, continuation, problems, observed, remote_only, audit_logs })
+}
+
+fn is_listed(resource: &Resource) -> bool {
+    resource.desired.declared.is_some()
+        || resource.desired.condition.is_some()
+        || resource.observed.problem.is_some()
+}
+
+fn continuation(last: &ResourceId) -> String {
+    BASE64_URL_SAFE_NO_PAD.encode(serde_json::json!(last).to_string())
+}
+
+fn read_continuation(text: &str) -> Result<ResourceId> {
+    let json = BASE64_URL_SAFE_NO_PAD.decode(text).ok();
+    json.and_then(|json| serde_json::from_slice(&json).ok())
+        .ok_or_else(|| Error::input("continue is not from an answer of status").hint("pass it as it came"))
+}
+
+fn add_pauses(view: View, resources: &mut [ResourceStatus]) -> Result<()> {
+    // The members of a set share one.
+    let (tracer, mut known) = (Tracer::new(view), HashMap::<Seq, PauseStatus>::new());
+    for status in resources.iter_mut().filter(|status| status.sync == Reason::Paused) {
+        let resource = &view.state.resources[&status.id];
+        let Some(pause) = view.state.pause_of(resource) else { continue };
+        let found =
+            known.get(&pause.seq).cloned().map_or_else(|| PauseStatus::of(&tracer, resource, pause), Ok)?;
+        status.pause = Some(known.entry(pause.seq).or_insert(found).clone());
+    }
+    Ok(())
+}
+
+fn observed(
+    state: &State,
+    selection: &Selection,
+    resolver: &Resolver,
+    listing: &Listing,
+    options: &StatusOptions,
+) -> Vec<ObservedKind> {
+    let is_selected = |id: &&ResourceId| {
+        // One that spans all namespaces has the chosen one too.
+        let namespace = selection.namespace.as_deref().filter(|_| id.namespace.is_empty());
+        resolver.covers(&id.within(namespace.unwrap_or(&id.namespace))) && listing.is_of_kind(id)
+    };
+    let collections = options.observing.clone().unwrap_or_else(|| ever_observed(state));
+    let kinds = collections.iter().filter(is_selected).map(|id| ObservedKind::of(state, id));
+    kinds
+        .filter(|kind| !options.problems || (kind.unreadable.is_some() && options.observing.is_some()))
+        .collect()
+}
+
+pub(crate) fn has_problem(state: &State, id: &ResourceId, resource: &Resource, sync: Reason) -> bool {
+    use Reason::{Contested, Failed, Held, NameTaken, Retrying, Unreadable};
+    let is_to_run = resource.wanted().is_some_and(|desired| !desired.declaration.is_idle_hook());
+    matches!(sync, Failed | Held | NameTaken | Retrying | Contested | Unreadable)
+        || (is_to_run
+            && (resource.observed.unreadable.is_some()
+                || !matches!(resource.health(), Health::Healthy | Health::Unknown)))
+        || resource.has_failing_problem(id)
+        || resource.desired.condition.as_ref().is_some_and(|condition| condition.is_stuck())
+        || state.pauses_of(resource).any(|pause| pause.scope == PauseScope::Annotation)
 }
 
 fn audit_logs(state: &State, history: &dyn History) -> Result<Vec<AuditLogStatus>> {
@@ -141,6 +274,8 @@ fn of(state: &State, id: &ResourceId, resource: &Resource) -> ResourceStatus {
         set: declaration.map(|declaration| declaration.set.clone()),
         source: declaration.and_then(|declaration| declaration.source.clone()),
         sync: reason,
+        has_problem: has_problem(state, id, resource, reason),
+        pause: None,
         message,
         hint,
         // Too little is logged of an object that a source only reads.
@@ -191,12 +326,13 @@ fn added_by_others(resource: &Resource) -> Vec<FieldChange> {
 /// The object as last observed, or as declared.
 pub fn show(View { state, .. }: View, selection: &Selection, desired: bool) -> Result<Value> {
     let (id, resource) = Resolver::new(state, selection).resolve()?;
-    let document = match desired {
+    let document = match desired && !id.is_set() {
         true => resource.desired.declared.as_ref().map(|desired| &desired.document),
         false => resource.object().map(|live| &live.document),
     };
     let Some(mut shown) = document.map(|document| document.value()) else {
-        return Err(match &resource.desired.declared {
+        let error = match &resource.desired.declared {
+            None if id.is_set() => Error::failed(format!("{id} has no rules")),
             Some(_) => Error::failed(format!("{id} has not been seen to exist"))
                 .hint("pass --desired for its manifest"),
             None if !desired && let Some(seen) = &resource.observed.live => {
@@ -207,7 +343,8 @@ pub fn show(View { state, .. }: View, selection: &Selection, desired: bool) -> R
                 .hint(format!("for the requests that they have: wherefore log {}", id.as_argument())),
             None => Error::failed(format!("{id} is not managed at that point"))
                 .hint("pass --at with an event from `wherefore log`"),
-        });
+        };
+        return Err(error.because(ErrorReason::NotFound));
     };
     object::remove(&mut shown, "/metadata", "managedFields");
     Ok(shown)

@@ -71,10 +71,15 @@ impl SyncStatus {
 
     fn of_object(state: &State, id: &ResourceId, resource: &Resource) -> Self {
         let (drift, notes) = (drift(resource), notes(id, resource));
+        // `pause` and `resume` take effect at once, also when no daemon is there to decide anew.
+        if let Some(pause) = state.pause_of(resource) {
+            let (message, hint) = crate::pause::words(pause.scope, id, resource);
+            let hint = Some(hint);
+            return Self { reason: Reason::Paused, message, hint, drift, notes, stack_resources: Vec::new() };
+        }
         let Some(skip) = resource.skip() else {
             let (reason, message) = match (&resource.attempt.pending, &resource.desired.declared) {
                 (_, None) => (Reason::Unmanaged, "not managed".into()),
-                _ if resource.desired.paused.is_some() => (Reason::Paused, "paused".into()),
                 (Some(pending), _) => {
                     let steps = resource.stack.operation.iter().flat_map(|operation| &operation.progress);
                     let steps = String::from_iter(steps.map(|step| format!("; {step}")));
@@ -95,21 +100,17 @@ impl SyncStatus {
             };
             return Self { reason, message, hint: None, drift, notes, stack_resources: Vec::new() };
         };
-        // `pause` and `resume` take effect at once, also when no daemon is there to decide anew.
-        let skip = match (resource.desired.paused, skip) {
-            (Some(_), _) => &Skip::Paused,
-            (None, Skip::Paused) => {
-                return Self {
-                    reason: Reason::Pending,
-                    message: "resumed, but not yet looked at".into(),
-                    hint: None,
-                    drift,
-                    notes,
-                    stack_resources: Vec::new(),
-                };
-            }
-            (None, skip) => skip,
-        };
+        if *skip == Skip::Paused {
+            let message = "resumed, but not yet looked at".into();
+            return Self {
+                reason: Reason::Pending,
+                message,
+                hint: None,
+                drift,
+                notes,
+                stack_resources: Vec::new(),
+            };
+        }
         let (mut reason, mut message) = skip_words(skip);
         match (skip, &resource.attempt.failure, &resource.observed.unreadable) {
             (Skip::Retrying | Skip::InSync, ..) if let Some(failure) = resource.drain_failure() => {
@@ -195,7 +196,7 @@ fn last_obstacle_to_drain(resource: &Resource) -> String {
     failure.map(|failure| format!("; the last attempt failed: {}", failure.fault.message)).unwrap_or_default()
 }
 
-fn drift(resource: &Resource) -> Vec<FieldChange> {
+pub(crate) fn drift(resource: &Resource) -> Vec<FieldChange> {
     // A hook that is not run is compared with nothing.
     let both = if resource.observed.drift.is_empty() || resource.skip() == Some(&Skip::Hook) {
         None

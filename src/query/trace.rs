@@ -57,6 +57,7 @@ pub fn trace(event: &Event, copy: Option<&str>) {
         | EventKind::ConditionContested
         | EventKind::Skipped(Skip::Held(_) | Skip::Contested | Skip::DriftReported) => log!(Level::WARN),
         EventKind::Change { .. }
+        | EventKind::PauseExpired
         | EventKind::Decided(_)
         | EventKind::Finished(_)
         | EventKind::Progressed { .. } => log!(Level::INFO),

@@ -62,7 +62,9 @@ impl Transition {
     /// `None` if the event tells nothing of a live object.
     pub fn of(history: &dyn History, event: &Event) -> Result<Option<Self>> {
         let is_request = matches!(event.kind, EventKind::LoggedRequest { .. });
-        let Some(id) = event.resource.clone().filter(|_| is_request || is_live_version(event)) else {
+        let Some(id) =
+            event.resource.clone().filter(|id| !id.is_set() && (is_request || is_live_version(event)))
+        else {
             return Ok(None);
         };
         let is_cut_off = event.previous.is_some_and(|previous| history.lacks(previous));

@@ -123,14 +123,17 @@ fn is_remasking(event: &Event, of: DocumentRole) -> bool {
 
 pub fn is_live_version(event: &Event) -> bool {
     match event.kind {
-        EventKind::Observed { .. } | EventKind::Logged { .. } => true,
+        EventKind::Observed { .. } | EventKind::Logged { .. } | EventKind::Configured => true,
         EventKind::Finished(Outcome::Applied) => event.digest.is_some(),
         _ => false,
     }
 }
 
 pub fn is_declared_version(event: &Event) -> bool {
-    matches!(event.kind, EventKind::Declared(_) | EventKind::Withdrawn { .. } | EventKind::Forgotten)
+    matches!(
+        event.kind,
+        EventKind::Declared(_) | EventKind::Withdrawn { .. } | EventKind::Forgotten | EventKind::Configured
+    )
 }
 
 /// Whether the event is the first observation of an object, so that nothing says when it came to be as it is.

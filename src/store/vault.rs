@@ -13,6 +13,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
 use serde_json::Value;
+use serde_json::value::RawValue;
 use wherefore_core::secrets::{Outline, SealedParts};
 use wherefore_core::storage::Vault;
 use wherefore_model::Result;
@@ -181,6 +182,14 @@ impl Vault for FileVault {
         }
         self.rewrite_without(tokens)?;
         self.unlock().map(|()| count)
+    }
+
+    fn encrypt(&self, label: &str, value: &RawValue) -> Result<String> {
+        self.key.seal(label, &value)
+    }
+
+    fn decrypt(&self, label: &str, encrypted: &str) -> Option<Box<RawValue>> {
+        self.key.open(label, encrypted)
     }
 
     fn for_dry_run(&self) -> Box<dyn Vault> {

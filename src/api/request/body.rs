@@ -13,6 +13,8 @@ const LARGEST_BODY: usize = 256 << 20;
 /// For each member of the body but these lists.
 const LARGEST_MEMBER: usize = 3 << 20;
 const LISTS: [&str; 3] = ["manifests", "resources", "strays"];
+/// Its only limit is that of the body.
+const SAVED_PLAN: &str = "saved";
 /// The most that Linux passes to a program in one argument.
 pub const LONGEST_MESSAGE: usize = 128 << 10;
 /// In the body, a list, and an item of that.
@@ -77,6 +79,7 @@ enum Part {
     Member,
     Message,
     List,
+    SavedPlan,
     /// Or anything else that is as deep in a list.
     Document,
 }
@@ -109,6 +112,7 @@ impl Received {
                 self.name_start = at;
                 match self.member.as_str() {
                     "message" => self.begin(Part::Message),
+                    SAVED_PLAN => self.begin(Part::SavedPlan),
                     name if LISTS.contains(&name) => self.begin(Part::List),
                     _ => {}
                 }
@@ -131,7 +135,7 @@ impl Received {
                 Error::input(DOCUMENT_TOO_LARGE).at(format_args!("{name}[{}]", self.items.saturating_sub(1)))
             }
             Part::Message => Error::input(format!("message is longer than {} KiB", LONGEST_MESSAGE >> 10)),
-            Part::Member | Part::List => {
+            Part::Member | Part::List | Part::SavedPlan => {
                 Error::input(format!("{name} is larger than {} MiB", self.part.limit() >> 20))
             }
         }
@@ -144,7 +148,7 @@ impl Part {
             Self::Member => LARGEST_MEMBER,
             // The exact check comes later.
             Self::Message => LONGEST_MESSAGE + r#""","#.len(),
-            Self::List => LARGEST_BODY,
+            Self::List | Self::SavedPlan => LARGEST_BODY,
             Self::Document => LARGEST_DOCUMENT,
         }
     }

@@ -4,10 +4,10 @@ use std::collections::BTreeSet;
 
 use wherefore_model::manifest::check_name;
 use wherefore_model::request::{
-    AllowCascade, ApplyRequest, MoveRequest, ResourcesRequest, RollbackRequest, UnmanagedNodegroup,
-    WaitOptions,
+    AllowCascade, ApplyRequest, ConfigureRequest, MoveRequest, ResourcesRequest, RollbackRequest,
+    UnmanagedNodegroup, WaitOptions,
 };
-use wherefore_model::{Command, Error, Location, OUR_GROUP, RawManifest, Result, Source};
+use wherefore_model::{Command, Error, Location, OUR_GROUP, RawManifest, Result, Selection, Source};
 use wherefore_query::command_word;
 
 use super::{check_optional, locations, selections};
@@ -29,22 +29,23 @@ pub fn apply(request: ApplyRequest) -> Result<ApplyRequest> {
 }
 
 pub fn resources(command: Command, request: ResourcesRequest) -> Result<ResourcesRequest> {
-    if command != Command::Delete
-        && let Some(member) = member_for_delete(&request)
-    {
+    if let Some((member, routes)) = member_not_for(command, &request) {
         return Err(Error::input(format!("{} does not take {member}", command_word(command)))
-            .hint("of the routes that share this body, only /v1/delete does"));
+            .hint(format!("of the routes that share this body, only {routes}")));
+    }
+    if request.all && !request.resources.is_empty() {
+        return Err(Error::input("all cannot be used with resources").hint("leave one out"));
     }
     if command == Command::Pause && request.message.as_ref().is_none_or(|message| message.trim().is_empty()) {
         return Err(Error::input("a pause needs a message").hint("say why, for whoever finds it paused"));
     }
-    if request.resources.is_empty() && request.unmanaged_nodegroups.is_empty() {
+    if request.resources.is_empty() && request.unmanaged_nodegroups.is_empty() && !request.all {
         return Err(Error::input("resources is empty").hint("name at least one"));
     }
     for (index, selection) in request.resources.iter().enumerate() {
-        if selection.resource.is_none() {
+        if selection.resource.is_none() && selection.set.is_none() && selection.selector.is_none() {
             return Err(Error::input(format!("resources[{index}].resource is missing"))
-                .hint("a change names each resource, as kind/name"));
+                .hint("a change names a resource as kind/name, or a set, or a selector"));
         }
         selections::check(selection).map_err(|error| error.at(format_args!("resources[{index}]")))?;
     }
@@ -60,11 +61,32 @@ pub fn resources(command: Command, request: ResourcesRequest) -> Result<Resource
 
 pub fn rollback(request: RollbackRequest) -> Result<RollbackRequest> {
     check_optional("set", request.set.as_deref())?;
-    if request.caller.region.is_some() {
-        return Err(Error::input("rollback does not take caller.region").hint("narrow it with set or target"));
+    check_caller("rollback", &request.caller).map(|()| request)
+}
+
+pub fn configure(request: ConfigureRequest) -> Result<ConfigureRequest> {
+    check_optional("set", Some(&request.set))?;
+    if request.rules.is_empty() && request.unset.is_empty() {
+        return Err(Error::input("rules and unset are empty").hint("/v1/sets shows the rules"));
     }
-    selections::check(&request.caller).map_err(|error| error.at("caller"))?;
-    Ok(request)
+    if request.caller.resource.is_some() || request.caller.namespace.is_some() {
+        return Err(Error::input("configure takes no resource and no namespace").hint("a rule can name them"));
+    }
+    check_caller("configure", &request.caller).map(|()| request)
+}
+
+fn check_caller(route: &str, caller: &Selection) -> Result<()> {
+    let members = [
+        ("region", &caller.region),
+        ("kind", &caller.kind),
+        ("set", &caller.set),
+        ("selector", &caller.selector),
+    ];
+    if let Some((member, _)) = members.iter().find(|(_, value)| value.is_some()) {
+        return Err(Error::input(format!("{route} does not take caller.{member}"))
+            .hint("narrow it with set or target"));
+    }
+    selections::check(caller).map_err(|error| error.at("caller"))
 }
 
 pub fn move_set(request: MoveRequest) -> Result<MoveRequest> {
@@ -83,19 +105,29 @@ fn check_source(source: &Source) -> Result<()> {
 }
 
 /// A member that has its default asks for nothing, so clients may send it to any route.
-fn member_for_delete(request: &ResourcesRequest) -> Option<&'static str> {
+fn member_not_for(command: Command, request: &ResourcesRequest) -> Option<(&'static str, &'static str)> {
     let allows_cascade = match &request.allow_cascade {
         AllowCascade::All(all) => *all,
         AllowCascade::Named(names) => !names.is_empty(),
     };
+    let delete = (command == Command::Delete, "/v1/delete does");
+    let acting = (matches!(command, Command::Delete | Command::Resume), "/v1/delete and /v1/resume do");
     let members = [
-        ("allow_cascade", allows_cascade),
-        ("strays", !request.unmanaged_nodegroups.is_empty()),
-        ("dry_run", request.dry_run),
-        ("patience.wait", request.wait_options.wait),
-        ("patience.timeout_ms", request.wait_options.timeout_ms != WaitOptions::default().timeout_ms),
+        ("allow_cascade", allows_cascade, delete),
+        ("strays", !request.unmanaged_nodegroups.is_empty(), delete),
+        ("dry_run", request.dry_run, acting),
+        ("patience.wait", request.wait_options.wait, acting),
+        ("patience.timeout_ms", request.wait_options.timeout_ms != WaitOptions::default().timeout_ms, acting),
+        (
+            "all",
+            request.all,
+            (matches!(command, Command::Pause | Command::Resume), "/v1/pause and /v1/resume do"),
+        ),
+        ("duration_ms", request.duration_ms.is_some(), (command == Command::Pause, "/v1/pause does")),
     ];
-    members.into_iter().find_map(|(member, is_given)| is_given.then_some(member))
+    members.into_iter().find_map(|(member, is_given, (is_taken, routes))| {
+        (is_given && !is_taken).then_some((member, routes))
+    })
 }
 
 fn check_nodegroup(

@@ -1,4 +1,4 @@
-//! What each route takes besides a body. A route that is not named here takes no parameter.
+//! Refuses what a route does not take, and reads its parameters.
 
 use std::collections::BTreeSet;
 
@@ -13,34 +13,7 @@ use wherefore_model::{Error, Result, Selection};
 
 use super::{body, selections};
 use crate::error::{ErrorResponse, Handled, RESTART_HINT};
-
-const SHARED: &[&str] = &[
-    "resource",
-    "namespace",
-    "target",
-    "at",
-    "context",
-    "context_namespace",
-    "cluster_endpoint",
-    "cluster_uid",
-];
-
-fn taken_by(route: &str) -> Vec<&'static str> {
-    let own: &[&str] = match route {
-        "/v1/status" => &["with_parts"],
-        "/v1/blame" | "/v1/graph" | "/v1/clusters" => &[],
-        "/v1/show" => &["desired"],
-        "/v1/why" => &["field"],
-        "/v1/why-event" => &["event"],
-        "/v1/diff" => &["from", "to", "desired"],
-        "/v1/log" => &["since", "until", "set", "actor", "action", "after", "wait", "with_parts"],
-        "/v1/history" => &["since", "until", "set", "actor", "with_parts"],
-        "/v1/sets" => return vec!["at"],
-        "/v1/progress" => return vec!["ticket"],
-        _ => return Vec::new(),
-    };
-    [own, SHARED].concat()
-}
+use crate::operations::Operation;
 
 /// Makes these routes refuse a parameter, a body or a method that they do not take.
 pub fn checked<S: Clone + Send + Sync + 'static>(routes: Router<S>) -> Router<S> {
@@ -75,11 +48,11 @@ async fn discard(body: &mut Body) -> bool {
 }
 
 fn check_names(uri: &Uri) -> Result<()> {
-    let (route, taken, mut seen) = (uri.path(), taken_by(uri.path()), BTreeSet::new());
+    let (route, mut seen) = (uri.path(), BTreeSet::new());
+    let parameters = Vec::from_iter(Operation::at(route).into_iter().flat_map(Operation::parameters));
+    let taken = Vec::from_iter(parameters.iter().map(|(name, _)| *name));
     for (name, value) in form_urlencoded::parse(uri.query().unwrap_or_default().as_bytes()) {
-        // It asks for nothing, and commands send it with every selection.
-        let is_default = name == "desired" && value == "false" && taken.contains(&"resource");
-        if !taken.contains(&&*name) && !is_default {
+        if !taken.contains(&&*name) {
             let error = Error::input(format!("there is no parameter {name} for {route}"));
             return Err(match taken[..] {
                 [] => error.hint("it takes none; a change has its options in the body"),
@@ -94,7 +67,8 @@ fn check_names(uri: &Uri) -> Result<()> {
             return Err(Error::input(format!("the parameter {name} appears twice")));
         }
     }
-    Ok(())
+    let missing = parameters.iter().find(|(name, is_required)| *is_required && !seen.contains(*name));
+    missing.map_or(Ok(()), |(name, _)| Err(Error::input(format!("{route} needs the parameter {name}"))))
 }
 
 /// Each type takes its own parameters, and passes over those of the others.

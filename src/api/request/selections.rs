@@ -21,6 +21,15 @@ pub fn check(selection: &Selection) -> Result<()> {
                 .hint("name the namespace once"));
         }
     }
+    for (member, text) in
+        [("kind", &selection.kind), ("selector", &selection.selector), ("set", &selection.set)]
+    {
+        check_optional(member, text.as_deref())?;
+        if resource.is_some() && text.is_some() && member != "set" {
+            return Err(Error::input(format!("a resource cannot be named together with a {member}"))
+                .hint("leave one out"));
+        }
+    }
     if selection.with_parts && resource.is_none() {
         return Err(Error::input("with_parts needs a resource").hint("name a Cluster, as cluster/NAME"));
     }

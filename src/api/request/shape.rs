@@ -19,8 +19,8 @@ use super::body::LONGEST_MESSAGE;
 /// As long as a path can be.
 const LONGEST_TEXT: usize = 4 << 10;
 const MOST_ITEMS: usize = 500_000;
-/// The members of a manifest whose only limit is their size.
-const OF_DOCUMENT: [&str; 2] = ["object", "field_lines"];
+/// The members of a manifest, and of a saved plan, whose only limit is their size.
+const OF_DOCUMENT: [&str; 4] = ["object", "field_lines", "plan", "request"];
 
 pub enum Shape {
     /// Serde checks its type, if it has one.

@@ -210,10 +210,10 @@ impl Ingest {
         match older.clone().map(|place| place.time).min() {
             None => Ok(span),
             Some(oldest) => Err(Error::input(format!(
-                "these logs have {} writes from {} UTC on that the history lacks, and it reaches {} UTC already",
+                "these logs have {} writes from {} on that the history lacks, and it reaches {} already",
                 older.count(),
-                time_of(oldest).strftime("%F %T"),
-                until.strftime("%F %T"),
+                wherefore_model::text::time(time_of(oldest)),
+                wherefore_model::text::time(until),
             ))
             .hint("nothing was added; ingest all the files afresh, in one run, with --state naming an empty folder")),
         }

@@ -4,6 +4,7 @@ use serde_json::Value;
 use unicode_width::UnicodeWidthStr;
 use wherefore_manifest::yaml;
 use wherefore_model::PathResolver;
+use wherefore_model::text;
 use wherefore_query::blame::{Author, Blame, BlamedField};
 
 use super::page::{FAINT, NOTE, PLAIN, Page};
@@ -29,11 +30,10 @@ pub fn blame(page: &mut Page, blame: &Blame) {
     for (line, field) in lines {
         page.styled(PLAIN, line);
         if let Some(field) = field {
-            page.tab(column)
-                .styled(FAINT, format!("# {}  event {}  ", field.time.strftime("%FT%TZ"), field.event));
+            page.tab(column).styled(FAINT, format!("# {}  event {}  ", text::time(field.time), field.event));
             page.styled(NOTE, author(field));
             if let Some(since) = field.unwatched_since {
-                page.styled(FAINT, format!(", unwatched since {}", since.strftime("%FT%TZ")));
+                page.styled(FAINT, format!(", unwatched since {}", text::time(since)));
             }
         }
         page.end();

@@ -1,23 +1,19 @@
-//! Field changes. Only what stayed the same is ever folded away.
-
-use std::time::{Duration, Instant};
+//! Field changes: lists by item, and text by line. No value is cut.
 
 use serde_json::Value;
-use similar::{Algorithm, ChangeTag, capture_diff_slices_deadline, group_diff_ops};
+use similar::DiffTag;
 use wherefore_kinds::stack::changes::is_loss;
-use wherefore_model::ResourceChange;
-use wherefore_model::diff::FieldChange;
+use wherefore_manifest::yaml;
+use wherefore_model::diff::{FieldChange, diff};
+use wherefore_model::{FieldPath, ResourceChange, Segment};
 
+use super::lines::{align, lines_of};
 use super::page::{BAD, FAINT, GOOD, PLAIN, Page};
 
-/// Unchanged lines shown on each side of a change.
-const CONTEXT_LINES: usize = 2;
-/// Unchanged text is folded if it has more characters than this.
-const LONGEST_UNCHANGED: usize = 140;
-/// What is left of a folded start or end, next to the change.
-const CONTEXT_CHARACTERS: usize = 20;
-/// After this, the lines not yet aligned are shown as removed and added, which is longer but as true.
-const DIFF_TIMEOUT: Duration = Duration::from_millis(500);
+/// A list or an item that is longer than this, as JSON, is hard to compare by eye.
+const SHORT: usize = 120;
+/// How many of the items that came in the same place an item that went is compared with.
+const NEIGHBOURS: usize = 20;
 
 impl Page {
     pub fn stack_resources(&mut self, indent: &str, changes: &[ResourceChange]) {
@@ -28,67 +24,103 @@ impl Page {
     }
 
     pub fn changes(&mut self, indent: &str, changes: &[FieldChange]) {
-        for change in changes {
-            self.styled(FAINT, indent).styled(PLAIN, format!("{}: ", change.path));
-            let texts = texts_of(change);
-            let lines = texts.as_ref().map(lines_of);
-            match (&change.from, &change.to) {
-                (None, _) if lines.is_some() => self.styled(FAINT, "(added)"),
-                (_, None) if lines.is_some() => self.styled(FAINT, "(removed)"),
-                _ if lines.is_some() => &mut *self,
-                (Some(from), Some(to)) => {
-                    let [from, to] = differing_parts(&shown(from), &shown(to));
-                    self.styled(BAD, from).styled(PLAIN, " → ").styled(GOOD, to)
-                }
-                (None, Some(to)) => self.styled(FAINT, "(none)").styled(PLAIN, " → ").styled(GOOD, shown(to)),
-                (Some(from), None) => {
-                    self.styled(BAD, shown(from)).styled(PLAIN, " → ").styled(FAINT, "(none)")
-                }
-                (None, None) => self,
-            };
-            if change.reordered {
-                self.styled(FAINT, " (reordered)");
-            }
-            if let Some(manager) = &change.manager {
-                self.styled(FAINT, format!(" (by {manager})"));
-            }
-            self.end();
-            if let Some([old, new]) = lines {
-                self.line_diff(indent, &old, &new);
-            }
-        }
+        changes.iter().for_each(|change| self.change(indent, change));
     }
 
-    fn line_diff(&mut self, indent: &str, old: &[&str], new: &[&str]) {
-        let steps =
-            capture_diff_slices_deadline(Algorithm::Myers, old, new, Some(Instant::now() + DIFF_TIMEOUT));
-        let mut shown_until = 0;
-        for step in group_diff_ops(steps, CONTEXT_LINES).iter().flatten() {
-            for line in step.iter_changes(old, new) {
-                if let Some(index) = line.old_index() {
-                    self.unchanged_lines(indent, index.saturating_sub(shown_until));
-                    shown_until = index + 1;
-                }
-                let (style, sign, text) = match line.tag() {
-                    ChangeTag::Delete => (BAD, '-', line.value().into()),
-                    ChangeTag::Insert => (GOOD, '+', line.value().into()),
-                    ChangeTag::Equal => (FAINT, ' ', start_of(line.value())),
+    pub fn change(&mut self, indent: &str, change: &FieldChange) {
+        let by = change.manager.as_ref().map(|manager| format!(" (by {manager})"));
+        self.styled(FAINT, indent).change_on_this_line(indent, change, &by.unwrap_or_default());
+    }
+
+    /// `remark` ends its first line, and `indent` starts the others.
+    pub fn change_on_this_line(&mut self, indent: &str, change: &FieldChange, remark: &str) {
+        self.styled(PLAIN, format!("{}:", change.path));
+        let lists = lists_of(change);
+        let texts = texts_of(change).filter(|_| lists.is_none());
+        match (&change.from, &change.to) {
+            (None, _) if texts.is_some() || lists.is_some() => self.styled(FAINT, " (added)"),
+            (_, None) if texts.is_some() || lists.is_some() => self.styled(FAINT, " (removed)"),
+            _ if texts.is_some() || lists.is_some() => &mut *self,
+            (from, to) => self.styled(PLAIN, " ").values(from.as_ref(), to.as_ref()),
+        };
+        if change.reordered {
+            self.styled(FAINT, " (reordered)");
+        }
+        if !remark.is_empty() {
+            self.styled(FAINT, remark);
+        }
+        self.end();
+        lists.iter().for_each(|[old, new]| self.item_diff(indent, old, new));
+        texts.iter().for_each(|texts| self.line_diff(indent, &lines_of(texts)));
+    }
+
+    pub fn values(&mut self, from: Option<&Value>, to: Option<&Value>) -> &mut Self {
+        let [from, to] = [(BAD, from), (GOOD, to)]
+            .map(|(style, side)| side.map_or((FAINT, "(none)".into()), |value| (style, shown(value))));
+        self.styled(from.0, from.1).styled(PLAIN, " → ").styled(to.0, to.1)
+    }
+
+    fn item_diff(&mut self, indent: &str, old: &[Value], new: &[Value]) {
+        let [old_texts, new_texts] =
+            [old, new].map(|items| Vec::from_iter(items.iter().map(Value::to_string)));
+        for step in align(&old_texts, &new_texts).iter().filter(|step| step.tag() != DiffTag::Equal) {
+            let mut come = step.new_range();
+            for gone in &old[step.old_range()] {
+                let Some(edited) = come.clone().take(NEIGHBOURS).find(|at| is_edit_of(gone, &new[*at]))
+                else {
+                    self.item(indent, '-', gone);
+                    continue;
                 };
-                self.styled(FAINT, indent).styled(style, format!("  {sign} {text}")).end();
+                new[come.start..edited].iter().for_each(|item| self.item(indent, '+', item));
+                come.start = edited + 1;
+                for change in diff(gone, &new[edited]) {
+                    let path = FieldPath([Segment::Index(edited)].into_iter().chain(change.path.0).collect());
+                    self.styled(FAINT, indent).styled(PLAIN, "  ~ ");
+                    self.change_on_this_line(&format!("{indent}    "), &FieldChange { path, ..change }, "");
+                }
             }
+            new[come].iter().for_each(|item| self.item(indent, '+', item));
         }
-        self.unchanged_lines(indent, old.len().saturating_sub(shown_until));
     }
 
-    fn unchanged_lines(&mut self, indent: &str, count: usize) {
-        if count > 0 {
-            let plural = if count == 1 { "" } else { "s" };
-            self.styled(FAINT, format!("{indent}  … {count} unchanged line{plural}")).end();
+    fn item(&mut self, indent: &str, sign: char, item: &Value) {
+        let text = if has_several_lines(item) {
+            yaml::to_string(&Value::from(vec![item.clone()]))
+        } else {
+            shown(item)
+        };
+        for line in text.trim_end_matches('\n').split('\n') {
+            self.styled(FAINT, indent)
+                .styled(if sign == '+' { GOOD } else { BAD }, format!("  {sign} {line}"))
+                .end();
         }
     }
 }
 
-/// The two sides as text, if either holds text of several lines. A list or map with such text in it is given as YAML.
+/// Whether showing how the one became the other says the same as showing both, in less.
+fn is_edit_of(old: &Value, new: &Value) -> bool {
+    match (old, new) {
+        (Value::String(_), Value::String(_)) => has_several_lines(old) && has_several_lines(new),
+        (Value::Object(before), Value::Object(after)) if new.to_string().len() > SHORT => {
+            let kept = before.iter().filter(|(key, value)| after.get(*key) == Some(value));
+            let is_same_thing = ["name", "alert", "record"].iter().all(|key| old[key] == new[key]);
+            is_same_thing && 2 * kept.count() >= before.len().max(after.len())
+        }
+        _ => false,
+    }
+}
+
+/// The two sides, if they are lists that are better shown by item.
+fn lists_of(change: &FieldChange) -> Option<[&[Value]; 2]> {
+    let [old, new] = [&change.from, &change.to]
+        .map(|side| side.as_ref().map_or(Some(&[][..]), |side| Some(side.as_array()?)));
+    let is_long = |side: &Value| side.to_string().len() > SHORT || has_several_lines(side);
+    let is_compared = change.from.is_some() && change.to.is_some();
+    (!change.reordered && (is_compared || change.from.iter().chain(&change.to).any(is_long)))
+        .then_some([old?, new?])
+}
+
+/// The two sides as text, if either holds text of several lines. A map with such text in it is given as YAML.
 fn texts_of(change: &FieldChange) -> Option<[Option<String>; 2]> {
     let sides = [&change.from, &change.to];
     let values = || sides.into_iter().flatten();
@@ -98,7 +130,7 @@ fn texts_of(change: &FieldChange) -> Option<[Option<String>; 2]> {
     let are_strings = values().all(Value::is_string);
     let text = |value: &Value| match value {
         Value::String(text) if are_strings => text.clone(),
-        _ => wherefore_manifest::yaml::to_string(value),
+        _ => yaml::to_string(value),
     };
     Some(sides.map(|side| side.as_ref().map(text)))
 }
@@ -112,17 +144,6 @@ fn has_several_lines(value: &Value) -> bool {
     }
 }
 
-/// An absent or empty side has none.
-fn lines_of(texts: &[Option<String>; 2]) -> [Vec<&str>; 2] {
-    // A last line break is shown, as an empty line, only where it comes or goes.
-    let all_end_in_break = texts.iter().flatten().all(|text| text.is_empty() || text.ends_with('\n'));
-    texts.each_ref().map(|side| match side.as_deref() {
-        None | Some("") => Vec::new(),
-        Some(text) if all_end_in_break => text.split_terminator('\n').collect(),
-        Some(text) => text.split('\n').collect(),
-    })
-}
-
 /// A string is quoted only where it could be taken for something else.
 fn shown(value: &Value) -> String {
     match value {
@@ -131,24 +152,6 @@ fn shown(value: &Value) -> String {
         }
         _ => value.to_string(),
     }
-}
-
-fn start_of(unchanged: &str) -> String {
-    match unchanged.char_indices().nth(LONGEST_UNCHANGED) {
-        Some((end, _)) => format!("{}…", &unchanged[..end]),
-        None => unchanged.into(),
-    }
-}
-
-/// Both values, from shortly before their first difference to shortly after their last.
-fn differing_parts(old: &str, new: &str) -> [String; 2] {
-    let [old, new] = [old, new].map(|text| Vec::from_iter(text.chars()));
-    let start = old.iter().zip(&new).take_while(|(old, new)| old == new).count();
-    let ends = old[start..].iter().rev().zip(new[start..].iter().rev());
-    let end = ends.take_while(|(old, new)| old == new).count();
-    let [(start, before), (end, after)] = [start, end]
-        .map(|common| if common > LONGEST_UNCHANGED { (common - CONTEXT_CHARACTERS, "…") } else { (0, "") });
-    [old, new].map(|text| format!("{before}{}{after}", String::from_iter(&text[start..text.len() - end])))
 }
 
 #[cfg(test)]
@@ -169,20 +172,38 @@ mod tests {
     }
 
     #[test]
-    fn long_values_show_where_they_differ() {
+    fn text_is_compared_by_line_and_no_value_is_cut() {
         assert_eq!(
             drawn(json!({"a": "1\n2\n3\n"}), json!({"a": "1\ntwo\n3\n"})),
             "a:\n    1\n  - 2\n  + two\n    3\n"
         );
         let long = |end| json!({"a": format!("{}{end}", "x".repeat(500))});
-        assert_eq!(drawn(long('a'), long('b')), format!("a: …{0}a → …{0}b\n", "x".repeat(20)));
+        assert_eq!(drawn(long('a'), long('b')), format!("a: {0}a → {0}b\n", "x".repeat(500)));
     }
 
     #[test]
-    fn differences_far_apart_in_one_line_are_both_shown() {
-        let (middle, end) = ("é".repeat(300), "x".repeat(20));
-        let long = |edit| json!({"a": format!("{edit}{middle}{edit}{}", "x".repeat(500))});
-        assert_eq!(drawn(long('a'), long('b')), format!("a: a{middle}a{end}… → b{middle}b{end}…\n"));
+    fn a_list_that_grows_or_shrinks_is_compared_by_item() {
+        let rule = |resource: &str| json!({"resources": [resource], "verbs": ["get"]});
+        let (before, after) = (
+            json!({"a": [rule("pods"), 1, 2]}),
+            json!({"a": [rule("jobs"), rule("pods"), 2, rule("secrets")]}),
+        );
+        let lines = [
+            r#"a:"#,
+            r#"  + {"resources":["jobs"],"verbs":["get"]}"#,
+            "  - 1",
+            r#"  + {"resources":["secrets"],"verbs":["get"]}"#,
+            "",
+        ];
+        assert_eq!(drawn(before, after), lines.join("\n"));
+    }
+
+    #[test]
+    fn a_large_item_that_was_edited_shows_only_its_edit() {
+        let alert = |name: &str, time: &str| json!({"alert": name, "for": time, "expr": "x".repeat(200)});
+        let (before, after) =
+            (json!({"a": [alert("Down", "5m")]}), json!({"a": ["new", alert("Down", "1m")]}));
+        assert_eq!(drawn(before, after), "a:\n  + new\n  ~ [1].for: 5m → 1m\n");
     }
 
     #[test]
@@ -195,7 +216,10 @@ mod tests {
     #[test]
     fn a_script_in_a_list_that_grows_is_compared_line_by_line() {
         let (before, after) = (json!({"args": ["one\ntwo\n"]}), json!({"args": ["-e", "one\nrm two\n"]}));
-        assert_eq!(drawn(before, after), "args:\n  + - -e\n    - |\n      one\n  -   two\n  +   rm two\n");
+        assert_eq!(
+            drawn(before, after),
+            "args:\n  + -e\n  ~ [1]:\n        one\n      - two\n      + rm two\n"
+        );
     }
 
     #[test]

@@ -1,5 +1,6 @@
 //! `clusters`, as a table.
 
+use wherefore_model::text;
 use wherefore_model::text::first_few;
 use wherefore_query::clusters::{ClusterSummary, Clusters, LastChange, Machines, Rollout};
 
@@ -44,7 +45,7 @@ fn row(cluster: &ClusterSummary) -> Vec<Cell> {
         match cluster.last_change {
             None => UNKNOWN.into(),
             Some(LastChange { time: None, event, .. }) => format!("event {event}"),
-            Some(LastChange { time: Some(time), .. }) => time.strftime("%FT%TZ").to_string(),
+            Some(LastChange { time: Some(time), .. }) => text::time(time),
         },
     ];
     plain.into_iter().map(|text| (PLAIN, text)).chain([rollout(cluster)]).collect()

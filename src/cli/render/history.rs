@@ -1,8 +1,7 @@
 //! `history`, as a table or as CSV.
 
-use jiff::Timestamp;
 use wherefore_model::Strength;
-use wherefore_model::text::printable;
+use wherefore_model::text::{self, printable};
 use wherefore_query::history::RootCause;
 
 use super::page::{Cell, FAINT, NOTE, PLAIN, Page, STRONG};
@@ -19,13 +18,11 @@ pub fn table(page: &mut Page, rows: &[RootCause]) {
     if rows.is_empty() {
         return page.plain("No recorded change matches.");
     }
-    let day = |time: Timestamp| time.strftime("%F").to_string();
-    let format = if rows.iter().all(|row| day(row.time) == day(Timestamp::now())) { "%T" } else { "%F %T" };
-    let header = ["TIME (UTC)", "WHO", "WHAT", "IMPACT", "EVENT"].map(|title| (STRONG, title.to_owned()));
+    let header = ["TIME", "WHO", "WHAT", "IMPACT", "EVENT"].map(|title| (STRONG, title.to_owned()));
     let mut lines: Vec<Vec<Cell>> = vec![header.into()];
     lines.extend(rows.iter().map(|row| {
         vec![
-            (FAINT, row.time.strftime(format).to_string()),
+            (FAINT, text::time(row.time)),
             (NOTE, row.who.clone()),
             (PLAIN, row.what.clone()),
             (PLAIN, impact(row)),
@@ -41,7 +38,7 @@ pub fn csv(rows: &[RootCause]) -> String {
     let lines = rows.iter().map(|row| {
         let texts =
             [&*row.who, &row.what, row.message.as_deref().unwrap_or_default(), &impact(row)].map(cell);
-        format!("{},{},{}\r\n", row.time.strftime("%FT%TZ"), texts.join(","), row.event)
+        format!("{},{},{}\r\n", text::time(row.time), texts.join(","), row.event)
     });
     lines.fold("time,who,what,message,impact,event\r\n".into(), |all: String, line| all + &line)
 }

@@ -1,15 +1,12 @@
 //! What `ingest` has read.
 
 use wherefore_audit::ingest::{Ingestion, Span};
+use wherefore_model::text::{self, counted};
 
 use super::page::{FAINT, Page, WARN};
 
-fn counted(count: usize, noun: &str) -> String {
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
-}
-
 fn words(Span { from, until }: Span) -> String {
-    format!("{} to {} UTC", from.strftime("%F %T"), until.strftime("%F %T"))
+    format!("{} to {}", text::time(from), text::time(until))
 }
 
 pub fn ingestion(page: &mut Page, ingestion: &Ingestion) {

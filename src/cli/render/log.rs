@@ -1,5 +1,6 @@
 //! `log`, an event a line.
 
+use wherefore_model::text;
 use wherefore_model::{EventKind, Outcome, Skip, Strength};
 use wherefore_query::gap_words;
 use wherefore_query::log::LogEntry;
@@ -10,13 +11,14 @@ const INDENT: &str = "                               ";
 
 /// With `one_resource`, its name is not repeated on every line.
 pub fn entries(page: &mut Page, entries: &[LogEntry], one_resource: bool) {
-    let is_listed = |seq| entries.binary_search_by_key(&seq, |entry| entry.event.seq).is_ok();
+    let listed = std::collections::HashSet::<_>::from_iter(entries.iter().map(|entry| entry.event.seq));
+    let is_listed = |seq| listed.contains(&seq);
     for LogEntry { event, summary, changes, strength, .. } in entries {
         // The change's own line has the name.
         if event.kind.annotates().is_some_and(is_listed) {
             continue;
         }
-        page.styled(FAINT, format!("{:>6}  {}  ", event.seq, event.time.strftime("%FT%TZ")));
+        page.styled(FAINT, format!("{:>6}  {}  ", event.seq, text::time(event.time)));
         if !one_resource && let Some(id) = &event.resource {
             page.styled(NOTE, format!("{id}: "));
         }

@@ -2,10 +2,9 @@
 
 use wherefore_model::Seq;
 use wherefore_model::request::Compaction;
-use wherefore_store::maintenance::index_check::IndexCheck;
+use wherefore_model::verification::{Archive, IndexCheck, Unvouched, Verified};
 use wherefore_store::maintenance::redact::Redaction;
 use wherefore_store::maintenance::replay::{Difference, Replay};
-use wherefore_store::maintenance::verify::{Archive, Unvouched, Verified};
 
 use super::page::{BAD, FAINT, NOTE, Page, WARN};
 

@@ -7,11 +7,14 @@ pub mod diff;
 pub mod graph;
 pub mod history;
 pub mod ingest;
+mod lines;
 pub mod log;
 pub mod maintenance;
+pub mod markdown;
 mod outage;
 mod page;
 pub mod report;
+pub mod sets;
 pub mod status;
 pub mod why;
 
@@ -87,6 +90,7 @@ impl Output {
 pub fn error(error: &Error, json: bool) {
     let text = Page::drawn(|page| {
         page.styled(BAD, "error: ").plain(&error.message);
+        error.differences.iter().for_each(|difference| page.plain(format!("  {difference}")));
         error.hints.iter().for_each(|hint| page.styled(NOTE, "  hint: ").plain(hint));
     });
     let mut styled = AutoStream::new(Vec::new(), AutoStream::choice(&io::stderr()));

@@ -33,6 +33,11 @@ impl Page {
         page.text
     }
 
+    /// Whole lines that another page has drawn.
+    pub fn append(&mut self, drawn: &str) {
+        self.text += drawn;
+    }
+
     /// Adds to the line.
     pub fn styled(&mut self, style: Style, text: impl AsRef<str>) -> &mut Self {
         let text = printable(text.as_ref());

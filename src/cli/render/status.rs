@@ -1,8 +1,11 @@
 //! `status`, as a table or for one resource in full.
 
 use anstyle::Style;
-use jiff::SignedDuration;
+use jiff::{SignedDuration, Timestamp};
+use wherefore_model::text;
 use wherefore_model::{AuditLogStatus, Health, Reason};
+use wherefore_query::observed_kinds::ObservedKind;
+use wherefore_query::pause::PauseStatus;
 use wherefore_query::status::{ResourceStatus, Status};
 
 use super::outage::{is_outage, outages};
@@ -10,17 +13,30 @@ use super::page::{BAD, Cell, FAINT, GOOD, NOTE, PLAIN, Page, STRONG, WARN};
 
 const VALUE_COLUMN: usize = 13;
 
-pub fn status(page: &mut Page, status: &Status, one: bool, unwatched: bool) {
+#[derive(Clone, Copy)]
+pub struct Asked {
+    pub one: bool,
+    pub problems: bool,
+    /// About now, and with no daemon.
+    pub unwatched: bool,
+}
+
+pub fn status(page: &mut Page, status: &Status, Asked { one, problems, unwatched }: Asked) {
     if let [AuditLogStatus { source, from: Some(from), until: Some(until), .. }] = &status.audit_logs[..]
         && source == AuditLogStatus::INGESTED
     {
-        let (from, until) = (from.strftime("%F %T"), until.strftime("%F %T"));
+        let (from, until) = (text::time(*from), text::time(*until));
         page.plain(format!(
-            "This history is from audit logs, and covers {from} to {until} UTC. It manages nothing."
+            "This history is from audit logs, and covers {from} to {until}. It manages nothing."
         ));
         return page.styled(FAINT, "See: wherefore history").end();
     }
     match &status.resources[..] {
+        [] if problems && status.problems == 0 => page.plain("No problems."),
+        [] if problems => {}
+        [] if !status.observed.is_empty() => {
+            page.plain("No managed resource matches. These kinds are observed.")
+        }
         [] if status.seq > 0 => page.plain("No managed resource matches."),
         [] if status.audit_logs.is_empty() => {
             return page.plain("Nothing is managed here. Start with: wherefore apply -f PATH");
@@ -28,6 +44,9 @@ pub fn status(page: &mut Page, status: &Status, one: bool, unwatched: bool) {
         [] => page.plain("Nothing is managed here."),
         [resource] if one => details(page, resource),
         resources => table(page, resources),
+    }
+    if !status.observed.is_empty() {
+        observed(page, &status.observed, unwatched);
     }
     if !status.remote_only.is_empty() {
         page.end();
@@ -44,6 +63,39 @@ pub fn status(page: &mut Page, status: &Status, one: bool, unwatched: bool) {
     if unwatched {
         unwatched_note(page);
     }
+}
+
+fn observed(page: &mut Page, kinds: &[ObservedKind], unwatched: bool) {
+    let several_targets = kinds.iter().any(|kind| kind.target != kinds[0].target);
+    let header =
+        ["TARGET", "OBSERVED", "NAMESPACE", "OBJECTS", "STATE"].map(|title| (STRONG, title.to_owned()));
+    let row = |ObservedKind { target, kind, namespace, objects, unreadable, .. }: &ObservedKind| {
+        let state = match unreadable {
+            Some(reason) => (BAD, format!("cannot be read: {reason}")),
+            None if objects.is_none() => (WARN, "not listed yet".into()),
+            None if unwatched => (WARN, "not watched now".into()),
+            None => (GOOD, "watched".into()),
+        };
+        let objects = objects.map(|count| count.to_string()).unwrap_or_default();
+        let cells = [target.clone(), kind.clone(), namespace.clone().unwrap_or("(all)".into()), objects];
+        Vec::from_iter(cells.map(|cell| (PLAIN, cell)).into_iter().chain([state]))
+    };
+    let mut rows = Vec::from_iter([header.into()].into_iter().chain(kinds.iter().map(row)));
+    if !several_targets {
+        rows.iter_mut().for_each(|row| drop(row.remove(0)));
+    }
+    page.end();
+    let columns = Page::columns(&rows);
+    rows.iter().for_each(|row| page.row(row, &columns));
+}
+
+/// Who, since when, until when, and why.
+pub(super) fn pause_words(PauseStatus { who, since, until, message, .. }: &PauseStatus) -> String {
+    let end = |until| {
+        let is_over = if until < Timestamp::now() { ", which has passed" } else { "" };
+        format!(" until {}{is_over}", text::time(until))
+    };
+    format!("by {who} since {}{}: \"{message}\"", text::time(*since), until.map(end).unwrap_or_default())
 }
 
 fn audit_log(page: &mut Page, log: &AuditLogStatus) {
@@ -113,8 +165,12 @@ fn table(page: &mut Page, resources: &[ResourceStatus]) {
         } else {
             &resource.message
         };
+        let paused = resource.pause.as_ref().map(|pause| match resource.message.as_str() {
+            "paused" => pause_words(pause),
+            wider => format!("{wider}, {}", pause_words(pause)),
+        });
         let detail: Vec<_> = [
-            message,
+            paused.as_deref().unwrap_or(message),
             resource.problem.as_deref().unwrap_or_default(),
             resource.condition.as_deref().unwrap_or_default(),
             if message.contains(health_detail) { "" } else { health_detail },
@@ -149,6 +205,7 @@ fn details(page: &mut Page, resource: &ResourceStatus) {
         ("set", PLAIN, resource.set.clone()),
         ("declared", PLAIN, resource.source.as_ref().map(ToString::to_string)),
         ("sync", sync_style(resource.sync), Some(resource.message.clone())),
+        ("paused", WARN, resource.pause.as_ref().map(pause_words)),
         ("health", health_style(&resource.health), Some(resource.health.to_string())),
         ("live", PLAIN, resource.nodegroup.clone()),
         ("copies", PLAIN, Some(resource.superseded.join(", ")).filter(|names| !names.is_empty())),

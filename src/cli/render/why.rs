@@ -1,7 +1,10 @@
 //! `why`, as a tree of causes.
 
+use std::collections::HashSet;
+
 use jiff::Timestamp;
 use wherefore_model::Strength;
+use wherefore_model::text;
 use wherefore_query::why::{CausedEvent, Explanation, Why, WhyEvent};
 
 use super::page::{FAINT, PLAIN, Page, STRONG};
@@ -78,14 +81,9 @@ fn effects_of(page: &mut Page, cause: u64, all: &[CausedEvent], rails: &str) {
 
 fn dated(step: &Explanation) -> String {
     let (what, aside) = step.summary.split_at(step.summary.find("; ").unwrap_or(step.summary.len()));
-    let same_day = step.time.strftime("%F").to_string() == Timestamp::now().strftime("%F").to_string();
     let ends_in_number = what.rsplit(' ').next().is_some_and(|word| word.parse::<u64>().is_ok());
     let comma = if ends_in_number { "," } else { "" };
-    format!(
-        "{what}{comma} {}, at {} UTC{aside}",
-        age(step.time),
-        step.time.strftime(if same_day { "%T" } else { "%F %T" })
-    )
+    format!("{what}{comma} {}, at {}{aside}", age(step.time), text::time(step.time))
 }
 
 fn age(time: Timestamp) -> String {
@@ -102,13 +100,18 @@ fn age(time: Timestamp) -> String {
 
 fn tree(page: &mut Page, step: &Explanation, headline: &str) {
     page.styled(STRONG, headline);
-    body(page, step, "", "  ");
+    body(page, step, &[], "", "  ");
 }
 
-fn body(page: &mut Page, step: &Explanation, rails: &str, inset: &str) {
+/// `above` are the steps that it is a cause of. What one of them has shown is not shown again.
+fn body(page: &mut Page, step: &Explanation, above: &[&Explanation], rails: &str, inset: &str) {
     page.tab(EVENT_COLUMN).styled(FAINT, format!("event {}", step.event)).end();
     let indent = format!("{rails}{inset}");
-    page.changes(&indent, &step.changes);
+    let of_same =
+        above.iter().filter(|effect| effect.resource == step.resource).flat_map(|effect| &effect.changes);
+    let shown = HashSet::<_>::from_iter(of_same.map(|change| (&change.path, &change.from, &change.to)));
+    let new = step.changes.iter().filter(|change| !shown.contains(&(&change.path, &change.from, &change.to)));
+    new.for_each(|change| page.change(&indent, change));
     page.stack_resources(&indent, &step.stack_resources);
     step.impact.iter().chain(&step.notes).for_each(|note| page.styled(FAINT, &indent).plain(note));
     let mut earlier = step.because.iter().chain(&step.after).peekable();
@@ -117,6 +120,6 @@ fn body(page: &mut Page, step: &Explanation, rails: &str, inset: &str) {
         let link = if cause.prior { "after" } else { "because" };
         page.styled(FAINT, format!("{rails}{branch} {}{link} ", cause.strength.map_or("", Strength::adverb)));
         page.styled(if cause.prior { FAINT } else { PLAIN }, &cause.summary);
-        body(page, cause, &format!("{rails}{rail}"), "");
+        body(page, cause, &[above, &[step]].concat(), &format!("{rails}{rail}"), "");
     }
 }

@@ -52,6 +52,9 @@ fn by_kind(entry: &LogEntry, action: Option<&Action>) -> Description {
             | EventKind::Forgotten
             | EventKind::Paused { .. }
             | EventKind::Resumed
+            | EventKind::PauseExpired
+            | EventKind::Configured
+            | EventKind::RulesChanged { .. }
             | EventKind::Evaluated { .. },
             _,
         ) => plain(Category::Desired),

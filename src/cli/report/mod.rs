@@ -52,7 +52,7 @@ impl Invocation {
             if !page.more {
                 return Ok(entries);
             }
-            filter.after = page.next;
+            filter.after = Some(page.next);
         }
     }
 
@@ -72,7 +72,7 @@ impl Invocation {
             && let Some(&latest) = wanted.last()
         {
             let (after, until) = (latest.saturating_sub(look_behind), Some(Moment::Event(latest)));
-            let filter = LogFilter { after, until, ..LogFilter::default() };
+            let filter = LogFilter { after: Some(after), until, ..LogFilter::default() };
             let page: LogPage = self.client.get("log", &[json!(filter)]).await?;
             // Large events have filled the page before the wanted one.
             if page.more {

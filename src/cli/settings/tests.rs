@@ -56,7 +56,7 @@ fn a_byte_order_mark_and_crlf_are_harmless() {
 #[test]
 fn a_bad_line_is_refused_with_its_number_and_key() {
     for (line, expected) in [
-        ("concurency = 4", "there is no setting `concurency`, expected one of `listen`"),
+        ("concurency = 4", "there is no setting `concurency`, expected one of `observe`"),
         ("[intervals]", "there is no setting `intervals`"),
         ("concurrency = 0", "concurrency: expected a number from 1 to 1000"),
         ("concurrency = -1", "concurrency: expected a number"),

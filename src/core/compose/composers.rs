@@ -128,7 +128,7 @@ impl Composers {
         let is_ready = |(composer, target): &(ComposerKind, &String)| {
             let declared =
                 Vec::from_iter(declared_composers::all(*composer, state, target).map(|(id, _)| id));
-            let is_running = |id: &&ResourceId| active(id) && state.resources[*id].desired.paused.is_none();
+            let is_running = |id: &&ResourceId| active(id) && !state.is_paused(id);
             declared.is_empty()
                 || (declared.iter().any(is_running)
                     && has_read_inputs(*composer, target, is_read)

@@ -13,7 +13,7 @@ impl Planner {
         let context = self.context(id)?;
         let resource = context.resource;
         let is_at_rest = matches!(resource.skip(), Some(Skip::InSync | Skip::DriftReported))
-            && resource.desired.paused.is_none()
+            && self.state.pause_of(resource).is_none()
             && resource.observed.drift.is_empty()
             && resource.is_ours();
         let in_cluster = self.state.is_cluster(&id.target);

@@ -177,7 +177,7 @@ impl Planner {
             (None, condition) => condition.as_ref().map(|condition| &condition.by),
         };
         composer.is_some_and(|by| {
-            self.state.resources.get(by).is_some_and(|composer| composer.desired.paused.is_some())
+            self.state.is_paused(by)
                 || ComposerKind::of(by).is_some_and(|kind| self.composers.is_stale(id, kind))
         })
     }

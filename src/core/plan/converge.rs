@@ -220,7 +220,9 @@ impl DecisionContext<'_> {
         let baseline = self.resource.ownership.baseline.as_ref()?;
         let is_unchanged = baseline.intent.map_or(!self.is_edited(), |served| served == intent.digest)
             || (intent.upstream.is_empty()
-                && object::differ_only_in_nulls(baseline.declared.value(), self.desired.document.value()));
+                // Its set's rules can give the same manifest another intent.
+                && (baseline.declared == self.desired.document
+                    || object::differ_only_in_nulls(baseline.declared.value(), self.desired.document.value())));
         if !is_unchanged
             || self.state.is_directory(&self.id.target)
             || !kinds::runs_to_completion(self.id, &baseline.declared)
@@ -260,6 +262,7 @@ impl DecisionContext<'_> {
         let resource = self.resource;
         let mut causes = [&self.desired.unapplied[..], &intent.upstream, &resource.observed.drift].concat();
         causes.extend(resource.outdated_by().map(|(seq, _)| *seq));
+        causes.extend(resource.desired.rules_changed);
         causes.extend(
             resource
                 .ownership

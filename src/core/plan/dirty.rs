@@ -3,6 +3,7 @@
 
 use std::collections::{BTreeSet, HashMap};
 
+use wherefore_kinds::composer::ComposerKind;
 use wherefore_model::{Event, EventKind, ResourceId, Skip, Until};
 
 use super::Planner;
@@ -36,6 +37,26 @@ impl Planner {
     /// The objects on which this composer wants a condition. No edge leads to them.
     pub(super) fn mark_conditions_dirty(&mut self, composer: &ResourceId) {
         self.dirty.extend(self.state.conditioned_by(composer).cloned());
+    }
+
+    /// A pause says nothing new of a member that is at rest, so a large set is paused with few events.
+    pub(super) fn mark_members_dirty(&mut self, set: &str, kind: &EventKind) {
+        let is_pause = matches!(kind, EventKind::Paused { .. });
+        let members = self
+            .state
+            .members_of(set)
+            .filter(|(_, member, _)| !is_pause || member.skip() != Some(&Skip::InSync));
+        for id in Vec::from_iter(members.map(|(id, ..)| id.clone())) {
+            if is_pause {
+                self.mark_dirty_alone(&id);
+                continue;
+            }
+            self.mark_dirty(&id);
+            if ComposerKind::of(&id).is_some() {
+                self.mark_conditions_dirty(&id);
+            }
+            self.mark_composers_dirty_after(&id);
+        }
     }
 
     /// A deletion waits for the last of its dependents. The progress of the others' deletions changes nothing.

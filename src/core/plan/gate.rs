@@ -58,8 +58,7 @@ impl Planner {
 
     /// Whether a write would be made, or be in question, if the resource were not paused.
     pub fn is_held_back_by_pause(&self, id: &ResourceId) -> bool {
-        let Some(context) = self.context(id).filter(|context| context.resource.desired.paused.is_some())
-        else {
+        let Some(context) = self.context(id).filter(|_| self.state.is_paused(id)) else {
             return false;
         };
         if context.resource.desired.withdrawal.is_some() {
@@ -94,17 +93,19 @@ impl Planner {
         };
         pending.seq == decision
             && asked_at.is_some_and(|asked_at| asked_at < decision)
+            && resource.desired.rules_changed < Some(decision)
             && self.gate(id, &pending.action).is_none()
     }
 
     /// A condition is also stopped by a pause of the composer that wants it.
     fn pause_over(&self, resource: &Resource, action: &Action) -> Option<Seq> {
-        resource.desired.paused.or_else(|| match &resource.desired.condition {
+        let pause = self.state.pause_of(resource).or_else(|| match &resource.desired.condition {
             Some(condition) if action.verb == Verb::SetCondition => {
-                self.state.resources.get(&condition.by)?.desired.paused
+                self.state.pause_of(self.state.resources.get(&condition.by)?)
             }
             _ => None,
-        })
+        });
+        pause.map(|pause| pause.seq)
     }
 }
 

@@ -50,6 +50,8 @@ pub use stack::is_compared_by_every_apply;
 pub use teardown::Teardown;
 pub use wherefore_kinds::cluster_api::parts::{is_class, is_cluster};
 pub use wherefore_kinds::kubernetes::conflicts::may_cause;
+pub use wherefore_kinds::kubernetes::definitions::namespace_of;
+pub use wherefore_kinds::kubernetes::schemas::{is_schema_error, misfit};
 
 use wherefore_kinds::composer::ComposerKind;
 use wherefore_model::{Document, Event, EventKind, Location, NewEvent, ResourceId, Scan, Seq, Skip, Verb};
@@ -64,7 +66,7 @@ use crate::compose::Composers;
 use crate::state::{Desired, Resource, State};
 
 /// Raised whenever the same state could be decided differently.
-pub const REVISION: u32 = 7;
+pub const REVISION: u32 = 8;
 
 /// The state, with what the planner needs in order to revisit only what an event can affect.
 #[derive(Clone)]
@@ -114,6 +116,11 @@ impl Planner {
 
     pub fn assume_healthy(&mut self, id: &ResourceId) {
         self.assumed_healthy.insert(id.clone());
+    }
+
+    /// For a dry run that shows what they hold back.
+    pub fn ignore_pauses(&mut self) {
+        self.state.ignores_pauses = true;
     }
 
     pub fn is_assumed(&self, id: &ResourceId) -> bool {
@@ -186,14 +193,16 @@ impl Planner {
         self.refusals.follow(&self.state, event);
         self.first_to_go.follow(&self.state, event);
         self.dirty.extend(self.waiters.follow(&self.state, event));
-        if let Some(id) = &event.resource {
+        if let Some(set) = event.resource.as_ref().filter(|id| id.is_set()) {
+            self.mark_members_dirty(&set.name, &event.kind);
+        } else if let Some(id) = &event.resource {
             self.pending_names.follow(&self.state, id);
             self.mark_dirty_after(id, &event.kind);
             self.mark_cluster_dirty(id);
             if self.membership.follow(&self.state, event) {
                 self.mark_cluster_dirty(id);
             }
-            if event.kind == EventKind::Resumed && ComposerKind::of(id).is_some() {
+            if event.kind.ends_pause() && ComposerKind::of(id).is_some() {
                 self.mark_conditions_dirty(id);
             }
             self.mark_composers_dirty_after(id);
@@ -343,9 +352,9 @@ impl<'a> DecisionContext<'a> {
 
     /// The next event about this resource, if there is anything new to say.
     fn decide(&self) -> Option<NewEvent> {
-        let proposed = match (self.resource.desired.paused, self.resource.desired.withdrawal) {
+        let proposed = match (self.state.pause_of(self.resource), self.resource.desired.withdrawal) {
             _ if self.resource.attempt.pending.is_some() => return None,
-            (Some(pause), _) => self.skip(Skip::Paused, [pause]),
+            (Some(pause), _) => self.skip(Skip::Paused, [pause.seq]),
             _ if ComposerKind::of(self.id).is_some() => self.decide_composer(),
             (None, Some(withdrawal)) => self.remove(withdrawal)?,
             (None, None) => self.yields().or_else(|| self.converge())?,

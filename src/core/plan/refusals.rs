@@ -71,7 +71,7 @@ impl Planner {
         let resource = self.state.managed(id).filter(|_| self.state.is_cluster(&id.target))?;
         let failure = resource.attempt.failure.as_ref().filter(|failure| failure.fault.code.is_some())?;
         let is_held =
-            resource.skip() == Some(&Skip::Held(Hold::Refused)) && resource.desired.paused.is_none();
+            resource.skip() == Some(&Skip::Held(Hold::Refused)) && self.state.pause_of(resource).is_none();
         let was_accepted_before = !self.context(id)?.is_edited();
         (is_held && (was_accepted_before || may_pass(&failure.fault.message))).then_some(failure.seq)
     }

@@ -112,7 +112,7 @@ impl Planner {
         let owner = self.state.identify(user);
         self.state.managed(owner).is_some_and(|resource| {
             resource.current_name(owner) == user.name
-                && resource.desired.paused.is_none()
+                && self.state.pause_of(resource).is_none()
                 && resource.wanted().is_some_and(|desired| desired.refers_to.contains(id))
         })
     }

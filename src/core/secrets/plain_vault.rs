@@ -3,6 +3,7 @@
 use std::collections::{BTreeSet, HashMap};
 
 use serde_json::Value;
+use serde_json::value::RawValue;
 use wherefore_model::token::TOKEN_PREFIX;
 use wherefore_model::{Document, Result};
 
@@ -48,6 +49,14 @@ impl Vault for PlainVault {
 
     fn remove(&mut self, tokens: &BTreeSet<String>) -> Result<usize> {
         Ok(tokens.iter().filter_map(|token| self.sealed.remove(token)).count())
+    }
+
+    fn encrypt(&self, label: &str, value: &RawValue) -> Result<String> {
+        Ok(format!("{label}{value}"))
+    }
+
+    fn decrypt(&self, label: &str, encrypted: &str) -> Option<Box<RawValue>> {
+        serde_json::from_str(encrypted.strip_prefix(label)?).ok()
     }
 
     fn for_dry_run(&self) -> Box<dyn Vault> {

@@ -3,12 +3,16 @@
 pub(crate) mod fight;
 mod fold;
 mod gone;
+mod kinds;
+mod pauses;
 mod references;
 mod resource;
+mod sets;
 mod shared_map;
 mod stack;
 
 pub use self::gone::{SWEEP_INTERVAL, may_sweep};
+pub use self::pauses::{Pause, PauseScope};
 pub use self::resource::{
     Attempt, Baseline, Condition, Desired, DesiredState, Failure, InCluster, Live, LiveObject, Observed,
     Ownership, PendingWrite, Rename, Resource, Superseded, UnansweredCreate, Withdrawal,
@@ -29,7 +33,7 @@ use self::shared_map::SharedMap;
 const CLOCK_JITTER: SignedDuration = SignedDuration::from_secs(2);
 
 /// Names the fold, and changes whenever the same events could give another state. Snapshots store it.
-pub const FOLD: &str = concat!("mark 11 ", env!("CARGO_PKG_VERSION"));
+pub const FOLD: &str = concat!("mark 12 ", env!("CARGO_PKG_VERSION"));
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct State {
@@ -40,6 +44,15 @@ pub struct State {
     pub targets: BTreeMap<String, Location>,
     /// Each set's target.
     pub sets: BTreeMap<String, String>,
+    /// The last command that changed what each set declares, or its rules.
+    pub set_changes: BTreeMap<String, Seq>,
+    /// Of the sets among `resources`, those that are paused.
+    pub paused_sets: BTreeMap<String, Seq>,
+    /// For a dry run that shows what pauses hold back.
+    #[serde(skip)]
+    pub ignores_pauses: bool,
+    /// What servers have said that a kind is also called, by `Kind.group`.
+    pub short_names: BTreeMap<String, Vec<String>>,
     /// What each set's last prune waits for.
     pub prunes: BTreeMap<String, Prune>,
     /// By set.
@@ -63,6 +76,7 @@ impl State {
             }
             EventKind::Observed { .. }
             | EventKind::Logged { .. }
+            | EventKind::Configured
             | EventKind::Remasked { role: DocumentRole::Live, .. }
             | EventKind::AdmissionProbed { .. }
             | EventKind::Finished(Outcome::Applied) => resource.observed.live.as_ref().map(|live| live.seq),
@@ -203,6 +217,7 @@ impl State {
     pub fn restore(&mut self, id: ResourceId, resource: Resource) {
         self.resources.insert(id.clone(), resource);
         self.note_if_gone(&id);
+        self.note_if_set_is_paused(&id);
     }
 
     pub fn is_directory(&self, target: &str) -> bool {

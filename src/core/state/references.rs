@@ -14,6 +14,8 @@ impl Resource {
             self.desired.forgotten,
             self.desired.paused,
             self.desired.resumed,
+            self.desired.rules_changed,
+            self.observed.paused,
             self.observed.live.as_ref().map(|live| live.seq),
             self.observed.unreadable.as_ref().map(|(seq, _)| *seq),
             self.ownership.baseline.as_ref().map(|baseline| baseline.decided),

@@ -42,8 +42,12 @@ pub struct DesiredState {
     pub context: Option<Box<Location>>,
     pub forgotten: Option<Seq>,
     pub paused: Option<Seq>,
+    /// When that pause ends by itself.
+    pub paused_until: Option<Timestamp>,
     /// A `resume` that no action has followed yet.
     pub resumed: Option<Seq>,
+    /// A change of its set's rules that no action has followed yet.
+    pub rules_changed: Option<Seq>,
     pub condition: Option<Box<Condition>>,
 }
 
@@ -65,6 +69,8 @@ pub struct Observed {
     pub problem: Option<(Seq, String)>,
     /// The last event that changed the object, by anyone.
     pub last_change: Option<Seq>,
+    /// The event since which the object has the annotation that pauses it.
+    pub paused: Option<Seq>,
     /// What the object last said of its place in a cluster of Cluster API. It outlasts the object.
     pub in_cluster: Option<Box<InCluster>>,
 }

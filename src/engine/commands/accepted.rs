@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use wherefore_core::state::State;
 use wherefore_model::request::ActionReport;
-use wherefore_model::{ActionKind, EventKind, Location, NewEvent, Reason, ResourceId};
+use wherefore_model::{ActionKind, EventKind, KindInfo, Location, NewEvent, Reason, ResourceId};
 
 #[derive(Default)]
 pub struct Accepted {
@@ -21,7 +21,7 @@ pub struct Accepted {
     pub through: Option<String>,
     /// Their recorded documents are masked by an earlier rule, and are brought up to date first.
     pub remasked: Vec<ResourceId>,
-    /// They are refused or held, and one of its deletions may change that.
+    /// They are refused, held or paused, and it may change that.
     pub retried: Vec<ResourceId>,
     /// It is only recorded.
     pub needs_activation: bool,
@@ -70,6 +70,19 @@ impl Accepted {
             .map(|id| NewEvent::about(id, EventKind::ContextChosen { location: context.cloned() }));
         // Before they are declared, which starts their watches.
         self.new_events.splice(..0, chosen);
+    }
+
+    /// A question contacts no server, so what one calls the kinds of these is recorded.
+    pub(super) fn note_short_names(&mut self, state: &State, served: &[KindInfo], ids: &[ResourceId]) {
+        let mut seen = BTreeSet::new();
+        for id in ids.iter().filter(|id| seen.insert((&id.group, &id.kind))) {
+            let Some(kind) = served.iter().find(|kind| id.is(&kind.group, &kind.kind)) else { continue };
+            let known = state.kind_of(id);
+            if !kind.aliases.iter().all(|name| known.answers_to(name)) {
+                let KindInfo { group, kind, aliases: names, .. } = kind.clone();
+                self.new_events.push(NewEvent::new(EventKind::ShortNames { group, kind, names }));
+            }
+        }
     }
 
     pub(super) fn skip(&mut self, id: &ResourceId, reason: Reason, message: impl Into<String>) {

@@ -57,6 +57,11 @@ impl<'a> Activity<'a> {
         self.mode.is_dry_run()
     }
 
+    /// Why a dry run has not checked the resource, if it has not.
+    pub fn unchecked(&self, id: &ResourceId) -> Option<String> {
+        self.mode.dry_run()?.unchecked(id)
+    }
+
     /// Whether this is a composer that has yet to read its own inputs.
     pub fn awaits_inputs(&self, id: &ResourceId) -> bool {
         self.planner().awaits_inputs(id, |collection| self.observer.has_read(collection))
@@ -101,8 +106,7 @@ impl<'a> Activity<'a> {
             .condition
             .as_ref()
             .filter(|condition| !condition.is_met && self.mode.acts_on(&condition.by))?;
-        let is_paused =
-            |id| self.state().resources.get(id).is_some_and(|resource| resource.desired.paused.is_some());
+        let is_paused = |id| self.state().is_paused(id);
         Some(if is_paused(id) || is_paused(&condition.by) || condition.contested.is_some() {
             CommandResult::Held
         } else {

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use wherefore_core::compose::{Filter, Placed, Placement, refuse_unused_namespace};
+use wherefore_core::compose::{Filter, LabelFilter, Placed, Placement, refuse_unused_namespace};
 use wherefore_core::plan::Planner;
 use wherefore_core::state::{Desired, Resource, State};
 use wherefore_core::storage::Vault;
@@ -13,9 +13,10 @@ use super::Accepted;
 use super::credentials::credentials_for;
 use super::declaration::{Declarer, Sealed, default_set, set_of};
 use super::flags::Candidates;
-use super::guards::{check_set, refuse_composed, refuse_cycle, refuse_other_set};
+use super::guards::{check_set, refuse_composed, refuse_cycle, refuse_other_set, refuse_overtaken};
 use super::hooks::Hooks;
 use super::prune::{refuse_emptied_file, refuse_large_prune, refuse_moving_prune};
+use super::set_rules::max_rolling_of;
 use super::waves::Limit;
 
 pub fn apply(
@@ -29,6 +30,10 @@ pub fn apply(
         mut manifests, location, accounts, default_namespace, mut options, wait_options, ..
     } = request;
     let (state, mut accepted) = (planner.state(), Accepted::default());
+    options
+        .planned
+        .iter()
+        .try_for_each(|planned| refuse_overtaken(state, planned, options.set.as_deref()))?;
     let target = location.as_ref().map(|location| accepted.target(state, location));
     let mut regions = BTreeMap::new();
     for location in &accounts {
@@ -63,11 +68,13 @@ pub fn apply(
     }
 
     let filter = Filter::new(&options.include, &options.exclude)?;
+    let labels = LabelFilter::new(options.selector.as_deref())?;
+    labels.check(placed.iter().map(|one| &one.manifest.object))?;
     let missing = missing_members(state, &options, &placed);
     filter
         .check(placed.iter().map(Placed::filter_name).chain(missing.iter().map(|(.., name)| name.clone())))?;
     let mut spared = Accepted::default();
-    let pruned = spared.select_to_prune(planner, missing, &filter);
+    let pruned = spared.select_to_prune(planner, missing, &filter, &labels);
     refuse_moving_prune(state, &pruned, &placed)?;
     refuse_emptied_file(state, &pruned, &placed, &options.empty_files)?;
     let has_several_files =
@@ -75,7 +82,7 @@ pub fn apply(
 
     let mut selected = Vec::new();
     for one in placed {
-        match filter.excludes(&one.filter_name()) {
+        match filter.excludes(&one.filter_name()).or_else(|| labels.excludes(&one.manifest.object)) {
             Some(why) => accepted.skip(&one.id, Reason::Filtered, format!("filtered: {why}")),
             None if options.existing.contains(&one.id) => {
                 accepted.skip(&one.id, Reason::Filtered, "filtered: it exists, and --only-new was given")
@@ -126,16 +133,21 @@ pub fn apply(
     };
     accepted.new_events.extend(parallel::map(sealed, |one| declarer.declare(one)).into_iter().flatten());
     let set = options.set.clone().unwrap_or_else(|| default_set(target));
-    accepted.plan_waves(
-        planner,
-        options.max_rolling.map(|max_rolling| Limit { set: &set, max_rolling, is_watching }),
-    );
+    accepted.follow_rules(state, &Default::default())?;
+    let max_rolling =
+        options.max_rolling.or(max_rolling_of(&set, &state.rules_of(&set))?.filter(|_| deploys));
+    accepted
+        .plan_waves(planner, max_rolling.map(|max_rolling| Limit { set: &set, max_rolling, is_watching }));
     accepted.prune(planner, &pruned, &allowed, wait_options.wait);
     accepted.call_off_hooks(state);
     planner.store_under_free_names(&mut accepted.new_events)?;
     if let Some(location) = &location {
         let reached = accepted.awaited.clone();
         accepted.reach_through(state, location, &reached);
+        // An apply that changes nothing records nothing.
+        if !accepted.new_events.is_empty() {
+            accepted.note_short_names(state, &served, &reached);
+        }
     }
     accepted.choose_credentials(state, options.set.as_deref(), &credentials);
     accepted.await_followers(planner);
@@ -182,10 +194,14 @@ impl Accepted {
         planner: &Planner,
         missing: Vec<Missing>,
         filter: &Filter,
+        labels: &LabelFilter,
     ) -> Vec<ResourceId> {
         let mut pruned = Vec::new();
         for (id, resource, name) in missing {
-            match filter.excludes(&name) {
+            match filter
+                .excludes(&name)
+                .or_else(|| labels.excludes(&resource.desired.declared.as_ref()?.document))
+            {
                 Some(why) => self.skip(id, Reason::Filtered, format!("filtered: {why}")),
                 None if resource.wanted().is_some_and(|desired| desired.policy.never_prune) => {
                     self.keep(id, resource);

@@ -7,7 +7,6 @@ use wherefore_core::state::State;
 use wherefore_model::policy::NameRef;
 use wherefore_model::request::AllowCascade;
 use wherefore_model::{Error, KindInfo, OUR_GROUP, ResourceId, Result};
-use wherefore_query::answers_to;
 
 /// For each resource of an input, the named Clusters with which it may be created again.
 pub type ReplacedClusters = BTreeMap<ResourceId, Vec<ResourceId>>;
@@ -127,8 +126,11 @@ impl Candidates<'_> {
         let is_live_name =
             live_name == Some(&wanted.name) && self.state.meant_by(&id.named(&wanted.name)) == id;
         let is_served_as = |kind: &KindInfo| id.is(&kind.group, &kind.kind) && kind.answers_to(&wanted.kind);
+        if self.state.nodegroup_names(id, &wanted.kind).contains(&&*wanted.name) {
+            return true;
+        }
         (wanted.name == id.name || is_live_name)
             && wanted.namespace.as_ref().is_none_or(|namespace| *namespace == id.namespace)
-            && (self.served.iter().any(is_served_as) || answers_to(self.state, id, &wanted.kind))
+            && (self.served.iter().any(is_served_as) || self.state.answers_to(id, &wanted.kind))
     }
 }

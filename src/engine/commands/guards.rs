@@ -6,7 +6,8 @@ use wherefore_core::compose::Placed;
 use wherefore_core::plan::declared_cycle;
 use wherefore_core::state::{Resource, State};
 use wherefore_model::policy::Policy;
-use wherefore_model::{Error, Location, ResourceId, Result};
+use wherefore_model::request::Planned;
+use wherefore_model::{Error, ErrorReason, Location, ResourceId, Result};
 
 /// What a composer declares is changed only through that composer, or what it reads.
 pub fn refuse_composed(state: &State, id: &ResourceId) -> Result<()> {
@@ -68,6 +69,25 @@ pub fn check_set(
     }
 }
 
+/// Between a plan and the apply that it is to stand for, nothing that it was about may have changed.
+pub fn refuse_overtaken(state: &State, planned: &Planned, set: Option<&str>) -> Result<()> {
+    let has_changed = |resource: &Resource| {
+        let (desired, observed) = (&resource.desired, &resource.observed);
+        let events =
+            [resource.asked_at(), desired.forgotten, desired.paused, desired.resumed, observed.last_change];
+        events.into_iter().max().flatten() > Some(planned.seq)
+    };
+    let last_of_set = set.and_then(|set| state.set_changes.get(set));
+    if last_of_set > Some(&planned.seq)
+        || planned.resources.iter().filter_map(|id| state.resources.get(id)).any(has_changed)
+    {
+        return Err(Error::failed("what the plan is about keeps changing, so nothing was applied")
+            .because(ErrorReason::Stale)
+            .hint("run this again"));
+    }
+    Ok(())
+}
+
 pub fn refuse_other_set(state: &State, one: &Placed, set: &str) -> Result<()> {
     let current =
         state.resources.get(&one.id).and_then(Resource::wanted).map(|desired| &desired.declaration.set);
@@ -82,32 +102,29 @@ pub fn refuse_cycle(state: &State, selected: &[Placed]) -> Result<()> {
     if selected.iter().all(|one| one.depends_on.is_empty()) {
         return Ok(());
     }
-    refuse_cycle_among(state, selected.iter().map(|one| (&one.id, &one.depends_on))).map_err(
-        |(error, cycle)| match selected.iter().find(|one| cycle.contains(&one.id)) {
-            Some(one) => one.manifest.locate(error.in_field(Policy::path_of("depends-on"))),
-            None => error,
-        },
-    )
-}
-
-/// `new` replaces what is recorded of those resources. The error comes with the cycle.
-pub fn refuse_cycle_among<'a>(
-    state: &'a State,
-    new: impl Iterator<Item = (&'a ResourceId, &'a Vec<ResourceId>)>,
-) -> std::result::Result<(), (Error, Vec<ResourceId>)> {
-    let recorded = state.all_managed().map(|(id, _, desired)| (id, &desired.declaration.depends_on));
-    let edges: BTreeMap<_, _> = recorded.chain(new).collect();
-    let Some(cycle) =
-        declared_cycle(edges.into_iter().flat_map(|(from, all)| all.iter().map(move |to| (from, to))))
-    else {
+    let Some(cycle) = cycle_with(state, selected.iter().map(|one| (&one.id, &one.depends_on))) else {
         return Ok(());
     };
+    Err(match selected.iter().find(|one| cycle.contains(&one.id)) {
+        Some(one) => one.manifest.locate(cycle_error(&cycle).in_field(Policy::path_of("depends-on"))),
+        None => cycle_error(&cycle),
+    })
+}
+
+/// `new` replaces what is recorded of those resources.
+pub fn cycle_with<'a>(
+    state: &'a State,
+    new: impl Iterator<Item = (&'a ResourceId, &'a Vec<ResourceId>)>,
+) -> Option<Vec<ResourceId>> {
+    let recorded = state.all_managed().map(|(id, _, desired)| (id, &desired.declaration.depends_on));
+    let edges: BTreeMap<_, _> = recorded.chain(new).collect();
+    declared_cycle(edges.into_iter().flat_map(|(from, all)| all.iter().map(move |to| (from, to))))
+}
+
+pub fn cycle_error(cycle: &[ResourceId]) -> Error {
     let path: Vec<_> = cycle.iter().map(ToString::to_string).collect();
-    Err((
-        Error::input(format!("depends-on makes a cycle: {}", path.join(" → ")))
-            .hint("remove one of these dependencies"),
-        cycle,
-    ))
+    Error::input(format!("depends-on makes a cycle: {}", path.join(" → ")))
+        .hint("remove one of these dependencies")
 }
 
 /// What `--target` takes for it: the way by which it was last reached.

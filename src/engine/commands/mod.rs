@@ -4,17 +4,20 @@ mod accepted;
 mod activate;
 mod activity;
 mod apply;
+mod configure;
 mod credentials;
 mod declaration;
 mod flags;
 mod guards;
 mod hooks;
 mod moving;
+mod pauses;
 mod prune;
 mod recall;
 mod report;
 mod resources;
 mod rollback;
+mod set_rules;
 #[cfg(test)]
 mod tests;
 mod waiter;
@@ -25,12 +28,15 @@ use uuid::Uuid;
 use wherefore_core::state::State;
 use wherefore_core::storage::Activation;
 use wherefore_model::provider::WriteResult;
-use wherefore_model::request::{ApplyRequest, Progress, ResourcesRequest, RollbackRequest, WaitOptions};
+use wherefore_model::request::{
+    ApplyRequest, ConfigureRequest, Progress, ResourcesRequest, RollbackRequest, WaitOptions,
+};
 use wherefore_model::{
     Action, Command, Error, Event, EventKind, KindInfo, Location, NewEvent, Outcome, ResourceId, Result, Seq,
     Verb,
 };
 use wherefore_query::Recalled;
+use wherefore_query::sets::BACK_TO;
 
 use self::accepted::Accepted;
 pub use self::activity::Activity;
@@ -38,7 +44,7 @@ pub use self::hooks::release_of;
 pub use self::recall::Mentioned;
 pub use self::report::BeforeWrite;
 use self::report::FinishedWrite;
-pub use self::rollback::EarlierState;
+pub use self::rollback::{EarlierState, check_request as check_rollback};
 pub use self::waiter::Waiter;
 use crate::ledger::Ledger;
 use crate::message::{Effect, Timer};
@@ -48,6 +54,9 @@ pub enum CommandRequest {
     /// With the kinds that its target serves.
     Apply(Box<ApplyRequest>, Vec<KindInfo>),
     Resources(Command, ResourcesRequest),
+    Configure(Box<ConfigureRequest>),
+    /// Only in a dry run: shows what these would come to if nothing were paused.
+    WithoutPauses(Vec<ResourceId>),
     /// With the state of then.
     Rollback(Box<RollbackRequest>, Box<EarlierState>),
     /// With what it mentions that has left the state.
@@ -68,12 +77,14 @@ impl CommandRequest {
                 (command, request.message.clone(), request.wait_options)
             }
             Self::Resources(command, request) => (*command, request.message.clone(), request.wait_options),
+            Self::Configure(request) => (Command::Configure, request.message.clone(), request.wait_options),
+            Self::WithoutPauses(_) => (Command::Resume, None, WaitOptions::default()),
             Self::Rollback(request, then) => {
                 let reason =
                     request.message.as_ref().map(|message| format!(": {message}")).unwrap_or_default();
                 (
                     Command::Rollback,
-                    Some(format!("back to event {}{reason}", then.state.seq)),
+                    Some(format!("{BACK_TO}{}{reason}", then.state.seq)),
                     request.wait_options,
                 )
             }
@@ -145,12 +156,18 @@ impl Commands {
             CommandRequest::Observe { location, kinds, namespace } => {
                 observe(ledger.state(), &location, &kinds, namespace.as_deref().unwrap_or_default())
             }
+            CommandRequest::Configure(request) => configure::configure(ledger.planner(), &request)?,
+            CommandRequest::WithoutPauses(ids) => {
+                assert!(mode.is_dry_run(), "only a dry run may ignore a pause");
+                ledger.ignore_pauses();
+                Accepted { awaited: ids, ..Accepted::default() }
+            }
             // It is done once it is recorded.
             CommandRequest::Resources(Command::Forget, request) => {
-                return resources::for_resources(ledger.planner(), Command::Forget, &request);
+                return resources::for_resources(ledger.planner(), Command::Forget, &request, ledger.now());
             }
             CommandRequest::Resources(command, request) => {
-                resources::for_resources(ledger.planner(), command, &request)?
+                resources::for_resources(ledger.planner(), command, &request, ledger.now())?
             }
             CommandRequest::Apply(request, served) => {
                 let (planner, vault) = ledger.planner_and_vault();
@@ -158,7 +175,7 @@ impl Commands {
             }
             CommandRequest::Rollback(request, then) => {
                 let (planner, vault) = ledger.planner_and_vault();
-                rollback::rollback(planner, vault, &then, &request)?
+                rollback::rollback(planner, vault, &then, &request, self.is_watching && !is_inert)?
             }
         };
         if mode.is_dry_run() {
@@ -274,5 +291,6 @@ fn observe(state: &State, location: &Location, kinds: &[KindInfo], namespace: &s
     }));
     let collections = accepted.observed.clone();
     accepted.reach_through(state, location, &collections);
+    accepted.note_short_names(state, kinds, &collections);
     accepted
 }

@@ -45,7 +45,10 @@ impl Accepted {
                 let moved = ResourceId::new(to, &id.group, &id.kind, &id.namespace, &id.name);
                 self.new_events.push(NewEvent::about(
                     &moved,
-                    EventKind::Paused { message: format!("as it was in {from}") },
+                    EventKind::Paused {
+                        message: format!("as it was in {from}"),
+                        until: resource.desired.paused_until,
+                    },
                 ));
             }
             let unknown = || Source { file: id.to_string(), line: 1, commit: None };

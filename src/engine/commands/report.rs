@@ -6,12 +6,13 @@ use wherefore_core::compose::declared_composers::is_composer;
 use wherefore_core::state::{Resource, State};
 use wherefore_model::diff::FieldChange;
 use wherefore_model::request::{ActionReport, CommandResult, Leftover};
+use wherefore_model::review::Premises;
 use wherefore_model::text::first_few;
 use wherefore_model::{
     Action, ActionKind, Document, Health, Hold, Reason, ResourceChange, ResourceId, Scan, Skip, Until, Verb,
-    Waves,
+    Waves, object,
 };
-use wherefore_query::{SyncStatus, changes, condition_words, ignored_delete_policy};
+use wherefore_query::{SyncStatus, changes, condition_words, ignored_delete_policy, review};
 
 use super::Activity;
 
@@ -153,11 +154,17 @@ pub fn of_status(activity: &Activity, id: &ResourceId, wait: bool) -> ActionRepo
         && matches!(resource.skip(), Some(Skip::InSync | Skip::CreateOnly));
     let message = match sync_status.reason {
         _ if unhealthy => format!("applied, but {health}"),
-        Reason::Paused if result == CommandResult::Held => "it is paused, so the change is not made".into(),
+        Reason::Paused if result == CommandResult::Held => {
+            format!("it is {}, so the change is not made", sync_status.message)
+        }
         _ => sync_status.message,
     };
+    let is_untried = activity.is_dry_run()
+        && sync_status.reason == Reason::Waiting
+        && resource.wanted().is_some_and(|desired| !desired.unapplied.is_empty());
     ActionReport {
         result,
+        unchecked: Vec::from_iter(is_untried.then(|| "it would wait, and so was not tried".into())),
         hint: sync_status.hint,
         needs_adoption: matches!(
             resource.skip(),
@@ -241,10 +248,30 @@ pub fn of_write(
     report.has_drifted = before.has_drifted || (action.verb == Verb::Adopt && before.answer.is_some());
     report.takes_over_copy = action.verb == Verb::Rename && action.uid.is_some();
     report.stack_resources = changes::stack_resources(id, action, before.live.as_ref(), after.as_ref());
-    report.impact = changes::impact(id, Some(action), &report.changes, before.live.as_ref(), after.as_ref());
+    report.impact_parts =
+        changes::impact(id, Some(action), &report.changes, before.live.as_ref(), after.as_ref());
     if matches!(action.verb, Verb::Delete | Verb::Recreate) && !action.orphan && !before.dependents.is_empty()
     {
-        report.impact = Some(format!("this also deletes what it owns: {}", first_few(&before.dependents)));
+        report.impact_parts.losses =
+            vec![format!("this also deletes what it owns: {}", first_few(&before.dependents))];
+    }
+    report.impact = report.impact_parts.words();
+    if let Some((live, after)) =
+        before.live.as_ref().zip(after.as_ref()).filter(|_| action.verb != Verb::Recreate)
+    {
+        report.changes = review::with_moved_items_whole(report.changes, live, after);
+        if activity.is_dry_run() && action.verb == Verb::Rename {
+            hide_made_up_uid(&mut report.changes, after);
+        }
+    }
+    if report.has_drifted || action.verb == Verb::Adopt {
+        report.overwritten = review::overwritten(
+            &report.changes,
+            before.answer.as_ref().filter(|_| action.verb != Verb::Adopt),
+        );
+    }
+    if action.verb != Verb::Delete {
+        report.rights = review::rights(id, [before.live.as_ref(), after.as_ref()], &report.stack_resources);
     }
     let sync_status = of_status(activity, id, wait);
     report.notes = [&before.doubts[..], &sync_status.notes].concat();
@@ -253,6 +280,14 @@ pub fn of_write(
     }
     if let Some(unread) = activity.planner().unreadable_in_cluster(id) {
         report.notes.push(format!("{unread} cannot be read, so its pause and its version were not checked"));
+    }
+    if activity.is_dry_run() {
+        let unread = report.notes.last().filter(|_| activity.planner().unreadable_in_cluster(id).is_some());
+        report.unchecked =
+            activity.unchecked(id).iter().chain(&before.doubts).chain(unread).cloned().collect();
+        let declared =
+            activity.state().managed(id).and_then(Resource::wanted).filter(|_| action.verb == Verb::Create);
+        report.manifest = declared.map(|desired| desired.document.clone());
     }
     if activity.is_dry_run()
         && let Some(control_plane) = activity.planner().control_plane_awaited_by(id)
@@ -278,6 +313,29 @@ pub fn of_write(
         source: sync_status.source,
         ..report
     }
+}
+
+/// The server makes up another for each dry run, and copies it into a Job's labels.
+fn hide_made_up_uid(changes: &mut [FieldChange], new: &Document) {
+    let uid = new.value()["metadata"]["uid"].take();
+    let copies = changes.iter_mut().filter_map(|change| change.to.as_mut()).filter(|value| **value == uid);
+    copies.filter(|_| uid.is_string()).for_each(|value| *value = "(its new uid)".into());
+}
+
+/// `before` is the state that a plan started from.
+pub fn premises(before: &State, after: &State, id: &ResourceId, write: Option<&FinishedWrite>) -> Premises {
+    let declared = |state: &State| {
+        let desired = state.managed(id)?.wanted()?;
+        Some(
+            Document::new(&serde_json::json!([desired.document.digest(), desired.declaration.rules]))
+                .digest(),
+        )
+    };
+    let uid = match write {
+        Some(write) => write.before.live.as_ref().map(|live| object::uid(&live.value()).into()),
+        None => after.resources.get(id).and_then(Resource::object).map(|live| live.uid.clone()),
+    };
+    Premises { declared: declared(after), previously_declared: declared(before), uid }
 }
 
 /// The Clusters in which the command has replaced machines, or waits to, in the order of their turns.

@@ -1,24 +1,31 @@
 //! `delete`, `forget`, `pause` and `resume`.
 
 use std::collections::BTreeSet;
-use wherefore_core::secrets::without_credentials;
 
+use jiff::Timestamp;
 use wherefore_core::compose::{unmanaged_nodegroup, would_move};
 use wherefore_core::plan::Planner;
 use wherefore_core::state::{Resource, State};
 use wherefore_model::request::{ActionReport, ResourcesRequest, UnmanagedNodegroup};
 use wherefore_model::{
-    ActionKind, Command, Declaration, Error, EventKind, NewEvent, Reason, ResourceId, Result,
+    ALL_SETS, ActionKind, Command, Declaration, Error, EventKind, NewEvent, Reason, ResourceId, Result,
+    Selection,
 };
 use wherefore_query::{Resolver, Targets};
 
 use super::Accepted;
 use super::flags::Candidates;
 use super::guards::refuse_composed;
+use super::pauses::end_of;
 use super::withdrawal::Asked;
 
-pub fn for_resources(planner: &Planner, command: Command, request: &ResourcesRequest) -> Result<Accepted> {
-    let state = planner.state();
+pub fn for_resources(
+    planner: &Planner,
+    command: Command,
+    request: &ResourcesRequest,
+    now: Timestamp,
+) -> Result<Accepted> {
+    let (state, until) = (planner.state(), end_of(request, now)?);
     let mut accepted = Accepted::default();
     if command == Command::Delete {
         for nodegroup in &request.unmanaged_nodegroups {
@@ -26,11 +33,27 @@ pub fn for_resources(planner: &Planner, command: Command, request: &ResourcesReq
         }
     }
     let (mut seen, mut withdrawn) = (BTreeSet::new(), Vec::new());
-    let mut selected = Vec::new();
+    let (mut selected, mut whole_sets) = (Vec::new(), BTreeSet::from_iter(request.all.then_some(ALL_SETS)));
     for selection in &request.resources {
+        if selection.resource.is_none() {
+            let found = Resolver::all_for_change(state, selection)?;
+            match whole_set(state, command, selection, &found) {
+                Some(set) => drop(whole_sets.insert(set)),
+                None => selected.extend(
+                    accepted.choose_among(planner, command, selection, found)?.map(|one| (selection, one)),
+                ),
+            }
+            continue;
+        }
         let named = Resolver::for_change(state, selection, command)?;
         let parts = if selection.with_parts { with_parts(planner, command, named)? } else { vec![named] };
         selected.extend(parts.into_iter().map(|part| (selection, part)));
+    }
+    for set in whole_sets {
+        match command {
+            Command::Pause => accepted.pause(state, &ResourceId::set(set), request.message.as_deref(), until),
+            _ => accepted.resume_set(state, set),
+        }
     }
     for (selection, (id, resource)) in selected {
         if !seen.insert(id) {
@@ -40,37 +63,25 @@ pub fn for_resources(planner: &Planner, command: Command, request: &ResourcesReq
         if command == Command::Delete || (command == Command::Forget && !would_move(state, id)) {
             refuse_composed(state, id)?;
         }
-        let (kind, action, message) = match command {
+        match command {
             Command::Delete if resource.desired.declared.is_none() => {
                 accepted.targets.insert(id.target.clone());
                 accepted.skip(id, Reason::Gone, "it has been deleted already");
-                continue;
             }
             Command::Delete => {
                 withdrawn.push(id.clone());
                 if let Some(location) = Targets::for_question(state, selection).named_context() {
                     accepted.reach_through(state, &location, std::slice::from_ref(id));
                 }
-                continue;
             }
             Command::Forget => {
-                (EventKind::Forgotten, ActionKind::Forget, "no longer managed, and left in place")
+                accepted.new_events.push(NewEvent::about(id, EventKind::Forgotten));
+                let message = "no longer managed, and left in place";
+                accepted.reports.push(ActionReport::new(id, ActionKind::Forget, Reason::Requested, message));
             }
-            Command::Pause => (
-                EventKind::Paused {
-                    message: without_credentials(request.message.clone().unwrap_or_default()),
-                },
-                ActionKind::Pause,
-                "paused",
-            ),
-            Command::Resume if resource.desired.paused.is_none() => {
-                accepted.skip(id, Reason::NotPaused, "it is not paused");
-                continue;
-            }
-            _ => (EventKind::Resumed, ActionKind::Resume, "resumed"),
-        };
-        accepted.new_events.push(NewEvent::about(id, kind));
-        accepted.reports.push(ActionReport::new(id, action, Reason::Requested, message));
+            Command::Pause => accepted.pause(state, id, request.message.as_deref(), until),
+            _ => accepted.resume(state, id, resource),
+        }
     }
     let candidates = Candidates { state, ids: withdrawn.iter().collect(), served: &[] };
     accepted.withdraw(
@@ -93,6 +104,23 @@ pub fn for_resources(planner: &Planner, command: Command, request: &ResourcesReq
 }
 
 type Found<'a> = (&'a ResourceId, &'a Resource);
+
+/// A set is paused as one, so that the pause holds its later members too. If it is not, `resume` means its members.
+fn whole_set<'s>(
+    state: &State,
+    command: Command,
+    selection: &'s Selection,
+    found: &[Found],
+) -> Option<&'s str> {
+    let Selection { set, namespace: None, kind: None, selector: None, .. } = selection else { return None };
+    let set = set.as_deref().filter(|set| found.len() == state.members_of(set).count())?;
+    let has_paused_member = || found.iter().any(|(_, member)| member.desired.paused.is_some());
+    let is_meant = match command {
+        Command::Resume => state.paused_sets.contains_key(set) || !has_paused_member(),
+        _ => command == Command::Pause,
+    };
+    is_meant.then_some(set)
+}
 
 fn with_parts<'a>(planner: &'a Planner, command: Command, named: Found<'a>) -> Result<Vec<Found<'a>>> {
     let (state, (cluster, resource)) = (planner.state(), named);
@@ -126,6 +154,45 @@ fn refuse_releasing_a_cascade(planner: &Planner, forgotten: &BTreeSet<&ResourceI
 }
 
 impl Accepted {
+    /// Of what a set or a selector stands for, those that the command is for. Nobody has named the rest, so what is
+    /// marked to stay is kept, as by a prune.
+    fn choose_among<'a>(
+        &mut self,
+        planner: &Planner,
+        command: Command,
+        selection: &Selection,
+        mut found: Vec<Found<'a>>,
+    ) -> Result<std::vec::IntoIter<Found<'a>>> {
+        let is_narrowed =
+            selection.selector.is_some() || selection.kind.is_some() || selection.namespace.is_some();
+        // A deletion that has gone through may be asked for again.
+        if found.is_empty() && command != Command::Delete && (is_narrowed || command != Command::Forget) {
+            return Err(Error::not_found("no managed resource matches").hint(
+                "without --set, a selector reaches one namespace, and beyond that only a KIND that is named",
+            ));
+        }
+        found.retain(|(id, resource)| match command {
+            Command::Pause => true,
+            Command::Resume => planner.state().pause_of(resource).is_some(),
+            _ if resource.composed().is_some() => false,
+            Command::Delete if resource.wanted().is_some_and(|desired| desired.policy.never_prune) => {
+                self.keep(id, resource);
+                false
+            }
+            Command::Delete if resource.has_returned() => {
+                self.leave_returned(id);
+                false
+            }
+            _ => true,
+        });
+        if command == Command::Delete {
+            let ids = found.iter().map(|(id, _)| (*id).clone()).collect();
+            let going = BTreeSet::from_iter(self.keep_with_their_clusters(planner, ids));
+            found.retain(|(id, _)| going.contains(id));
+        }
+        Ok(found.into_iter())
+    }
+
     /// The declaration and the withdrawal are in one commit, so nothing is ever written to the nodegroup.
     fn adopt_to_delete(&mut self, state: &State, nodegroup: &UnmanagedNodegroup) -> Result<()> {
         let target = self.target(state, &nodegroup.location);

@@ -1,6 +1,6 @@
 //! `rollback`: a new change that restores the desired state of an earlier moment.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use wherefore_core::plan::Planner;
 use wherefore_core::secrets;
@@ -13,8 +13,10 @@ use wherefore_query::Targets;
 use super::Accepted;
 use super::declaration::continue_change;
 use super::flags::{Candidates, Named};
-use super::guards::{refuse_composed, refuse_cycle_among};
+use super::guards::{cycle_error, cycle_with, refuse_composed};
 use super::prune::refuse_large_prune;
+use super::set_rules::max_rolling_of;
+use super::waves::Limit;
 
 fn wanted<'a>(state: &'a State, id: &ResourceId) -> Option<&'a Desired> {
     state.resources.get(id).and_then(Resource::wanted)
@@ -32,8 +34,8 @@ pub fn rollback(
     vault: &mut dyn Vault,
     EarlierState { state: then, redacted }: &EarlierState,
     request: &RollbackRequest,
+    is_watching: bool,
 ) -> Result<Accepted> {
-    check_request(request)?;
     let state = planner.state();
     let targets = Targets::for_change(state, &request.caller)?;
     targets.check()?;
@@ -53,8 +55,13 @@ pub fn rollback(
     if restored.is_empty() {
         let what = request.set.as_ref().map_or("nothing".into(), |set| format!("nothing of set {set}"));
         let place = request.caller.target.as_ref().map(|target| format!(" in {target}")).unwrap_or_default();
-        return Err(Error::input(format!("{what} was declared{place} at event {}", then.seq))
-            .hint("`wherefore log` shows when it was"));
+        let hint = match &request.set {
+            Some(set) if request.previous => {
+                format!("its last change made it; to undo that: wherefore delete --set {set}")
+            }
+            _ => "`wherefore log` shows when it was".into(),
+        };
+        return Err(Error::input(format!("{what} was declared{place} at event {}", then.seq)).hint(hint));
     }
 
     // It has left the state since it was looked up, so nothing says whether it was forgotten.
@@ -63,6 +70,8 @@ pub fn rollback(
             Error::new(Class::Busy, format!("{id} was deleted or forgotten just now")).hint("run this again")
         );
     }
+    let sets = BTreeSet::from_iter(restored.iter().map(|(id, old)| (&old.declaration.set, &id.target)));
+    refuse_the_present(state, then, sets.iter().map(|(set, _)| *set), request)?;
     let mut accepted = Accepted::default();
     let is_forgotten =
         |id| state.resources.get(id).is_some_and(|resource| resource.desired.forgotten.is_some());
@@ -75,8 +84,10 @@ pub fn rollback(
     for (id, _) in restored.extract_if(.., |(id, old)| is_hook(id, old)) {
         accepted.skip(id, Reason::Hook, "a rollback runs no hook");
     }
-    refuse_cycle_among(state, restored.iter().map(|(id, old)| (*id, &old.declaration.depends_on)))
-        .map_err(|(error, _)| error)?;
+    let edges = restored.iter().map(|(id, old)| (*id, &old.declaration.depends_on));
+    if let Some(cycle) = cycle_with(state, edges) {
+        return Err(cycle_error(&cycle));
+    }
 
     let mut pruned = Vec::new();
     for (id, resource, desired) in
@@ -110,6 +121,11 @@ pub fn rollback(
             Some((&state.managed(id)?.desired.declared.as_ref()?.declaration.set, &id.target))
         }),
     );
+    let mut rules = BTreeMap::new();
+    for (set, target) in sets.into_iter().filter(|(set, _)| then.rules_of(set) != state.rules_of(set)) {
+        changed.insert((set, target));
+        rules.insert(set.clone(), then.rules_of(set));
+    }
     if !request.all {
         refuse_unchosen(&changed, request, &targets)?;
     }
@@ -143,15 +159,49 @@ pub fn rollback(
         declared.map_or(Ok(()), |desired| targets.refuse_other_account(id, &desired.declaration.set))?;
     }
     refuse_large_prune(state, &pruned, request.max_prune)?;
-    accepted.plan_waves(planner, None);
+    rules.iter().for_each(|(set, rules)| accepted.change_rules(state, set, rules));
+    accepted.follow_rules(state, &rules)?;
+    let mut limits = Vec::new();
+    for (set, _) in changed.iter().filter(|(_, target)| state.is_cluster(target)) {
+        limits.extend(max_rolling_of(set, &then.rules_of(set))?.map(|max_rolling| Limit {
+            set,
+            max_rolling,
+            is_watching,
+        }));
+    }
+    accepted.plan_waves(planner, limits.into_iter().min_by_key(|limit| limit.max_rolling));
     accepted.prune(planner, &pruned, &allowed, request.wait_options.wait && !request.dry_run);
     accepted.call_off_hooks(state);
     planner.store_under_free_names(&mut accepted.new_events)?;
     Ok(accepted)
 }
 
-fn check_request(request: &RollbackRequest) -> Result<()> {
+/// People pick the event of the change that they regret, and nothing would happen.
+fn refuse_the_present<'a>(
+    state: &State,
+    then: &State,
+    mut sets: impl Iterator<Item = &'a String>,
+    request: &RollbackRequest,
+) -> Result<()> {
+    let changes =
+        state.set_changes.iter().filter(|(set, _)| request.set.as_ref().is_none_or(|chosen| chosen == *set));
+    let Some((set, last)) = changes.max_by_key(|(_, last)| **last) else { return Ok(()) };
+    if *last > then.seq || sets.any(|set| !state.set_changes.contains_key(set)) {
+        return Ok(());
+    }
+    Err(Error::input(format!("nothing has been declared since event {}, so that is the present", then.seq))
+        .hint(format!(
+            "the last change is event {last}; to undo it, pass --to {}, or --set {set} --previous",
+            last - 1
+        )))
+}
+
+pub fn check_request(request: &RollbackRequest) -> Result<()> {
     let problem = match request {
+        RollbackRequest { previous, to, .. } if *previous == to.is_some() => {
+            return Err(Error::input("a rollback needs either --to or --previous"));
+        }
+        RollbackRequest { previous: true, set: None, .. } => "--previous needs --set",
         RollbackRequest { all: true, set: Some(_), .. } => "--all cannot be used with --set",
         RollbackRequest { prune: false, max_prune: Some(_), .. } => "--max-prune needs --prune",
         RollbackRequest { caller, .. } if caller.resource.is_some() || caller.namespace.is_some() => {

@@ -7,7 +7,11 @@ use uuid::Uuid;
 use wherefore_core::compose::declared_composers::{concerned_with, is_composer};
 use wherefore_core::state::State;
 use wherefore_model::request::{ActionReport, CommandResult, Leftover, Progress, Report, WaitOptions};
-use wherefore_model::{ActionKind, Error, EventKind, NewEvent, ResourceId, Seq, Verb, Waves, parallel};
+use wherefore_model::{
+    ActionKind, Error, EventKind, NewEvent, Reason, ResourceId, Seq, Verb, Waves, parallel,
+};
+
+use wherefore_query::review;
 
 use super::Activity;
 use super::report::{self, FinishedWrite};
@@ -35,6 +39,8 @@ pub struct Waiter {
     composers: Vec<ResourceId>,
     /// Those that were planned when it began.
     waves: Vec<Waves>,
+    /// In a dry run: the state that it started from.
+    before: Option<State>,
     /// Not yet seen to be settled, and whether the command named it. A step checks only the last, to cost little.
     open: Vec<(ResourceId, bool)>,
     started: Instant,
@@ -55,6 +61,7 @@ impl Waiter {
         Self {
             composers,
             waves: Vec::new(),
+            before: None,
             report,
             named,
             affected,
@@ -73,6 +80,10 @@ impl Waiter {
 
     pub fn in_waves(self, state: &State) -> Self {
         Self { waves: state.waves.values().cloned().collect(), ..self }
+    }
+
+    pub fn planned_from(self, before: Option<State>) -> Self {
+        Self { before, ..self }
     }
 
     pub(super) fn timeout(&self) -> Duration {
@@ -225,11 +236,10 @@ impl Waiter {
         let planner = activity.planner();
         let follows =
             |other: &ResourceId| self.positions.contains_key(other) && planner.followers(other).contains(&id);
-        activity.state().managed(id).is_some_and(|resource| resource.desired.paused.is_some())
-            && planner.graph().dependencies(id).any(|(other, _)| follows(other))
+        activity.state().is_paused(id) && planner.graph().dependencies(id).any(|(other, _)| follows(other))
     }
 
-    /// Writes come first, in the order in which they were made.
+    /// Writes come first, in the order in which they were made. A plan has an order that chance has no part in.
     fn report(&self, activity: &Activity) -> Report {
         let (state, wait, change) = (activity.state(), self.options.wait, self.report.change);
         // A condition may be set again as the same apply fills the catalog. Its line gives the last value.
@@ -244,7 +254,8 @@ impl Waiter {
             .into_iter()
             .map(|(write, changes)| report::of_write(activity, write, changes, wait))
             .collect();
-        let named: BTreeSet<_> = self.named.iter().collect();
+        let still_paused = self.report.actions.iter().filter(|early| early.reason == Reason::Paused);
+        let named: BTreeSet<_> = self.named.iter().chain(still_paused.map(|early| &early.id)).collect();
         // A dependent is worth a line only if this command got it into trouble, or still owes it something.
         let troubled = self.affected.iter().filter(|id| !named.contains(id)).filter(|id| {
             let since =
@@ -266,17 +277,32 @@ impl Waiter {
             action.leftovers = self.leftovers.get(&action.id).cloned().unwrap_or_default();
         }
         // What a filter left out may still have followed a rename.
-        actions.extend(
-            self.report.actions.iter().filter(|early| !self.positions.contains_key(&early.id)).cloned(),
-        );
+        let is_current = |early: &&ActionReport| {
+            early.action == ActionKind::Resume || !self.positions.contains_key(&early.id)
+        };
+        actions.extend(self.report.actions.iter().filter(is_current).map(|early| match early.reason {
+            // Without a daemon, only this command has seen that the annotation is gone.
+            Reason::Paused if !early.id.is_set() && !state.is_paused(&early.id) => {
+                ActionReport::new(&early.id, ActionKind::Skip, Reason::NotPaused, "it is not paused")
+            }
+            _ => early.clone(),
+        }));
+        if let Some(before) = &self.before {
+            review::sort(&mut actions);
+            for action in actions.iter_mut().filter(|action| action.reason != Reason::Filtered) {
+                let write = self.positions.get(&action.id).map(|at| &self.writes[*at]);
+                action.premises = Some(Box::new(report::premises(before, state, &action.id, write)));
+            }
+        }
         Report {
             change: if activity.is_dry_run() { None } else { change },
             targets: self.report.targets.clone(),
             through: self.report.through.clone(),
             waves: report::waves(activity, &self.waves, &self.writes, &self.affected),
+            summary: review::summary(&actions),
             actions,
             needs_activation: self.report.needs_activation,
-            activation: None,
+            ..Report::default()
         }
     }
 }

@@ -171,7 +171,7 @@ impl Dispatcher {
 
     /// A backoff's end is logged only if it still matters.
     pub fn retry_due(&self, ledger: &mut Ledger, id: &ResourceId, since: Seq) {
-        let resource = ledger.state().resources.get(id).filter(|resource| resource.desired.paused.is_none());
+        let resource = ledger.state().resources.get(id).filter(|_| !ledger.state().is_paused(id));
         let running = resource.and_then(|resource| retry::running_backoff(resource, self.longest_backoff));
         let mut running = running.into_iter().chain(resource.and_then(retry::condition_backoff));
         if running.any(|(running, _)| running == since) {

@@ -1,10 +1,11 @@
 //! From a decision to a request with its secrets in the clear, and from the result back to what may be recorded.
 
-use futures::FutureExt;
+use std::sync::Arc;
+
 use serde_json::Value;
 use wherefore_core::secrets;
 use wherefore_core::state::Resource;
-use wherefore_model::provider::{ProgressSender, Provider, WriteRequest, WriteResult};
+use wherefore_model::provider::{ProgressSender, Provider, RepairEvent, WriteRequest, WriteResult};
 use wherefore_model::scope::Scope;
 use wherefore_model::{Action, Document, Outcome, ProviderError, ResourceId, Retry, Verb, object};
 
@@ -16,17 +17,34 @@ pub struct UnsealedWrite {
     /// What an error about it could quote, if the resource has any secrets.
     pub secrets: Option<Vec<Value>>,
     pub credentials: Vec<Value>,
+    /// What it says of itself at the target once it is done, if it is a repair.
+    pub repair: Option<String>,
 }
 
 impl UnsealedWrite {
     pub fn send(
         self,
-        provider: &dyn Provider,
+        provider: Arc<dyn Provider>,
         progress: ProgressSender,
     ) -> impl Future<Output = WriteResult> + Send + use<> {
-        provider
-            .execute_with_progress(self.request, progress)
-            .map(move |result| scrubbed(result, self.secrets, &self.credentials))
+        let Self { request, secrets, credentials, repair } = self;
+        // A write in flight must not keep its provider's watches going.
+        let repair = repair.map(|message| {
+            (Arc::downgrade(&provider), request.object.clone(), request.api_version.clone(), message)
+        });
+        let result = provider.execute_with_progress(request, progress);
+        async move {
+            let result = result.await;
+            if let (Outcome::Applied, Some(answer)) = (&result.outcome, &result.object)
+                && let Some((provider, object, api_version, message)) = repair
+                && let Some(provider) = provider.upgrade()
+            {
+                provider
+                    .post_event(RepairEvent { object, api_version, uid: object::uid(answer).into(), message })
+                    .await;
+            }
+            scrubbed(result, secrets, &credentials)
+        }
     }
 }
 
@@ -35,7 +53,10 @@ pub fn unseal(ledger: &Ledger, id: &ResourceId, write: &InFlight) -> Result<Unse
     if !ledger.planner().may_send(id, write.decision) {
         return Err(Outcome::Cancelled);
     }
-    unsealed(ledger, id, write.action.clone(), write.request.as_ref())
+    let (state, action) = (ledger.state(), &write.action);
+    let in_cluster = state.managed(id).filter(|_| state.is_cluster(&id.target));
+    let repair = in_cluster.and_then(|resource| wherefore_query::repair_words(state, id, resource, action));
+    Ok(UnsealedWrite { repair, ..unsealed(ledger, id, action.clone(), write.request.as_ref())? })
 }
 
 /// `decided` is the request, unless that is the declared document.
@@ -56,7 +77,7 @@ pub fn unsealed(
             scope: Scope::All,
             dry_run: false,
         };
-        return Ok(UnsealedWrite { request, secrets: None, credentials: Vec::new() });
+        return Ok(UnsealedWrite { request, secrets: None, credentials: Vec::new(), repair: None });
     }
     let resource = ledger.state().managed(id).ok_or(Outcome::Cancelled)?;
     let desired = resource.desired.declared.as_ref().ok_or(Outcome::Cancelled)?;
@@ -87,6 +108,7 @@ pub fn unsealed(
         request,
         credentials: secrets::credentials_of(ledger.vault(), resource, decided),
         secrets: has_secrets.then(|| secrets::secrets_of(ledger.vault(), ledger.state(), id)),
+        repair: None,
     })
 }
 

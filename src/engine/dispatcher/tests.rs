@@ -64,7 +64,9 @@ fn each_target_has_a_limit_of_its_own() {
 
 #[test]
 fn what_was_asked_while_a_write_queued_comes_first() {
-    for asked in [EventKind::Paused { message: String::new() }, withdrawn(), EventKind::Forgotten] {
+    for asked in
+        [EventKind::Paused { message: String::new(), until: None }, withdrawn(), EventKind::Forgotten]
+    {
         let (mut dispatcher, mut ledger, id) = (dispatcher(1), ledger(), config_map("a"));
         queue_creation(&mut dispatcher, &mut ledger, &id);
         record(&mut ledger, &id, asked, None);

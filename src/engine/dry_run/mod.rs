@@ -1,18 +1,21 @@
 //! Every answer that a plan makes up, where a dry run at the target cannot know what the same plan has done before.
 
+mod dependencies;
+mod other_namespace;
 mod provider;
 mod storage;
 #[cfg(test)]
 mod tests;
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::sync::{Arc, Mutex};
 
 use serde_json::Value;
 use wherefore_core::secrets;
-use wherefore_model::provider::{ObservationSender, Provider, WriteResult};
-use wherefore_model::{Document, Location, Outcome, ResourceId, Retry, Verb};
+use wherefore_model::provider::{ObservationSender, Provider, WriteResult, lock};
+use wherefore_model::{Document, Location, Outcome, ResourceId, Verb};
 
+use self::dependencies::{ChangedDependencies, Verdict};
 use self::provider::DryRunProvider;
 pub use self::storage::storage;
 use crate::dispatcher::InFlight;
@@ -22,6 +25,9 @@ use crate::ledger::Ledger;
 pub struct DryRun {
     /// What the plan would have written or deleted by now. The real target would contradict it.
     written: Arc<Mutex<HashSet<ResourceId>>>,
+    dependencies: Arc<Mutex<ChangedDependencies>>,
+    /// Why no target has checked these.
+    unchecked: Arc<Mutex<HashMap<ResourceId, String>>>,
 }
 
 impl DryRun {
@@ -43,11 +49,26 @@ impl DryRun {
         write: &InFlight,
         result: WriteResult,
     ) -> WriteResult {
-        match write.action.verb {
-            Verb::SetCondition => with_condition_set(ledger, id),
-            _ => without_missing_dependency(ledger, id, write, &result.outcome),
+        if write.action.verb == Verb::SetCondition {
+            return with_condition_set(ledger, id).unwrap_or(result);
         }
-        .unwrap_or(result)
+        let mut dependencies = lock(&self.dependencies);
+        let result = match dependencies
+            .judge(ledger.planner(), id, &result.outcome, || request_of(ledger, id, write))
+        {
+            Verdict::Stands => result,
+            Verdict::Fails(error) => error.into(),
+            Verdict::Unchecked(why) => {
+                lock(&self.unchecked).insert(id.clone(), why);
+                as_if_accepted(ledger, id, write).unwrap_or(result)
+            }
+        };
+        dependencies.note(ledger.state(), id, &result);
+        result
+    }
+
+    pub fn unchecked(&self, id: &ResourceId) -> Option<String> {
+        lock(&self.unchecked).get(id).cloned()
     }
 
     /// No controller will act on what was not really written, so its dependents do not wait for one.
@@ -60,29 +81,24 @@ impl DryRun {
     }
 }
 
-/// A dry run fails for want of a namespace, kind or right that the same plan would have made by then.
-fn without_missing_dependency(
-    ledger: &Ledger,
-    id: &ResourceId,
-    write: &InFlight,
-    outcome: &Outcome,
-) -> Option<WriteResult> {
-    let (Outcome::Failed(error), planner) = (outcome, ledger.planner()) else { return None };
-    // What the user may do does not depend on what exists.
-    let is_denied = error.message.contains("is forbidden: User ");
-    let lacks_something =
-        (error.is_forbidden() && !is_denied) || error.is_not_found() || error.retry == Retry::Limited;
-    if !lacks_something || !planner.graph().dependencies(id).any(|(other, _)| planner.is_assumed(other)) {
-        return None;
-    }
-    let resource = ledger.state().managed(id)?;
-    let desired = resource.wanted()?;
-    let mut object = resource.object().map(|live| live.document.value()).unwrap_or_default();
-    secrets::unmask_credentials(ledger.vault(), &mut object);
+/// With its secrets in the clear.
+fn request_of(ledger: &Ledger, id: &ResourceId, write: &InFlight) -> Option<Value> {
+    let desired = ledger.state().managed(id)?.wanted().filter(|_| write.action.verb.sends_request())?;
     let mut request = write.request.as_ref().unwrap_or(&desired.document).value();
     secrets::unseal(ledger.vault(), &mut request, &desired.document);
     write.action.left_to_others.iter().for_each(|path| path.remove(&mut request));
-    overwrite(&mut object, request);
+    Some(request)
+}
+
+fn as_if_accepted(ledger: &Ledger, id: &ResourceId, write: &InFlight) -> Option<WriteResult> {
+    let mut object =
+        ledger.state().managed(id)?.object().map(|live| live.document.value()).unwrap_or_default();
+    secrets::unmask_credentials(ledger.vault(), &mut object);
+    match write.action.verb {
+        Verb::DryRunCreate => return Some(Outcome::Accepted.into()),
+        Verb::Recreate => return None,
+        _ => overwrite(&mut object, request_of(ledger, id, write)?),
+    }
     Some(WriteResult { object: Some(object), ..Outcome::Applied.into() })
 }
 

@@ -5,11 +5,13 @@ use std::sync::{Arc, Mutex};
 
 use futures::future::BoxFuture;
 use jiff::Timestamp;
-use wherefore_core::plan::may_cause;
+use wherefore_core::plan::{may_cause, namespace_of};
 use wherefore_model::provider::{
     Observation, ObservationSender, ObservedState, Provider, WatchSpec, WriteRequest, WriteResult, lock,
 };
 use wherefore_model::{CopyUser, Location, Outcome, Related, ResourceId, Result, Scan, ScanRequest, Verb};
+
+use super::other_namespace::try_elsewhere;
 
 pub struct DryRunProvider {
     real: Arc<dyn Provider>,
@@ -18,6 +20,8 @@ pub struct DryRunProvider {
     /// AWS previews a creation whether or not the name is free.
     previews_taken_names: bool,
     deleted: Arc<Mutex<HashSet<ResourceId>>>,
+    /// `None` unless the target is a cluster.
+    created: Option<Mutex<HashSet<ResourceId>>>,
 }
 
 /// Passes on one listing of each awaited object, with all its pages.
@@ -58,6 +62,7 @@ impl DryRunProvider {
             written,
             previews_taken_names,
             deleted: Arc::default(),
+            created: matches!(location, Location::Kubernetes { .. }).then(Mutex::default),
         }
     }
 }
@@ -93,6 +98,15 @@ impl Provider for DryRunProvider {
             return Box::pin(async {
                 WriteResult { object: Some(write.request), ..Outcome::Applied.into() }
             });
+        }
+        if let Some(mut created) =
+            self.created.as_ref().filter(|_| write.action.verb == Verb::Create).map(lock)
+        {
+            if object.namespace.is_empty() {
+                created.insert(object.clone());
+            } else if namespace_of(&object).is_some_and(|namespace| created.contains(&namespace)) {
+                return Box::pin(try_elsewhere(self.real.clone(), write));
+            }
         }
         let is_deletion = matches!(write.action.verb, Verb::Delete | Verb::Retire);
         let (result, deleted) = (self.real.execute(write), self.deleted.clone());

@@ -123,6 +123,10 @@ impl Observer {
         }
     }
 
+    pub fn observed_kinds(&self) -> Vec<ResourceId> {
+        self.kinds.collections().cloned().collect()
+    }
+
     /// Records these kinds whole from now on.
     pub fn observe_collections(&mut self, ledger: &Ledger, collections: Vec<ResourceId>) {
         for collection in collections {

@@ -102,7 +102,7 @@ impl AdmissionProbes {
             return Some(Effect::ProbeAdmission(
                 id,
                 baseline,
-                UnsealedWrite { request, secrets, credentials },
+                UnsealedWrite { request, secrets, credentials, repair: None },
             ));
         }
         None

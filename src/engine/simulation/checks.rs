@@ -5,11 +5,12 @@ use std::path::Path;
 use std::time::Duration;
 
 use wherefore_kinds::kubernetes::references::{references, repoint};
+use wherefore_model::verification::Archive;
 use wherefore_model::{Event, EventKind, Outcome, ResourceId, Scan, ScanResult, Selection, Skip};
 use wherefore_query::{View, why};
 use wherefore_store::maintenance::HistorySource;
 use wherefore_store::maintenance::replay::replay;
-use wherefore_store::maintenance::verify::{Archive, verify};
+use wherefore_store::maintenance::verify::verify;
 
 use super::cluster::Cluster;
 use super::manifests::{OBSERVED_KINDS, SECRET, stem};

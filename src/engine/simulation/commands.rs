@@ -124,6 +124,10 @@ impl Scenario {
     /// Goes back to event `to`, when `files` were in force.
     pub fn rollback(&mut self, cluster: Cluster, to: Seq, files: Files) {
         let then = self.host.history().state_at(to).unwrap();
+        let last_change = self.host.engine().state().set_changes.get(cluster.set());
+        if last_change.is_some_and(|last| *last <= to) {
+            return;
+        }
         let request = json!({
             "to": to.to_string(),
             "set": cluster.set(),

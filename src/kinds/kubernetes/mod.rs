@@ -27,6 +27,8 @@ pub mod pod_templates;
 pub mod pods;
 pub mod references;
 pub mod reports;
+pub mod rights;
+pub mod schemas;
 pub mod selector;
 pub mod stateful_sets;
 pub mod webhooks;

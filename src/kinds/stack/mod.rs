@@ -31,6 +31,17 @@ pub fn is_word_for_stack(kind: &str) -> bool {
     matches!(kind, "stack" | "stacks" | "stack.wherefore.dev")
 }
 
+/// As eksctl spells it.
+pub fn is_word_for_nodegroup(kind: &str) -> bool {
+    matches!(kind, "nodegroup" | "nodegroups" | "ng")
+}
+
+/// The names that the nodegroup of a stack with this name can have. Its cluster's name may have the same words in it.
+pub fn nodegroup_names(stack: &str) -> impl Iterator<Item = &str> {
+    let rest = stack.strip_prefix("eksctl-").unwrap_or_default();
+    rest.match_indices("-nodegroup-").map(move |(at, words)| &rest[at + words.len()..])
+}
+
 pub fn is_stack(id: &ResourceId) -> bool {
     id.is(OUR_GROUP, STACK)
 }

@@ -28,6 +28,12 @@ pub fn of(
     if version.follows_gap {
         return Ok(each(fields, |_| Author::Compacted));
     }
+    if version.event.kind == EventKind::Configured {
+        let command = version.event.causes.first().map(|seq| history.event(*seq)).transpose()?;
+        let by = |actor| Author::Applier { actor, source: None, declared: version.event.seq, repair: false };
+        let author = command.and_then(|command| command.actor()).map_or(Author::Unknown, by);
+        return Ok(each(fields, |_| author.clone()));
+    }
     let object = version.as_recorded().unwrap_or(&Value::Null);
     let Some(change) = observed else {
         return match RecordedWrite::answered_by(history, own, &version.event)? {

@@ -106,6 +106,7 @@ pub fn blame(view: View, selection: &Selection) -> Result<Blame> {
                 "has not been seen to exist"
             };
             return Err(Error::failed(format!("{id} {lack}"))
+                .because(wherefore_model::ErrorReason::NotFound)
                 .hint(format!("see: wherefore why {}", id.as_argument())));
         };
         match version.object.clone() {

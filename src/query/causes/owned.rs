@@ -180,7 +180,8 @@ fn by_schedule(tracer: &Tracer, job: &Transition, owner: &Owner) -> Result<Trace
     let version = version.map(|edit| tracer.transition_at(edit.seq())).transpose()?.flatten();
     let schedule = version.as_ref().and_then(|version| jobs::schedule(version.object()));
     let quoted = schedule.map(|schedule| format!(", \"{schedule}\",")).unwrap_or_default();
-    let summary = format!("the schedule of {}{quoted} was due at {} UTC", owner.id, time.strftime("%F %T"));
+    let summary =
+        format!("the schedule of {}{quoted} was due at {}", owner.id, wherefore_model::text::time(time));
     let origin = Origin::new(format!("schedule {}", owner.id.name), time, summary);
     let evidence = version.as_ref().map_or(job.event.seq, |version| version.event.seq);
     Ok(Trace::because([

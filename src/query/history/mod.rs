@@ -23,6 +23,7 @@ use self::tally::Tally;
 use crate::authorship::Authorship;
 use crate::causes::Tracer;
 use crate::log::{ActorFilter, EventFilter, LogFilter, lack_of_names, range};
+use crate::resolver::Listing;
 use crate::transition::{Effect, Transition};
 use crate::{Resolver, View};
 
@@ -71,7 +72,7 @@ struct Group {
 /// `filter` has no action, and no page.
 pub fn history(view: View, selection: &Selection, filter: &LogFilter) -> Result<RootCauses> {
     let (resolver, tracer) = (Resolver::new(view.state, selection), Tracer::new(view));
-    resolver.check_target()?;
+    let listing = Listing::new(&resolver, Some(view.history))?;
     let named = selection.resource.as_ref().map(|_| resolver.resolve()).transpose()?.map(|(id, _)| id);
     let parts = named
         .filter(|_| selection.with_parts)
@@ -87,7 +88,8 @@ pub fn history(view: View, selection: &Selection, filter: &LogFilter) -> Result<
     };
     let is_unfiltered = named.is_none() && selection.namespace.is_none() && selection.target.is_none();
     let (after, last, compacted) = range(view, filter.since, filter.until, 0)?;
-    let (mut roots, mut event_filter) = (Roots::new(&tracer), EventFilter::new(view.history, filter)?);
+    let (mut roots, mut event_filter) =
+        (Roots::new(&tracer), EventFilter::new(view.history, selection, filter)?);
     let mut groups = BTreeMap::new();
     for seq in after + 1..=last {
         let event = view.history.event(seq)?;
@@ -108,7 +110,11 @@ pub fn history(view: View, selection: &Selection, filter: &LogFilter) -> Result<
             group.root.event = seq;
         }
         group.tally.add(&tracer, &event, is_root, strength)?;
-        let is_wanted = named.is_none() || event.resource.as_ref().is_some_and(|id| wanted.contains(id));
+        let is_wanted = match &event.resource {
+            Some(id) if named.is_none() => listing.had(view, id)?,
+            Some(id) => wanted.contains(id),
+            None => named.is_none() && listing.takes_all(),
+        };
         group.is_selected = group.is_selected || (is_wanted && event_filter.passes(&event)?);
     }
     let mut actor_filter = filter.actor.as_deref().map(|actor| ActorFilter::new(&tracer, actor));
@@ -134,6 +140,8 @@ fn counts(tracer: &Tracer, event: &Event) -> Result<bool> {
         | EventKind::Forgotten
         | EventKind::Paused { .. }
         | EventKind::Resumed
+        | EventKind::PauseExpired
+        | EventKind::Configured
         | EventKind::Finished(Outcome::Applied | Outcome::Deleted | Outcome::Failed(_)) => true,
         _ => tracer.transition(event)?.is_some_and(|change| {
             let id = &change.id;

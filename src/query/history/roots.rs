@@ -79,10 +79,16 @@ impl<'a> Roots<'a> {
         for cause in causes {
             let found = history.event(cause.event)?;
             let rank = match found.kind {
-                EventKind::Change { .. } | EventKind::Declared(_) | EventKind::Withdrawn { .. } => 5,
+                EventKind::Change { .. }
+                | EventKind::Declared(_)
+                | EventKind::Withdrawn { .. }
+                | EventKind::RulesChanged { .. } => 5,
                 _ if found.kind.is_observation() && found.resource == event.resource => 4,
                 EventKind::Decided(_) | EventKind::Finished(Outcome::Applied | Outcome::Deleted) => 3,
-                EventKind::Resumed | EventKind::Observed { .. } | EventKind::Evaluated { .. } => 2,
+                EventKind::Resumed
+                | EventKind::PauseExpired
+                | EventKind::Observed { .. }
+                | EventKind::Evaluated { .. } => 2,
                 _ => u8::from(!found.causes.is_empty()),
             };
             ranked.push((rank, cause));

@@ -1,5 +1,6 @@
 //! One event in a line, with its changes and whoever is behind it.
 
+use wherefore_core::set_rules;
 use wherefore_core::storage::History;
 use wherefore_kinds::stack;
 use wherefore_model::diff::FieldChange;
@@ -78,7 +79,7 @@ impl Description {
         };
         let before = previous.as_ref().and_then(|previous| previous.document.as_ref());
         let impact = (event.resource.as_ref().zip(write)).and_then(|(id, action)| {
-            changes::impact(id, action.as_ref(), &changes, before, event.document.as_ref())
+            changes::impact(id, action.as_ref(), &changes, before, event.document.as_ref()).words()
         });
         let is_asked_for = |change: &Transition| change.is_deletion() && !event.causes.is_empty();
         let outside = observed
@@ -143,6 +144,12 @@ fn changes_from(previous: Option<&Event>, event: &Event) -> Vec<FieldChange> {
     let before = previous.and_then(|previous| previous.document.as_ref());
     match event.kind {
         EventKind::Remasked { .. } => Vec::new(),
+        EventKind::Configured if let (None, Some(set)) = (event.previous, &event.resource) => {
+            changes::between(
+                Some(&set_rules::document(&set.name, &Default::default())),
+                event.document.as_ref(),
+            )
+        }
         EventKind::Finished(Outcome::Applied) | EventKind::AdmissionProbed { .. } => {
             changes::of_our_write(before, event.document.as_ref())
         }

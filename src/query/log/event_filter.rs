@@ -1,32 +1,44 @@
-//! The filters of `log` that look beyond an event itself: by set and action.
+//! The filters of `log` by type, action and set.
 
-use std::collections::HashMap;
+use std::sync::LazyLock;
 
 use wherefore_core::storage::History;
-use wherefore_model::{ActionKind, Error, Event, EventKind, ResourceId, Result, Seq, Skip};
+use wherefore_model::{ActionKind, Error, Event, EventKind, Result, Selection};
 
-use super::{ACTIONS, LogFilter};
+use super::{ACTIONS, LogFilter, Membership};
+
+/// Each `type` that an event can have.
+pub static EVENT_TYPES: LazyLock<Vec<String>> = LazyLock::new(|| {
+    let schema = schemars::schema_for!(EventKind);
+    let variants = schema.as_value()["oneOf"].as_array().into_iter().flatten();
+    variants.filter_map(|variant| variant["properties"]["type"]["const"].as_str()).map(Into::into).collect()
+});
 
 pub struct EventFilter<'a> {
     history: &'a dyn History,
     filter: &'a LogFilter,
-    /// Each resource's events, with whether it was in the set at those that have been asked about.
-    membership: HashMap<ResourceId, Vec<(Seq, Option<bool>)>>,
+    set: Option<&'a str>,
+    membership: Membership<'a>,
 }
 
 impl<'a> EventFilter<'a> {
-    pub fn new(history: &'a dyn History, filter: &'a LogFilter) -> Result<Self> {
+    pub fn new(history: &'a dyn History, selection: &'a Selection, filter: &'a LogFilter) -> Result<Self> {
         if let Some(unknown) = filter.action.filter(|action| !ACTIONS.contains(action)) {
             return Err(Error::input(format!("there is no action `{unknown}`"))
                 .hint(format!("the actions are: {}", ACTIONS.map(|action| action.to_string()).join(", "))));
         }
-        Ok(Self { history, filter, membership: HashMap::new() })
+        if let Some(unknown) = filter.event_type.as_ref().filter(|given| !EVENT_TYPES.contains(given)) {
+            return Err(Error::input(format!("there is no type of event `{unknown}`"))
+                .hint(format!("the types are: {}", EVENT_TYPES.join(", "))));
+        }
+        Ok(Self { history, filter, set: selection.set.as_deref(), membership: Membership::new(history) })
     }
 
     pub fn passes(&mut self, event: &Event) -> Result<bool> {
-        let LogFilter { set, action, .. } = self.filter;
-        Ok(action.map_or(Ok(true), |action| self.is_action(event, action))?
-            && set.as_ref().map_or(Ok(true), |set| self.is_in_set(event, set))?)
+        let (LogFilter { action, event_type, .. }, set) = (self.filter, self.set);
+        Ok(event_type.as_ref().is_none_or(|wanted| serde_json::json!(event.kind)["type"] == *wanted)
+            && action.map_or(Ok(true), |action| self.is_action(event, action))?
+            && set.map_or(Ok(true), |set| self.is_in_set(event, set))?)
     }
 
     /// A result counts as the action that was decided.
@@ -41,47 +53,19 @@ impl<'a> EventFilter<'a> {
     /// A command counts if it touched a member.
     fn is_in_set(&mut self, event: &Event, set: &str) -> Result<bool> {
         if let Some(id) = &event.resource {
-            return self.was_member(id, event.seq, set);
+            return self.membership.was_member(id, event.seq, set);
         }
         for effect in self.history.effects(event.seq)? {
             if self
                 .history
                 .event(effect)?
                 .resource
-                .map_or(Ok(false), |id| self.was_member(&id, effect, set))?
+                .map_or(Ok(false), |id| self.membership.was_member(&id, effect, set))?
             {
                 return Ok(true);
             }
         }
         Ok(false)
-    }
-
-    /// Membership runs from a declaration to the event that ends its management.
-    fn was_member(&mut self, id: &ResourceId, seq: Seq, set: &str) -> Result<bool> {
-        if !self.membership.contains_key(id) {
-            let history = self.history.events_of(id)?.into_iter().map(|seq| (seq, None)).collect();
-            self.membership.insert(id.clone(), history);
-        }
-        let history = self.membership.entry(id.clone()).or_default();
-        let known = history.partition_point(|(other, _)| *other <= seq);
-        let mut is_member = false;
-        for (earlier, answer) in history[..known].iter().rev() {
-            is_member = match (self.history.event(*earlier)?.kind, answer) {
-                (EventKind::Declared(declaration), _) => declaration.set == set,
-                (EventKind::Forgotten | EventKind::Skipped(Skip::Gone | Skip::NotOurs), _)
-                    if *earlier < seq =>
-                {
-                    false
-                }
-                (_, Some(answer)) => *answer,
-                (_, None) => continue,
-            };
-            break;
-        }
-        if let Some((_, answer)) = history[..known].last_mut() {
-            *answer = Some(is_member);
-        }
-        Ok(is_member)
     }
 }
 

@@ -76,7 +76,7 @@ impl<'a, 's> Targets<'a, 's> {
             Some(target) if !self.state.targets.is_empty() && self.chosen.is_empty() => {
                 let target = if self.names_context() { &self.context_as_target() } else { target };
                 let known = Vec::from_iter(self.all(|_| true)).join(", ");
-                Err(Error::input(format!("nothing has been applied to {target}"))
+                Err(Error::not_found(format!("nothing has been applied to {target}"))
                     .hint(format!("the targets are: {known}")))
             }
             _ => Ok(()),

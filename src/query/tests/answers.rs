@@ -35,10 +35,14 @@ fn lines(explanation: &Explanation) -> Vec<String> {
 #[test]
 fn status_shows_drift_and_who_wrote_it() {
     let (mut history, id) = edited();
-    assert_eq!(status(history.view(), &select("cm/a")).unwrap().resources[0].sync, Reason::InSync);
+    assert_eq!(
+        status(history.view(), &select("cm/a"), &Default::default()).unwrap().resources[0].sync,
+        Reason::InSync
+    );
     history.edit_outside(&id, "pink");
     history.record(NewEvent::about(&id, EventKind::Skipped(Skip::DriftReported)));
-    let answer = json!(status(history.view(), &Selection::default()).unwrap().resources[0]);
+    let answer =
+        json!(status(history.view(), &Selection::default(), &Default::default()).unwrap().resources[0]);
     assert_eq!(answer["sync"], "drift-reported");
     assert_eq!(
         answer["drift"],
@@ -49,8 +53,8 @@ fn status_shows_drift_and_who_wrote_it() {
 #[test]
 fn a_pause_shows_before_the_planner_has_run() {
     let (mut history, id) = edited();
-    history.record(NewEvent::about(&id, EventKind::Paused { message: "incident".into() }));
-    let answer = &status(history.view(), &select("cm/a")).unwrap().resources[0];
+    history.record(NewEvent::about(&id, EventKind::Paused { message: "incident".into(), until: None }));
+    let answer = &status(history.view(), &select("cm/a"), &Default::default()).unwrap().resources[0];
     assert_eq!(
         (answer.sync, answer.hint.as_deref()),
         (Reason::Paused, Some("wherefore resume configmap/a -n shop"))
@@ -112,7 +116,7 @@ fn a_copy_that_was_not_deleted_shows_only_while_another_attempt_is_awaited() {
     let (mut history, id) = edited();
     let mut record = |kind| {
         history.record(NewEvent::about(&id, kind));
-        status(history.view(), &select("cm/a")).unwrap().resources[0].sync
+        status(history.view(), &select("cm/a"), &Default::default()).unwrap().resources[0].sync
     };
     record(EventKind::Decided(Action::new(Verb::Retire, "a-0", Some("old"))));
     record(EventKind::Finished(Outcome::Failed(ProviderError::new(Retry::Transient, "too many requests"))));

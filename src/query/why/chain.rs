@@ -122,12 +122,24 @@ impl<'a> Chain<'a> {
                 step.notes.push(condition_words(event.document.as_ref()));
                 format!("the updates on offer to {id} were worked out")
             }
+            EventKind::Configured => {
+                self.credit(&event, None, &mut step)?;
+                format!("the rules of set {} changed", id.name)
+            }
+            EventKind::RulesChanged { .. } | EventKind::PauseExpired => {
+                self.credit(&event, None, &mut step)?;
+                step.follow(self.causes(event.causes.iter().copied())?);
+                format!("{id}: {}", summary(&event))
+            }
             EventKind::Returned(_) => format!("{id} {}", summary(&event)),
             EventKind::Withdrawn { .. }
             | EventKind::Forgotten
             | EventKind::Paused { .. }
             | EventKind::Resumed => {
                 self.credit(&event, None, &mut step)?;
+                if let EventKind::Paused { until: Some(until), .. } = event.kind {
+                    step.notes.push(format!("until {}", wherefore_model::text::time(until)));
+                }
                 format!("{id} was {}", summary(&event).split(':').next().unwrap_or_default())
             }
             other => {
@@ -243,7 +255,8 @@ impl<'a> Chain<'a> {
             .transpose()?
             .and_then(|before| before.document);
         step.impact =
-            changes::impact(id, Some(action), &step.changes, before.as_ref(), result.document.as_ref());
+            changes::impact(id, Some(action), &step.changes, before.as_ref(), result.document.as_ref())
+                .words();
         let mut causes = decision.causes.clone();
         let field = self.field.filter(|field| field.id == id);
         if field.is_none() {

@@ -48,7 +48,7 @@ pub struct CausedEvent {
 pub fn why_event(view: View, seq: Option<Seq>) -> Result<WhyEvent> {
     let seq = seq.ok_or_else(|| Error::input("name an `event` to explain"))?;
     if seq > view.state.seq {
-        return Err(Error::input(format!("there is no event {seq}; the last is {}", view.state.seq)));
+        return Err(Error::not_found(format!("there is no event {seq}; the last is {}", view.state.seq)));
     }
     let tracer = Tracer::new(view);
     let explanation = Chain::new(&tracer, None).explain_any(seq)?;

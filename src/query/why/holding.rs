@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use wherefore_core::state::PauseScope;
 use wherefore_kinds::stack;
 use wherefore_model::{Health, ResourceId, Result, Skip, Strength, Trouble, Until, Wait};
 
@@ -34,6 +35,9 @@ pub fn explain<'a>(tracer: &'a Tracer<'a>, id: &'a ResourceId) -> Result<Option<
         step.follow(Chain::new(tracer, None).causes(event.causes.iter().copied())?);
         return Ok(Some(step));
     }
+    if let Some(pause) = resource.and_then(|set| set.desired.paused).filter(|_| id.is_set()) {
+        return Chain::new(tracer, None).explain(pause).map(Some);
+    }
     if let Some(forgotten) = resource.and_then(|resource| resource.desired.forgotten) {
         return Chain::new(tracer, None).explain(forgotten).map(Some);
     }
@@ -46,7 +50,7 @@ pub fn explain<'a>(tracer: &'a Tracer<'a>, id: &'a ResourceId) -> Result<Option<
             .is_some_and(|(last, desired)| last.declared == desired.document);
         let is_unwell_stack =
             stack::is_stack(id) && matches!(resource.health(), Health::Failed(_) | Health::Progressing(_));
-        resource.desired.paused.is_some()
+        view.state.pause_of(resource).is_some()
             || resource.attempt.failure.is_some()
             || is_unwell_stack
             || !matches!((resource.skip(), applied), (Some(Skip::InSync), _) | (Some(Skip::CreateOnly), true))
@@ -77,8 +81,9 @@ fn step<'a>(
             ..Explanation::new(&view.history.event(seen.unwrap_or(view.state.seq))?, summary)
         });
     };
+    let pause = view.state.pause_of(resource);
     let since = [
-        resource.desired.paused,
+        pause.map(|pause| pause.seq),
         resource.attempt.skip.as_ref().map(|(seq, _)| *seq),
         resource.attempt.pending.as_ref().map(|pending| pending.seq),
     ];
@@ -87,9 +92,7 @@ fn step<'a>(
     let event = view.history.event(since.unwrap_or(view.state.seq))?;
     let sync_status = SyncStatus::of(view.state, id, resource);
     let mut step = match resource.skip() {
-        _ if resource.desired.paused.is_some() => {
-            Explanation::new(&event, format!("{id}: {}", sync_status.message))
-        }
+        _ if pause.is_some() => Explanation::new(&event, format!("{id}: {}", sync_status.message)),
         Some(Skip::InSync) if resource.attempt.failure.is_none() => {
             Explanation::new(&event, format!("{id} is applied, but {}", resource.health()))
         }
@@ -100,7 +103,10 @@ fn step<'a>(
     step.notes.extend(sync_status.hint.map(|hint| format!("hint: {hint}")));
     let mut chain = Chain::new(tracer, None);
     match (resource.skip(), &resource.attempt.failure) {
-        _ if resource.desired.paused.is_some() => {
+        _ if pause.is_some_and(|pause| pause.scope == PauseScope::Annotation) => {
+            step.follow(chain.causes([event.seq])?)
+        }
+        _ if pause.is_some() => {
             let pause = chain.explain(event.seq)?;
             (step.authorship, step.message) = (pause.authorship, pause.message);
             step.notes.splice(..0, pause.notes).for_each(drop)

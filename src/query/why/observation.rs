@@ -150,7 +150,7 @@ pub fn describe(tracer: &Tracer, change: &Transition, has_cause: bool, step: &mu
         step.notes.extend(tracer.reason_for_unknown(change));
     }
     let previous = change.previous.as_ref().and_then(|previous| previous.document.as_ref());
-    step.impact = changes::impact(id, None, &step.changes, previous, event.document.as_ref());
+    step.impact = changes::impact(id, None, &step.changes, previous, event.document.as_ref()).words();
     // A look-up is no object, and nothing manages it.
     if !is_managed
         && id.group != OUR_GROUP

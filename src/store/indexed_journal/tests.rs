@@ -54,7 +54,7 @@ fn new_events((what, resource, value): Operation) -> Vec<NewEvent> {
             deletion: None,
         })],
         6 => vec![about(EventKind::Skipped(if value == 0 { Skip::Gone } else { Skip::InSync }))],
-        7 => vec![about(EventKind::Paused { message: value.to_string() })],
+        7 => vec![about(EventKind::Paused { message: value.to_string(), until: None })],
         _ => vec![about(EventKind::Resumed)],
     }
 }
@@ -116,8 +116,10 @@ fn damage_that_only_a_query_meets_is_repaired_and_the_query_answered() {
     let (mut store, mut state) = Store::open(folder.path()).unwrap();
     let pause = |number: u32| {
         let id = id(0).named(&Digest::of(&number.to_le_bytes()).to_string());
-        state
-            .record(NewEvent::about(&id, EventKind::Paused { message: String::new() }), Timestamp::UNIX_EPOCH)
+        state.record(
+            NewEvent::about(&id, EventKind::Paused { message: String::new(), until: None }),
+            Timestamp::UNIX_EPOCH,
+        )
     };
     let events = Vec::from_iter((0..1_000).map(pause));
     store.append(store.head(), &events).unwrap();

@@ -5,10 +5,9 @@ use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 use std::{fs, io};
 
-use schemars::JsonSchema;
-use serde::Serialize;
 use tempfile::TempDir;
 use wherefore_core::state::{Resource, State};
+use wherefore_model::verification::IndexCheck;
 use wherefore_model::{Context, Digest, Error, Head, Result, Seq};
 
 use super::{HistoryRecord, HistorySource, journal_in};
@@ -19,17 +18,6 @@ use crate::snapshot::{Part, Snapshot};
 
 /// A daemon may write to the files while they are copied.
 const COPY_ATTEMPTS: usize = 10;
-
-#[derive(Clone, Serialize, JsonSchema)]
-#[serde(tag = "state", rename_all = "kebab-case")]
-pub enum IndexCheck {
-    Matches,
-    /// It is missing, damaged or of another history or version, and so is built anew before anything reads it.
-    Unused,
-    NotChecked {
-        reason: String,
-    },
-}
 
 /// Stands for a set of entries, whatever their order. The key keeps a forger from finding another set with this sum.
 #[derive(Clone, PartialEq)]
@@ -191,7 +179,10 @@ mod tests {
 
     fn pause(state: &mut State, name: &str) -> Event {
         let id = ResourceId::new("t", "", "K", "", name);
-        state.record(NewEvent::about(&id, EventKind::Paused { message: String::new() }), Default::default())
+        state.record(
+            NewEvent::about(&id, EventKind::Paused { message: String::new(), until: None }),
+            Default::default(),
+        )
     }
 
     /// Three events and a checkpoint. The index is given those that `alter` leaves.

@@ -3,62 +3,15 @@
 use std::collections::{BTreeMap, HashMap};
 use std::path::Path;
 
-use schemars::JsonSchema;
-use serde::Serialize;
 use wherefore_core::state::State;
-use wherefore_model::{CompactionPoint, Digest, Document, Error, Event, EventKind, Head, Result, Seq};
+use wherefore_model::verification::{Archive, Unvouched, Verified};
+use wherefore_model::{CompactionPoint, Digest, Document, Error, ErrorReason, Event, EventKind, Result, Seq};
 
-use super::index_check::{self, IndexCheck};
+use super::index_check;
 use super::integrity::{Attestations, IntegrityCheck};
 use super::{HistoryRecord, HistorySource, archive_in, journal_in};
 use crate::snapshot::{RestoredSnapshot, damaged};
 use crate::{codec, journal};
-
-#[derive(Serialize, JsonSchema)]
-pub struct Verified {
-    pub head: Head,
-    /// The event that has the hash given with `--head`.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub witnessed: Option<Seq>,
-    /// The history starts with a snapshot.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub compacted: Option<CompactionPoint>,
-    /// What was checked of the events before that snapshot.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub archive: Option<Archive>,
-    /// Of a state folder.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub index: Option<IndexCheck>,
-    /// The events whose documents stand in for redacted ones.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub redacted: Vec<Seq>,
-    /// The events that a redaction names, and that still have their own documents in the journal or the archive.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub unerased: Vec<Seq>,
-    /// What the history shows of the time up to the hash given with `--head`, and that hash does not cover.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub unvouched: Option<Unvouched>,
-}
-
-#[derive(Serialize, JsonSchema)]
-pub struct Unvouched {
-    /// The events whose documents were replaced later.
-    pub redacted: Vec<Seq>,
-    /// The later event that vouches for the snapshot, if the archive does not prove it.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub snapshot: Option<Seq>,
-}
-
-#[derive(Clone, Copy, Serialize, JsonSchema)]
-#[serde(rename_all = "kebab-case")]
-pub enum Archive {
-    /// Nothing: it is not there, or does not reach back to event 1.
-    Missing,
-    /// The chain from event 1, and that the snapshot is its fold, but for redacted resources.
-    Matches,
-    /// The chain from event 1. Another version made the snapshot, and this one folds otherwise.
-    FoldedOtherwise,
-}
 
 /// What a snapshot says of the events before it.
 #[derive(Default)]
@@ -135,7 +88,7 @@ pub fn verify(history: HistorySource, witness: Option<Digest>) -> Result<Verifie
         _ => compacted.map(|_| Archive::Missing),
     };
     if let (Some(hash), None) = (witness, witnessed) {
-        return Err(unknown_hash(hash, compacted.zip(archive)));
+        return Err(unknown_hash(hash, compacted.zip(archive)).because(ErrorReason::NotFound));
     }
     let unvouched = witnessed.and_then(|witnessed| {
         let later = redactions.iter().filter(|(seq, by)| **seq <= witnessed && **by > witnessed);
@@ -204,6 +157,10 @@ impl SnapshotContents {
         // The snapshots of the first release have no id, so their successors take it from a later event.
         if !header.as_ref().is_some_and(|header| header.is_of_our_fold()) || claimed.history.is_empty() {
             folded.history.clone_from(&claimed.history);
+        }
+        // Nor do they say when each set last changed.
+        if !header.as_ref().is_some_and(|header| header.is_of_our_fold()) {
+            folded.set_changes.retain(|set, _| claimed.set_changes.contains_key(set));
         }
         forget_unrecorded_writes(&mut folded, &claimed);
         forget_gone(&mut folded, &claimed, compacted);

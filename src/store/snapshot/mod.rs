@@ -49,6 +49,10 @@ pub struct SnapshotHeader {
     time: Timestamp,
     targets: BTreeMap<String, Location>,
     sets: BTreeMap<String, String>,
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    set_changes: BTreeMap<String, Seq>,
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    short_names: BTreeMap<String, Vec<String>>,
     #[serde(default)]
     prunes: BTreeMap<String, Prune>,
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
@@ -109,6 +113,8 @@ impl SnapshotHeader {
             time: state.time,
             targets: state.targets.clone(),
             sets: state.sets.clone(),
+            set_changes: state.set_changes.clone(),
+            short_names: state.short_names.clone(),
             prunes: state.prunes.clone(),
             waves: state.waves.clone(),
             aws_credentials: state.aws_credentials.clone(),
@@ -140,6 +146,8 @@ impl SnapshotHeader {
             time: self.time,
             targets: self.targets.clone(),
             sets: self.sets.clone(),
+            set_changes: self.set_changes.clone(),
+            short_names: self.short_names.clone(),
             prunes: self.prunes.clone(),
             waves: self.waves.clone(),
             aws_credentials: self.aws_credentials.clone(),

@@ -63,6 +63,12 @@ struct StoredResource {
     nodegroup: Option<Box<NodegroupState>>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     in_cluster: Option<Box<InCluster>>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    paused_until: Option<Timestamp>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    paused_by_annotation: Option<Seq>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    rules_changed: Option<Seq>,
 }
 
 impl From<Resource> for StoredResource {
@@ -76,7 +82,9 @@ impl From<Resource> for StoredResource {
             context,
             forgotten,
             paused,
+            paused_until,
             resumed,
+            rules_changed,
             condition,
         } = desired_state;
         let Observed {
@@ -88,6 +96,7 @@ impl From<Resource> for StoredResource {
             earlier_conditions,
             problem,
             last_change,
+            paused: paused_by_annotation,
             in_cluster,
         } = observed;
         let Ownership {
@@ -143,6 +152,9 @@ impl From<Resource> for StoredResource {
             adopted_from,
             nodegroup: nodegroup.convert(),
             in_cluster: in_cluster.convert(),
+            paused_until,
+            paused_by_annotation,
+            rules_changed,
         }
     }
 }
@@ -158,6 +170,8 @@ impl From<StoredResource> for Resource {
                 forgotten: stored.forgotten,
                 paused: stored.paused,
                 resumed: stored.resumed,
+                paused_until: stored.paused_until,
+                rules_changed: stored.rules_changed,
                 condition: stored.condition.convert(),
             },
             observed: Observed {
@@ -169,6 +183,7 @@ impl From<StoredResource> for Resource {
                 earlier_conditions: stored.earlier_conditions,
                 problem: stored.problem,
                 last_change: stored.last_change,
+                paused: stored.paused_by_annotation,
                 in_cluster: stored.in_cluster.convert(),
             },
             ownership: Ownership {

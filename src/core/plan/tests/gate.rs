@@ -25,7 +25,7 @@ pub fn observe(planner: &mut Planner, about: &Value, found: Option<&Value>) {
 }
 
 fn pause() -> EventKind {
-    EventKind::Paused { message: String::new() }
+    EventKind::Paused { message: String::new(), until: None }
 }
 
 /// The write that the next pass decides for this resource.

@@ -17,8 +17,8 @@ const MOST_STEPS: usize = 1000;
 #[derive(Clone)]
 enum Task {
     Observe(ResourceId),
-    Send(ResourceId, Action, Value),
-    Log(NewEvent),
+    Send(ResourceId, Box<Action>, Value),
+    Log(Box<NewEvent>),
 }
 
 #[derive(Clone)]
@@ -117,9 +117,9 @@ impl World {
                 let (outcome, answer) = self.target.execute(&id, &action, request);
                 let result = NewEvent::about(&id, EventKind::Finished(outcome))
                     .with(answer.as_ref().map(Document::new));
-                self.under_way.push(Task::Log(result));
+                self.under_way.push(Task::Log(result.into()));
             }
-            Task::Log(new_event) => self.record(new_event),
+            Task::Log(new_event) => self.record(*new_event),
         }
         true
     }
@@ -133,7 +133,7 @@ impl World {
                 let declared =
                     &self.planner.state().resources[&id].desired.declared.as_ref().unwrap().document;
                 let request = event.document.as_ref().unwrap_or(declared).value();
-                self.under_way.push(Task::Send(id, action, request));
+                self.under_way.push(Task::Send(id, action.into(), request));
             }
         }
     }
@@ -150,7 +150,9 @@ impl World {
             unused.retain(|name| !self.target.names_in_use(id).contains(name));
             let known = resource.rename.unused.as_ref().map(|(_, known)| known.clone()).unwrap_or_default();
             (!unused.is_empty() && unused != known).then(|| {
-                Task::Log(NewEvent::about(id, EventKind::ReferencesScanned { unused, users: Vec::new() }))
+                Task::Log(
+                    NewEvent::about(id, EventKind::ReferencesScanned { unused, users: Vec::new() }).into(),
+                )
             })
         });
         reports.collect()

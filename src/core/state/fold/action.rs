@@ -16,7 +16,7 @@ impl Fold<'_> {
         if *skip == Skip::InSync {
             resource.attempt.failure.take_if(|failure| failure.verb != Verb::Retire);
             resource.desired.declared.iter_mut().for_each(|desired| desired.unapplied.clear());
-            resource.desired.resumed = None;
+            (resource.desired.resumed, resource.desired.rules_changed) = (None, None);
             resource.ownership.has_unanswered_edit = false;
             if resource.rename.superseded.is_empty() {
                 forget_dependents(resource);
@@ -174,6 +174,8 @@ impl Fold<'_> {
 
         resource.observed.live = Some(self.live(Some(&after)));
         health::note_write(self.id, resource, before.as_ref(), &after);
+        self.follow_pause_annotation(resource, Some(&after));
+        resource.desired.rules_changed.take_if(|changed| *changed < pending.seq);
         super::cluster::follow(self.id, resource, &after);
         if pending.action.verb != Verb::Update {
             let adopted = before.as_ref().filter(|_| pending.action.verb == Verb::Adopt);

@@ -7,8 +7,10 @@ mod health;
 mod names;
 mod nodegroup;
 mod observation;
+mod pause;
 mod remask;
 mod scan;
+mod set;
 mod stack;
 
 use serde_json::Value;
@@ -53,8 +55,12 @@ impl State {
                 self.prunes.insert(set.clone(), prune.clone());
             }
         }
+        if let EventKind::ShortNames { group, kind, names } = &event.kind {
+            self.short_names.insert(super::kinds::qualified(group, kind), names.clone());
+        }
         cluster::follow_waves(&mut self.waves, event);
         let (Some(id), None) = (&event.resource, event.kind.annotates()) else { return };
+        self.note_change_of_set(id, event);
         self.release_name(id, &event.kind);
         self.leave_cluster_to_its_parts(id, &event.kind);
         self.displace_namesake(id, &event.kind);
@@ -98,13 +104,15 @@ impl State {
             EventKind::ContextChosen { location } => {
                 resource.desired.context = location.clone().map(Box::new)
             }
-            EventKind::Paused { .. } => resource.desired.paused = Some(event.seq),
-            EventKind::Resumed => {
-                (resource.desired.paused, resource.desired.resumed, resource.attempt.repairs) =
-                    (None, Some(event.seq), None);
-                condition::end_fight(resource);
-                lift_failure(resource, event.seq);
+            EventKind::Paused { until, .. } => {
+                (resource.desired.paused, resource.desired.paused_until) = (Some(event.seq), *until)
             }
+            EventKind::Resumed | EventKind::PauseExpired => {
+                (resource.desired.paused, resource.desired.paused_until) = (None, None);
+                pause::resume(resource, event.seq);
+            }
+            EventKind::Configured => fold.configure(resource),
+            EventKind::RulesChanged { rules } => set::change_rules(resource, event.seq, rules),
             EventKind::Observed { .. } | EventKind::Logged { .. } => fold.observe(resource),
             EventKind::LoggedRequest { .. } => resource.observed.last_change = Some(event.seq),
             EventKind::Unreadable { reason } => {
@@ -141,6 +149,7 @@ impl State {
                 lift_failure(resource, event.seq);
             }
             EventKind::Target { .. }
+            | EventKind::ShortNames { .. }
             | EventKind::CredentialsChosen { .. }
             | EventKind::Pruning { .. }
             | EventKind::WavesPlanned { .. }
@@ -168,6 +177,10 @@ impl State {
             self.aliases.retain(|_, identity| identity != id);
         }
         self.note_if_gone(id);
+        self.note_if_set_is_paused(id);
+        if id.is_set() && event.kind.ends_pause() {
+            self.resume_members(&id.name, event.seq);
+        }
         if event.kind == EventKind::Forgotten && id.group == OUR_GROUP {
             // The conditions of a forgotten composer stay on their objects, and are nobody's.
             for other in Vec::from_iter(self.conditioned_by(id).cloned()) {
@@ -186,6 +199,16 @@ fn history_only(resource: &Resource) -> Resource {
     (kept.observed.problem, kept.desired.condition) =
         (resource.observed.problem.clone(), resource.desired.condition.clone());
     kept
+}
+
+/// All of it was checked before it was recorded.
+fn policy_of(object: &Value, declaration: &Declaration) -> Policy {
+    let mut policy = Policy::of(object).unwrap_or_default();
+    let composed = declaration.composed.iter().flat_map(|composed| &composed.policy);
+    for (name, value) in composed.chain(&declaration.rules) {
+        let _ = policy.set(name, value);
+    }
+    policy
 }
 
 fn lift_failure(resource: &mut Resource, seq: Seq) {
@@ -210,11 +233,7 @@ impl Fold<'_> {
     fn declare(&self, resource: &mut Resource, declaration: &Declaration) {
         let Some(document) = self.event.document.clone() else { return };
         let object = document.value();
-        // Both were checked before they were recorded.
-        let mut policy = Policy::of(&object).unwrap_or_default();
-        for (name, value) in declaration.composed.iter().flat_map(|composed| &composed.policy) {
-            let _ = policy.set(name, value);
-        }
+        let policy = policy_of(&object, declaration);
         if is_stack(self.id) {
             resource.stack.ever_sealed.extend(parts::secret_values(&object).map(Into::into));
         }
@@ -258,7 +277,7 @@ impl Fold<'_> {
         lift_failure(resource, self.event.seq);
         resource.rename.taken.clear();
         resource.rename.users.clear();
-        resource.desired.forgotten = None;
+        (resource.desired.forgotten, resource.desired.rules_changed) = (None, None);
     }
 
     /// It is ours again, and still withdrawn.

@@ -20,6 +20,7 @@ impl Fold<'_> {
         let earlier = resource.observed.live.replace(self.live(after.as_ref()));
         resource.observed.unreadable = None;
         health::follow(self.id, resource, after.as_ref());
+        self.follow_pause_annotation(resource, after.as_ref());
         after.iter().for_each(|after| super::cluster::follow(self.id, resource, after));
         match &after {
             Some(after) => self.recognize_our_create(resource, after),

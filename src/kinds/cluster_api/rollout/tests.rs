@@ -25,7 +25,7 @@ fn impact_with(kind: &str, before: &Value, after: &Value, users: Option<Users>) 
     let action = Action { users: users.map(Box::new), ..Action::new(Verb::Update, "edge", None) };
     let [old, new] = [before, after].map(Document::new);
     let changes = object::changes(before, after);
-    crate::impact(&id(kind), Some(&action), &changes, Some(&old), Some(&new)).unwrap_or_default()
+    crate::impact(&id(kind), Some(&action), &changes, Some(&old), Some(&new)).words().unwrap_or_default()
 }
 
 /// Each row is a field, its new value, and the impact. The guard's question must have the same answer.

@@ -162,6 +162,7 @@ impl Retention {
     fn roots(&self, state: &State) -> Wanted {
         let mut wanted = Wanted::default();
         wanted.add(self.named.iter().copied().chain([state.seq]), CAUSE_DEPTH);
+        wanted.add(state.set_changes.values().copied(), NO_CAUSES);
         wanted.add(
             self.versions.values().flat_map(|found| [found.released, found.unanswered]).flatten(),
             NO_CAUSES,
@@ -169,6 +170,7 @@ impl Retention {
         for (id, resource) in state.resources.iter() {
             let tracks = self.versions.get(id).into_iter().flat_map(|found| [&found.live, &found.declared]);
             let is_current = resource.desired.declared.is_some()
+                || id.is_set()
                 || resource.object().is_some()
                 || resource.observed.problem.is_some()
                 || resource.desired.condition.is_some();

@@ -24,8 +24,9 @@ use wherefore_query::why::{why, why_event};
 
 use super::*;
 use crate::journal::start;
-use crate::maintenance::verify::{Archive, verify};
+use crate::maintenance::verify::verify;
 use crate::maintenance::{export, import, replay};
+use wherefore_model::verification::Archive;
 
 fn commit(store: &mut Store, state: &mut State, new_events: impl IntoIterator<Item = NewEvent>) {
     let events = Vec::from_iter(
@@ -58,7 +59,8 @@ fn compact(folder: &Path, before: Seq) {
 fn answers(folder: &Path) -> Vec<Value> {
     let (store, state) = Store::open(folder).unwrap();
     let view = View { history: &store.committed(), state: &state };
-    let mut answers = vec![json!(status(view, &Selection::default()).unwrap().resources)];
+    let mut answers =
+        vec![json!(status(view, &Selection::default(), &Default::default()).unwrap().resources)];
     for (id, resource) in state.resources.iter().filter(|(id, _)| !id.is_collection()) {
         if resource.desired.declared.is_none() && resource.object().is_none() {
             continue;

@@ -1,0 +1,124 @@
+//! Every route, with all that it takes. Requests are checked by this table, and `openapi.json` is made from it.
+
+use schemars::{JsonSchema, Schema, SchemaGenerator};
+use serde_json::Value;
+use wherefore_model::request::{
+    ActivateRequest, ApplyPlanRequest, ApplyRequest, CompactRequest, Compaction, ConfigureRequest,
+    MoveRequest, Progress, Report, ResourcesRequest, RollbackRequest,
+};
+use wherefore_model::review::SavedPlan;
+use wherefore_model::verification::Verified;
+use wherefore_query as query;
+
+use crate::{About, Readiness};
+
+pub type SchemaOf = fn(&mut SchemaGenerator) -> Schema;
+
+pub struct Operation {
+    pub path: &'static str,
+    pub summary: &'static str,
+    /// Lists of names. One that ends in `!` is required.
+    parameters: &'static [&'static str],
+    /// With one it is a POST, and otherwise a GET.
+    pub body: Option<SchemaOf>,
+    pub answer: Answer,
+}
+
+pub enum Answer {
+    Json(SchemaOf),
+    /// With its media type.
+    Text(&'static str),
+}
+
+fn schema_of<T: JsonSchema>(generator: &mut SchemaGenerator) -> Schema {
+    generator.subschema_for::<T>()
+}
+
+const fn get<T: JsonSchema>(
+    path: &'static str,
+    summary: &'static str,
+    parameters: &'static [&'static str],
+) -> Operation {
+    Operation { path, summary, parameters, body: None, answer: Answer::Json(schema_of::<T>) }
+}
+
+const fn post<Body: JsonSchema, T: JsonSchema>(path: &'static str, summary: &'static str) -> Operation {
+    Operation { body: Some(schema_of::<Body>), ..get::<T>(path, summary, &[]) }
+}
+
+/// Where the caller is, which decides among resources of one name.
+const CALLER: &str = "target context context_namespace cluster_endpoint cluster_uid";
+const ONE: &str = "resource! namespace at";
+const ANY: &str = "resource namespace at";
+const MANY: &str = "kind set selector";
+const EVENTS: &str = "since actor action type after with_parts";
+
+pub const OPERATIONS: &[Operation] = &[
+    get::<query::status::Status>(
+        "/v1/status",
+        "Sync and health",
+        &[ANY, MANY, "with_parts problems limit continue", CALLER],
+    ),
+    get::<query::sets::Sets>("/v1/sets", "The sets", &["set at locations_only", CALLER]),
+    get::<query::clusters::Clusters>("/v1/clusters", "Cluster API's Clusters", &[ANY, "selector", CALLER]),
+    get::<Value>("/v1/show", "An object as last observed", &[ONE, "desired", CALLER]),
+    get::<query::why::Why>("/v1/why", "A resource's last change, and what holds it", &[ONE, "field", CALLER]),
+    get::<query::why::WhyEvent>("/v1/why-event", "An event's causes and effects", &["event!", ANY, CALLER]),
+    get::<query::blame::Blame>("/v1/blame", "Who gave each field its value", &[ONE, CALLER]),
+    get::<query::diff::Diff>(
+        "/v1/diff",
+        "How two points in history differ",
+        &["from! to desired", ANY, MANY, CALLER],
+    ),
+    get::<query::graph::Dependencies>("/v1/graph", "The dependency graph", &[ANY, CALLER]),
+    get::<query::history::RootCauses>(
+        "/v1/history",
+        "Root causes",
+        &[ANY, MANY, "since until actor with_parts", CALLER],
+    ),
+    get::<query::log::LogPage>(
+        "/v1/log",
+        "A page of events",
+        &[ANY, MANY, EVENTS, "until before limit wait", CALLER],
+    ),
+    Operation {
+        answer: Answer::Text("text/event-stream"),
+        ..get::<()>(
+            "/v1/log/stream",
+            "Events as they come. It resumes after Last-Event-ID",
+            &["resource namespace", MANY, EVENTS, CALLER],
+        )
+    },
+    get::<Verified>("/v1/verify", "Check the whole journal", &["head"]),
+    get::<Progress>("/v1/progress", "How far a change has got", &["ticket!"]),
+    get::<About>("/v1/daemon", "The daemon's version and process", &[]),
+    get::<Value>("/v1/openapi.json", "This document", &[]),
+    post::<ApplyRequest, Report>("/v1/apply", "Record manifests, and apply them"),
+    post::<ApplyRequest, Report>("/v1/plan", "What an apply would do"),
+    post::<ApplyRequest, SavedPlan>("/v1/save-plan", "A plan that can be applied later"),
+    post::<ApplyPlanRequest, Report>("/v1/apply-plan", "Apply a saved plan, unless it is stale"),
+    post::<ResourcesRequest, Report>("/v1/delete", "Withdraw resources, and delete them"),
+    post::<ResourcesRequest, Report>("/v1/forget", "Stop managing resources"),
+    post::<ResourcesRequest, Report>("/v1/pause", "Hold all actions on resources"),
+    post::<ResourcesRequest, Report>("/v1/resume", "End a pause"),
+    post::<ConfigureRequest, Report>("/v1/configure", "Change a set's rules"),
+    post::<RollbackRequest, Report>("/v1/rollback", "Restore an earlier desired state"),
+    post::<MoveRequest, Report>("/v1/move", "Apply a set to a rebuilt cluster"),
+    post::<ActivateRequest, Report>("/v1/activate", "Let an imported or restored state act"),
+    post::<CompactRequest, Compaction>("/v1/compact", "Replace older events with a snapshot"),
+    get::<Value>("/healthz", "Whether the process is alive", &[]),
+    get::<Readiness>("/readyz", "Whether it is watching and acting", &[]),
+    Operation { answer: Answer::Text("text/plain"), ..get::<()>("/metrics", "Metrics for Prometheus", &[]) },
+];
+
+impl Operation {
+    pub fn at(path: &str) -> Option<&'static Self> {
+        OPERATIONS.iter().find(|operation| operation.path == path)
+    }
+
+    /// Each with whether it is required.
+    pub fn parameters(&self) -> impl Iterator<Item = (&'static str, bool)> + use<> {
+        let names = self.parameters.iter().flat_map(|names| names.split(' '));
+        names.map(|name| name.strip_suffix('!').map_or((name, false), |name| (name, true)))
+    }
+}

@@ -1,0 +1,260 @@
+//! The answers of `apply`, `plan`, `delete` and their like.
+
+mod actions;
+mod folds;
+mod long_texts;
+pub(super) mod summary;
+
+use wherefore_model::request::{ActionReport, ActivationRisks, CommandResult, Report};
+use wherefore_model::review::Summary;
+use wherefore_model::{ActionKind, Reason};
+use wherefore_query::review::{Folded, FoldedAction, fold};
+
+use super::outage::outages;
+use super::page::{NOTE, PLAIN, Page, STRONG, WARN};
+
+/// An outcome of up to this many lines is shown whole. Of a longer one, only what went wrong or cost something.
+const SHORT_OUTCOME: usize = 24;
+/// Past this many, resources that are in sync are only counted.
+const MOST_IN_SYNC_LISTED: usize = 20;
+
+/// What a terminal gets in this order, and a pull request in another.
+pub struct Parts<'a> {
+    pub report: &'a Report,
+    /// Drawn already, as is the ending.
+    pub details: String,
+    pub summary: Summary,
+    /// It starts with the line that counts the resources.
+    pub ending: String,
+}
+
+impl Parts<'_> {
+    pub fn target(&self) -> Option<String> {
+        let Report { targets, through, .. } = self.report;
+        let remote =
+            Vec::from_iter(targets.iter().map(String::as_str).filter(|name| !name.starts_with("dir:")));
+        let through = through.as_ref().map(|context| format!(", through {context}")).unwrap_or_default();
+        (!remote.is_empty()).then(|| remote.join(", ") + &through)
+    }
+
+    pub fn draw(&self, page: &mut Page) {
+        self.target().iter().for_each(|target| page.styled(STRONG, "Target: ").plain(target));
+        page.append(&self.details);
+        summary::draw(page, &self.summary);
+        page.append(&self.ending);
+    }
+}
+
+fn done_word(action: &ActionReport) -> &'static str {
+    match action.action {
+        ActionKind::Create => "created",
+        ActionKind::Update => "updated",
+        ActionKind::Rename => "renamed",
+        ActionKind::Recreate => "recreated",
+        ActionKind::Adopt => "adopted",
+        ActionKind::Delete => "deleted",
+        ActionKind::Forget => "forgotten",
+        ActionKind::Pause => "paused",
+        ActionKind::Resume => "resumed",
+        ActionKind::Configure => "configured",
+        ActionKind::Skip if is_in_sync(action) => "in sync",
+        ActionKind::Skip => "skipped",
+    }
+}
+
+fn is_in_sync(action: &ActionReport) -> bool {
+    action.reason == Reason::InSync && action.result == CommandResult::Done
+}
+
+fn unfolded<'a>(actions: impl IntoIterator<Item = &'a ActionReport>) -> Vec<FoldedAction<'a>> {
+    actions
+        .into_iter()
+        .map(|action| FoldedAction { action, changes: action.changes.clone(), folded: 0, counted_text: None })
+        .collect()
+}
+
+fn says_more(action: &ActionReport) -> bool {
+    !(action.leftovers.is_empty() && action.notes.is_empty() && action.warnings.is_empty())
+}
+
+fn without_many_in_sync(mut actions: Vec<FoldedAction>) -> Vec<FoldedAction> {
+    if actions.iter().filter(|one| is_in_sync(one.action)).count() > MOST_IN_SYNC_LISTED {
+        actions.retain(|one| !is_in_sync(one.action) || says_more(one.action));
+    }
+    actions
+}
+
+fn listing(report: &Report, listed: &[FoldedAction], word: impl Fn(&ActionReport) -> String) -> String {
+    Page::drawn(|page| {
+        outages(page, report.actions.iter().map(|action| (&action.id, &action.message)));
+        actions::draw(page, listed, word);
+    })
+}
+
+pub fn plan(report: &Report, is_full: bool) -> Parts<'_> {
+    let Folded { mut actions, folds } = match is_full {
+        true => Folded { actions: unfolded(&report.actions), folds: Vec::new() },
+        false => fold(&report.actions),
+    };
+    if !is_full {
+        actions = without_many_in_sync(actions);
+        long_texts::count_the_longest(&mut actions);
+    }
+    let details = listing(report, &actions, |action| match action.result {
+        CommandResult::Failed => "would fail".into(),
+        CommandResult::Held => "held".into(),
+        CommandResult::Unfinished if action.action == ActionKind::Skip => "would wait".into(),
+        CommandResult::Done | CommandResult::Unfinished => action.action.to_string(),
+    });
+    let remarks = Page::drawn(|page| {
+        folds::draw(page, &folds);
+        not_in_input(page, report);
+        waves(page, report);
+    });
+    let counts = tally(report, |action| match action.result {
+        CommandResult::Failed => "to fail".into(),
+        CommandResult::Held => "held".into(),
+        _ if action.action != ActionKind::Skip => format!("to {}", action.action),
+        CommandResult::Unfinished => "to wait".into(),
+        CommandResult::Done => done_word(action).into(),
+    });
+    let ending = Page::drawn(|page| {
+        let counts = if counts.is_empty() { "nothing to do" } else { &counts };
+        page.styled(STRONG, "Plan: ").plain(format!("{counts}. Nothing was changed."));
+        report.activation.iter().for_each(|risks| activation(page, risks));
+    });
+    Parts { report, details: details + &remarks, summary: report.summary.clone(), ending }
+}
+
+fn not_in_input(page: &mut Page, report: &Report) {
+    if !report.not_in_input.is_empty() {
+        page.styled(WARN, "In the set, but not in the input")
+            .styled(PLAIN, "; they stay unless you pass --prune:")
+            .end();
+        report.not_in_input.iter().for_each(|id| page.plain(format!("  {id}")));
+        page.end();
+    }
+}
+
+fn activation(page: &mut Page, ActivationRisks { takes_back, runs_again }: &ActivationRisks) {
+    let lists = [
+        ("This takes back what has happened to these since the copy was made:", takes_back),
+        ("This starts these, which may have run since the copy was made:", runs_again),
+    ];
+    for (title, ids) in lists.into_iter().filter(|(_, ids)| !ids.is_empty()) {
+        page.styled(WARN, title).end();
+        ids.iter().for_each(|id| page.plain(format!("  {id}")));
+    }
+    if !takes_back.is_empty() || !runs_again.is_empty() {
+        page.styled(NOTE, "hint: ")
+            .plain("unless you have applied today's manifests here, do that first, with --prune; it only records them");
+    }
+}
+
+fn awaiting_activation(report: &Report) -> Parts<'_> {
+    let changed = report
+        .actions
+        .iter()
+        .filter(|action| (action.action, action.reason) != (ActionKind::Skip, Reason::Waiting));
+    let word = |action: &ActionReport| {
+        if action.result == CommandResult::Done { done_word(action) } else { "waits" }.into()
+    };
+    let ending =
+        Page::drawn(|page| {
+            page.plain(report.change.map_or("There was nothing new to record.".into(), |seq| {
+                format!("Recorded as event {seq}.")
+            }));
+            page.styled(
+                WARN,
+                "Nothing was done: this state is a copy, and the change waits for `wherefore activate`.",
+            )
+            .end();
+        });
+    Parts { report, details: listing(report, &unfolded(changed), word), summary: Summary::default(), ending }
+}
+
+/// What went wrong, and all that was deleted, replaced, overwritten or left as it was against the input.
+fn notable(actions: &[ActionReport]) -> Vec<FoldedAction<'_>> {
+    let is_notable = |action: &&ActionReport| match action.action {
+        _ if action.result != CommandResult::Done || says_more(action) || !action.overwritten.is_empty() => {
+            true
+        }
+        ActionKind::Delete | ActionKind::Recreate | ActionKind::Rename | ActionKind::Configure => true,
+        ActionKind::Skip => !matches!(action.reason, Reason::InSync | Reason::Filtered | Reason::Hook),
+        _ => !action.stack_resources.is_empty(),
+    };
+    let mut listed = unfolded(actions.iter().filter(is_notable));
+    for one in
+        listed.iter_mut().filter(|one| !matches!(one.action.action, ActionKind::Skip | ActionKind::Configure))
+    {
+        one.changes.clone_from(&one.action.overwritten);
+    }
+    listed
+}
+
+pub fn outcome(report: &Report, is_full: bool, without_daemon: bool) -> Parts<'_> {
+    if report.needs_activation {
+        return awaiting_activation(report);
+    }
+    let word = |action: &ActionReport| match action.result {
+        CommandResult::Failed => "failed".into(),
+        CommandResult::Held => "held".into(),
+        CommandResult::Unfinished => "unfinished".into(),
+        CommandResult::Done => done_word(action).into(),
+    };
+    let all =
+        if is_full { unfolded(&report.actions) } else { without_many_in_sync(unfolded(&report.actions)) };
+    let whole = (is_full || all.len() <= SHORT_OUTCOME).then(|| listing(report, &all, word));
+    let (details, summary) = match whole.filter(|whole| is_full || whole.lines().count() <= SHORT_OUTCOME) {
+        Some(whole) => (whole, Summary::default()),
+        None => {
+            let listed = notable(&report.actions);
+            let names =
+                std::collections::HashSet::<_>::from_iter(listed.iter().map(|one| &one.action.resource));
+            let mut summary =
+                Summary { replacements: Vec::new(), rights: Vec::new(), ..report.summary.clone() };
+            for section in [&mut summary.deletions, &mut summary.restarts, &mut summary.machines] {
+                section.retain(|item| !names.contains(&item.resource));
+            }
+            (listing(report, &listed, word), summary)
+        }
+    };
+    let ending = Page::drawn(|page| {
+        if report.actions.is_empty() {
+            return page.plain("Nothing to do.");
+        }
+        let recorded = report.change.map(|seq| format!(" Recorded as event {seq}.")).unwrap_or_default();
+        page.plain(format!("{}.{recorded}", tally(report, word)));
+        if report.actions.iter().any(|action| action.result == CommandResult::Unfinished) {
+            page.styled(WARN, "Timed out or stopped before all was settled. ").plain(match without_daemon {
+                true => "The change stays recorded: run the command again, or start `wherefore daemon`.",
+                false => "The change stays recorded, and the daemon goes on with it.",
+            });
+        }
+    });
+    Parts { report, details: details + &Page::drawn(|page| waves(page, report)), summary, ending }
+}
+
+fn waves(page: &mut Page, report: &Report) {
+    for (number, clusters) in (1..).zip(&report.waves) {
+        let clusters = Vec::from_iter(clusters.iter().map(ToString::to_string));
+        page.styled(STRONG, format!("Wave {number}: ")).plain(clusters.join(", "));
+    }
+}
+
+/// Such as `2 created, 1 in sync`, in order of first appearance. A superseded copy is no resource, and counts apart.
+fn tally(report: &Report, word: impl Fn(&ActionReport) -> String) -> String {
+    let mut counts: Vec<((String, bool), usize)> = Vec::new();
+    for key in report.actions.iter().map(|action| (word(action), action.reason == Reason::Superseded)) {
+        match counts.iter_mut().find(|(known, _)| *known == key) {
+            Some((_, count)) => *count += 1,
+            None => counts.push((key, 1)),
+        }
+    }
+    let words = counts.iter().map(|((word, is_copy), count)| match (is_copy, count) {
+        (false, _) => format!("{count} {word}"),
+        (true, 1) => format!("1 superseded copy {word}"),
+        (true, _) => format!("{count} superseded copies {word}"),
+    });
+    words.collect::<Vec<_>>().join(", ")
+}

@@ -1,0 +1,35 @@
+//! A set's members and rules.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use wherefore_model::{ALL_SETS, Document, OUR_GROUP, ResourceId};
+
+use super::{Desired, Resource, State};
+use crate::set_rules;
+
+impl State {
+    /// Those that are still being withdrawn too. It looks at every resource.
+    pub fn members_of<'a>(
+        &'a self,
+        set: &str,
+    ) -> impl Iterator<Item = (&'a ResourceId, &'a Resource, &'a Desired)> {
+        self.all_managed().filter(move |(.., desired)| set == ALL_SETS || desired.declaration.set == set)
+    }
+
+    pub fn rules_document(&self, set: &str) -> Option<&Document> {
+        Some(&self.resources.get(&ResourceId::set(set))?.object()?.document)
+    }
+
+    pub fn rules_of(&self, set: &str) -> BTreeMap<String, String> {
+        self.rules_document(set).map(set_rules::read).unwrap_or_default()
+    }
+
+    /// The sets that have a member, a rule or a pause. It looks at every resource.
+    pub fn set_names(&self) -> BTreeSet<&str> {
+        let recorded = self.of_kind("", OUR_GROUP, &ResourceId::set("").kind).map(|(id, _)| id.name.as_str());
+        let recorded =
+            recorded.filter(|set| self.paused_sets.contains_key(*set) || !self.rules_of(set).is_empty());
+        let of_members = self.all_managed().map(|(.., desired)| desired.declaration.set.as_str());
+        of_members.chain(recorded).filter(|set| *set != ALL_SETS).collect()
+    }
+}

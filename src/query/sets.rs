@@ -1,0 +1,182 @@
+//! `sets`, and the moment before a set's last change.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use jiff::Timestamp;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use wherefore_core::state::{Pause, PauseScope, Resource, State};
+use wherefore_model::{
+    ALL_SETS, AwsCredentials, Command, Error, EventKind, Location, ResourceId, Result, Selection, Seq,
+};
+
+use crate::authorship::Authorship;
+use crate::causes::Tracer;
+use crate::pause::PauseStatus;
+use crate::resolver::check_set;
+use crate::status::has_problem;
+use crate::{SyncStatus, Targets, View};
+
+/// How the message of a rollback starts, before the number of its event.
+pub const BACK_TO: &str = "back to event ";
+
+#[derive(Serialize, Deserialize, JsonSchema)]
+pub struct Sets {
+    /// Where each set is applied, unless it has only stacks.
+    pub sets: BTreeMap<String, Location>,
+    /// Of the sets that have their own.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub aws_credentials: BTreeMap<String, AwsCredentials>,
+    /// Each account and region that stacks have been applied to.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub aws_targets: Vec<Location>,
+    /// Of each set that has a member, a rule or a pause, by name.
+    #[serde(default)]
+    pub summaries: Vec<SetSummary>,
+}
+
+#[derive(Default, Serialize, Deserialize, JsonSchema)]
+pub struct SetSummary {
+    pub name: String,
+    /// Those of its members.
+    pub targets: BTreeSet<String>,
+    pub size: usize,
+    /// How many members have each health.
+    pub health: BTreeMap<String, usize>,
+    /// How many members `status --problems` lists.
+    pub problems: usize,
+    /// How many members are paused, for whatever reason.
+    pub paused: usize,
+    /// Of the whole set.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub pause: Option<PauseStatus>,
+    pub last_change: Option<SetChange>,
+    pub rules: BTreeMap<String, String>,
+}
+
+#[derive(Serialize, Deserialize, JsonSchema)]
+pub struct SetChange {
+    pub event: Seq,
+    #[schemars(with = "String")]
+    pub time: Timestamp,
+    pub command: Command,
+    #[serde(flatten)]
+    pub authorship: Authorship,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub message: Option<String>,
+}
+
+/// Without the summaries, which take longer.
+pub fn locations(state: &State) -> Sets {
+    let located =
+        state.sets.iter().filter_map(|(set, target)| Some((set.clone(), state.targets.get(target)?.clone())));
+    let mut sets: BTreeMap<_, _> = located.collect();
+    // A set goes on through the context that it was last applied with.
+    let members = state
+        .all_managed()
+        .filter_map(|(_, resource, desired)| Some((desired, resource.desired.context.as_deref()?)))
+        .filter(|(_, context)| context.aws_region().is_none());
+    let mut members = Vec::from_iter(members);
+    members.sort_by_key(|(desired, _)| desired.seq);
+    for (desired, context) in members {
+        sets.get_mut(&desired.declaration.set).into_iter().for_each(|location| location.clone_from(context));
+    }
+    let aws_targets =
+        state.targets.values().filter(|target| target.aws_region().is_some()).cloned().collect();
+    Sets { sets, aws_credentials: state.aws_credentials.clone(), aws_targets, summaries: Vec::new() }
+}
+
+pub fn sets(view: View, selection: &Selection) -> Result<Sets> {
+    let (state, tracer) = (view.state, Tracer::new(view));
+    let targets = Targets::for_question(state, selection);
+    targets.check()?;
+    selection.set.iter().try_for_each(|set| check_set(state, set))?;
+    let names = selection.set.as_deref().map_or_else(|| state.set_names(), |set| [set].into());
+    let mut summaries = BTreeMap::from_iter(names.into_iter().map(|name| (name, SetSummary::default())));
+    for (id, resource, desired) in state.all_managed() {
+        let Some(summary) = summaries.get_mut(desired.declaration.set.as_str()) else { continue };
+        summary.size += 1;
+        summary.targets.insert(id.target.clone());
+        summary.problems +=
+            usize::from(has_problem(state, id, resource, SyncStatus::of(state, id, resource).reason));
+        summary.paused += usize::from(state.pause_of(resource).is_some());
+        if !desired.declaration.is_idle_hook() {
+            *summary.health.entry(resource.health().word().into()).or_default() += 1;
+        }
+    }
+    summaries.retain(|_, summary| {
+        selection.target.is_none() || summary.targets.iter().any(|it| targets.covers(it))
+    });
+    for (name, summary) in &mut summaries {
+        (summary.name, summary.rules) = ((*name).into(), state.rules_of(name));
+        summary.last_change = last_change(view, name)?;
+        let pause = [(PauseScope::Set, *name), (PauseScope::All, ALL_SETS)]
+            .into_iter()
+            .find_map(|(scope, set)| Some(Pause { scope, seq: *state.paused_sets.get(set)? }));
+        summary.pause =
+            pause.map(|pause| PauseStatus::of(&tracer, &Resource::default(), pause)).transpose()?;
+    }
+    let mut sets = locations(state);
+    if selection.set.is_some() || selection.target.is_some() {
+        sets.sets.retain(|name, _| summaries.contains_key(name.as_str()));
+        sets.aws_credentials.retain(|name, _| summaries.contains_key(name.as_str()));
+        sets.aws_targets
+            .retain(|target| summaries.values().any(|set| set.targets.contains(&target.to_string())));
+    }
+    Ok(Sets { summaries: summaries.into_values().collect(), ..sets })
+}
+
+fn last_change(View { history, state }: View, set: &str) -> Result<Option<SetChange>> {
+    let command = match state.set_changes.get(set) {
+        Some(command) => Some(*command),
+        // A snapshot of the first release does not say.
+        None => {
+            let asked = state.members_of(set).filter_map(|(_, member, _)| member.asked_at()).max();
+            asked.map(|seq| history.event(seq)).transpose()?.and_then(|event| event.causes.first().copied())
+        }
+    };
+    let Some(event) = command.filter(|seq| !history.lacks(*seq)).map(|seq| history.event(seq)).transpose()?
+    else {
+        return Ok(None);
+    };
+    let EventKind::Change { command, message, .. } = event.kind.clone() else { return Ok(None) };
+    Ok(Some(SetChange {
+        event: event.seq,
+        time: event.time,
+        command,
+        authorship: Authorship::of_command(&event),
+        message,
+    }))
+}
+
+/// The event that `rollback --previous` goes back to. A rollback that is not done yet is taken up again, and not undone.
+pub fn previous(view: View, set: &str, prunes: bool) -> Result<Seq> {
+    check_set(view.state, set)?;
+    let last = last_change(view, set)?
+        .ok_or_else(|| Error::input(format!("the last change to set {set} is not kept")).hint("pass --to"))?;
+    let message = last.message.filter(|_| last.command == Command::Rollback).unwrap_or_default();
+    let Some(goal) = message.strip_prefix(BACK_TO).and_then(|rest| rest.split(':').next()?.parse().ok())
+    else {
+        return Ok(last.event - 1);
+    };
+    let is_open = |member: &Resource| {
+        member.asked_at() > Some(last.event)
+            && member.wanted().is_none_or(|desired| !desired.unapplied.is_empty())
+    };
+    let mut members = view.state.members_of(set).filter(|(_, member, _)| member.composed().is_none());
+    let was_wanted =
+        |then: View, id: &ResourceId| then.state.managed(id).and_then(Resource::wanted).is_some();
+    let is_unfinished =
+        view.state.members_of(set).any(|(_, member, _)| is_open(member) && !is_left_alone(member))
+            || (prunes
+                && view.at(Some(wherefore_model::Moment::Event(goal)), |then| {
+                    Ok(members.any(|(id, _, desired)| !desired.policy.never_prune && !was_wanted(then, id)))
+                })?);
+    Ok(if is_unfinished { goal } else { last.event - 1 })
+}
+
+/// Whether its policy, or its kind, is why nothing has been written.
+fn is_left_alone(member: &Resource) -> bool {
+    use wherefore_model::Skip::{Completed, CreateOnly, Hook, OtherHistory};
+    matches!(member.skip(), Some(CreateOnly | Completed | Hook | OtherHistory)) || member.is_kept_for_others()
+}
