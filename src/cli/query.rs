@@ -46,6 +46,7 @@ pub struct WhyArgs {
     #[command(flatten)]
     resource: OneResource,
     /// Explain this field's last change, such as spec.template.spec.containers[name=app].image
+    #[arg(index = 3)]
     field: Option<String>,
     /// Instead, explain this event, and list what it went on to cause
     #[arg(long, value_name = "N", conflicts_with = "resource")]

@@ -7,8 +7,10 @@ use wherefore_model::{Error, Result, Selection};
 #[derive(Args)]
 pub struct OneResource {
     /// KIND/NAME, or a KIND with the NAME after it
+    // `mut_arg` moves an argument to the end, so the positions are spelled out.
+    #[arg(index = 1)]
     pub resource: Option<String>,
-    #[arg(hide = true)]
+    #[arg(index = 2, hide = true)]
     pub name: Option<String>,
 }
 

@@ -64,3 +64,11 @@ pub fn refuse(matches: &ArgMatches, global: &Global) -> Result<()> {
     let given = unused.iter().find(|flag| matches.contains_id(flag));
     given.map_or(Ok(()), |flag| Err(Error::input(format!("`{command}` does not take --{flag}")).hint(hint)))
 }
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn every_command_is_well_formed() {
+        super::command().debug_assert();
+    }
+}

@@ -4,10 +4,13 @@ use std::sync::LazyLock;
 
 use regex_lite::{Captures, Regex};
 
-const MASKS: [(&str, &str); 5] = [
+const MASKS: [(&str, &str); 7] = [
     (r"(\d{4}-\d\d-\d\d[T ])?\d\d:\d\d:\d\d(\.\d+)?Z?", "<time>"),
     (r"(moments|\d+ (minute|hour|day)s?) ago", "<age>"),
     (r"(\S+ via )?(\S+ \(uid \d+\)|uid \d+)", "<user>"),
+    (r"\badmin-\d+", "<user>"),
+    // Only a slow run prints these.
+    (r"(?m)^\d+/\d+ settled.*\n", ""),
     (r"127\.0\.0\.1:\d+", "<address>"),
     // This padding depends on the length of what is masked before it.
     (r"(?m) {2,}(event \d+)$", "  $1"),

@@ -40,8 +40,8 @@ fn every_answer_conforms_to_its_schema() {
     conforms("replay", [&sandbox.json("replay")]);
     conforms("export", &sandbox.ok("export").lines().map(|line| line.parse().unwrap()).collect::<Vec<_>>());
     conforms("event", &sandbox.events());
-    conforms("error", [&sandbox.run("why cm/typo -o json").exits(2).json()["error"]]);
-    conforms("error", [&http(&sandbox, "GET /v1/log?sinse=3", "").1["error"]]);
+    conforms("error", [&sandbox.run("why cm/typo -o json").exits(2).json()]);
+    conforms("error", [&http(&sandbox, "GET /v1/log?sinse=3", "").1]);
     conforms("readiness", [&http(&sandbox, "GET /readyz", "").1]);
     for route in ["log", "sets", "progress"] {
         conforms(route, [&http(&sandbox, &format!("GET /v1/{route}"), "").1]);

@@ -226,9 +226,7 @@ fn members_at_their_defaults_are_taken_by_every_route() {
         "POST /v1/plan",
         served.apply(json!({"accounts": [], "message": "why", "patience": patience})),
     );
-    for query in
-        ["status?desired=false&context_namespace=x", "diff?from=1&at=2", "diff?from=1&to=2", "sets?at=2"]
-    {
+    for query in ["status?context_namespace=x", "diff?from=1&at=2", "diff?from=1&to=2", "sets?at=2"] {
         served.accepts(&format!("GET /v1/{query}"), "");
     }
 }

@@ -9,6 +9,7 @@ mod errors;
 mod failures;
 mod holds;
 mod transcript;
+mod working_day;
 
 use crate::support::Sandbox;
 

@@ -34,7 +34,7 @@ fn row(FoldedAction { action, folded, .. }: &FoldedAction, word: String) -> Vec<
         _ => GOOD,
     };
     let message = action.message.strip_prefix(&format!("{word}: ")).unwrap_or(&action.message);
-    let message = Some(message.to_owned()).filter(|message| !message.is_empty() && *message != word);
+    let message = Some(message.to_owned()).filter(|message| !["", &word, super::done_word(action)].contains(&&**message));
     let folded = (*folded > 0).then(|| format!("{} folded", counted(*folded, "change")));
     let message = Vec::from_iter(message.into_iter().chain(folded)).join("; ");
     vec![

@@ -71,6 +71,8 @@ fn is_write(event: &Value) -> bool {
         && !event["requestURI"].as_str().unwrap().contains("dryRun=All")
         && event["requestObject"]["dryRun"][0] != "All"
         && event["objectRef"]["resource"] != "selfsubjectreviews"
+        // These only tell of a write.
+        && !(event["verb"] == "create" && event["objectRef"]["resource"] == "events")
 }
 
 fn describe(event: &Value) -> String {
