@@ -39,7 +39,7 @@ fn every_event_that_a_resource_names_is_found() {
     let text = serde_json::to_string(&full_resource()).unwrap();
     let numbers = text.split([',', ':', '[', ']', '}']).filter_map(|word| word.parse().ok());
     let named: BTreeSet<Seq> = numbers.filter(|number| (101..200).contains(number)).collect();
-    assert_eq!(named.len(), 37);
+    assert_eq!(named.len(), 39);
     assert_eq!(BTreeSet::from_iter(full_resource().events()), named);
 }
 

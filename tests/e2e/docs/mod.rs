@@ -27,13 +27,14 @@ fn the_tutorial_is_true() {
 }
 
 #[test]
-fn the_tour_in_the_readme_is_true() {
+fn the_tour_in_the_readme_is_true_also_the_second_time() {
     let project = Project::without_cluster();
     for folder in ["examples", "replay"] {
         symlink(Path::new(REPOSITORY).join(folder), project.path(folder)).unwrap();
     }
-    follow("README.md", &project);
-    project.run("replay --state tour/state").exits(0).says("with no difference");
+    let page = read("README.md");
+    follow_text("README.md", &page, &project);
+    follow_text("README.md, again", &page, &project);
 }
 
 fn follow(page: &str, project: &Project) {

@@ -31,7 +31,7 @@ impl Shell {
             std::env::var("PATH").unwrap(),
         ];
         let mut command = wherefore(Path::new("bash"), &home, "--norc");
-        command.env("PATH", path.join(":")).stdin(Stdio::piped()).stdout(Stdio::piped());
+        command.env("PATH", path.join(":")).env("TMPDIR", &home).stdin(Stdio::piped()).stdout(Stdio::piped());
         let mut bash = command.spawn().unwrap();
         let mut shell = Self { output: BufReader::new(bash.stdout.take().unwrap()), bash };
         // bash exits when its input closes, so its jobs end even if the test is killed.
