@@ -63,7 +63,8 @@ pub async fn candidates(words: impl Iterator<Item = OsString>) -> Option<BTreeSe
     words.retain(|word| word != "=");
     let line = ["wherefore".into()].into_iter().chain(words).chain([TYPED.into()]);
     let matches = unused_flags::command().ignore_errors(true).try_get_matches_from(line).ok()?;
-    let mut names = tokio::time::timeout(TIMEOUT, names_for(matches.subcommand()?.1)).await.ok()??;
+    let mut names =
+        tokio::time::timeout(TIMEOUT, names_for(matches.subcommand()?.1, &typed)).await.ok()??;
     // A shell inserts a name as it is.
     names.retain(|name| {
         name.starts_with(&typed) && name.chars().all(|c| c.is_ascii_alphanumeric() || "-_./".contains(c))
@@ -71,7 +72,7 @@ pub async fn candidates(words: impl Iterator<Item = OsString>) -> Option<BTreeSe
     Some(names)
 }
 
-async fn names_for(arguments: &ArgMatches) -> Option<BTreeSet<String>> {
+async fn names_for(arguments: &ArgMatches, typed: &str) -> Option<BTreeSet<String>> {
     let values = |id| {
         Vec::from_iter(arguments.try_get_many::<String>(id).ok().flatten().into_iter().flatten().cloned())
     };
@@ -89,15 +90,17 @@ async fn names_for(arguments: &ArgMatches) -> Option<BTreeSet<String>> {
         && (resources.len() == 1 || values("name").is_empty() || !resources[0].contains('/'))
     {
         let kind = Some(resources[0].clone()).filter(|first| first != TYPED && !first.contains('/'));
+        let typed_kind = typed.split_once('/').map(|(kind, _)| kind.to_owned());
         let selection = Selection {
-            kind,
+            kind: kind.or(typed_kind.clone()),
             namespace: values("namespace").pop(),
             set: values("set").pop(),
             ..Selection::default()
         };
-        let spelled = |id: &ResourceId| match selection.kind {
-            Some(_) => id.name.clone(),
-            None => format!("{}/{}", id.kind.to_lowercase(), id.name),
+        let spelled = |id: &ResourceId| match (&typed_kind, &selection.kind) {
+            (Some(kind), _) => format!("{kind}/{}", id.name),
+            (None, Some(_)) => id.name.clone(),
+            (None, None) => format!("{}/{}", id.kind.to_lowercase(), id.name),
         };
         let status = client.get::<Status>("status", &[json!(selection)]).await;
         status.map(|status| status.resources.iter().map(|resource| spelled(&resource.id)).collect())

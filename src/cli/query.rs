@@ -141,7 +141,18 @@ impl Invocation {
             json!(StatusOptions { problems, ..StatusOptions::default() }),
         ];
         let status: Status = self.client.get("status", &options).await?;
+        let is_narrowed = selection.namespace.is_some() || selection.selector.is_some();
+        let is_blind = check && status.problems == 0 && {
+            let any = [json!(selection), json!({"at": at.at, "limit": 1})];
+            let Status { resources, observed, .. } = self.client.get("status", &any).await?;
+            let is_unused = status.seq == 0 && !self.client.daemon_answers().await;
+            resources.is_empty() && observed.is_empty() && (is_narrowed || is_unused)
+        };
         self.client.close().await?;
+        // A monitor with a misspelt flag would stay green for ever.
+        if is_blind {
+            return Err(Error::not_found("there is nothing to check").hint("look at --state, -n and -l"));
+        }
         let asked = render::status::Asked {
             one: selection.resource.is_some() && !with_parts,
             problems,

@@ -32,6 +32,7 @@ fn read(path: &Path) -> Result<SavedPlan> {
 /// A slip such as `--out app.yaml` must not cost a manifest.
 pub fn refuse_other_file(path: &Path) -> Result<()> {
     match fs::metadata(path) {
+        _ if path == "-" => Err(Error::input("--out takes a file").hint("-o json prints the plan")),
         Ok(found) if !found.is_file() || (found.len() > 0 && read(path).is_err()) => {
             Err(Error::input(format!("{} exists, and is not a saved plan", path.display()))
                 .hint("name another file, or remove it"))

@@ -20,7 +20,8 @@ fn never_used_by(command: &str) -> (&'static [&'static str], &'static str) {
         "activate" => (PLACE, whole),
         "ingest" => (ALL, "it reads all that the logs have; choose among that when you ask"),
         "move" => (NAMESPACE, "each member keeps its namespace"),
-        "sets" | "configure" | "rollback" => {
+        "sets" => (NAMESPACE, "a set can span namespaces; narrow it with --target"),
+        "configure" | "rollback" => {
             (NAMESPACE, "a set can span namespaces; narrow it with --set or --target")
         }
         "completions" | "man" | "version" => (ALL, "leave it out"),

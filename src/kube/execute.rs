@@ -8,6 +8,7 @@ use wherefore_kinds::is_custom;
 use wherefore_kinds::kubernetes::conditions::with_condition;
 use wherefore_kinds::kubernetes::conflicts::{is_allocated, remove_allocation};
 use wherefore_kinds::kubernetes::ownership_transfer::{OwnershipTransfer, as_if_applied};
+use wherefore_model::object;
 use wherefore_model::object::{items, text};
 use wherefore_model::ownership::{self, MANAGER};
 use wherefore_model::provider::{WriteRequest, WriteResult, lock};
@@ -283,6 +284,15 @@ impl Call<'_> {
     }
 
     async fn delete(&self) -> Reply<WriteResult> {
+        // No watch tells the planner of an old copy's annotations.
+        if self.write.action.verb == Verb::Retire
+            && let Some(copy) = self.api.find(&self.path).await?
+            && copy["metadata"]["uid"].as_str() == self.write.action.uid.as_deref()
+            && object::pause_annotation(&copy).is_some()
+        {
+            let message = format!("{} has the annotation {}", self.write.object.name, object::PAUSED);
+            return Err(ProviderError::because(FailureReason::NotSent, message));
+        }
         // Without a policy, some kinds orphan their pods.
         let policy = if self.write.action.orphan { "Orphan" } else { "Background" };
         let mut options =

@@ -22,6 +22,12 @@ const NAMES: [&str; 11] = [
     "drain",
 ];
 
+/// Whether wherefore reads the annotation's value. Any other is free text, also under our prefix.
+pub fn is_read_by_us(annotation: &str) -> bool {
+    annotation == crate::object::HISTORY
+        || annotation.strip_prefix(PREFIX).is_some_and(|name| NAMES.contains(&name))
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum OnChange {
     Update,

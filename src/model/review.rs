@@ -31,6 +31,8 @@ impl Impact {
 pub struct Summary {
     pub deletions: Vec<SummaryItem>,
     pub replacements: Vec<SummaryItem>,
+    /// The fields in which others have put a value that is replaced.
+    pub overwritten: Vec<SummaryItem>,
     pub restarts: Vec<SummaryItem>,
     pub machines: Vec<SummaryItem>,
     /// Those that are gained.

@@ -280,7 +280,7 @@ pub fn summary(event: &Event) -> String {
         }
         EventKind::RulesChanged { rules } => {
             let rules = Vec::from_iter(rules.iter().map(|(name, value)| format!("{name}={value}")));
-            format!("the rules of its set now give it {}", rules.join("; "))
+            format!("the rules of its set changed, and now give it only {}", rules.join("; "))
         }
         EventKind::ShortNames { kind, names, .. } => format!("{kind} is also called {}", names.join(", ")),
         EventKind::Resumed => "resumed".into(),

@@ -172,7 +172,7 @@ fn refusal_hint(id: &ResourceId, resource: &Resource, failure: &Failure) -> Opti
             .into()
     } else {
         "correct the manifest; if the field can't change in place, set wherefore.dev/on-change to \
-        recreate (delete, then create) or rename (create under a new name)"
+        recreate (delete, then create) or rename (create under a new name), or give its set such a rule: wherefore configure"
             .into()
     })
 }

@@ -62,7 +62,12 @@ impl PauseStatus {
                 )
             }
         };
-        let named = authorship.names().map(|names| format!("{}{names}", authorship.adverb()));
+        // The tool of a command goes without saying.
+        let mut told = authorship.clone();
+        if scope != PauseScope::Annotation {
+            told.person.iter_mut().for_each(|person| person.who.tool = None);
+        }
+        let named = told.names().map(|names| format!("{}{names}", authorship.adverb()));
         let who = named.or(manager).unwrap_or_else(|| "somebody unknown".into());
         Ok(Self { scope, event: seq, since: event.time, until, who, authorship, message })
     }

@@ -17,7 +17,7 @@ pub fn repair_words(state: &State, id: &ResourceId, resource: &Resource, action:
         return None;
     }
     let put_back = |change: &FieldChange| match &change.from {
-        Some(value @ (Value::Number(_) | Value::Bool(_))) => format!("{} to {value}", change.path),
+        Some(value @ (Value::Number(_) | Value::Bool(_))) => format!("{} (to {value})", change.path),
         _ => change.path.to_string(),
     };
     let done = match (action.verb, &Vec::from_iter(drift(resource).iter().map(put_back))[..]) {

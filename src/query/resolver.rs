@@ -231,6 +231,12 @@ impl<'a, 's> Resolver<'a, 's> {
                 wanted.name
             ));
         }
+        let mut collections = self.state.resources.iter().filter(|(id, _)| id.is_collection());
+        if collections
+            .any(|(id, it)| it.observed.unreadable.is_some() && self.state.answers_to(id, &wanted.kind))
+        {
+            return Some("objects of that kind cannot be read; see: wherefore status".into());
+        }
         let made_by_controllers = [("", "Pod"), ("", "Node"), ("apps", "ReplicaSet")];
         let kind = (kinds::built_in().iter()).find(|kind| {
             made_by_controllers.contains(&(&kind.group, &kind.kind)) && kind.answers_to(&wanted.kind)
@@ -258,6 +264,7 @@ impl<'a, 's> Resolver<'a, 's> {
             .state
             .resources
             .keys()
+            .filter(|id| !id.is_collection())
             .min_by_key(distance)
             .filter(|nearest| distance(nearest).0 <= MOST_TYPOS)
         {

@@ -71,9 +71,17 @@ impl SyncStatus {
 
     fn of_object(state: &State, id: &ResourceId, resource: &Resource) -> Self {
         let (drift, notes) = (drift(resource), notes(id, resource));
+        let is_to_be_deleted = resource.desired.declared.is_some() && resource.wanted().is_none();
         // `pause` and `resume` take effect at once, also when no daemon is there to decide anew.
         if let Some(pause) = state.pause_of(resource) {
             let (message, hint) = crate::pause::words(pause.scope, id, resource);
+            let (message, hint) = match is_to_be_deleted {
+                true => (
+                    format!("to be deleted when the pause ends; {message}"),
+                    format!("to keep it, apply it again or forget it; to go ahead: {hint}"),
+                ),
+                false => (message, hint),
+            };
             let hint = Some(hint);
             return Self { reason: Reason::Paused, message, hint, drift, notes, stack_resources: Vec::new() };
         }
@@ -101,7 +109,8 @@ impl SyncStatus {
             return Self { reason, message, hint: None, drift, notes, stack_resources: Vec::new() };
         };
         if *skip == Skip::Paused {
-            let message = "resumed, but not yet looked at".into();
+            let next = if is_to_be_deleted { "and to be deleted" } else { "but not yet looked at" };
+            let message = format!("resumed, {next}");
             return Self {
                 reason: Reason::Pending,
                 message,

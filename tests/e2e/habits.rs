@@ -82,6 +82,7 @@ fn completions_offer_resources_and_sets() {
     let project = tiers();
     assert_eq!(project.ok("__complete why con"), "configmap/a\nconfigmap/b\n");
     assert_eq!(project.ok("__complete pause --set a"), "app\n");
+    assert_eq!(project.ok("__complete why cm/"), "cm/a\ncm/b\n");
     project.write("completions", &project.ok("completions bash"));
     let script = r#"source completions; COMP_WORDS=("$0" delete cm ""); COMP_CWORD=3; _wherefore "$0" "" cm; echo "${COMPREPLY[@]}""#;
     let mut bash = crate::support::command::isolated("bash", &project.path(""));
@@ -98,4 +99,15 @@ fn version_names_the_daemon_too() {
     let _daemon = project.daemon();
     assert_eq!(project.ok("version").matches(env!("CARGO_PKG_VERSION")).count(), 2);
     assert_eq!(project.ok("version --client").matches(env!("CARGO_PKG_VERSION")).count(), 1);
+}
+
+#[test]
+fn a_label_that_the_manifest_lacks_deletes_nothing() {
+    let sandbox = Sandbox::new("stale-label");
+    sandbox.apply(&[config_map("db", "red")], "").exits(0);
+    sandbox.kubectl("label cm/db cleanup=yes");
+    sandbox.ok("apply -f app.yaml");
+    sandbox.kubectl("label cm/db cleanup-");
+    sandbox.run("delete -l cleanup=yes").says("delete it by name");
+    assert!(sandbox.exists("cm/db"));
 }

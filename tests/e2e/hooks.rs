@@ -47,7 +47,7 @@ fn a_chart_installs_upgrades_and_rolls_back_with_the_right_hooks_in_order() {
     sandbox.run("plan -f app.yaml --set s --prune --check").exits(0);
     sandbox.apply(&chart(1), "--set s --prune").exits(0).never_says("Recorded");
     sandbox.write("app.yaml", &chart(2).concat());
-    sandbox.run("plan -f app.yaml --set s --prune").exits(0).says("1 to create, 2 to recreate, 1 to update");
+    sandbox.run("plan -f app.yaml --set s --prune").exits(0).says("1 to create, 1 to update, 2 to recreate");
     sandbox.apply(&chart(2), "--set s --prune").exits(0);
     assert_eq!(written(&sandbox, installed), ["back-up", "migrate", "web", "announce"]);
 

@@ -108,3 +108,65 @@ fn a_pause_without_an_end_in_sight_is_refused() {
         project.run(&format!("pause cm/a -m why --for {time}")).exits(2).says("within a year");
     }
 }
+
+#[test]
+fn a_short_pause_does_not_end_a_longer_one() {
+    let project = Project::without_cluster();
+    project.apply(&[config_map("a", "red")], "--target dir:out --set app").exits(0);
+    for (what, first) in [("cm/a", ""), ("--set app", "--for 2h"), ("--all", "")] {
+        project.ok(&format!("pause {what} -m freeze {first}"));
+        project.run(&format!("pause {what} -m quick --for 1s")).exits(0).says("already paused until");
+        project.run("status cm/a").says("freeze").never_says("quick");
+        project.ok(&format!("resume {what}"));
+    }
+}
+
+#[test]
+fn a_deletion_behind_a_pause_is_shown() {
+    let project = Project::without_cluster();
+    project.apply(&[config_map("a", "red")], "--target dir:out --set app").exits(0);
+    project.ok("pause --set app -m incident");
+    project.run("delete --set app").exits(1);
+    for query in ["status", "status cm/a", "why cm/a"] {
+        project.run(query).says("to be deleted when the pause ends");
+    }
+}
+
+#[test]
+fn the_reason_in_the_annotation_is_masked_like_any_other_text() {
+    let sandbox = Sandbox::new("pause-reason");
+    let documents = [config_map("a", "red"), config_map("b", "red"), secret("login", "correct-horse")];
+    sandbox.apply(&documents, "").exits(0);
+    sandbox.kubectl("annotate cm/a wherefore.dev/paused=postgres://app:Pw4ukkkPqq99@db/x");
+    sandbox.kubectl("annotate cm/b wherefore.dev/paused=correct-horse");
+    sandbox.run("apply -f app.yaml");
+    for query in ["status", "export"] {
+        sandbox.run(query).never_says("Pw4ukkkPqq99").never_says("correct-horse");
+    }
+    assert_eq!(sandbox.json("status --problems")["problems"], 2);
+}
+
+#[test]
+fn the_annotation_keeps_an_old_copy_from_being_deleted() {
+    let sandbox = Sandbox::new("pause-old-copy");
+    for colour in ["red", "blue"] {
+        sandbox.apply(&[annotated(config_map("a", colour), "on-change", "rename")], "--set app").exits(0);
+    }
+    sandbox.kubectl("annotate cm/a wherefore.dev/paused=keep");
+    sandbox.run("delete --set app").exits(1).says("wherefore.dev/paused");
+    assert_eq!(sandbox.colour("cm/a"), "red");
+    sandbox.kubectl("annotate cm/a wherefore.dev/paused-");
+    sandbox.ok("delete --set app");
+    assert!(!sandbox.exists("cm/a"));
+}
+
+#[test]
+fn a_check_of_nothing_does_not_pass() {
+    let project = Project::without_cluster();
+    project.run("status --check").exits(2).says("nothing to check");
+    project.apply(&[config_map("a", "red")], "--target dir:out").exits(0);
+    project.run("status --check --problems -n default").exits(0);
+    for slip in ["-n typo", "-l app=typo --problems"] {
+        project.run(&format!("status --check {slip}")).exits(2).says("nothing to check");
+    }
+}

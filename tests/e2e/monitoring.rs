@@ -39,7 +39,7 @@ pub fn metric(project: &Project, series: &str) -> Option<u64> {
 }
 
 #[test]
-fn metrics_count_what_happened_name_nothing_and_record_nothing() {
+fn metrics_count_what_happened_name_only_sets_and_record_nothing() {
     let project = Project::without_cluster();
     let _daemon = project.daemon_with(LISTEN);
     let documents = |colour| [config_map("alpha", colour), config_map("beta", "red")];
@@ -61,8 +61,8 @@ fn metrics_count_what_happened_name_nothing_and_record_nothing() {
         (r#"actions_total{action="update",outcome="applied"}"#, 2),
         (r#"actions_total{action="update",outcome="failed"}"#, 0),
         ("drift_repairs_total", 1),
-        (r#"resources{sync="in-sync",health="healthy"}"#, 1),
-        (r#"resources{sync="paused",health="healthy"}"#, 1),
+        (r#"resources{sync="in-sync",health="healthy",set="default"}"#, 1),
+        (r#"resources{sync="paused",health="healthy",set="default"}"#, 1),
         (r#"targets{state="readable"}"#, 1),
         ("journal_head", head),
         ("journal_bytes", bytes),

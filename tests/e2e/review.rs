@@ -116,3 +116,17 @@ fn users_text_stays_text_in_markdown() {
     let heading = page.lines().position(|line| line.contains("# Approved")).unwrap();
     assert!(matches!(fences[..], [(open, _), (close, _)] if open < heading && heading < close), "{page}");
 }
+
+#[test]
+fn the_summary_has_lost_fields_and_overwritten_values() {
+    let sandbox = Sandbox::new("plan-losses");
+    sandbox.apply(&[widget_definition("losses.example.com"), config_map("a", "red")], "").exits(0);
+    sandbox.recolour("cm/a", "hotfix");
+    sandbox.edit("app.yaml", ", x-kubernetes-preserve-unknown-fields: true", "");
+    let summary = sandbox.json("plan -f app.yaml")["summary"].take();
+    assert_eq!(summary["deletions"][0]["detail"], "its objects lose the fields *");
+    assert_eq!(
+        summary["overwritten"],
+        json!([{"resource": "ConfigMap plan-losses/a", "detail": "data.colour"}])
+    );
+}

@@ -32,6 +32,7 @@ fn it_restores_edits_and_deletions_and_prunes_only_when_asked() {
 fn a_moment_inside_a_change_stands_for_all_of_it() {
     let project = Project::without_cluster();
     project.apply(&["a", "b", "c"].map(|name| config_map(name, "red")), "--target dir:out").exits(0);
+    project.apply(&[config_map("later", "red")], "--target dir:out").exits(0);
     for inside in 1..=4 {
         project.run(&format!("rollback --to {inside} --prune")).exits(0).says("3 in sync");
     }

@@ -43,7 +43,9 @@ fn every_answer_conforms_to_its_schema() {
     conforms("error", [&sandbox.run("why cm/typo -o json").exits(2).json()]);
     conforms("error", [&http(&sandbox, "GET /v1/log?sinse=3", "").1]);
     conforms("readiness", [&http(&sandbox, "GET /readyz", "").1]);
-    for route in ["log", "sets", "progress"] {
-        conforms(route, [&http(&sandbox, &format!("GET /v1/{route}"), "").1]);
+    for (route, query) in
+        [("log", ""), ("sets", ""), ("progress", "ticket=00000000-0000-0000-0000-000000000000")]
+    {
+        conforms(route, [&http(&sandbox, &format!("GET /v1/{route}?{query}"), "").1]);
     }
 }

@@ -120,7 +120,7 @@ fn the_manual_and_completions_have_every_command_and_flag_and_need_no_home() {
         let own = help.split("Global options").next().unwrap().split_whitespace();
         for flag in own
             .filter_map(|word| word.strip_prefix("--"))
-            .map(|flag| flag.split(['[', ',', '.']).next().unwrap())
+            .map(|flag| flag.split(['[', ',', '.', '`']).next().unwrap())
         {
             assert!(flag == "help" || section.contains(flag), "{command} --{flag}");
             assert!(scripts.iter().all(|script| script.contains(flag)), "{command} --{flag}");

@@ -91,6 +91,27 @@ fn an_annotation_wins_over_a_rule() {
 }
 
 #[test]
+fn no_rule_writes_over_drift_that_is_only_reported() {
+    let sandbox = Sandbox::new("set-rule-report");
+    sandbox.apply(&[deployment("web"), deployment("gone")], "--set app").exits(0);
+    sandbox.ok("configure --set app --on-drift report");
+    sandbox.kubectl("set image deploy/web app=nginx:hotfix");
+    sandbox.kubectl("delete deploy/gone");
+    let (writes, rule) = (sandbox.writes(), "deploy/*:ignore-fields");
+    let leaves_it = |command: &str, sync: &str| {
+        sandbox.ok(command);
+        assert_eq!((sandbox.writes(), &sandbox.status("deploy/web")["sync"]), (writes.clone(), &json!(sync)));
+    };
+    leaves_it(&format!("configure --set app --rule {rule}=spec.replicas"), "drift-reported");
+    leaves_it(&format!("configure --set app --rule {rule}=spec.replicas,spec.template.spec"), "in-sync");
+    sandbox.kubectl("scale deploy/web --replicas 9");
+    leaves_it("apply -f app.yaml --set app", "in-sync");
+    leaves_it(&format!("configure --set app --rule {rule}=spec.template.spec"), "drift-reported");
+    sandbox.ok(&format!("configure --set app --unset on-drift --unset {rule}"));
+    assert_eq!(sandbox.replicas("deploy/web"), 2);
+}
+
+#[test]
 fn a_rule_runs_no_job_again_and_restarts_nothing() {
     let sandbox = Sandbox::new("set-rule-job");
     sandbox.apply(&[workload("Job", "migrate", "app:1"), deployment("web")], "--set app").exits(0);

@@ -18,6 +18,10 @@ pub fn report(parts: &Parts) -> String {
         };
         blocks.extend([format!("**{title}**"), Vec::from_iter(lines.iter().map(item)).join("\n")]);
     }
+    if !parts.report.not_in_input.is_empty() {
+        let members = parts.report.not_in_input.iter().map(|id| format!("- {}", code(&id.to_string())));
+        blocks.extend(["**In the set, but not in the input**".into(), Vec::from_iter(members).join("\n")]);
+    }
     let details = strip_str(&parts.details).to_string();
     if !details.is_empty() {
         // What fails or is held has no part in the summary, and must not be behind a click.

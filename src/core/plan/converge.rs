@@ -109,7 +109,7 @@ impl DecisionContext<'_> {
     fn propose(&self, intent: &Intent) -> Proposal {
         let (resource, policy) = (self.resource, &self.desired.policy);
         let seen = resource.observed.live.as_ref().map(|live| live.seq);
-        let unchanged = self.baseline_of(intent);
+        let unchanged = self.baseline_of(intent).or_else(|| self.baseline_under_other_rules(intent));
         let outdated = resource.outdated_by().map(|(seq, _)| *seq);
         let report = || {
             Proposal::Event(self.skip(
@@ -213,6 +213,12 @@ impl DecisionContext<'_> {
     /// The last write, if it served this very intent.
     pub(super) fn baseline_of(&self, intent: &Intent) -> Option<&Baseline> {
         self.resource.ownership.baseline.as_deref().filter(|baseline| baseline.intent == Some(intent.digest))
+    }
+
+    /// Its set's rules can give the same manifest another intent. A write for that would undo drift, too.
+    fn baseline_under_other_rules(&self, intent: &Intent) -> Option<&Baseline> {
+        let is_left = !self.repairs_drift() && !self.is_edited() && intent.upstream.is_empty();
+        self.resource.ownership.baseline.as_deref().filter(|baseline| is_left && baseline.intent.is_some())
     }
 
     /// What runs to completion and is gone starts again only if it changes, or a person says so.

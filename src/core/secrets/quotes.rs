@@ -4,8 +4,9 @@ use serde_json::Value;
 use wherefore_kinds::credentials::TELLTALE_LENGTH;
 use wherefore_kinds::kubernetes::identifiers::{has_free_keys, is_descriptive};
 use wherefore_kinds::updates::CONDITION_TYPE;
+use wherefore_model::policy::is_read_by_us;
 use wherefore_model::token::is_token;
-use wherefore_model::{Document, OUR_GROUP, ownership};
+use wherefore_model::{Document, ownership};
 
 use super::scrub::REPLACEMENT;
 use crate::storage::Vault;
@@ -66,7 +67,7 @@ pub fn mask_quotes(vault: &dyn Vault, object: &mut Value, originals: &[&Document
 /// rotation.
 pub fn mask_foreign_annotations(vault: &dyn Vault, object: &mut Value, manifests: &[&Document]) {
     let annotations = object.pointer_mut("/metadata/annotations").and_then(Value::as_object_mut);
-    for (key, value) in annotations.into_iter().flatten().filter(|(key, _)| !is_ours(key)) {
+    for (key, value) in annotations.into_iter().flatten().filter(|(key, _)| !is_read_by_us(key)) {
         if !has_text(manifests, key)
             && !is_token(value)
             && value.as_str().is_some_and(|text| without_whole_values(vault, text).is_some())
@@ -74,10 +75,6 @@ pub fn mask_foreign_annotations(vault: &dyn Vault, object: &mut Value, manifests
             *value = vault.token(value).into();
         }
     }
-}
-
-fn is_ours(key: &str) -> bool {
-    key.split_once('/').is_some_and(|(group, _)| group == OUR_GROUP)
 }
 
 fn has_text(documents: &[&Document], text: &str) -> bool {
@@ -99,7 +96,7 @@ impl QuoteMasker<'_> {
             // We wrote it, and would write it again if it looked changed.
             Value::Object(members) if members.get("type").is_some_and(|name| name == CONDITION_TYPE) => {}
             Value::Object(members) => {
-                for (name, member) in members.iter_mut().filter(|(name, _)| !is_ours(name)) {
+                for (name, member) in members.iter_mut().filter(|(name, _)| !is_read_by_us(name)) {
                     let is_free = has_free_keys(key) && member.is_string();
                     self.mask(name, member, is_data && (is_free || !is_descriptive(name, member)));
                 }

@@ -54,7 +54,7 @@ pub fn configure(planner: &Planner, request: &ConfigureRequest) -> Result<Accept
     let used = accepted.follow_rules(state, &[(set.clone(), rules)].into())?;
     let unmatched = used[set].unmatched().filter(|key| request.rules.contains_key(*key));
     accepted.reports[0].notes = match size {
-        0 => vec!["the set has no member yet".into()],
+        0 => vec!["the set has no member yet; if its name is a slip, --unset its rules".into()],
         _ => unmatched.map(|key| format!("{key} matches no member now")).collect(),
     };
     accepted.targets.extend(accepted.retried.iter().map(|id| id.target.clone()));

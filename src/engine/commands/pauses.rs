@@ -34,6 +34,18 @@ impl Accepted {
         message: Option<&str>,
         until: Option<Timestamp>,
     ) {
+        let earlier = state.resources.get(id).map(|known| &known.desired).filter(|it| it.paused.is_some());
+        // Somebody is counting on that one.
+        if let Some((end, until)) = earlier.map(|earlier| earlier.paused_until).zip(until)
+            && end.is_none_or(|end| end > until)
+        {
+            let end = end.map_or("it is resumed".into(), time);
+            return self.skip(
+                id,
+                Reason::Requested,
+                format!("it is already paused until {end}, and stays so"),
+            );
+        }
         let message = without_credentials(message.unwrap_or_default().into());
         self.new_events.push(NewEvent::about(id, EventKind::Paused { message, until }));
         let size =
@@ -43,10 +55,7 @@ impl Accepted {
         let message =
             if details.is_empty() { "paused".into() } else { format!("paused: {}", details.join(", ")) };
         let mut report = ActionReport::new(id, ActionKind::Pause, Reason::Requested, message);
-        // Somebody may be counting on the one before.
-        if let Some(earlier) = state.resources.get(id).and_then(|known| known.desired.paused) {
-            report.notes.push(format!("this takes the place of the pause of event {earlier}"));
-        }
+        report.notes.extend(earlier.map(|_| "this takes the place of its earlier pause".into()));
         self.reports.push(report);
     }
 

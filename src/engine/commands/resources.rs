@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use jiff::Timestamp;
+use wherefore_core::compose::LabelFilter;
 use wherefore_core::compose::{unmanaged_nodegroup, would_move};
 use wherefore_core::plan::Planner;
 use wherefore_core::state::{Resource, State};
@@ -168,15 +169,28 @@ impl Accepted {
         // A deletion that has gone through may be asked for again.
         if found.is_empty() && command != Command::Delete && (is_narrowed || command != Command::Forget) {
             return Err(Error::not_found("no managed resource matches").hint(
-                "without --set, a selector reaches one namespace, and beyond that only a KIND that is named",
+                match &selection.set {
+                    Some(set) => format!("for its members: wherefore status --set {set}"),
+                    None => "without --set, a selector reaches one namespace, and beyond that only a KIND that is named".into(),
+                },
             ));
         }
+        let labels = LabelFilter::new(selection.selector.as_deref())?;
         found.retain(|(id, resource)| match command {
             Command::Pause => true,
             Command::Resume => planner.state().pause_of(resource).is_some(),
             _ if resource.composed().is_some() => false,
             Command::Delete if resource.wanted().is_some_and(|desired| desired.policy.never_prune) => {
                 self.keep(id, resource);
+                false
+            }
+            // What was last seen of the object may be out of date.
+            Command::Delete if resource.wanted().is_some_and(|desired| !labels.takes(&desired.document)) => {
+                self.skip(
+                    id,
+                    Reason::Filtered,
+                    "the selector does not match its manifest; delete it by name",
+                );
                 false
             }
             Command::Delete if resource.has_returned() => {

@@ -189,11 +189,10 @@ fn refuse_the_present<'a>(
     if *last > then.seq || sets.any(|set| !state.set_changes.contains_key(set)) {
         return Ok(());
     }
+    // A default set has no name that can be typed.
+    let previous = if set.contains('@') { String::new() } else { format!(", or --set {set} --previous") };
     Err(Error::input(format!("nothing has been declared since event {}, so that is the present", then.seq))
-        .hint(format!(
-            "the last change is event {last}; to undo it, pass --to {}, or --set {set} --previous",
-            last - 1
-        )))
+        .hint(format!("the last change is event {last}; to undo it, pass --to {}{previous}", last - 1)))
 }
 
 pub fn check_request(request: &RollbackRequest) -> Result<()> {

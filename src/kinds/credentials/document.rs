@@ -1,6 +1,7 @@
 //! Which fields of a document are searched, and under which name each stands.
 
 use serde_json::{Map, Value};
+use wherefore_model::policy::is_read_by_us;
 use wherefore_model::{FieldPath, OUR_GROUP, ResourceId, Segment};
 
 use super::literals::credential_in;
@@ -164,7 +165,7 @@ impl Walk<'_> {
         for (key, member) in members {
             let is_free =
                 (place.has_free_keys || place.meaning == Some(Meaning::SecretData)) && member.is_string();
-            if if is_free { is_ours(key) } else { is_passed_over(key, member) } {
+            if if is_free { is_read_by_us(key) } else { is_passed_over(key, member) } {
                 continue;
             }
             let spared = spared.member(key);
@@ -211,10 +212,6 @@ impl Siblings {
 
 fn only_member<'a>(item: &'a Value, key: &str) -> Option<&'a Value> {
     item.as_object().filter(|members| members.len() == 1)?.get(key)
-}
-
-fn is_ours(key: &str) -> bool {
-    key.strip_prefix(OUR_GROUP).is_some_and(|rest| rest.starts_with('/'))
 }
 
 /// Whether the member identifies, selects or describes something, which decisions may rest on.

@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde_json::{Value, json};
 use wherefore_model::diff::FieldChange;
 use wherefore_model::request::{ActionReport, ApplyRequest, CommandResult, Report};
+use wherefore_model::text::first_few;
 use wherefore_model::{ActionKind, Digest, Document, Location, Reason, ResourceId};
 
 const VERSION: u32 = 1;
@@ -69,7 +70,7 @@ pub fn digest(request: &ApplyRequest, plan: &Report) -> Digest {
 
 /// A line for each thing that the plan of now has otherwise than the saved one.
 pub fn differences(saved: &Report, now: &Report) -> Vec<String> {
-    let (old, new, mut lines) = (by_key(saved), by_key(now), Vec::new());
+    let (old, new, mut all) = (by_key(saved), by_key(now), Vec::new());
     for key in BTreeSet::from_iter(old.keys().chain(new.keys())) {
         let found = match (old.get(key), new.get(key)) {
             (Some(old), Some(new)) if covered(old) == covered(new) => continue,
@@ -79,8 +80,9 @@ pub fn differences(saved: &Report, now: &Report) -> Vec<String> {
                 new.map(|new| format!("it was no part of the plan, which now has {}", doing(new))),
             ),
         };
-        lines.extend(found.iter().map(|line| format!("{}: {line}", key.0)));
+        all.extend(found.into_iter().map(|line| (key.0, line)));
     }
+    let mut lines = each_once(&all);
     let [before, after] = [saved, now].map(|plan| BTreeSet::from_iter(&plan.not_in_input));
     lines.extend(
         after.difference(&before).map(|id| format!("{id}: it has joined the set, and the input lacks it")),
@@ -88,6 +90,14 @@ pub fn differences(saved: &Report, now: &Report) -> Vec<String> {
     lines.extend(before.difference(&after).map(|id| format!("{id}: it has left the set")));
     lines.extend((saved.waves != now.waves).then(|| "the Clusters would roll in other waves".into()));
     lines
+}
+
+/// What is so for several resources is said once, where the first of them stands.
+fn each_once(differences: &[(&ResourceId, String)]) -> Vec<String> {
+    let mut resources = BTreeMap::<_, Vec<_>>::new();
+    differences.iter().for_each(|(id, line)| resources.entry(line).or_default().push(id.to_string()));
+    let line = |(_, line): &(_, String)| Some(format!("{}: {line}", first_few(&resources.remove(line)?)));
+    differences.iter().filter_map(line).collect()
 }
 
 fn doing(action: &ActionReport) -> String {
@@ -106,8 +116,8 @@ fn of_action(old: &ActionReport, new: &ActionReport) -> Vec<String> {
     let [before, after] = [old, new].map(|action| action.premises.clone().unwrap_or_default());
     let premises = [
         (
-            before.previously_declared != after.previously_declared,
-            "another manifest, or another rule, has been applied since",
+            before.previously_declared != after.previously_declared && before.declared == after.declared,
+            "another manifest has been applied since",
         ),
         (before.declared != after.declared, "the rules of its set have changed"),
         (before.uid != after.uid, "the live object is no longer the one that the plan saw"),

@@ -8,6 +8,8 @@ use wherefore_model::diff::FieldChange;
 use wherefore_model::request::{ActionReport, CommandResult};
 use wherefore_model::{ActionKind, Reason, ResourceId, Segment};
 
+use super::schemas::schema_field;
+
 /// An edit that fewer objects have is shown with each of them.
 const MANY: usize = 3;
 
@@ -30,8 +32,6 @@ pub enum Fold<'a> {
     Schemas {
         objects: Vec<&'a ResourceId>,
         changes: usize,
-        /// The server drops these fields from every object, so they are named.
-        removed: Vec<String>,
     },
     /// Each edit of the label, with how many objects have it.
     Label {
@@ -71,14 +71,7 @@ pub fn fold(actions: &[ActionReport]) -> Folded<'_> {
     };
     let (mut folds, mut folded) = (Vec::new(), Vec::new());
     if !schemas.is_empty() {
-        let removed = schemas
-            .iter()
-            .filter_map(|place| Some((&actions[place.0].id, removed_field(change_at(*place))?)));
-        folds.push(Fold::Schemas {
-            objects: objects(&schemas),
-            changes: schemas.len(),
-            removed: outermost(removed),
-        });
+        folds.push(Fold::Schemas { objects: objects(&schemas), changes: schemas.len() });
         folded.extend(schemas);
     }
     for (key, places) in labels {
@@ -137,49 +130,6 @@ fn label_in<'a>(id: &ResourceId, change: &'a FieldChange) -> Option<&'a str> {
         }
         _ => None,
     }
-}
-
-/// What follows `spec.versions[…].schema`.
-fn schema_field(change: &FieldChange) -> Option<&[Segment]> {
-    match &change.path.0[..] {
-        [Segment::Key(spec), Segment::Key(versions), _, Segment::Key(schema), rest @ ..] => {
-            (spec == "spec" && versions == "versions" && schema == "schema").then_some(rest)
-        }
-        _ => None,
-    }
-}
-
-/// The field of a custom resource whose schema has lost its type, and so has gone.
-fn removed_field(change: &FieldChange) -> Option<String> {
-    let (mut rest, mut field) =
-        (schema_field(change).filter(|_| change.to.is_none())?.get(1..)?, String::new());
-    loop {
-        rest = match rest {
-            [Segment::Key(key), Segment::Key(name), rest @ ..] if key == "properties" => {
-                field += &format!(".{name}");
-                rest
-            }
-            [Segment::Key(key), rest @ ..] if key == "items" => {
-                field += "[*]";
-                rest
-            }
-            [Segment::Key(key)] if key == "type" => return Some(field.trim_start_matches('.').into()),
-            _ => return None,
-        };
-    }
-}
-
-/// Leaves out a field that has gone with the one around it.
-fn outermost<'a>(removed: impl Iterator<Item = (&'a ResourceId, String)>) -> Vec<String> {
-    let mut fields = Vec::from_iter(removed);
-    fields.sort();
-    fields.dedup_by(|(id, inner), (same, outer)| {
-        id == same
-            && inner
-                .strip_prefix(&**outer)
-                .is_some_and(|rest| rest.is_empty() || rest.starts_with(['.', '[']))
-    });
-    fields.iter().map(|(id, field)| format!("{field} of {}", id.name)).collect()
 }
 
 /// A version that comes or goes is shown, and its schema is not.

@@ -2,6 +2,7 @@
 
 mod digest;
 mod folding;
+mod schemas;
 mod summary;
 
 use serde_json::Value;
@@ -29,8 +30,11 @@ pub fn sort(actions: &mut [ActionReport]) {
             (CommandResult::Done, None) => (4, usize::from(action.reason == Reason::InSync)),
         }
     };
-    actions
-        .sort_by_cached_key(|action| (rank(action), action.id.clone(), action.reason, action.name.clone()));
+    actions.sort_by_cached_key(|action| {
+        let ActionReport { id, reason, name, .. } = action;
+        let place = [&id.target, &id.namespace, &id.kind].map(String::clone);
+        (rank(action), place, id.clone(), *reason, name.clone())
+    });
 }
 
 /// What a write lets somebody do that they could not before.

@@ -1,8 +1,12 @@
 //! What in a change calls for a second look.
 
+use wherefore_kinds::is_crd;
 use wherefore_model::request::{ActionReport, CommandResult};
 use wherefore_model::review::{Impact, Summary, SummaryItem};
+use wherefore_model::text::first_few;
 use wherefore_model::{ActionKind, Reason, ResourceAction};
+
+use super::schemas::lost_fields;
 
 /// What has failed, or is held with no write, does nothing and so is left out.
 pub fn summary(actions: &[ActionReport]) -> Summary {
@@ -26,6 +30,12 @@ pub fn summary(actions: &[ActionReport]) -> Summary {
             ActionKind::Delete => summary.deletions.push(item(losses)),
             _ => summary.deletions.extend(losses.map(|losses| item(Some(losses)))),
         }
+        let lost = if is_crd(&action.id) { lost_fields(&action.changes) } else { Vec::new() };
+        let overwritten = Vec::from_iter(action.overwritten.iter().map(|change| change.path.to_string()));
+        if !lost.is_empty() {
+            summary.deletions.push(item(Some(format!("its objects lose the fields {}", first_few(&lost)))));
+        }
+        summary.overwritten.extend((!overwritten.is_empty()).then(|| item(Some(first_few(&overwritten)))));
         match (action.action, &action.name) {
             (ActionKind::Recreate, _) => {
                 summary.replacements.push(item(Some("deleted and created anew".into())))

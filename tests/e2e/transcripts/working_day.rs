@@ -78,7 +78,8 @@ fn an_incident() {
         .note("kubectl annotates the ConfigMap with wherefore.dev/paused=hotfix, and changes the colour.");
     sandbox.kubectl("annotate cm/settings wherefore.dev/paused=hotfix");
     sandbox.recolour("cm/settings", "green");
-    transcript.run("apply -f app.yaml --set web");
+    transcript.run("plan -f app.yaml --set web");
+    sandbox.run("apply -f app.yaml --set web").exits(1);
     transcript.run("status --problems --check");
     assert_snapshot!(transcript);
 }

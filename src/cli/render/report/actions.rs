@@ -34,7 +34,7 @@ fn row(FoldedAction { action, folded, .. }: &FoldedAction, word: String) -> Vec<
         _ => GOOD,
     };
     let message = action.message.strip_prefix(&format!("{word}: ")).unwrap_or(&action.message);
-    let message = Some(message.to_owned()).filter(|message| !["", &word, super::done_word(action)].contains(&&**message));
+    let message = Some(message.to_owned()).filter(|message| !["", &word, "resumed"].contains(&&**message));
     let folded = (*folded > 0).then(|| format!("{} folded", counted(*folded, "change")));
     let message = Vec::from_iter(message.into_iter().chain(folded)).join("; ");
     vec![
@@ -89,7 +89,10 @@ fn remarks(page: &mut Page, action: &ActionReport, indent: &str) {
     if let Some(source) = action.source.as_ref().filter(|_| action.result == CommandResult::Failed) {
         page.styled(FAINT, format!("{indent}declared at {source}")).end();
     }
-    if let Some(hint) = &action.hint {
+    // A pause that holds nothing back needs no end.
+    let is_idle =
+        (action.reason, action.result) == (Reason::Paused, CommandResult::Done) && !action.id.is_set();
+    if let Some(hint) = action.hint.as_ref().filter(|_| !is_idle || action.held_back.is_some()) {
         page.styled(NOTE, format!("{indent}hint: ")).plain(hint);
     }
 }

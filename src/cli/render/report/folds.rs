@@ -4,7 +4,7 @@ use wherefore_model::ResourceId;
 use wherefore_model::text::{counted, first_few};
 use wherefore_query::review::Fold;
 
-use crate::render::page::{FAINT, PLAIN, Page, STRONG, WARN};
+use crate::render::page::{FAINT, PLAIN, Page, STRONG};
 
 /// Up to this many objects with the same label are named.
 const FEW: usize = 3;
@@ -20,20 +20,11 @@ pub fn draw(page: &mut Page, folds: &[Fold]) {
     page.styled(STRONG, "Folded").styled(FAINT, " (--full shows everything):").end();
     for fold in folds {
         match fold {
-            Fold::Schemas { objects, changes, removed } => {
-                page.styled(
-                    PLAIN,
-                    format!(
-                        "  {}: {} to the schema",
-                        counted(objects.len(), "CRD"),
-                        counted(*changes, "change")
-                    ),
-                );
-                if !removed.is_empty() {
-                    page.styled(WARN, format!("; these fields go: {}", removed.join(", ")));
-                }
-                page.end();
-            }
+            Fold::Schemas { objects, changes } => page.plain(format!(
+                "  {}: {} to the schema",
+                counted(objects.len(), "CRD"),
+                counted(*changes, "change")
+            )),
             Fold::Label { key, objects, edits } => {
                 page.styled(PLAIN, format!("  {}: label {key} ", counted(objects.len(), "object")));
                 for (at, (edit, count)) in edits.iter().enumerate() {

@@ -15,8 +15,8 @@ use super::page::{NOTE, PLAIN, Page, STRONG, WARN};
 
 /// An outcome of up to this many lines is shown whole. Of a longer one, only what went wrong or cost something.
 const SHORT_OUTCOME: usize = 24;
-/// Past this many, resources that are in sync are only counted.
-const MOST_IN_SYNC_LISTED: usize = 20;
+/// Past this many, resources that are in sync or filtered are only counted.
+const MOST_IDLE_LISTED: usize = 20;
 
 /// What a terminal gets in this order, and a pull request in another.
 pub struct Parts<'a> {
@@ -77,9 +77,12 @@ fn says_more(action: &ActionReport) -> bool {
     !(action.leftovers.is_empty() && action.notes.is_empty() && action.warnings.is_empty())
 }
 
-fn without_many_in_sync(mut actions: Vec<FoldedAction>) -> Vec<FoldedAction> {
-    if actions.iter().filter(|one| is_in_sync(one.action)).count() > MOST_IN_SYNC_LISTED {
-        actions.retain(|one| !is_in_sync(one.action) || says_more(one.action));
+fn without_many_idle(mut actions: Vec<FoldedAction>) -> Vec<FoldedAction> {
+    for reason in [Reason::InSync, Reason::Filtered] {
+        let is_idle = |action: &ActionReport| (action.reason, action.result) == (reason, CommandResult::Done);
+        if actions.iter().filter(|one| is_idle(one.action)).count() > MOST_IDLE_LISTED {
+            actions.retain(|one| !is_idle(one.action) || says_more(one.action));
+        }
     }
     actions
 }
@@ -97,7 +100,7 @@ pub fn plan(report: &Report, is_full: bool) -> Parts<'_> {
         false => fold(&report.actions),
     };
     if !is_full {
-        actions = without_many_in_sync(actions);
+        actions = without_many_idle(actions);
         long_texts::count_the_longest(&mut actions);
     }
     let details = listing(report, &actions, |action| match action.result {
@@ -111,7 +114,7 @@ pub fn plan(report: &Report, is_full: bool) -> Parts<'_> {
         not_in_input(page, report);
         waves(page, report);
     });
-    let counts = tally(report, |action| match action.result {
+    let counts = tally(&report.actions, |action| match action.result {
         CommandResult::Failed => "to fail".into(),
         CommandResult::Held => "held".into(),
         _ if action.action != ActionKind::Skip => format!("to {}", action.action),
@@ -202,17 +205,23 @@ pub fn outcome(report: &Report, is_full: bool, without_daemon: bool) -> Parts<'_
         CommandResult::Unfinished => "unfinished".into(),
         CommandResult::Done => done_word(action).into(),
     };
-    let all =
-        if is_full { unfolded(&report.actions) } else { without_many_in_sync(unfolded(&report.actions)) };
+    let all = if is_full { unfolded(&report.actions) } else { without_many_idle(unfolded(&report.actions)) };
     let whole = (is_full || all.len() <= SHORT_OUTCOME).then(|| listing(report, &all, word));
+    let mut counted = std::borrow::Cow::from(&report.actions);
     let (details, summary) = match whole.filter(|whole| is_full || whole.lines().count() <= SHORT_OUTCOME) {
         Some(whole) => (whole, Summary::default()),
         None => {
+            // No rows show the order in which they settled.
+            wherefore_query::review::sort(counted.to_mut());
             let listed = notable(&report.actions);
             let names =
                 std::collections::HashSet::<_>::from_iter(listed.iter().map(|one| &one.action.resource));
-            let mut summary =
-                Summary { replacements: Vec::new(), rights: Vec::new(), ..report.summary.clone() };
+            let mut summary = Summary {
+                replacements: Vec::new(),
+                overwritten: Vec::new(),
+                rights: Vec::new(),
+                ..report.summary.clone()
+            };
             for section in [&mut summary.deletions, &mut summary.restarts, &mut summary.machines] {
                 section.retain(|item| !names.contains(&item.resource));
             }
@@ -224,7 +233,7 @@ pub fn outcome(report: &Report, is_full: bool, without_daemon: bool) -> Parts<'_
             return page.plain("Nothing to do.");
         }
         let recorded = report.change.map(|seq| format!(" Recorded as event {seq}.")).unwrap_or_default();
-        page.plain(format!("{}.{recorded}", tally(report, word)));
+        page.plain(format!("{}.{recorded}", tally(&counted, word)));
         if report.actions.iter().any(|action| action.result == CommandResult::Unfinished) {
             page.styled(WARN, "Timed out or stopped before all was settled. ").plain(match without_daemon {
                 true => "The change stays recorded: run the command again, or start `wherefore daemon`.",
@@ -243,9 +252,9 @@ fn waves(page: &mut Page, report: &Report) {
 }
 
 /// Such as `2 created, 1 in sync`, in order of first appearance. A superseded copy is no resource, and counts apart.
-fn tally(report: &Report, word: impl Fn(&ActionReport) -> String) -> String {
+fn tally(actions: &[ActionReport], word: impl Fn(&ActionReport) -> String) -> String {
     let mut counts: Vec<((String, bool), usize)> = Vec::new();
-    for key in report.actions.iter().map(|action| (word(action), action.reason == Reason::Superseded)) {
+    for key in actions.iter().map(|action| (word(action), action.reason == Reason::Superseded)) {
         match counts.iter_mut().find(|(known, _)| *known == key) {
             Some((_, count)) => *count += 1,
             None => counts.push((key, 1)),

@@ -9,10 +9,11 @@ pub type Line<'a> = (Vec<&'a str>, Option<&'a str>);
 
 /// Those that have anything, each with its title.
 pub fn sections(summary: &Summary) -> Vec<(&'static str, Vec<Line<'_>>)> {
-    let Summary { deletions, replacements, restarts, machines, rights, unchecked } = summary;
+    let Summary { deletions, replacements, overwritten, restarts, machines, rights, unchecked } = summary;
     let sections = [
         ("Deletions", each_alone(deletions)),
         ("Replacements", each_alone(replacements)),
+        ("Values of others overwritten", each_alone(overwritten)),
         ("Restarts", each_alone(restarts)),
         ("Machines", each_alone(machines)),
         ("Rights gained", each_alone(rights)),

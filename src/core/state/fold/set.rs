@@ -2,7 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use wherefore_model::{Event, EventKind, Health, ResourceId, Seq};
+use wherefore_model::diff::{FieldChange, diff};
+use wherefore_model::scope::Scope;
+use wherefore_model::{Event, EventKind, Health, ResourceId, Seq, object};
 
 use super::{Fold, lift_failure, policy_of};
 use crate::state::{Live, LiveObject, Resource, State};
@@ -45,7 +47,31 @@ impl Fold<'_> {
 pub(super) fn change_rules(member: &mut Resource, seq: Seq, rules: &BTreeMap<String, String>) {
     let Some(desired) = member.desired.declared.as_deref_mut() else { return };
     desired.declaration.rules.clone_from(rules);
-    desired.policy = policy_of(&desired.document.value(), &desired.declaration);
+    let policy = policy_of(&desired.document.value(), &desired.declaration);
+    let scope = std::mem::replace(&mut desired.policy, policy).scope;
+    if scope != desired.policy.scope {
+        compare_anew(member, &scope, seq);
+    }
     (member.desired.rules_changed, member.attempt.skip, member.attempt.repairs) = (Some(seq), None, None);
     lift_failure(member, seq);
+}
+
+/// A field that is ignored from now on is no drift, and one that was ignored until now may be.
+fn compare_anew(member: &mut Resource, scope_before: &Scope, seq: Seq) {
+    let (Some(desired), Some(baseline), Some(live)) =
+        (member.wanted(), member.current_baseline(), member.object())
+    else {
+        return;
+    };
+    let (declared, live) = (baseline.declared.value(), live.document.value());
+    let differs =
+        |change: &FieldChange| change.from.is_some() && !scope_before.covers(&change.path, &declared);
+    let has_drifted = object::is_terminating(&live)
+        || !member.owned_changes(&baseline.answer.value(), &live).is_empty()
+        || diff(&desired.policy.scope.select(&declared), &live).iter().any(differs);
+    if !has_drifted {
+        member.observed.drift.clear();
+    } else if member.observed.drift.is_empty() {
+        member.observed.drift.push(seq);
+    }
 }
