@@ -1,7 +1,8 @@
 //! What fingers have learnt from kubectl works here.
 
 use crate::support::manifests::*;
-use crate::support::{Project, Sandbox};
+use crate::support::stacks::{cluster_config, stack};
+use crate::support::{Aws, FakeAws, Project, Sandbox};
 
 fn labelled(name: &str, tier: &str) -> String {
     config_map(name, "red").replace("\nmetadata:\n", &format!("\nmetadata:\n  labels: {{tier: {tier}}}\n"))
@@ -110,4 +111,23 @@ fn a_label_that_the_manifest_lacks_deletes_nothing() {
     sandbox.kubectl("label cm/db cleanup-");
     sandbox.run("delete -l cleanup=yes").says("delete it by name");
     assert!(sandbox.exists("cm/db"));
+}
+
+#[test]
+fn a_nodegroup_is_named_as_in_eksctl() {
+    let project = Aws::eksctl_cluster("habit");
+    project.apply(&[cluster_config("habit", &["name: web", "name: db"])], "").exits(0);
+    for command in ["status nodegroup/web", "why nodegroup web", "pause ng/web -m why"] {
+        project.run(command).exits(0).says("eksctl-habit-nodegroup-web").never_says("nodegroup-db");
+    }
+}
+
+#[test]
+fn credentials_that_only_the_shell_has_are_said_to_be_missing_in_the_daemon() {
+    let (aws, project) = (FakeAws::start(), Project::without_cluster());
+    let daemon = project.daemon();
+    let project = aws.serving(project);
+    project.apply(&[stack("shop", "red")], "").exits(1).says("the daemon").says("AWS credentials");
+    daemon.stop();
+    project.ok("apply -f app.yaml");
 }

@@ -148,3 +148,18 @@ fn a_bad_rule_records_nothing() {
     }
     assert_eq!(project.events(), events);
 }
+
+#[test]
+fn rules_and_pauses_outlast_a_compaction() {
+    let project = two_sets();
+    project.ok("configure --set one --on-drift report");
+    project.ok("pause --set two --for 1h -m freeze");
+    project.ok(&format!("compact --before {}", project.events().len()));
+    std::fs::remove_dir_all(project.path("state/index")).unwrap();
+    assert_eq!(project.ok("configure --set one"), "on-drift=report\n");
+    project.run("status cm/c").says("freeze").says("until");
+    project.run("sets").exits(0).says("1 paused");
+    project.write("out/default/configmap/a.yaml", &config_map("a", "blue"));
+    project.apply(&[config_map("a", "red")], "--set one").exits(0);
+    assert_eq!(project.status("cm/a")["sync"], "drift-reported");
+}

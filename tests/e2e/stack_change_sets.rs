@@ -63,6 +63,24 @@ fn plan_apply_and_why_list_each_resource_with_its_cause() {
 }
 
 #[test]
+fn a_saved_plan_holds_for_as_long_as_its_change_set_would_be_the_same() {
+    let (aws, project) = deployed(&shop("test", "a"));
+    write(&project, &shop("test", "b"), "Db");
+    project.run("plan -f app.yaml --out p.json").exits(0).says("Replacements:\n  Stack shop: replace Db");
+    let colleague = aws.project();
+    write(&colleague, &shop("live", "a"), "");
+    colleague.ok("apply -f app.yaml --adopt");
+    let executed = aws.calls_to("ExecuteChangeSet").len();
+    project.run("apply --plan p.json").exits(1).says("the plan is stale").says("Carts");
+    assert_eq!(aws.calls_to("ExecuteChangeSet").len(), executed);
+
+    write(&colleague, &shop("live", "b"), "Db");
+    colleague.ok("plan -f app.yaml --out p.json");
+    colleague.run("apply --plan p.json").exits(0).says("replace Db");
+    assert!(aws.state().leftover_change_sets().is_empty());
+}
+
+#[test]
 fn a_removal_of_data_is_held_however_it_comes_about() {
     let mut renamed = without(shop("live", "a"), "Db");
     renamed["template"]["Resources"]["Database"] = json!({"Type": "AWS::RDS::DBInstance"});

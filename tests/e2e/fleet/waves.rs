@@ -189,3 +189,16 @@ fn a_turn_that_nothing_has_ended_does_not_put_its_cluster_first_in_the_next_chan
     eventually("both have rolled", || fleet.controllers.rollouts().len() == 8);
     declare("node:3", "--max-rolling 1").exits(0).says("Wave 1: Cluster open-turn/west");
 }
+
+#[test]
+fn a_sets_rule_is_the_default_and_the_flag_wins() {
+    let fleet = Fleet::start(ApiVersion::V1Beta2, "waves-by-rule");
+    fleet.apply(&manifests(&fleet, |cluster| cluster), "--set fleet --wait").exits(0);
+    fleet.ok("configure --set fleet --max-rolling 1");
+    fleet.write("app.yaml", &manifests(&fleet, |cluster| cluster.image("node:2")).concat());
+    let waves = |flags| {
+        fleet.json(&format!("plan -f app.yaml --set fleet {flags}"))["waves"].as_array().unwrap().len()
+    };
+    assert_eq!(["", "--max-rolling 2"].map(waves), [4, 2]);
+    fleet.run("plan -f app.yaml --set fleet").says("Machines:\n  ");
+}
