@@ -15,6 +15,7 @@ use wherefore_kube::{prepare_tls, read_context};
 use wherefore_model::request::{
     ActionReport, ApplyOptions, ApplyRequest, Report, ResourcesRequest, WaitOptions,
 };
+use wherefore_model::text::printable;
 use wherefore_model::{ActionKind, Context, Error, Location, Reason, Result, Selection};
 
 use super::args::TargetArg;
@@ -263,7 +264,12 @@ impl Invocation {
         };
         duplicates::locate(&mut report, &request);
         nodegroup_fields::locate(&mut report, &request);
-        Ok(self.show_plan(report, check))
+        let exit = self.show_plan(report, check);
+        if let Some(path) = out {
+            let path = printable(&path.to_string_lossy()).to_string();
+            anstream::eprintln!("Saved. To carry it out: wherefore apply --plan {path}");
+        }
+        Ok(exit)
     }
 
     /// Adds where the caller is. A set or a selector may stand for both objects and stacks.
