@@ -121,13 +121,17 @@ impl Scenario {
         }
     }
 
+    /// A rollback that changes no manifest is worth simulating, so one to the present is dated back to be accepted.
+    pub(super) fn state_to_go_back_to(&mut self, set: &str, to: Seq) -> EarlierState {
+        let mut state = self.host.history().state_at(to).unwrap();
+        let last_change = self.host.engine().state().set_changes.get(set);
+        state.seq = last_change.map_or(state.seq, |last| state.seq.min(last - 1));
+        EarlierState { state, redacted: Default::default() }
+    }
+
     /// Goes back to event `to`, when `files` were in force.
     pub fn rollback(&mut self, cluster: Cluster, to: Seq, files: Files) {
-        let then = self.host.history().state_at(to).unwrap();
-        let last_change = self.host.engine().state().set_changes.get(cluster.set());
-        if last_change.is_some_and(|last| *last <= to) {
-            return;
-        }
+        let then = self.state_to_go_back_to(cluster.set(), to);
         let request = json!({
             "to": to.to_string(),
             "set": cluster.set(),
@@ -136,7 +140,6 @@ impl Scenario {
             "allow_cascade": true,
             "patience": {"timeout_ms": 30_000},
         });
-        let then = EarlierState { state: then, redacted: Default::default() };
         let request = CommandRequest::Rollback(serde_json::from_value(request).unwrap(), Box::new(then));
         self.change_intent(cluster, Intent { files: Some(files), ..self.intent(cluster).clone() }, request);
     }

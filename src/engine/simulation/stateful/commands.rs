@@ -13,7 +13,7 @@ use super::super::process::USER;
 use super::super::scenario::{Intent, Scenario};
 use super::consent::{Asked, Flags};
 use super::files::{Member, StatefulFiles};
-use crate::commands::{CommandRequest, EarlierState};
+use crate::commands::CommandRequest;
 use crate::message::Message;
 
 const SET: &str = "data";
@@ -72,7 +72,7 @@ impl Scenario {
 
     /// Goes back to event `to`, when `files` were in force.
     pub(super) fn roll_back_stateful(&mut self, to: Seq, files: StatefulFiles, flags: &Flags) {
-        let then = self.host.history().state_at(to).unwrap();
+        let then = self.state_to_go_back_to(SET, to);
         let request = json!({
             "to": to.to_string(),
             "set": SET,
@@ -81,7 +81,6 @@ impl Scenario {
             "allow_cascade": allow_cascade(flags),
             "patience": {"timeout_ms": 30_000},
         });
-        let then = EarlierState { state: then, redacted: Default::default() };
         let request = CommandRequest::Rollback(serde_json::from_value(request).unwrap(), Box::new(then));
         self.ask(request, |asked, now| asked.declare(files, flags, now));
     }

@@ -30,7 +30,7 @@ fn mark(value: &mut Value, tokens: &Tokens) {
 fn a_pod() {
     let pod = json!({"apiVersion": "v1", "kind": "Pod",
         "metadata": {"labels": {"token": "blue"}, "annotations": {
-            "example.com/api-key": "«fake»", "wherefore.dev/note": "password=stays", "name": "token=«fake»"}},
+            "example.com/api-key": "«fake»", "wherefore.dev/ignore-fields": "password=stays", "wherefore.dev/paused": "password=«fake»", "name": "token=«fake»"}},
         "spec": {
             "nodeSelector": {"token": "blue"},
             "tolerations": [{"key": "token", "value": "blue"}],
