@@ -33,8 +33,8 @@ use self::cluster::Cluster;
 use self::manifests::Files;
 use self::scenario::Scenario;
 
-/// Any will do that reaches every situation, which the test checks.
-const QUICK_BATCH: &str = "96..132";
+/// The test checks that it reaches every situation. Two seeds reach each, since on a starved machine one can go otherwise.
+const QUICK_BATCH: &str = "165..225";
 const FAILURES_SHOWN: usize = 3;
 
 /// Returns `None` if a check fails. Its message is printed, after which comes the history if that is asked for.
