@@ -56,10 +56,12 @@ impl Served {
 
 #[track_caller]
 fn refuses(project: &Project, request: &str, body: &str, problem: &str) {
+    let is_unknown =
+        ["nothing is known", "nothing has been applied"].iter().any(|words| problem.starts_with(words));
     let (code, answer) = http(project, request, body);
     assert_eq!(
         (code, &answer["error"]["class"]),
-        (if answer["error"]["reason"] == "not-found" { 404 } else { 400 }, &json!("input")),
+        (if is_unknown { 404 } else { 400 }, &json!("input")),
         "{request}, for `{problem}`: {answer}"
     );
     assert!(answer["error"]["message"].as_str().unwrap().contains(problem), "no `{problem}` in {answer}");

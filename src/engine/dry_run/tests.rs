@@ -34,7 +34,7 @@ fn what_cannot_be_tried_for_want_of_its_namespace_counts_as_accepted() {
 #[test]
 fn other_refusals_stand() {
     assert!(matches!(amended(404, false).outcome, Outcome::Failed(_)));
-    assert!(matches!(amended(422, false).outcome, Outcome::Failed(_)));
+    assert!(matches!(amended(422, true).outcome, Outcome::Failed(_)));
 }
 
 #[test]
