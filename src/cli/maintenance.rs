@@ -158,7 +158,7 @@ impl Invocation {
             wait_options,
         };
         if dry_run {
-            return Ok(self.show_plan(self.client.post("rollback", &request).await?, false));
+            return self.dry_run("rollback", &request).await;
         }
         match self.submit("rollback", &request, wait_options).await {
             Err(refusal)

@@ -34,7 +34,7 @@ impl Invocation {
         let request =
             MoveRequest { set, location, dry_run, message, wait_options: WaitOptions::from(&wait_options) };
         if dry_run {
-            return Ok(self.show_plan(self.client.post("move", &request).await?, false));
+            return self.dry_run("move", &request).await;
         }
         self.submit("move", &request, request.wait_options).await
     }

@@ -65,7 +65,7 @@ impl Invocation {
             ..self.request_for(resources, all).await?
         };
         if dry_run {
-            return Ok(self.show_plan(self.client.post("resume", &request).await?, false));
+            return self.dry_run("resume", &request).await;
         }
         self.submit("resume", &request, request.wait_options).await
     }

@@ -103,7 +103,7 @@ impl Invocation {
             wait_options: (&wait_options).into(),
         };
         if dry_run {
-            return Ok(self.show_plan(self.client.post("configure", &request).await?, false));
+            return self.dry_run("configure", &request).await;
         }
         self.submit("configure", &request, request.wait_options).await
     }

@@ -85,6 +85,11 @@ impl Invocation {
         Ok(self.show_outcome(&report).await)
     }
 
+    /// For a request that has `dry_run` set.
+    pub(super) async fn dry_run(&self, route: &str, request: &impl Serialize) -> Result<Exit> {
+        Ok(self.show_plan(self.client.post(route, request).await?, false))
+    }
+
     pub(super) async fn send(
         &self,
         route: &str,

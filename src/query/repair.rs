@@ -1,7 +1,6 @@
 //! What a repair says of itself to those who have only kubectl. Others can read that, so it quotes no text.
 
 use serde_json::Value;
-use wherefore_core::set_rules::PAUSE_BY_ANNOTATION;
 use wherefore_core::state::{Resource, State};
 use wherefore_model::diff::FieldChange;
 use wherefore_model::object::PAUSED;
@@ -26,9 +25,9 @@ pub fn repair_words(state: &State, id: &ResourceId, resource: &Resource, action:
         (Verb::Update, fields @ [_, ..]) => format!("put back {}", first_few(fields)),
         _ => return None,
     };
-    let pause = match state.rules_of(set).get(PAUSE_BY_ANNOTATION).map(String::as_str) {
-        Some("false") => format!("wherefore pause {} -m REASON", id.as_argument()),
-        _ => format!("kubectl annotate {} {PAUSED}=REASON", id.named(&action.name).as_argument()),
+    let pause = match state.pauses_by_annotation(set) {
+        false => format!("wherefore pause {} -m REASON", id.as_argument()),
+        true => format!("kubectl annotate {} {PAUSED}=REASON", id.named(&action.name).as_argument()),
     };
     Some(format!("wherefore {done}, as it is declared. To keep a change, first pause the object: {pause}"))
 }

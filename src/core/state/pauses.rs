@@ -27,8 +27,7 @@ impl State {
     /// All that hold it, the narrowest first.
     pub fn pauses_of(&self, resource: &Resource) -> impl Iterator<Item = Pause> + use<> {
         let set = resource.desired.declared.as_ref().map(|desired| desired.declaration.set.as_str());
-        let takes_annotation =
-            |set| self.rules_of(set).get(PAUSE_BY_ANNOTATION).is_none_or(|is_on| is_on != "false");
+        let takes_annotation = |set| self.pauses_by_annotation(set);
         let pauses = [
             (PauseScope::Resource, resource.desired.paused),
             (PauseScope::Annotation, resource.observed.paused.filter(|_| set.is_some_and(takes_annotation))),
@@ -37,6 +36,11 @@ impl State {
         ];
         let counts = !self.ignores_pauses;
         pauses.into_iter().filter_map(move |(scope, seq)| Some(Pause { scope, seq: seq.filter(|_| counts)? }))
+    }
+
+    /// Whether the set's rules let the annotation pause a member.
+    pub fn pauses_by_annotation(&self, set: &str) -> bool {
+        self.rules_of(set).get(PAUSE_BY_ANNOTATION).is_none_or(|is_on| is_on != "false")
     }
 
     pub fn pause_of(&self, resource: &Resource) -> Option<Pause> {

@@ -95,14 +95,14 @@ fn listing(report: &Report, listed: &[FoldedAction], word: impl Fn(&ActionReport
 }
 
 pub fn plan(report: &Report, is_full: bool) -> Parts<'_> {
-    let Folded { mut actions, folds } = match is_full {
-        true => Folded { actions: unfolded(&report.actions), folds: Vec::new() },
-        false => fold(&report.actions),
-    };
-    if !is_full {
-        actions = without_many_idle(actions);
+    let (actions, folds) = if is_full {
+        (unfolded(&report.actions), Vec::new())
+    } else {
+        let Folded { actions, folds } = fold(&report.actions);
+        let mut actions = without_many_idle(actions);
         long_texts::count_the_longest(&mut actions);
-    }
+        (actions, folds)
+    };
     let details = listing(report, &actions, |action| match action.result {
         CommandResult::Failed => "would fail".into(),
         CommandResult::Held => "held".into(),
