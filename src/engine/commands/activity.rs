@@ -6,7 +6,7 @@ use std::time::Instant;
 use wherefore_core::plan::{Planner, failed_for_another_history, has_run};
 use wherefore_core::state::{Failure, State};
 use wherefore_model::request::CommandResult;
-use wherefore_model::{FailureReason, Health, Hold, ResourceId, Retry, Seq, Skip, Until, Wait};
+use wherefore_model::{FailureReason, Health, Hold, ResourceId, Retry, Seq, Skip, Until, Wait, Waves};
 
 use crate::dispatcher::Dispatcher;
 use crate::ledger::Ledger;
@@ -197,7 +197,10 @@ impl<'a> Activity<'a> {
         let (mut open, mut seen) = (Vec::from_iter(waits), BTreeSet::new());
         while let Some(Wait { resource: id, until }) = open.pop() {
             if *until == Until::Turn {
-                if self.state().waves_awaited_by(id).is_some_and(|waves| waves.stopped_by().is_some()) {
+                let is_current = |input: &ResourceId| self.observer.is_current(input);
+                if let Some((stopped, _)) = self.state().waves_awaited_by(id).and_then(Waves::stopped_by)
+                    && self.planner().is_cluster_current(stopped, is_current)
+                {
                     return true;
                 }
                 continue;

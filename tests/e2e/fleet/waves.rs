@@ -3,6 +3,7 @@
 use serde_json::json;
 
 use super::{ApiVersion, ClusterManifests, Fleet, NEW, OLD, eventually, of_kind};
+use crate::support::{Proxy, linger};
 
 /// Not in the order of their names.
 const NAMES: [&str; 4] = ["west", "east", "south", "north"];
@@ -174,6 +175,12 @@ fn a_shared_template_alone_is_not_done_until_its_waves_are() {
     }
     fleet.controllers.recover("east");
     fleet.comes_to("machinedeployment/east-md-0", "/status/phase", "Running");
+    // The recorded failure must not end the command while a part of that cluster is still being read.
+    let proxy = Proxy::before(&fleet);
+    proxy.intercept(|request| {
+        request.contains("/dockerclusters").then(|| tokio::task::block_in_place(linger));
+        None
+    });
     fleet.declare_objects(&template, "--max-rolling 1 --wait").exits(0);
     assert_eq!(fleet.live("machinedeployment/west-md-0")["metadata"]["generation"], 2);
 }

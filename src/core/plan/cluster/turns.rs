@@ -31,11 +31,7 @@ impl Planner {
         let is_ours_to_run = |waves: &Waves| {
             waves.clusters().any(|cluster| self.declared_members(cluster).any(|(id, _)| may_decide(id)))
         };
-        // Each input is asked about, so that all of them come to be watched at once.
-        let is_known = |cluster: &ResourceId| {
-            let inputs = self.declared_members(cluster).flat_map(|(id, _)| self.inputs(id));
-            inputs.filter(|input| !is_current(input)).count() == 0
-        };
+        let is_known = |cluster: &ResourceId| self.is_cluster_current(cluster, &is_current);
         self.state.waves.iter().filter(|(_, waves)| is_ours_to_run(waves)).find_map(|(set, waves)| {
             let event = |cluster, step| NewEvent::about(cluster, EventKind::Turn { set: set.clone(), step });
             let known = Vec::from_iter(waves.rolling.iter().filter(|turn| is_known(&turn.cluster)));
@@ -50,6 +46,13 @@ impl Planner {
             let has_room = known.len() == waves.rolling.len() && known.len() < waves.max_rolling;
             Some(event(waves.waiting.first().filter(|_| has_room)?, TurnStep::Started))
         })
+    }
+
+    /// Whether all that its turn depends on has been read. Until then, a trouble that is recorded may be over.
+    pub fn is_cluster_current(&self, cluster: &ResourceId, is_current: impl Fn(&ResourceId) -> bool) -> bool {
+        // Each input is asked about, so that all of them come to be watched at once.
+        let inputs = self.declared_members(cluster).flat_map(|(id, _)| self.inputs(id));
+        inputs.filter(|input| !is_current(input)).count() == 0
     }
 
     /// How long until a turn may end with no further event.
