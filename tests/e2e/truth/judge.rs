@@ -67,7 +67,12 @@ fn text(value: &Value) -> String {
 impl Judge {
     pub fn new(log: &str, rounds: Vec<Round>) -> Self {
         let mut entries = Vec::from_iter(log.lines().filter_map(|line| line.parse::<Value>().ok()));
-        entries.sort_by_key(|entry| text(&entry["stageTimestamp"]));
+        // A kubelet may have finished a deletion before the request that began it is answered.
+        let is_deletion =
+            |entry: &Value| entry["verb"] == "delete" || entry["objectRef"]["subresource"] == "eviction";
+        entries.sort_by_key(|entry| {
+            text(&entry[if is_deletion(entry) { "requestReceivedTimestamp" } else { "stageTimestamp" }])
+        });
         let end = entries
             .iter()
             .position(|entry| entry["requestObject"]["metadata"]["labels"]["written"] == "last")
