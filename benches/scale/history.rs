@@ -39,7 +39,7 @@ pub fn report(comparison: &Comparison, events: usize) {
     comparison.row("The daemon's peak memory in all that", peaks, memory, 2.0);
 }
 
-fn with_history_of(program: Program, events: u64) -> Project {
+pub fn with_history_of(program: Program, events: u64) -> Project {
     eprintln!("making a history of {events} events");
     let project = Project::new(program, APPS);
     project.with_history(|history| {

@@ -9,6 +9,7 @@ mod resources;
 mod secrets;
 #[path = "../support/mod.rs"]
 mod support;
+mod web;
 
 use std::num::NonZero;
 
@@ -28,6 +29,7 @@ enum Part {
     History,
     Journal,
     Growth,
+    Web,
 }
 
 #[derive(Parser)]
@@ -40,7 +42,9 @@ struct Options {
     events: usize,
     #[command(flatten)]
     growth: growth::Sizes,
-    #[arg(long, value_delimiter = ',', default_value = "resources,history,journal,growth")]
+    #[command(flatten)]
+    web: web::Options,
+    #[arg(long, value_delimiter = ',', default_value = "resources,history,journal,growth,web")]
     parts: Vec<Part>,
     /// Another build of wherefore, to compare this one with at the larger sizes
     #[arg(long, value_name = "PROGRAM", value_parser = Program::at)]
@@ -51,7 +55,7 @@ struct Options {
 }
 
 fn main() {
-    let Options { resources, events, growth, parts, baseline, .. } = Options::parse();
+    let Options { resources, events, growth, web, parts, baseline, .. } = Options::parse();
     let comparison = baseline.map_or(Comparison::Growth, Comparison::Baseline);
     println!("On {}.", machine());
     for part in parts {
@@ -60,6 +64,7 @@ fn main() {
             Part::History => history::report(&comparison, events),
             Part::Journal => journal::report(events as u64 / 20),
             Part::Growth => growth::report(&growth),
+            Part::Web => web::report(&web),
         }
     }
 }

@@ -41,7 +41,7 @@ impl Project {
         self.home.path()
     }
 
-    fn command(&self, arguments: &str) -> Command {
+    pub fn command(&self, arguments: &str) -> Command {
         self.program.command(self.home(), arguments)
     }
 

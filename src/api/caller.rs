@@ -1,6 +1,7 @@
 //! The header in which a client says who it is, beyond the uid that the socket shows.
 
 use axum::extract::Request;
+use http::HeaderValue;
 use wherefore_model::{Actor, Caller, Error};
 use wherefore_query::without_credentials;
 
@@ -18,10 +19,18 @@ pub fn encode(Caller { user, role, claimed }: &Caller) -> String {
 
 /// Adds what the header says to the request's actor.
 pub async fn identify(mut request: Request) -> Handled<Request> {
+    let caller = request.headers().get(HEADER).map(decode).transpose()?.unwrap_or_default();
+    request
+        .extensions_mut()
+        .get_mut::<Actor>()
+        .into_iter()
+        .for_each(|actor| actor.caller.clone_from(&caller));
+    Ok(request)
+}
+
+pub fn decode(header: &HeaderValue) -> Handled<Caller> {
     let mut caller = Caller::default();
-    for (key, name) in
-        request.headers().get(HEADER).iter().flat_map(|value| form_urlencoded::parse(value.as_bytes()))
-    {
+    for (key, name) in form_urlencoded::parse(header.as_bytes()) {
         let member = match &*key {
             _ if name.len() > LONGEST_NAME => {
                 return Err(
@@ -40,10 +49,5 @@ pub async fn identify(mut request: Request) -> Handled<Request> {
         // A pipeline's URL may have a token in it.
         *member = Some(without_credentials(name.into())).filter(|name| !name.is_empty());
     }
-    request
-        .extensions_mut()
-        .get_mut::<Actor>()
-        .into_iter()
-        .for_each(|actor| actor.caller.clone_from(&caller));
-    Ok(request)
+    Ok(caller)
 }

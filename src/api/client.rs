@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use axum::body::Body;
 use bytes::Bytes;
-use http::{Method, Request, Response};
+use http::{Method, Request, Response, StatusCode};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
@@ -137,8 +137,15 @@ impl Client {
 
     /// As `close`, but keeps an engine that only reads: it is in nobody's way, and has its index in memory.
     pub async fn close_between_pages(&self) -> Result<()> {
-        let is_read_only = self.own.lock().await.as_ref().is_some_and(Server::is_read_only);
-        if is_read_only { Ok(()) } else { self.close().await }
+        if self.only_reads().await { Ok(()) } else { self.close().await }
+    }
+
+    pub(crate) async fn only_reads(&self) -> bool {
+        self.own.lock().await.as_ref().is_some_and(Server::is_read_only)
+    }
+
+    pub fn caller(&self) -> Caller {
+        lock(&self.caller).clone()
     }
 
     fn remote(&self) -> Remote<'_> {
@@ -146,6 +153,11 @@ impl Client {
     }
 
     async fn call<T: DeserializeOwned>(&self, method: Method, uri: &str, body: Bytes) -> Result<T> {
+        self.decode(&self.send(method, uri, body).await?)
+    }
+
+    /// A refusal is an answer too, unless it only says to try again.
+    pub(crate) async fn send(&self, method: Method, uri: &str, body: Bytes) -> Result<Response<Bytes>> {
         let started = Instant::now();
         let limit = self.deadline.map_or(LONGEST_WAIT, |deadline| (deadline - started).max(SHORTEST_WAIT));
         let mut turn = Turn::new(self.remote());
@@ -156,7 +168,11 @@ impl Client {
         };
         loop {
             let had_engine = self.runs_engine().await;
-            match self.attempt(&request).await {
+            let answer = self.attempt(&request).await.and_then(|answer| match answer.status() {
+                StatusCode::SERVICE_UNAVAILABLE => self.decode(&answer).map(|()| answer),
+                _ => Ok(answer),
+            });
+            match answer {
                 Err(error) if error.class == Class::Busy && !had_engine => {
                     if started.elapsed() >= limit {
                         return Err(error.hint("try again when the other wherefore has ended"));
@@ -168,11 +184,11 @@ impl Client {
         }
     }
 
-    async fn attempt<T: DeserializeOwned>(&self, request: impl Fn() -> Result<Request<Body>>) -> Result<T> {
+    async fn attempt(&self, request: impl Fn() -> Result<Request<Body>>) -> Result<Response<Bytes>> {
         if !self.runs_engine().await
             && let Some(response) = self.ask_holder(request()?).await?
         {
-            return self.decode(&response);
+            return Ok(response);
         }
         let routes = {
             let mut own = self.own.lock().await;
@@ -184,7 +200,7 @@ impl Client {
             own.as_ref().map(Server::routes).unwrap_or_default()
         };
         let Ok(response) = routes.oneshot(request()?).await;
-        self.decode(&remote::whole(response).await.cannot("read the answer")?)
+        remote::whole(response).await.cannot("read the answer")
     }
 
     /// `None` if nobody listens.

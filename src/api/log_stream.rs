@@ -9,7 +9,7 @@ use axum::response::sse::{Event, KeepAlive, Sse};
 use futures::{StreamExt, stream};
 use serde_json::json;
 use wherefore_engine::Handle;
-use wherefore_model::{Error, Result, Selection};
+use wherefore_model::{Error, Result, Selection, Seq};
 use wherefore_query::log::{LogFilter, LogPage, log};
 
 use crate::Refusal;
@@ -18,8 +18,27 @@ use crate::request::parameters;
 
 const RESUMES_AFTER: &str = "last-event-id";
 
-pub async fn follow(
-    State(engine): State<Handle>,
+pub trait LogSource: Clone + Send + Sync + 'static {
+    fn page(&self, selection: &Selection, filter: &LogFilter)
+    -> impl Future<Output = Result<LogPage>> + Send;
+
+    /// It may end early.
+    fn grown_past(&self, seq: Seq) -> impl Future<Output = ()> + Send;
+}
+
+impl LogSource for Handle {
+    async fn page(&self, selection: &Selection, filter: &LogFilter) -> Result<LogPage> {
+        let (selection, filter) = (selection.clone(), filter.clone());
+        self.read(move |view| view.recalling(&selection, |view| log(view, &selection, &filter))).await
+    }
+
+    async fn grown_past(&self, seq: Seq) {
+        Handle::grown_past(self, seq).await;
+    }
+}
+
+pub async fn follow<Source: LogSource>(
+    State(source): State<Source>,
     uri: Uri,
     headers: HeaderMap,
 ) -> Handled<impl IntoResponse> {
@@ -30,15 +49,15 @@ pub async fn follow(
         filter.after = Some(seq.ok_or_else(|| Error::input("Last-Event-ID is not the number of an event"))?);
     }
     // Read before the answer begins, so that a refusal has its status.
-    let first = page(&engine, &selection, &filter).await?;
+    let first = source.page(&selection, &filter).await?;
     let rest = stream::unfold(Some((first.next, first.more)), move |position| {
-        let (engine, selection, filter) = (engine.clone(), selection.clone(), filter.clone());
+        let (source, selection, filter) = (source.clone(), selection.clone(), filter.clone());
         async move {
             let (after, more) = position?;
             if !more {
-                engine.grown_past(after).await;
+                source.grown_past(after).await;
             }
-            Some(match page(&engine, &selection, &LogFilter { after: Some(after), ..filter }).await {
+            Some(match source.page(&selection, &LogFilter { after: Some(after), ..filter }).await {
                 Ok(page) => (events_of(&page), Some((page.next, page.more))),
                 Err(error) => (vec![named("error", &Refusal { error })], None),
             })
@@ -46,11 +65,6 @@ pub async fn follow(
     });
     let events = stream::iter([events_of(&first)]).chain(rest).flat_map(stream::iter);
     Ok(Sse::new(events.map(Ok::<_, Infallible>)).keep_alive(KeepAlive::default()))
-}
-
-async fn page(engine: &Handle, selection: &Selection, filter: &LogFilter) -> Result<LogPage> {
-    let (selection, filter) = (selection.clone(), filter.clone());
-    engine.read(move |view| view.recalling(&selection, |view| log(view, &selection, &filter))).await
 }
 
 fn events_of(page: &LogPage) -> Vec<Event> {

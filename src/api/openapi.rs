@@ -98,12 +98,24 @@ fn parameter(path: &str, name: &str) -> (Value, &'static str) {
             "Only the decisions on this action, and their results",
         ),
         "type" => (json!({"type": "string", "enum": *EVENT_TYPES}), "Only events of this type"),
+        "after" if path == "/v1/head" => {
+            (seq, "While this is the last event, wait up to 30 seconds for another")
+        }
+        "daemon" => (flag, "Do not wait if the answer's daemon would be otherwise"),
         "after" => (seq, "Only later events than this, oldest first"),
         "before" => (seq, "Only earlier events than this, newest first unless after is given"),
         "limit" if path == "/v1/log" => (
             json!({"type": "integer", "minimum": 1, "maximum": EVENTS_PER_PAGE}),
             "The most events, newest first unless after is given",
         ),
+        "limit" if path == "/v1/history" => {
+            (json!({"type": "integer", "minimum": 1}), "Only this many rows, the newest")
+        }
+        "depth" => (json!({"type": "integer", "minimum": 1}), "Read only this many events, the newest"),
+        "text" => (text, "Words, all of which must be found"),
+        "zone" => (text, "The time zone in which those can be times, such as Europe/Paris"),
+        "fights" => (flag, "A fight over drift is one row"),
+        "roots" => (text, "The events of rows of the history, with commas between them"),
         "limit" => (json!({"type": "integer", "minimum": 1}), "The most resources on a page"),
         "continue" => (text, "From the page before"),
         "wait" => (flag, "Wait up to 30 seconds for an event if there is none yet"),

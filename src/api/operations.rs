@@ -74,8 +74,26 @@ pub const OPERATIONS: &[Operation] = &[
     get::<query::history::RootCauses>(
         "/v1/history",
         "Root causes",
-        &[ANY, MANY, "since until actor with_parts", CALLER],
+        &[ANY, MANY, "since until actor with_parts limit depth text zone fights", CALLER],
     ),
+    get::<query::history::RootEffects>(
+        "/v1/effects",
+        "What followed from a root cause",
+        &["roots! resource namespace since until after", CALLER],
+    ),
+    get::<query::explanations::Explanations>(
+        "/v1/explanations",
+        "The root causes, and the chain of every event",
+        &["namespace since", CALLER],
+    ),
+    get::<query::activity::Activity>("/v1/activity", "How many events there were when", &["since until at"]),
+    get::<query::overview::Overview>("/v1/overview", "All that is managed, problems first", &["at"]),
+    get::<query::object::ObjectDetails>("/v1/object", "An object's status and documents", &[ONE, CALLER]),
+    get::<query::object::Neighbours>("/v1/neighbours", "What an object uses and is used by", &[ONE, CALLER]),
+    get::<query::object::VersionList>("/v1/versions", "An object's versions", &[ONE, "before", CALLER]),
+    get::<query::search::Matches>("/v1/search", "Objects, by name or by field", &["text! at"]),
+    get::<query::names::Names>("/v1/names", "The namespaces, kinds and sets of the history", &[]),
+    get::<query::head::HistoryHead>("/v1/head", "Where the history ends", &["after daemon"]),
     get::<query::log::LogPage>(
         "/v1/log",
         "A page of events",

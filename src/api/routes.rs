@@ -14,8 +14,9 @@ use uuid::Uuid;
 use wherefore_engine::Handle;
 use wherefore_model::request::{CompactRequest, UnmanagedNodegroup};
 use wherefore_model::verification::Verified;
-use wherefore_model::{Actor, Command, Context, Digest, Error, Moment, Result, Selection};
+use wherefore_model::{Actor, Command, Context, Digest, Error, Moment, Result, Selection, Seq};
 use wherefore_query as query;
+use wherefore_query::head::HistoryHead;
 use wherefore_query::log::LogFilter;
 use wherefore_query::status::StatusOptions;
 use wherefore_query::why::WhyEvent;
@@ -23,9 +24,9 @@ use wherefore_query::{Resolver, Targets, View};
 
 use crate::error::{ErrorResponse, Handled, RESTART_HINT, as_json};
 use crate::request::{changes, parameters, parse};
-use crate::{log_stream, openapi, warning};
+use crate::{openapi, warning};
 
-const LONGEST_POLL: Duration = Duration::from_secs(30);
+pub(crate) const LONGEST_POLL: Duration = Duration::from_secs(30);
 
 /// Refuses nodegroups that AWS does not have as they are described.
 pub type ConfirmNodegroups = fn(&[UnmanagedNodegroup]) -> BoxFuture<'_, Result<()>>;
@@ -48,6 +49,10 @@ pub struct QueryParameters {
     pub locations_only: bool,
     pub ticket: Option<Uuid>,
     pub head: Option<Digest>,
+    pub before: Option<Seq>,
+    pub since: Option<Moment>,
+    pub until: Option<Moment>,
+    pub text: Option<String>,
 }
 
 pub fn queries() -> Router<Handle> {
@@ -69,6 +74,28 @@ pub fn queries() -> Router<Handle> {
         .route("/v1/sets", ask(sets))
         .route("/v1/log", get(log))
         .route("/v1/history", get(history))
+        .route("/v1/effects", get(effects))
+        .route(
+            "/v1/explanations",
+            ask(|view, selection, given| query::explanations::explanations(view, selection, given.since)),
+        )
+        .route(
+            "/v1/activity",
+            ask(|view, _, given| query::activity::activity(view, given.since, given.until)),
+        )
+        .route("/v1/overview", get(overview))
+        .route("/v1/object", ask(|view, selection, _| query::object::object(view, selection)))
+        .route("/v1/neighbours", ask(|view, selection, _| query::object::neighbours(view, selection)))
+        .route(
+            "/v1/versions",
+            ask(|view, selection, given| query::object::versions(view, selection, given.before)),
+        )
+        .route(
+            "/v1/search",
+            ask(|view, _, given| query::search::search(view, given.text.as_deref().unwrap_or_default())),
+        )
+        .route("/v1/names", ask(|view, _, _| query::names::names(view)))
+        .route("/v1/head", get(head))
         .route("/v1/progress", get(progress))
 }
 
@@ -131,8 +158,8 @@ pub fn all(confirm: Option<ConfirmNodegroups>) -> Router<Handle> {
         .fallback(unknown)
 }
 
-/// No command needs these of its own engine.
-pub fn of_daemon(folder: &Path, verify: VerifyFolder) -> Router<Handle> {
+/// These need no engine, and no command needs them.
+pub fn of_folder<S: Clone + Send + Sync + 'static>(folder: &Path, verify: VerifyFolder) -> Router<S> {
     // It reads the whole journal, and several at once would each take longer.
     let (folder, turn) = (folder.to_owned(), std::sync::Arc::new(tokio::sync::Mutex::new(())));
     let verified = move |uri: Uri| async move {
@@ -142,7 +169,6 @@ pub fn of_daemon(folder: &Path, verify: VerifyFolder) -> Router<Handle> {
     };
     Router::new()
         .route("/v1/verify", get(verified))
-        .route("/v1/log/stream", get(log_stream::follow))
         .route("/v1/openapi.json", get(async || Json(openapi::document())))
 }
 
@@ -176,17 +202,68 @@ async fn log(State(engine): State<Handle>, uri: Uri) -> Handled<impl IntoRespons
             return Err(Error::input("wait cannot be used with at or until").hint("leave one out").into());
         }
         filter.check(engine.committed())?;
-        let _ = tokio::time::timeout(LONGEST_POLL, engine.grown_past(filter.after.unwrap_or(0))).await;
+        wait_for_event(&engine, filter.after.unwrap_or(0)).await;
     }
     answer(&engine, given.at, selection, move |view, selection| query::log::log(view, selection, &filter))
         .await
 }
 
+/// A command's engine does not wait: it would keep the state folder from the very command that it waits for.
+async fn wait_for_event(engine: &Handle, after: Seq) {
+    if engine.is_daemon() {
+        let _ = tokio::time::timeout(LONGEST_POLL, engine.grown_past(after)).await;
+    }
+}
+
+/// What the client believes. It is answered as soon as that is wrong.
+#[derive(Deserialize)]
+pub(crate) struct KnownHead {
+    pub after: Option<Seq>,
+    pub daemon: Option<bool>,
+}
+
+async fn head(State(engine): State<Handle>, uri: Uri) -> Handled<Json<HistoryHead>> {
+    let known: KnownHead = parameters::read(&uri)?;
+    if known.after == Some(engine.committed()) && known.daemon != Some(false) {
+        wait_for_event(&engine, known.after.unwrap_or(0)).await;
+    }
+    let head = engine.read(|view| Ok(query::head::head(view))).await?;
+    Ok(Json(HistoryHead {
+        needs_activation: engine.needs_activation().await?,
+        daemon: engine.is_daemon(),
+        ..head
+    }))
+}
+
+async fn overview(State(engine): State<Handle>, uri: Uri) -> Handled<impl IntoResponse> {
+    let at = parameters::read::<QueryParameters>(&uri)?.at;
+    let observing = if at.is_none() { engine.observed_kinds().await? } else { None };
+    answer(&engine, at, Selection::default(), move |view, _| {
+        query::overview::overview(view, observing.as_deref())
+    })
+    .await
+}
+
 async fn history(State(engine): State<Handle>, uri: Uri) -> Handled<impl IntoResponse> {
     let (selection, given, filter): (Selection, QueryParameters, LogFilter) =
         (parameters::selection(&uri)?, parameters::read(&uri)?, parameters::read(&uri)?);
+    let options = parameters::read(&uri)?;
     answer(&engine, given.at, selection, move |view, selection| {
-        query::history::history(view, selection, &filter)
+        query::history::history(view, selection, &filter, &options)
+    })
+    .await
+}
+
+#[derive(Deserialize)]
+struct Roots {
+    roots: String,
+}
+
+async fn effects(State(engine): State<Handle>, uri: Uri) -> Handled<impl IntoResponse> {
+    let (selection, filter, Roots { roots }) =
+        (parameters::selection(&uri)?, parameters::read(&uri)?, parameters::read(&uri)?);
+    answer(&engine, None, selection, move |view, selection| {
+        query::history::effects(view, selection, &filter, &roots)
     })
     .await
 }

@@ -18,7 +18,7 @@ use tokio::task::JoinHandle;
 use wherefore_engine::Handle;
 use wherefore_model::{Actor, Class, Context, Error, Result};
 
-use super::{ConfirmNodegroups, Monitor, VerifyFolder, caller, connections, routes};
+use super::{ConfirmNodegroups, Monitor, VerifyFolder, caller, connections, log_stream, routes};
 use crate::error::{ErrorResponse, Handled};
 use crate::request::parameters;
 
@@ -96,7 +96,8 @@ impl Server {
     ) -> Result<Self> {
         let routes = routes::all(Some(confirm))
             .route("/v1/daemon", axum::routing::get(about))
-            .merge(routes::of_daemon(folder, verify))
+            .route("/v1/log/stream", axum::routing::get(log_stream::follow::<Handle>))
+            .merge(routes::of_folder(folder, verify))
             .merge(monitor.routes());
         Ok(Self::new(Some(Self::listen(folder, &engine.engine, routes)?), engine))
     }

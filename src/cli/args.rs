@@ -167,11 +167,16 @@ pub enum Command {
     },
     /// Show how objects differ between two points in history
     Diff(super::query::DiffArgs),
-    /// Print the history as one HTML page, with a timeline, field diffs, causes and search
+    /// Serve the web view on loopback, and print a link that opens it
+    Ui(super::ui::UiArgs),
+    /// Print the history as one HTML page, with its root causes and the chain of every event
     Report {
         /// Start at an event number, a time or an age such as 2h
         #[arg(long, value_name = "T")]
         since: Option<Moment>,
+        /// Leave out no diff, however large that makes the page
+        #[arg(long)]
+        full: bool,
     },
     /// Print the dependency graph, as DOT or with `-o mermaid`
     Graph {

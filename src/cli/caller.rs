@@ -11,7 +11,8 @@ use super::Invocation;
 use super::args::Command;
 
 const ACTOR: &str = "claimed_actor";
-const RECORDED: [&str; 11] = [
+const RECORDED: [&str; 12] = [
+    "ui",
     "configure",
     "apply",
     "delete",
@@ -108,8 +109,11 @@ impl Invocation {
                 | Command::Rollback(_)
                 | Command::Activate { .. }
         ) || matches!(command, Command::Configure(args) if !args.only_asks());
-        if names_no_destination
-            && matches!(self.global.target, None | Some(super::args::TargetArg::Kube(_)))
+        if names_no_destination { self.introduce_at_current_cluster().await } else { Ok(()) }
+    }
+
+    pub(super) async fn introduce_at_current_cluster(&self) -> Result<()> {
+        if matches!(self.global.target, None | Some(super::args::TargetArg::Kube(_)))
             && let Some(context) = self.context()
         {
             let own = Location::Kubernetes { context: context.name, identity: context.identity };

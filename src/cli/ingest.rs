@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use walkdir::WalkDir;
-use wherefore_audit::ingest::Ingest;
+use wherefore_audit::ingest::{Ingest, Ingestion};
 use wherefore_model::{Error, Result};
 use wherefore_store::{OpenFolder, StateLock};
 
@@ -58,6 +58,12 @@ fn progress_bar(length: u64, template: &str) -> ProgressBar {
 
 impl Invocation {
     pub(super) fn ingest(&self, paths: &[PathBuf]) -> Result<()> {
+        let ingestion = self.ingest_quietly(paths)?;
+        self.out.print(&ingestion, |page| render::ingest::ingestion(page, &ingestion));
+        Ok(())
+    }
+
+    pub(super) fn ingest_quietly(&self, paths: &[PathBuf]) -> Result<Ingestion> {
         let files = files_in(paths, &self.folder)?;
         let lock = self
             .lock_alone(StateLock::try_take)
@@ -94,7 +100,6 @@ impl Invocation {
         })?;
         drop(bar);
         ingestion.problems.iter().for_each(|problem| tracing::warn!("{problem}"));
-        self.out.print(&ingestion, |page| render::ingest::ingestion(page, &ingestion));
-        Ok(())
+        Ok(ingestion)
     }
 }

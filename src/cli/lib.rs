@@ -34,6 +34,7 @@ mod sets;
 mod settings;
 mod strays;
 mod submit;
+mod ui;
 mod unused_flags;
 mod version;
 mod wiring;
@@ -125,7 +126,9 @@ async fn execute(command: Command, global: Global, matches: &ArgMatches) -> Resu
     refuse_unfit_format(matches.subcommand_name().unwrap_or_default(), global.output)?;
     // Caught, so that a limit on the size of files is an error like a full disk, and does not end the process.
     let _file_too_large = signal(SignalKind::from_raw(SIGXFSZ as i32)).cannot("catch signals")?;
+    let temporary = if let Command::Ui(args) = &command { args.temporary_folder(matches)? } else { None };
     let folder = match command {
+        _ if let Some(temporary) = &temporary => temporary.path().join("state"),
         // These describe the program, and run where there is no home, as in a package's build.
         Command::Completions { .. } | Command::Man => PathBuf::new(),
         Command::Version { .. } => state_folder(global.state.as_ref()).unwrap_or_default(),
@@ -196,7 +199,8 @@ impl Invocation {
             Command::Log(args) => self.log(args).await,
             Command::Blame { resource, at: moment } => self.blame(resource, at(moment)).await,
             Command::Diff(args) => self.diff(args).await,
-            Command::Report { since } => self.report(since).await,
+            Command::Report { since, full } => self.report(since, full).await,
+            Command::Ui(args) => self.ui(args).await,
             Command::Graph { resource, at: moment } => self.graph(resource, at(moment)).await,
             Command::Verify { file, head } => return self.verify(file, head),
         }

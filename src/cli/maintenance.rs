@@ -144,6 +144,7 @@ impl Invocation {
         let mut caller = self.selection_for_change(true).await?;
         caller.aws_account = self.account_of_caller(None).await?;
         let mut request = RollbackRequest {
+            digest: None,
             to,
             previous,
             set,

@@ -115,7 +115,7 @@ impl Invocation {
     pub(super) async fn show_outcome(&self, report: &Report) -> Exit {
         // A daemon also answers when it is stopping.
         let without_daemon = !self.client.daemon_answers().await;
-        self.print_report(report, || render::report::outcome(report, self.is_full, without_daemon));
+        self.print_report(report, || render::report::outcome(report, self.is_full, Some(without_daemon)));
         exit_for(report)
     }
 

@@ -19,6 +19,7 @@ fn never_used_by(command: &str) -> (&'static [&'static str], &'static str) {
         }
         "activate" => (PLACE, whole),
         "ingest" => (ALL, "it reads all that the logs have; choose among that when you ask"),
+        "ui" => (PLACE, "it shows the whole history; narrow that on the page"),
         "move" => (NAMESPACE, "each member keeps its namespace"),
         "sets" => (NAMESPACE, "a set can span namespaces; narrow it with --target"),
         "configure" | "rollback" => {

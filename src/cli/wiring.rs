@@ -35,10 +35,15 @@ pub fn engine_for(command: &Command) -> StartEngine {
         | Command::Show { .. }
         | Command::Sets(_)
         | Command::Status(_)
+        | Command::Ui(_)
         | Command::Why(_) => engine_for_queries,
         Command::Configure(args) if args.only_asks() => engine_for_queries,
-        _ => |folder| with_lock(folder, OpenFolder::for_writing),
+        _ => engine_for_changes,
     }
+}
+
+pub fn engine_for_changes(folder: &Path) -> Result<Option<LockedEngine>> {
+    with_lock(folder, OpenFolder::for_writing)
 }
 
 pub fn engine_for_queries(folder: &Path) -> Result<Option<LockedEngine>> {

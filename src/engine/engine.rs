@@ -448,6 +448,7 @@ impl Engine {
                     StatsView::new(self.ledger.planner(), &self.observer, self.commands.needs_activation());
                 drop(reply.send(Ok(view)));
             }
+            AfterCommit::NeedsActivation(reply) => drop(reply.send(Ok(self.commands.needs_activation()))),
             AfterCommit::Progress(ticket, reply) => {
                 let (activity, commands) = self.activity();
                 drop(reply.send(Ok(commands.progress(&activity, ticket))));

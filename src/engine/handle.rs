@@ -172,6 +172,15 @@ impl Handle {
         if self.is_daemon { self.after_commit(AfterCommit::ObservedKinds).await.map(Some) } else { Ok(None) }
     }
 
+    pub fn is_daemon(&self) -> bool {
+        self.is_daemon
+    }
+
+    /// Whether the history is a copy that acts on nothing yet.
+    pub async fn needs_activation(&self) -> Result<bool> {
+        self.after_commit(AfterCommit::NeedsActivation).await
+    }
+
     pub async fn stats(&self) -> Result<EngineStats> {
         let slot = self.queries.slot().await?;
         let view = self.after_commit(AfterCommit::Stats).await?;
@@ -204,12 +213,15 @@ impl Handle {
     }
 
     pub async fn change(&self, command: Command, request: ResourcesRequest, actor: Actor) -> Result<Report> {
-        let (dry_run, mut before) = (request.dry_run, None);
-        if command == Command::Forget && !self.stats().await?.needs_activation {
+        let mut before = None;
+        if command == Command::Forget && !self.needs_activation().await? {
             before = Some(self.read(|view| Ok(view.state.clone())).await?);
         }
-        let mut report =
-            self.run_command(CommandRequest::Resources(command, request), actor, dry_run).await?;
+        let make = |wait_options| {
+            CommandRequest::Resources(command, ResourcesRequest { wait_options, ..request.clone() })
+        };
+        let review = (request.dry_run, request.digest);
+        let mut report = plans::reviewed::run(self, make, request.wait_options, actor, review).await?;
         if let Some(before) = before {
             hand_back(&*self.connector, &before, &mut report.actions).await;
         }
@@ -244,7 +256,7 @@ impl Handle {
             without_hooks.wait_options.wait = false;
             (without_hooks.options.replace, without_hooks.options.allow_cascade) =
                 (Vec::new(), AllowCascade::All(true));
-            let is_copy = self.stats().await?.needs_activation;
+            let is_copy = self.needs_activation().await?;
             let plan = self.dry_run(without_hooks, actor.clone()).await?;
             request.options.release = Some(release_of(&plan.actions, is_copy)?);
         }
@@ -362,7 +374,7 @@ impl Handle {
 
     pub async fn rollback(&self, request: RollbackRequest, actor: Actor) -> Result<Report> {
         check_rollback(&request)?;
-        let RollbackRequest { to, dry_run, prune, .. } = request;
+        let RollbackRequest { to, dry_run, digest, prune, .. } = request;
         let set = request.set.clone().unwrap_or_default();
         let then = self
             .read(move |view| {
@@ -375,11 +387,17 @@ impl Handle {
                 })
             })
             .await?;
-        self.run_command(CommandRequest::Rollback(Box::new(request), then), actor, dry_run).await
+        let make = |wait_options| {
+            CommandRequest::Rollback(
+                Box::new(RollbackRequest { wait_options, ..request.clone() }),
+                then.clone(),
+            )
+        };
+        plans::reviewed::run(self, make, request.wait_options, actor, (dry_run, digest)).await
     }
 
     pub async fn activate(&self, request: ActivateRequest, actor: Actor) -> Result<Report> {
-        if self.stats().await?.needs_activation {
+        if self.needs_activation().await? {
             self.read(redacted::refuse_manifests).await?;
         }
         let mut report =
@@ -432,7 +450,12 @@ impl Handle {
         self.read(move |view| mentioned.recall(view)).await
     }
 
-    async fn run_command(&self, change: CommandRequest, actor: Actor, dry_run: bool) -> Result<Report> {
+    pub(crate) async fn run_command(
+        &self,
+        change: CommandRequest,
+        actor: Actor,
+        dry_run: bool,
+    ) -> Result<Report> {
         let recalled = self.recall(Mentioned::by(&change)).await?;
         let change = change.recalling(recalled);
         let fork = if dry_run { Some(self.fork().await?) } else { None };

@@ -66,6 +66,7 @@ pub enum Timer {
 pub enum AfterCommit {
     View(Reply<(Arc<dyn History>, State)>),
     Stats(Reply<StatsView>),
+    NeedsActivation(Reply<bool>),
     Progress(Uuid, Reply<Progress>),
     /// All that a dry run starts from.
     Fork(Reply<(Planner, Storage)>),

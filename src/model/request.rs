@@ -160,9 +160,12 @@ pub struct ResourcesRequest {
     pub unmanaged_nodegroups: Vec<UnmanagedNodegroup>,
     #[serde(default)]
     pub allow_cascade: AllowCascade,
-    /// For `delete` and `resume`: only shows the plan.
+    /// For `delete`, `pause` and `resume`: only shows the plan.
     #[serde(default)]
     pub dry_run: bool,
+    /// That of a dry run. The change is refused if its plan is no longer that one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub digest: Option<Digest>,
     #[serde(default)]
     pub message: Option<String>,
     #[serde(default, rename = "patience")]
@@ -197,6 +200,9 @@ pub struct RollbackRequest {
     pub allow_skew: bool,
     #[serde(default)]
     pub dry_run: bool,
+    /// That of a dry run. The change is refused if its plan is no longer that one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub digest: Option<Digest>,
     #[serde(default)]
     pub message: Option<String>,
     #[serde(default, rename = "patience")]
@@ -278,7 +284,7 @@ pub struct Report {
     pub not_in_input: Vec<ResourceId>,
     #[serde(default, skip_serializing_if = "Summary::is_empty")]
     pub summary: Summary,
-    /// In the plan of an apply: it is the same for as long as all that the plan shows is.
+    /// In a plan that can be carried out as it is: it is the same for as long as all that the plan shows is.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub digest: Option<Digest>,
 }

@@ -121,6 +121,9 @@ pub fn clusters(view: View, selection: &Selection) -> Result<Clusters> {
             Vec::from_iter(present(state, is_cluster).filter(|id| listing.has(id, &state.resources[*id])))
         }
     };
+    if chosen.is_empty() {
+        return Ok(Clusters { seq: state.seq, clusters: Vec::new() });
+    }
     let (membership, mut groups) = (Membership::of(state), worker_groups(state));
     let summaries = chosen.into_iter().filter_map(|id| Member::of(state, id)).map(|cluster| {
         let mut parts = membership.parts_of(state, cluster.id);

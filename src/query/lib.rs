@@ -1,6 +1,7 @@
 //! Questions about the state and its history, with typed answers. They contact no target.
 
 pub mod activation;
+pub mod activity;
 pub mod authorship;
 pub mod blame;
 pub mod causes;
@@ -11,13 +12,18 @@ mod contested_condition;
 pub mod deleted;
 mod describe;
 pub mod diff;
+pub mod explanations;
 pub mod graph;
+pub mod head;
 mod hints;
 pub mod history;
 pub mod log;
 pub mod moment;
+pub mod names;
 mod notes;
+pub mod object;
 pub mod observed_kinds;
+pub mod overview;
 mod parts;
 pub mod pause;
 mod recall;
@@ -27,6 +33,7 @@ mod remote;
 mod repair;
 mod resolver;
 pub mod review;
+pub mod search;
 pub mod sets;
 pub mod status;
 mod sync_status;

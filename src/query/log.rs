@@ -294,7 +294,11 @@ fn with_commands(view: View, numbers: Vec<Seq>, after: Seq) -> Result<Vec<Seq>> 
 }
 
 /// Whether it is a command that has asked for any such event.
-fn touches(view: View, event: &Event, is_selected: impl Fn(&Event) -> Result<bool>) -> Result<bool> {
+pub(crate) fn touches(
+    view: View,
+    event: &Event,
+    is_selected: impl Fn(&Event) -> Result<bool>,
+) -> Result<bool> {
     if matches!(event.kind, EventKind::Change { .. }) {
         for effect in view.history.effects(event.seq)? {
             if is_selected(&view.history.event(effect)?)? {

@@ -61,7 +61,7 @@ pub fn last_before(moment: Moment, history: &dyn History) -> Result<Seq> {
     }
 }
 
-fn just_before(time: Timestamp) -> Timestamp {
+pub(crate) fn just_before(time: Timestamp) -> Timestamp {
     time.checked_sub(jiff::SignedDuration::from_nanos(1)).unwrap_or(time)
 }
 

@@ -7,14 +7,14 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use wherefore_core::state::{Pause, PauseScope, Resource, State};
 use wherefore_model::{
-    ALL_SETS, AwsCredentials, Command, Error, EventKind, Location, ResourceId, Result, Selection, Seq,
+    ALL_SETS, AwsCredentials, Command, Error, EventKind, Location, Reason, ResourceId, Result, Selection, Seq,
 };
 
 use crate::authorship::Authorship;
 use crate::causes::Tracer;
 use crate::pause::PauseStatus;
 use crate::resolver::check_set;
-use crate::status::has_problem;
+use crate::status::{has_problem, is_listed};
 use crate::{SyncStatus, Targets, View};
 
 /// How the message of a rollback starts, before the number of its event.
@@ -35,7 +35,7 @@ pub struct Sets {
     pub summaries: Vec<SetSummary>,
 }
 
-#[derive(Default, Serialize, Deserialize, JsonSchema)]
+#[derive(Debug, Default, Serialize, Deserialize, JsonSchema)]
 pub struct SetSummary {
     pub name: String,
     /// Those of its members.
@@ -54,7 +54,7 @@ pub struct SetSummary {
     pub rules: BTreeMap<String, String>,
 }
 
-#[derive(Serialize, Deserialize, JsonSchema)]
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
 pub struct SetChange {
     pub event: Seq,
     #[schemars(with = "String")]
@@ -86,36 +86,68 @@ pub fn locations(state: &State) -> Sets {
     Sets { sets, aws_credentials: state.aws_credentials.clone(), aws_targets, summaries: Vec::new() }
 }
 
-pub fn sets(view: View, selection: &Selection) -> Result<Sets> {
+/// In one pass over the resources, each of which is also shown to `visit`, with whether it has a problem.
+pub(crate) fn summaries<'a>(
+    view: View<'a>,
+    mut visit: impl FnMut(&'a ResourceId, &'a Resource, Reason, bool),
+) -> Result<BTreeMap<&'a str, SetSummary>> {
     let (state, tracer) = (view.state, Tracer::new(view));
+    let mut summaries =
+        BTreeMap::from_iter(state.sets_with_rules_or_pause().map(|set| (set, SetSummary::default())));
+    for (id, resource) in state.resources.iter().filter(|(_, resource)| is_listed(resource)) {
+        let sync = SyncStatus::reason_of(state, id, resource);
+        let has_problem = has_problem(state, id, resource, sync);
+        visit(id, resource, sync, has_problem);
+        let Some(desired) = &resource.desired.declared else { continue };
+        let summary = summaries.entry(&desired.declaration.set).or_default();
+        summary.size += 1;
+        summary.problems += usize::from(has_problem);
+        summary.paused += usize::from(state.pause_of(resource).is_some());
+        if !summary.targets.contains(&id.target) {
+            summary.targets.insert(id.target.clone());
+        }
+        if !desired.declaration.is_idle_hook() {
+            let word = resource.health().word();
+            match summary.health.get_mut(word) {
+                Some(count) => *count += 1,
+                None => drop(summary.health.insert(word.into(), 1)),
+            }
+        }
+    }
+    for (name, summary) in &mut summaries {
+        summary.complete(&tracer, name)?;
+    }
+    Ok(summaries)
+}
+
+impl SetSummary {
+    /// Adds what is not counted from the members.
+    fn complete(&mut self, tracer: &Tracer, name: &str) -> Result<()> {
+        let state = tracer.view.state;
+        (self.name, self.rules) = (name.into(), state.rules_of(name));
+        self.last_change = last_change(tracer.view, name)?;
+        let pause = [(PauseScope::Set, name), (PauseScope::All, ALL_SETS)]
+            .into_iter()
+            .find_map(|(scope, set)| Some(Pause { scope, seq: *state.paused_sets.get(set)? }));
+        self.pause = pause.map(|pause| PauseStatus::of(tracer, &Resource::default(), pause)).transpose()?;
+        Ok(())
+    }
+}
+
+pub fn sets(view: View, selection: &Selection) -> Result<Sets> {
+    let state = view.state;
     let targets = Targets::for_question(state, selection);
     targets.check()?;
-    selection.set.iter().try_for_each(|set| check_set(state, set))?;
-    let names = selection.set.as_deref().map_or_else(|| state.set_names(), |set| [set].into());
-    let mut summaries = BTreeMap::from_iter(names.into_iter().map(|name| (name, SetSummary::default())));
-    for (id, resource, desired) in state.all_managed() {
-        let Some(summary) = summaries.get_mut(desired.declaration.set.as_str()) else { continue };
-        summary.size += 1;
-        summary.targets.insert(id.target.clone());
-        summary.problems +=
-            usize::from(has_problem(state, id, resource, SyncStatus::of(state, id, resource).reason));
-        summary.paused += usize::from(state.pause_of(resource).is_some());
-        if !desired.declaration.is_idle_hook() {
-            *summary.health.entry(resource.health().word().into()).or_default() += 1;
-        }
+    let mut summaries = summaries(view, |_, _, _, _| {})?;
+    if let Some(set) = selection.set.as_deref() {
+        check_set(state, set)?;
+        summaries.retain(|name, _| *name == set);
+        // One that has lost all its members is shown too.
+        summaries.entry(set).or_default().complete(&Tracer::new(view), set)?;
     }
     summaries.retain(|_, summary| {
         selection.target.is_none() || summary.targets.iter().any(|it| targets.covers(it))
     });
-    for (name, summary) in &mut summaries {
-        (summary.name, summary.rules) = ((*name).into(), state.rules_of(name));
-        summary.last_change = last_change(view, name)?;
-        let pause = [(PauseScope::Set, *name), (PauseScope::All, ALL_SETS)]
-            .into_iter()
-            .find_map(|(scope, set)| Some(Pause { scope, seq: *state.paused_sets.get(set)? }));
-        summary.pause =
-            pause.map(|pause| PauseStatus::of(&tracer, &Resource::default(), pause)).transpose()?;
-    }
     let mut sets = locations(state);
     if selection.set.is_some() || selection.target.is_some() {
         sets.sets.retain(|name, _| summaries.contains_key(name.as_str()));

@@ -178,7 +178,7 @@ pub fn status(view: View, selection: &Selection, options: &StatusOptions) -> Res
     Ok(Status { seq: state.seq, resources, continuation, problems, observed, remote_only, audit_logs })
 }
 
-fn is_listed(resource: &Resource) -> bool {
+pub(crate) fn is_listed(resource: &Resource) -> bool {
     resource.desired.declared.is_some()
         || resource.desired.condition.is_some()
         || resource.observed.problem.is_some()
@@ -194,7 +194,7 @@ fn read_continuation(text: &str) -> Result<ResourceId> {
         .ok_or_else(|| Error::input("continue is not from an answer of status").hint("pass it as it came"))
 }
 
-fn add_pauses(view: View, resources: &mut [ResourceStatus]) -> Result<()> {
+pub(crate) fn add_pauses(view: View, resources: &mut [ResourceStatus]) -> Result<()> {
     // The members of a set share one.
     let (tracer, mut known) = (Tracer::new(view), HashMap::<Seq, PauseStatus>::new());
     for status in resources.iter_mut().filter(|status| status.sync == Reason::Paused) {
@@ -238,7 +238,7 @@ pub(crate) fn has_problem(state: &State, id: &ResourceId, resource: &Resource, s
         || state.pauses_of(resource).any(|pause| pause.scope == PauseScope::Annotation)
 }
 
-fn audit_logs(state: &State, history: &dyn History) -> Result<Vec<AuditLogStatus>> {
+pub(crate) fn audit_logs(state: &State, history: &dyn History) -> Result<Vec<AuditLogStatus>> {
     if let Some(last) = history.events_in(EventList::Ingested)?.last()
         && let EventKind::Ingested { from, until } = history.event(*last)?.kind
     {
@@ -263,7 +263,7 @@ fn audit_logs(state: &State, history: &dyn History) -> Result<Vec<AuditLogStatus
     Ok(logs)
 }
 
-fn of(state: &State, id: &ResourceId, resource: &Resource) -> ResourceStatus {
+pub(crate) fn of(state: &State, id: &ResourceId, resource: &Resource) -> ResourceStatus {
     let SyncStatus { reason, message, hint, drift, notes, stack_resources } =
         SyncStatus::of(state, id, resource);
     let declaration = resource.desired.declared.as_ref().map(|desired| &desired.declaration);
@@ -308,7 +308,7 @@ fn of(state: &State, id: &ResourceId, resource: &Resource) -> ResourceStatus {
     }
 }
 
-fn added_by_others(resource: &Resource) -> Vec<FieldChange> {
+pub(crate) fn added_by_others(resource: &Resource) -> Vec<FieldChange> {
     let Some((desired, live)) = resource.desired.declared.as_ref().zip(resource.object()) else {
         return Vec::new();
     };

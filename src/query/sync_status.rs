@@ -58,6 +58,19 @@ impl SyncStatus {
             .or_else(unset)
     }
 
+    /// As `of` has it. Nearly all resources need none of its words for that.
+    pub(crate) fn reason_of(state: &State, id: &ResourceId, resource: &Resource) -> Reason {
+        let is_plain = resource.skip() == Some(&Skip::InSync)
+            && resource.attempt.failure.is_none()
+            && resource.desired.condition.is_none()
+            && resource.drain_failure().is_none();
+        match state.pause_of(resource) {
+            Some(_) => Reason::Paused,
+            None if is_plain => Reason::InSync,
+            None => Self::of(state, id, resource).reason,
+        }
+    }
+
     /// A fight over its condition is told in the place of a status that calls for nothing, and beside any other.
     pub fn of(state: &State, id: &ResourceId, resource: &Resource) -> Self {
         let mut own = Self::of_object(state, id, resource);

@@ -46,6 +46,12 @@ impl<'a> Timeline<'a> {
         Ok(timeline)
     }
 
+    /// The first and the last of the times that are believed.
+    pub fn span(&self) -> Result<Option<(Timestamp, Timestamp)>> {
+        let ends = self.trusted.first().zip(self.trusted.last());
+        ends.map(|(first, last)| Ok((self.time(*first.start())?, self.time(*last.end())?))).transpose()
+    }
+
     /// 0 stands for a time before every event that is kept.
     pub fn last_until(&self, time: Timestamp) -> Result<Candidates> {
         let mut earliest = 0;

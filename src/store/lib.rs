@@ -23,5 +23,5 @@ pub use audit_logs::AuditLogsFile;
 pub use indexed_journal::{Store, journal_in};
 pub use journal::JournalLock;
 pub use lock::{StateLock, is_displaced};
-pub use opening::{OpenFolder, open};
+pub use opening::{OpenFolder, last_event, open};
 pub use vault::{FileVault, check_key};

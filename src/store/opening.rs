@@ -4,7 +4,7 @@ use std::path::Path;
 
 use wherefore_core::state::State;
 use wherefore_core::storage::Storage;
-use wherefore_model::Result;
+use wherefore_model::{Result, Seq};
 
 use crate::files::ownership;
 use crate::journal::{self, Journal, JournalLock};
@@ -22,6 +22,11 @@ pub struct OpenFolder {
     pub lock: Box<dyn Send + Sync>,
     /// Nothing may be made in the folder, and its one writer is not kept out.
     pub is_read_only: bool,
+}
+
+/// The number of the last event, for which nothing is opened or locked. `None` if it cannot be read.
+pub fn last_event(folder: &Path) -> Option<Seq> {
+    journal::read_head_file(&journal_in(folder)).ok().map(|head| head.seq)
 }
 
 /// The caller holds the state folder's lock.

@@ -33,7 +33,8 @@ const LAYERS: &[(&str, &str, &[Libraries])] = &[
     ("aws", "model kinds manifest", &[DATABASE, TERMINALS, &["kube", "k8s-"]]),
     ("directory", "model kinds manifest", &[DATABASE, HTTP, SDKS, TERMINALS]),
     ("api", "model query engine", &[DATABASE, SDKS, TERMINALS]),
-    ("cli", "model kinds manifest core query store audit engine kube aws directory api", &[DATABASE]),
+    ("web", "model api", &[DATABASE, SDKS, TERMINALS]),
+    ("cli", "model kinds manifest core query store audit engine kube aws directory api web", &[DATABASE]),
     ("wherefore", "cli", ALL_IO),
     ("test-support", "", &[]),
 ];
@@ -94,7 +95,7 @@ fn every_crate_keeps_to_its_layer() {
 #[test]
 fn a_crate_without_a_row_and_a_forbidden_dependency_are_found() {
     let mut workspace = workspace();
-    workspace.insert("wherefore-web".into(), BTreeSet::new());
+    workspace.insert("wherefore-unknown".into(), BTreeSet::new());
     for (package, dependency) in
         [("core", "tokio"), ("engine", "sled"), ("engine", "wherefore-kinds"), ("kube", "wherefore-core")]
     {
@@ -107,7 +108,7 @@ fn a_crate_without_a_row_and_a_forbidden_dependency_are_found() {
             "wherefore-engine must not use sled",
             "wherefore-engine must not use wherefore-kinds",
             "wherefore-kube must not use wherefore-core",
-            "wherefore-web has no row in LAYERS",
+            "wherefore-unknown has no row in LAYERS",
         ]
     );
 }

@@ -108,9 +108,11 @@ fn large_events_come_in_small_pages_and_commands_still_show_them_all() {
 
     let last = events.iter().rfind(|event| event["type"] == "finished").unwrap();
     let report = project.json(&format!("report --since {}", last["seq"]));
-    let shown = report["events"].as_array().unwrap();
-    let mut causes =
-        shown.iter().flat_map(|event| event["causes"].as_array().into_iter().flatten()).peekable();
-    assert!(causes.peek().is_some());
-    assert!(causes.all(|cause| shown.iter().any(|event| event["seq"] == *cause)));
+    let steps = report["steps"].as_array().unwrap();
+    assert!(
+        steps.iter().any(|step| step["event"].as_u64() < last["seq"].as_u64()),
+        "no cause is in the report"
+    );
+    assert!(report.to_string().len() < 5_000_000 && steps.iter().any(|step| step["left_out"].is_u64()));
+    assert!(project.ok(&format!("report --full --since {}", last["seq"])).len() > 5_000_000);
 }

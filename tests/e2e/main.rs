@@ -129,6 +129,7 @@ mod upgrade;
 mod upgrade_credentials;
 mod upgrade_stacks;
 mod watches;
+mod web;
 mod workloads;
 mod wrong_clock;
 

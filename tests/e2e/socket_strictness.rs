@@ -203,7 +203,8 @@ fn only_a_delete_takes_the_members_of_a_delete() {
             (json!({"patience": {"timeout_ms": 1}}), "patience.timeout_ms"),
         ] {
             // It does what the pause held back.
-            if route == "resume" && !["allow_cascade", "strays"].contains(&member) {
+            let is_taken = route == "resume" && !["allow_cascade", "strays"].contains(&member);
+            if is_taken || (route, member) == ("pause", "dry_run") {
                 continue;
             }
             served.refuses(

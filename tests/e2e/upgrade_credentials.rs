@@ -137,10 +137,11 @@ fn an_apply_masks_old_credentials_and_neither_the_cluster_nor_the_history_sees_a
         assert!(changes.iter().any(|change| change["path"] == PASSWORD));
     }
     let report = project.json(&format!("report --since {}", released + 1));
-    for event in report["events"].as_array().unwrap().iter().filter(|event| event["beyond"].is_null()) {
-        // The apply is recorded, since the cluster has another address now.
-        let is_quiet = event["category"] == "bookkeeping" || event["category"] == "command";
-        assert!(is_quiet && event["changes"].is_null(), "{event}");
+    // The apply is recorded, since the cluster has another address now.
+    assert!(report["rows"].as_array().unwrap().iter().all(|it| it["row"]["resource"].is_null()), "{report}");
+    for step in report["events"].as_object().unwrap().values() {
+        let step = &report["steps"][step.as_u64().unwrap() as usize];
+        assert!(step["changed"].is_null(), "{step}");
     }
 
     assert_eq!(writes_of_a_daemon(&cluster, &project), ["patch configmaps shop/drifted"]);

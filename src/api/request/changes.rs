@@ -36,7 +36,8 @@ pub fn resources(command: Command, request: ResourcesRequest) -> Result<Resource
     if request.all && !request.resources.is_empty() {
         return Err(Error::input("all cannot be used with resources").hint("leave one out"));
     }
-    if command == Command::Pause && request.message.as_ref().is_none_or(|message| message.trim().is_empty()) {
+    let lacks_message = request.message.as_ref().is_none_or(|message| message.trim().is_empty());
+    if command == Command::Pause && lacks_message && !request.dry_run {
         return Err(Error::input("a pause needs a message").hint("say why, for whoever finds it paused"));
     }
     if request.resources.is_empty() && request.unmanaged_nodegroups.is_empty() && !request.all {
@@ -112,10 +113,12 @@ fn member_not_for(command: Command, request: &ResourcesRequest) -> Option<(&'sta
     };
     let delete = (command == Command::Delete, "/v1/delete does");
     let acting = (matches!(command, Command::Delete | Command::Resume), "/v1/delete and /v1/resume do");
+    let planning = (command != Command::Forget, "/v1/delete, /v1/pause and /v1/resume do");
     let members = [
         ("allow_cascade", allows_cascade, delete),
         ("strays", !request.unmanaged_nodegroups.is_empty(), delete),
-        ("dry_run", request.dry_run, acting),
+        ("dry_run", request.dry_run, planning),
+        ("digest", request.digest.is_some(), planning),
         ("patience.wait", request.wait_options.wait, acting),
         ("patience.timeout_ms", request.wait_options.timeout_ms != WaitOptions::default().timeout_ms, acting),
         (

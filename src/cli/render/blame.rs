@@ -41,7 +41,7 @@ pub fn blame(page: &mut Page, blame: &Blame) {
 }
 
 /// With every value blanked, a field is the one line that ends in `null`. Its real value may take more lines.
-fn fields_by_line(blame: &Blame) -> Vec<Option<&BlamedField>> {
+pub fn fields_by_line(blame: &Blame) -> Vec<Option<&BlamedField>> {
     let (mut fields, mut lines) = (blame.fields.iter(), Vec::new());
     let resolver = PathResolver::default();
     for line in yaml::to_string(&blanked(&blame.object)).lines() {
@@ -63,7 +63,7 @@ fn blanked(value: &Value) -> Value {
     }
 }
 
-fn author(BlamedField { by, authorship, .. }: &BlamedField) -> String {
+pub fn author(BlamedField { by, authorship, .. }: &BlamedField) -> String {
     let names = authorship.names().map(|names| format!("{}{names}", authorship.adverb()));
     match by {
         Author::Webhook { webhook } => {

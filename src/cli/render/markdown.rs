@@ -22,7 +22,7 @@ pub fn report(parts: &Parts) -> String {
         let members = parts.report.not_in_input.iter().map(|id| format!("- {}", code(&id.to_string())));
         blocks.extend(["**In the set, but not in the input**".into(), Vec::from_iter(members).join("\n")]);
     }
-    let details = strip_str(&parts.details).to_string();
+    let details = strip_str(&parts.details()).to_string();
     if !details.is_empty() {
         // What fails or is held has no part in the summary, and must not be behind a click.
         let is_done = parts

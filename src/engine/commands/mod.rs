@@ -29,7 +29,7 @@ use wherefore_core::state::State;
 use wherefore_core::storage::Activation;
 use wherefore_model::provider::WriteResult;
 use wherefore_model::request::{
-    ApplyRequest, ConfigureRequest, Progress, ResourcesRequest, RollbackRequest, WaitOptions,
+    ApplyRequest, ConfigureRequest, Planned, Progress, ResourcesRequest, RollbackRequest, WaitOptions,
 };
 use wherefore_model::{
     Action, Command, Error, Event, EventKind, KindInfo, Location, NewEvent, Outcome, ResourceId, Result, Seq,
@@ -61,6 +61,8 @@ pub enum CommandRequest {
     Rollback(Box<RollbackRequest>, Box<EarlierState>),
     /// With what it mentions that has left the state.
     Recalling(Box<Self>, Recalled),
+    /// With the plan that it must still be.
+    Planned(Box<Self>, Planned),
     Activate(WaitOptions),
     Observe {
         location: Location,
@@ -88,7 +90,7 @@ impl CommandRequest {
                     request.wait_options,
                 )
             }
-            Self::Recalling(request, _) => request.heading(),
+            Self::Recalling(request, _) | Self::Planned(request, _) => request.heading(),
             Self::Activate(wait_options) => (Command::Activate, None, *wait_options),
             Self::Observe { .. } => (Command::Observe, None, WaitOptions::default()),
         }
@@ -141,6 +143,12 @@ impl Commands {
         let mut accepted = match request {
             CommandRequest::Recalling(request, recalled) => {
                 return ledger.recalling(&recalled, |ledger| self.validate(ledger, *request, mode));
+            }
+            CommandRequest::Planned(request, planned) => {
+                let set =
+                    if let CommandRequest::Rollback(it, _) = &*request { it.set.as_deref() } else { None };
+                guards::refuse_overtaken(ledger.state(), &planned, set)?;
+                return self.validate(ledger, *request, mode);
             }
             CommandRequest::Activate(_) if !is_inert => {
                 return Err(Error::input("this state is active already"));

@@ -30,6 +30,7 @@ impl Mentioned {
                 ids: then.state.all_managed().map(|(id, ..)| id.clone()).collect(),
                 ..Self::by_flag(&request.allow_cascade)
             },
+            CommandRequest::Planned(request, _) => Self::by(request),
             _ => Self::default(),
         }
     }

@@ -23,6 +23,7 @@ fn wanted<'a>(state: &'a State, id: &ResourceId) -> Option<&'a Desired> {
 }
 
 /// The state that a rollback goes back to.
+#[derive(Clone)]
 pub struct EarlierState {
     pub state: State,
     /// Those whose manifest of then was redacted.

@@ -1,5 +1,6 @@
 //! What is added to a plan once its dry run is over.
 
+pub mod reviewed;
 pub mod saved;
 
 use std::collections::{BTreeSet, HashMap};

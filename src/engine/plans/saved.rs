@@ -6,11 +6,9 @@ use wherefore_model::review::SavedPlan;
 use wherefore_model::{ALL_SETS, Actor, Context, Document, Error, ErrorReason, ResourceId, Result};
 use wherefore_query::review;
 
+use super::reviewed::{ATTEMPTS, stale};
 use crate::Handle;
 use crate::message::AfterCommit;
-
-/// How often it plans again because something changed between the plan and the apply.
-const ATTEMPTS: usize = 5;
 
 /// The request opens only under this, so nothing that a reviewer reads can be altered either.
 fn label(SavedPlan { format, history, location, plan, .. }: &SavedPlan) -> String {
@@ -68,12 +66,7 @@ pub async fn apply_plan(
         let seq = engine.committed();
         let now = engine.plan(request.clone(), actor.clone()).await?;
         if now.digest != saved.digest {
-            let error =
-                Error::failed("the plan is stale, so nothing was applied").because(ErrorReason::Stale);
-            return Err(Error {
-                differences: review::differences(&saved, &now),
-                ..error.hint("plan again, and review that")
-            });
+            return Err(Error { differences: review::differences(&saved, &now), ..stale() });
         }
         let sets = request.options.set.as_deref().into_iter().chain([ALL_SETS]).map(ResourceId::set);
         let resources = now.actions.into_iter().map(|action| action.id).chain(sets).collect();

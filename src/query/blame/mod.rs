@@ -124,8 +124,9 @@ pub fn blame(view: View, selection: &Selection) -> Result<Blame> {
     let declared = resource.desired.declared.as_ref().map(|desired| desired.document.value());
     let managed_by = wherefore_kinds::managing_tool(&whole, &declared.unwrap_or_default());
     let object = object::declarable(&whole);
-    let mut paths = Vec::new();
-    leaves(FieldPath::default(), &object, &mut paths);
+    let mut found = Vec::new();
+    leaves(FieldPath::default(), &object, &mut found);
+    let paths = Vec::from_iter(found.into_iter().map(|(path, _)| path));
 
     let is_redacted = last.event.is_redacted;
     let (mut fields, mut redacted) = (Vec::new(), is_redacted);
@@ -157,7 +158,7 @@ pub fn blame(view: View, selection: &Selection) -> Result<Blame> {
     Ok(Blame { resource: id.to_string(), id: id.clone(), object, deleted, managed_by, redacted, fields })
 }
 
-fn leaves(path: FieldPath, value: &Value, found: &mut Vec<FieldPath>) {
+pub(crate) fn leaves<'a>(path: FieldPath, value: &'a Value, found: &mut Vec<(FieldPath, &'a Value)>) {
     match value {
         Value::Object(members) if !members.is_empty() => {
             for (key, member) in members {
@@ -170,6 +171,6 @@ fn leaves(path: FieldPath, value: &Value, found: &mut Vec<FieldPath>) {
                 leaves(path.join(names.segment(at)), item, found);
             }
         }
-        _ => found.push(path),
+        _ => found.push((path, value)),
     }
 }

@@ -1,31 +1,46 @@
 //! `history`: one row for each root cause, with all that followed from it counted in.
 
+mod effects;
+mod fights;
+mod groups;
 mod roots;
+mod scan;
 mod tally;
+mod text;
 mod words;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::num::{NonZeroU64, NonZeroUsize};
 
 use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use wherefore_kinds::causes::workloads::restarts_pods;
-use wherefore_kinds::causes::{WORKLOADS, argo_cd, helm, pods, users};
-use wherefore_kinds::kubernetes::heartbeats::is_chatter;
-use wherefore_kinds::stack::is_stack;
-use wherefore_model::{
-    Command, CompactionPoint, Event, EventKind, OUR_GROUP, Outcome, ResourceId, Result, Selection, Seq,
-    Strength,
-};
+use wherefore_model::{CompactionPoint, ResourceId, Result, Selection, Seq, Strength};
 
-use self::roots::{Root, Roots};
-use self::tally::Tally;
+pub(crate) use self::effects::is_told_by_its_write;
+pub use self::effects::{RootEffects, effects};
+pub use self::fights::{Fight, Opponent};
+use self::groups::groups;
+pub use self::text::MatchedChange;
+use self::text::TextFilter;
+use crate::View;
 use crate::authorship::Authorship;
 use crate::causes::Tracer;
-use crate::log::{ActorFilter, EventFilter, LogFilter, lack_of_names, range};
-use crate::resolver::Listing;
-use crate::transition::{Effect, Transition};
-use crate::{Resolver, View};
+use crate::log::{LogFilter, lack_of_names, range};
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct HistoryOptions {
+    /// Only this many rows, the newest.
+    pub limit: Option<NonZeroUsize>,
+    /// Reads only this many events, the newest.
+    pub depth: Option<NonZeroU64>,
+    /// Words that a row, or a change that it counts, must have.
+    pub text: Option<String>,
+    /// In which those words can be times.
+    pub zone: Option<String>,
+    /// A fight over drift is one row.
+    pub fights: bool,
+}
 
 #[derive(Debug, Serialize, Deserialize, JsonSchema)]
 pub struct RootCauses {
@@ -37,6 +52,16 @@ pub struct RootCauses {
     /// With `actor`: why that person's changes may be missing.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub note: Option<String>,
+    /// The last event that was read.
+    #[serde(default)]
+    pub last: Seq,
+    /// Set if `depth` has left events unread: the time of the first that was read.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Option<String>")]
+    pub read_since: Option<Timestamp>,
+    /// `limit` has left out older rows.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub more: bool,
 }
 
 #[derive(Debug, Default, Serialize, Deserialize, JsonSchema)]
@@ -61,116 +86,67 @@ pub struct RootCause {
     /// Of the weakest link to any change that is counted in.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub strength: Option<Strength>,
+    /// It stays the same while the row grows.
+    #[serde(default)]
+    pub key: String,
+    /// The first and the last event that are counted in, for `/v1/effects`.
+    #[serde(default)]
+    pub span: [Seq; 2],
+    /// It began before the events that were read, so its counts may be too low.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub partial: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub fight: Option<Fight>,
+    /// With `text`: a changed field that has any of the words.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub matched: Option<MatchedChange>,
 }
 
-struct Group {
-    root: Root,
-    tally: Tally,
-    is_selected: bool,
-}
+/// The events that a row counts, each with the strength of its weakest link to the root.
+pub(crate) type Members = Vec<(Seq, Strength)>;
 
 /// `filter` has no action, and no page.
-pub fn history(view: View, selection: &Selection, filter: &LogFilter) -> Result<RootCauses> {
-    let (resolver, tracer) = (Resolver::new(view.state, selection), Tracer::new(view));
-    let listing = Listing::new(&resolver, Some(view.history))?;
-    let named = selection.resource.as_ref().map(|_| resolver.resolve()).transpose()?.map(|(id, _)| id);
-    let parts = named
-        .filter(|_| selection.with_parts)
-        .map(|id| crate::parts::with_last_parts(view, id))
-        .transpose()?;
-    let wanted = BTreeSet::from_iter(parts.iter().flatten().chain(named));
-    // What an object sets off is in its own namespace, if it has one.
-    let is_near = |id: &ResourceId| match named {
-        Some(named) => {
-            id.target == named.target && (named.namespace.is_empty() || id.namespace == named.namespace)
-        }
-        None => resolver.covers(id),
-    };
-    let is_unfiltered = named.is_none() && selection.namespace.is_none() && selection.target.is_none();
-    let (after, last, compacted) = range(view, filter.since, filter.until, 0)?;
-    let (mut roots, mut event_filter) =
-        (Roots::new(&tracer), EventFilter::new(view.history, selection, filter)?);
-    let mut groups = BTreeMap::new();
-    for seq in after + 1..=last {
-        let event = view.history.event(seq)?;
-        if !event.resource.as_ref().map_or(is_unfiltered, is_near) || !counts(&tracer, &event)? {
-            continue;
-        }
-        let (root, strength) = roots.of(&event)?;
-        let is_root = root.event == seq;
-        if is_root && named.is_none() && tracer.transition(&event)?.is_some_and(|it| is_routine(&it)) {
-            continue;
-        }
-        let group = groups.entry(root.key()).or_insert_with(|| Group {
-            root,
-            tally: Tally::default(),
-            is_selected: false,
-        });
-        if is_root && weight(&tracer, seq)? > weight(&tracer, group.root.event)? {
-            group.root.event = seq;
-        }
-        group.tally.add(&tracer, &event, is_root, strength)?;
-        let is_wanted = match &event.resource {
-            Some(id) if named.is_none() => listing.had(view, id)?,
-            Some(id) => wanted.contains(id),
-            None => named.is_none() && listing.takes_all(),
-        };
-        group.is_selected = group.is_selected || (is_wanted && event_filter.passes(&event)?);
-    }
-    let mut actor_filter = filter.actor.as_deref().map(|actor| ActorFilter::new(&tracer, actor));
+pub fn history(
+    view: View,
+    selection: &Selection,
+    filter: &LogFilter,
+    options: &HistoryOptions,
+) -> Result<RootCauses> {
+    with_members(&Tracer::new(view), selection, filter, options).map(|(history, _)| history)
+}
+
+pub(crate) fn with_members(
+    tracer: &Tracer,
+    selection: &Selection,
+    filter: &LogFilter,
+    options: &HistoryOptions,
+) -> Result<(RootCauses, Vec<Members>)> {
+    let history = tracer.view.history;
+    let (asked_after, last, compacted) = range(tracer.view, filter.since, filter.until, 0)?;
+    let after = options.depth.map_or(0, |depth| last.saturating_sub(depth.get())).max(asked_after);
+    let first_time = (after < last).then(|| history.event(after + 1)).transpose()?.map(|event| event.time);
+    let read_since = first_time.filter(|_| after > asked_after);
+    let text = TextFilter::new(options)?;
     let mut rows = Vec::new();
-    for Group { root, tally, .. } in groups.into_values().filter(|group| group.is_selected) {
-        if actor_filter
-            .as_mut()
-            .map_or(Ok(true), |it| it.strength_for(root.event).map(|found| found.is_some()))?
-        {
-            rows.push(words::row(&tracer, &root, &tally)?);
-        }
+    for group in groups(tracer, selection, filter, &text, after + 1..=last)? {
+        let began_earlier =
+            group.root.origin.as_ref().is_some_and(|it| after > 0 && Some(it.time) < first_time);
+        let row = RootCause {
+            key: group.root.key().to_string(),
+            span: group.span(),
+            partial: group.root.event <= after || began_earlier,
+            ..words::row(tracer, &group.root, &group.tally)?
+        };
+        rows.push((row, group));
     }
-    rows.sort_by_key(|row| row.event);
-    Ok(RootCauses { rows, compacted, note: filter.actor.as_ref().and_then(|_| lack_of_names(&tracer)) })
-}
-
-/// Whether it is a command, what one asked for, or a change that people care about.
-fn counts(tracer: &Tracer, event: &Event) -> Result<bool> {
-    Ok(match &event.kind {
-        EventKind::Change { command, .. } => !matches!(command, Command::Observe | Command::Compact),
-        EventKind::Declared(_)
-        | EventKind::Withdrawn { .. }
-        | EventKind::Forgotten
-        | EventKind::Paused { .. }
-        | EventKind::Resumed
-        | EventKind::PauseExpired
-        | EventKind::Configured
-        | EventKind::Finished(Outcome::Applied | Outcome::Deleted | Outcome::Failed(_)) => true,
-        _ => tracer.transition(event)?.is_some_and(|change| {
-            let id = &change.id;
-            let is_object = change.effect == Effect::Requested
-                || !(id.is_collection() || (id.group == OUR_GROUP && !is_stack(id)));
-            let has_completed =
-                !change.is_deletion() && pods::is_pod(id) && pods::has_succeeded(change.object());
-            is_object
-                && change.is_news()
-                && !change.is_release()
-                && !has_completed
-                && !(helm::stores_revision(id) && change.tool().is_some_and(helm::is_tool))
-                && (change.is_by_hand() || !is_chatter(id))
-        }),
-    })
-}
-
-/// Whether Kubernetes has only kept its own objects in order, as it does a Service's endpoints, or Argo CD its queue.
-fn is_routine(change: &Transition) -> bool {
-    let is_followed = WORKLOADS.iter().any(|(group, kind)| change.id.is(group, kind));
-    let is_by_cluster = change.person().is_some_and(users::is_control_plane);
-    (is_by_cluster && !is_followed) || argo_cd::is_only_operation(&change.id, &change.changes)
-}
-
-/// Of a release's writes, the one that says most stands for all.
-fn weight(tracer: &Tracer, seq: Seq) -> Result<u8> {
-    Ok(match tracer.transition_at(seq)? {
-        Some(change) if restarts_pods(&change.id, change.object()) => 2,
-        Some(change) if change.effect == Effect::Requested => 0,
-        _ => 1,
-    })
+    rows.sort_by_key(|(row, _)| row.event);
+    rows.retain_mut(|(row, group)| text.passes(row, &mut group.search));
+    if options.fights {
+        rows = fights::fold(tracer, rows, read_since)?;
+    }
+    let surplus = options.limit.map_or(0, |limit| rows.len().saturating_sub(limit.get()));
+    let (rows, members) = rows.into_iter().skip(surplus).map(|(row, group)| (row, group.members)).unzip();
+    let note = filter.actor.as_ref().and_then(|_| lack_of_names(tracer));
+    let compacted = compacted.filter(|_| read_since.is_none());
+    Ok((RootCauses { rows, compacted, note, last, read_since, more: surplus > 0 }, members))
 }

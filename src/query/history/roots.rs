@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 
 use jiff::Timestamp;
-use wherefore_model::{Event, EventKind, Outcome, Result, Seq, Strength};
+use wherefore_model::{Digest, Event, EventKind, Outcome, Result, Seq, Strength};
 
 use crate::causes::{Cause, Origin, Tracer};
 
@@ -21,6 +21,17 @@ pub struct Root {
 pub enum RootKey {
     Event(Seq),
     Origin(String, Timestamp, String),
+}
+
+impl std::fmt::Display for RootKey {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self {
+            Self::Event(seq) => write!(f, "{seq}"),
+            Self::Origin(name, time, summary) => {
+                write!(f, "o{:.12}", Digest::of(format!("{name} {time} {summary}").as_bytes()).to_string())
+            }
+        }
+    }
 }
 
 impl Root {

@@ -76,6 +76,20 @@ impl Tally {
         Ok(())
     }
 
+    pub fn has_written(&self, id: &ResourceId) -> bool {
+        self.written.iter().any(|(word, written)| *word != "failed" && written.contains(id))
+    }
+
+    pub fn add_impact_of(&mut self, other: Self) {
+        self.strength = self.strength.into_iter().chain(other.strength).min();
+        self.restarting = self.restarting.into_iter().chain(other.restarting).reduce(|sum, pods| sum + pods);
+        self.announced.extend(other.announced);
+        for (noun, [created, deleted]) in other.replicas {
+            let counts = self.replicas.entry(noun).or_default();
+            *counts = [counts[0] + created, counts[1] + deleted];
+        }
+    }
+
     pub fn impact(&self) -> Option<String> {
         let counted = |count: i64, noun: &str| format!("{count} {noun}{}", if count == 1 { "" } else { "s" });
         let mut parts = Vec::new();

@@ -63,7 +63,7 @@ pub fn row(tracer: &Tracer, root: &Root, tally: &Tally) -> Result<RootCause> {
             row.who.clone_from(&origin.name);
         }
     }
-    if tally.written.iter().any(|(word, written)| *word != "failed" && written.contains(&change.id)) {
+    if tally.has_written(&change.id) {
         row.what += "; put back";
     }
     Ok(row)

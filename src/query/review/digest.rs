@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::{Value, json};
+use wherefore_core::state::State;
 use wherefore_model::diff::FieldChange;
 use wherefore_model::request::{ActionReport, ApplyRequest, CommandResult, Report};
 use wherefore_model::text::first_few;
@@ -62,10 +63,24 @@ pub fn digest(request: &ApplyRequest, plan: &Report) -> Digest {
         other => json!(other),
     };
     let targets = Vec::from_iter(request.location.iter().chain(&request.accounts).map(identity));
-    let resources = by_key(plan).into_values().map(|action| Document::new(&covered(action)).digest());
-    let resources = Vec::from_iter(resources);
-    Document::new(&json!([VERSION, targets, request.options, resources, plan.waves, plan.not_in_input]))
+    Document::new(&json!([VERSION, targets, request.options, digests(plan), plan.waves, plan.not_in_input]))
         .digest()
+}
+
+fn digests(plan: &Report) -> Vec<Digest> {
+    by_key(plan).into_values().map(|action| Document::new(&covered(action)).digest()).collect()
+}
+
+/// For a command that brings no manifests. It covers the pauses too, so that nobody ends one that they were not shown.
+pub fn digest_of_command(options: &Value, plan: &Report, before: &State) -> Digest {
+    let pauses = by_key(plan).into_keys().map(|(id, ..)| match before.resources.get(id) {
+        _ if id.is_set() => json!([before.paused_sets.get(&id.name), before.members_of(&id.name).count()]),
+        resource => {
+            json!(Vec::from_iter(resource.iter().flat_map(|it| before.pauses_of(it)).map(|it| it.seq)))
+        }
+    });
+    let pauses = Vec::from_iter(pauses);
+    Document::new(&json!([VERSION, before.history, options, digests(plan), plan.waves, pauses])).digest()
 }
 
 /// A line for each thing that the plan of now has otherwise than the saved one.

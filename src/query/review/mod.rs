@@ -13,7 +13,7 @@ use wherefore_model::{
     ActionKind, Document, FieldPath, Reason, ResourceAction, ResourceChange, ResourceId, Segment,
 };
 
-pub use self::digest::{differences, digest};
+pub use self::digest::{differences, digest, digest_of_command};
 pub use self::folding::{Fold, Folded, FoldedAction, fold};
 pub use self::summary::summary;
 

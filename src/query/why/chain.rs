@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use serde_json::Value;
+use wherefore_kinds::causes::users::is_control_plane;
 use wherefore_kinds::kubernetes::bookkeeping::is_bookkeeping;
 use wherefore_model::diff::{FieldChange, diff};
 use wherefore_model::text::first_few;
@@ -38,6 +39,10 @@ impl<'a> Chain<'a> {
         Self { view: tracer.view, tracer, field, explained: BTreeSet::new(), depth: 0 }
     }
 
+    pub fn without_causes(tracer: &'a Tracer<'a>) -> Self {
+        Self { depth: DEEPEST, ..Self::new(tracer, None) }
+    }
+
     /// Also gives the causes of the events that a chain mentions only in passing.
     pub fn explain_any(&mut self, seq: Seq) -> Result<Explanation> {
         let (event, mut step) = (self.view.history.event(seq)?, self.explain(seq)?);
@@ -67,6 +72,7 @@ impl<'a> Chain<'a> {
             return Ok(Explanation {
                 notes,
                 authorship,
+                unexplained: true,
                 ..Explanation::new(&event, format!("{id}: {}{by}", summary(&event)))
             });
         }
@@ -97,6 +103,9 @@ impl<'a> Chain<'a> {
                 observation::describe(self.tracer, &change, !causes.is_empty(), &mut step)?;
                 narrow(&mut step)?;
                 step.notes.extend(notes);
+                let is_by_person =
+                    step.authorship.person.as_ref().is_some_and(|it| !is_control_plane(&it.who));
+                step.unexplained = causes.is_empty() && !is_by_person;
                 step.follow(self.linked(causes)?);
                 return Ok(step);
             }
@@ -197,9 +206,9 @@ impl<'a> Chain<'a> {
     fn origin(
         &mut self,
         evidence: &Event,
-        Origin { time, summary, user, because, .. }: Origin,
+        Origin { name, time, summary, user, because, .. }: Origin,
     ) -> Result<Explanation> {
-        let mut step = Explanation { time, ..Explanation::new(evidence, summary) };
+        let mut step = Explanation { time, origin: Some(name), ..Explanation::new(evidence, summary) };
         if let Some(user) = user {
             step.summary += &format!(", at the request of {user}");
             step.authorship = Authorship::named(

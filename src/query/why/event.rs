@@ -7,7 +7,6 @@ use wherefore_model::diff::FieldChange;
 use wherefore_model::{CompactionPoint, Error, ResourceId, Result, Seq, Strength};
 
 use super::Explanation;
-use super::chain::Chain;
 use crate::View;
 use crate::authorship::Authorship;
 use crate::causes::{Effects, Tracer, effects_of};
@@ -51,7 +50,7 @@ pub fn why_event(view: View, seq: Option<Seq>) -> Result<WhyEvent> {
         return Err(Error::not_found(format!("there is no event {seq}; the last is {}", view.state.seq)));
     }
     let tracer = Tracer::new(view);
-    let explanation = Chain::new(&tracer, None).explain_any(seq)?;
+    let explanation = super::chain(&tracer, seq)?;
     let compacted = view.history.compaction_point().filter(|compaction_point| seq < compaction_point.through);
     let Effects { links, is_cut_short } = effects_of(&tracer, seq, MOST_EFFECTS)?;
     let mut effects = Vec::new();

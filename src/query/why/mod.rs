@@ -86,6 +86,12 @@ pub struct Explanation {
     pub stack_resources: Vec<ResourceChange>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub notes: Vec<String>,
+    /// Set if the step is a schedule, an autoscaler, a metric, a release or a sync, and its event only the evidence.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub origin: Option<String>,
+    /// The chain ends here, at no person and no origin. The notes give the reason, where there is one.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub unexplained: bool,
     /// It only had to come first. It is not a reason.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub prior: bool,
@@ -111,6 +117,16 @@ impl Explanation {
     fn follow(&mut self, steps: Vec<Self>) {
         (self.after, self.because) = steps.into_iter().partition(|step| step.prior);
     }
+}
+
+/// An event as the first step of its chain, without the others.
+pub(crate) fn step(tracer: &Tracer, seq: Seq) -> Result<Explanation> {
+    Chain::without_causes(tracer).explain_any(seq)
+}
+
+/// As `why --event` has it.
+pub(crate) fn chain(tracer: &Tracer, seq: Seq) -> Result<Explanation> {
+    Chain::new(tracer, None).explain_any(seq)
 }
 
 pub fn why(view: View, selection: &Selection, field: Option<&str>) -> Result<Why> {

@@ -27,7 +27,7 @@ use wherefore_model::Head;
 use block_run::BlockEncoder;
 pub use bulk_writer::BulkWriter;
 pub use committed::CommittedRecords;
-pub use head::FILE as HEAD_FILE;
+pub use head::{FILE as HEAD_FILE, read as read_head_file};
 pub use journal_lock::JournalLock;
 pub use presence::{exists, extent, has_segment_after, holds};
 pub use reader::Reader;

@@ -3,6 +3,8 @@
 #[cfg(feature = "servers")]
 pub mod aws;
 #[cfg(feature = "servers")]
+pub mod browser;
+#[cfg(feature = "servers")]
 pub mod cluster;
 #[cfg(feature = "servers")]
 pub mod cluster_api;
@@ -28,6 +30,8 @@ mod proxy;
 mod sandbox;
 #[cfg(feature = "servers")]
 pub mod stacks;
+#[cfg(feature = "servers")]
+mod web_view;
 
 use proptest::test_runner::{Config, RngSeed};
 use std::path::{Path, PathBuf};
@@ -53,6 +57,8 @@ pub use project::{Project, Run};
 pub use proxy::Proxy;
 #[cfg(feature = "servers")]
 pub use sandbox::Sandbox;
+#[cfg(feature = "servers")]
+pub use web_view::WebView;
 
 /// Only bounds a test that has failed. Nothing is asserted about speed.
 const TIMEOUT: Duration = Duration::from_secs(90);

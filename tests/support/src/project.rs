@@ -10,7 +10,7 @@ use walkdir::{DirEntry, WalkDir};
 
 use crate::cluster::User;
 use crate::command::{program, tool, wherefore};
-use crate::{Cluster, Daemon, eventually};
+use crate::{Cluster, Daemon, WebView, eventually};
 
 pub struct Project {
     folder: TempDir,
@@ -130,6 +130,11 @@ impl Project {
 
     pub fn daemon_with(&self, arguments: &str) -> Daemon {
         self.start_daemon(&mut self.command(&format!("daemon {arguments}")))
+    }
+
+    #[track_caller]
+    pub fn web_view(&self, arguments: &str) -> WebView {
+        WebView::start(self.command(&format!("ui {arguments}")))
     }
 
     /// A daemon that logs all it can.

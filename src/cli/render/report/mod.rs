@@ -10,7 +10,7 @@ use wherefore_model::review::Summary;
 use wherefore_model::{ActionKind, Reason};
 use wherefore_query::review::{Folded, FoldedAction, fold};
 
-use super::outage::outages;
+use self::actions::Listing;
 use super::page::{NOTE, PLAIN, Page, STRONG, WARN};
 
 /// An outcome of up to this many lines is shown whole. Of a longer one, only what went wrong or cost something.
@@ -21,8 +21,9 @@ const MOST_IDLE_LISTED: usize = 20;
 /// What a terminal gets in this order, and a pull request in another.
 pub struct Parts<'a> {
     pub report: &'a Report,
+    pub listing: Listing<'a>,
     /// Drawn already, as is the ending.
-    pub details: String,
+    pub remarks: String,
     pub summary: Summary,
     /// It starts with the line that counts the resources.
     pub ending: String,
@@ -37,9 +38,13 @@ impl Parts<'_> {
         (!remote.is_empty()).then(|| remote.join(", ") + &through)
     }
 
+    pub fn details(&self) -> String {
+        self.listing.drawn() + &self.remarks
+    }
+
     pub fn draw(&self, page: &mut Page) {
         self.target().iter().for_each(|target| page.styled(STRONG, "Target: ").plain(target));
-        page.append(&self.details);
+        page.append(&self.details());
         summary::draw(page, &self.summary);
         page.append(&self.ending);
     }
@@ -87,13 +92,6 @@ fn without_many_idle(mut actions: Vec<FoldedAction>) -> Vec<FoldedAction> {
     actions
 }
 
-fn listing(report: &Report, listed: &[FoldedAction], word: impl Fn(&ActionReport) -> String) -> String {
-    Page::drawn(|page| {
-        outages(page, report.actions.iter().map(|action| (&action.id, &action.message)));
-        actions::draw(page, listed, word);
-    })
-}
-
 pub fn plan(report: &Report, is_full: bool) -> Parts<'_> {
     let (actions, folds) = if is_full {
         (unfolded(&report.actions), Vec::new())
@@ -103,7 +101,7 @@ pub fn plan(report: &Report, is_full: bool) -> Parts<'_> {
         long_texts::count_the_longest(&mut actions);
         (actions, folds)
     };
-    let details = listing(report, &actions, |action| match action.result {
+    let listing = Listing::of(report, &actions, |action| match action.result {
         CommandResult::Failed => "would fail".into(),
         CommandResult::Held => "held".into(),
         CommandResult::Unfinished if action.action == ActionKind::Skip => "would wait".into(),
@@ -126,7 +124,7 @@ pub fn plan(report: &Report, is_full: bool) -> Parts<'_> {
         page.styled(STRONG, "Plan: ").plain(format!("{counts}. Nothing was changed."));
         report.activation.iter().for_each(|risks| activation(page, risks));
     });
-    Parts { report, details: details + &remarks, summary: report.summary.clone(), ending }
+    Parts { report, listing, remarks, summary: report.summary.clone(), ending }
 }
 
 fn not_in_input(page: &mut Page, report: &Report) {
@@ -173,7 +171,8 @@ fn awaiting_activation(report: &Report) -> Parts<'_> {
             )
             .end();
         });
-    Parts { report, details: listing(report, &unfolded(changed), word), summary: Summary::default(), ending }
+    let listing = Listing::of(report, &unfolded(changed), word);
+    Parts { report, listing, remarks: String::new(), summary: Summary::default(), ending }
 }
 
 /// What went wrong, and all that was deleted, replaced, overwritten or left as it was against the input.
@@ -195,7 +194,8 @@ fn notable(actions: &[ActionReport]) -> Vec<FoldedAction<'_>> {
     listed
 }
 
-pub fn outcome(report: &Report, is_full: bool, without_daemon: bool) -> Parts<'_> {
+/// `without_daemon` is `None` where that is not known.
+pub fn outcome(report: &Report, is_full: bool, without_daemon: Option<bool>) -> Parts<'_> {
     if report.needs_activation {
         return awaiting_activation(report);
     }
@@ -206,28 +206,29 @@ pub fn outcome(report: &Report, is_full: bool, without_daemon: bool) -> Parts<'_
         CommandResult::Done => done_word(action).into(),
     };
     let all = if is_full { unfolded(&report.actions) } else { without_many_idle(unfolded(&report.actions)) };
-    let whole = (is_full || all.len() <= SHORT_OUTCOME).then(|| listing(report, &all, word));
+    let whole = (is_full || all.len() <= SHORT_OUTCOME).then(|| Listing::of(report, &all, word));
     let mut counted = std::borrow::Cow::from(&report.actions);
-    let (details, summary) = match whole.filter(|whole| is_full || whole.lines().count() <= SHORT_OUTCOME) {
-        Some(whole) => (whole, Summary::default()),
-        None => {
-            // No rows show the order in which they settled.
-            wherefore_query::review::sort(counted.to_mut());
-            let listed = notable(&report.actions);
-            let names =
-                std::collections::HashSet::<_>::from_iter(listed.iter().map(|one| &one.action.resource));
-            let mut summary = Summary {
-                replacements: Vec::new(),
-                overwritten: Vec::new(),
-                rights: Vec::new(),
-                ..report.summary.clone()
-            };
-            for section in [&mut summary.deletions, &mut summary.restarts, &mut summary.machines] {
-                section.retain(|item| !names.contains(&item.resource));
+    let (listing, summary) =
+        match whole.filter(|whole| is_full || whole.drawn().lines().count() <= SHORT_OUTCOME) {
+            Some(whole) => (whole, Summary::default()),
+            None => {
+                // No rows show the order in which they settled.
+                wherefore_query::review::sort(counted.to_mut());
+                let listed = notable(&report.actions);
+                let names =
+                    std::collections::HashSet::<_>::from_iter(listed.iter().map(|one| &one.action.resource));
+                let mut summary = Summary {
+                    replacements: Vec::new(),
+                    overwritten: Vec::new(),
+                    rights: Vec::new(),
+                    ..report.summary.clone()
+                };
+                for section in [&mut summary.deletions, &mut summary.restarts, &mut summary.machines] {
+                    section.retain(|item| !names.contains(&item.resource));
+                }
+                (Listing::of(report, &listed, word), summary)
             }
-            (listing(report, &listed, word), summary)
-        }
-    };
+        };
     let ending = Page::drawn(|page| {
         if report.actions.is_empty() {
             return page.plain("Nothing to do.");
@@ -236,12 +237,15 @@ pub fn outcome(report: &Report, is_full: bool, without_daemon: bool) -> Parts<'_
         page.plain(format!("{}.{recorded}", tally(&counted, word)));
         if report.actions.iter().any(|action| action.result == CommandResult::Unfinished) {
             page.styled(WARN, "Timed out or stopped before all was settled. ").plain(match without_daemon {
-                true => "The change stays recorded: run the command again, or start `wherefore daemon`.",
-                false => "The change stays recorded, and the daemon goes on with it.",
+                None => "The change stays recorded, and a daemon goes on with it.",
+                Some(true) => {
+                    "The change stays recorded: run the command again, or start `wherefore daemon`."
+                }
+                Some(false) => "The change stays recorded, and the daemon goes on with it.",
             });
         }
     });
-    Parts { report, details: details + &Page::drawn(|page| waves(page, report)), summary, ending }
+    Parts { report, listing, remarks: Page::drawn(|page| waves(page, report)), summary, ending }
 }
 
 fn waves(page: &mut Page, report: &Report) {

@@ -1,0 +1,36 @@
+//! Where a history ends, for a client that asks again only when that moves.
+
+use jiff::Timestamp;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use wherefore_model::Seq;
+
+use crate::View;
+
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
+pub struct HistoryHead {
+    /// The last event.
+    pub seq: Seq,
+    #[schemars(with = "Option<String>")]
+    pub time: Option<Timestamp>,
+    /// Tells this history from every other. Empty until it has an event.
+    pub history: String,
+    /// It is read from audit logs, and takes no change.
+    pub ingested: bool,
+    /// It is a copy, which acts on nothing until `activate`.
+    pub needs_activation: bool,
+    /// A daemon has answered, so changes are being recorded.
+    pub daemon: bool,
+}
+
+/// Only an engine knows the last two members.
+pub fn head(View { state, .. }: View) -> HistoryHead {
+    HistoryHead {
+        seq: state.seq,
+        time: (state.seq > 0).then_some(state.time),
+        history: state.history.clone(),
+        ingested: state.is_ingested(),
+        needs_activation: false,
+        daemon: false,
+    }
+}

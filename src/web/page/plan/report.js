@@ -1,0 +1,50 @@
+// A plan or an outcome: the summary first, and then the resources, folded as in the terminal.
+
+import { pieces, styledLines } from "/page/changes.js";
+import { h } from "/page/dom.js";
+import { objectLink } from "/page/names.js";
+
+/** @import { Report } from "/page/types.js" */
+
+/** @param {Report} report */
+export function summary({ target, ending, summary, outages }) {
+  const section = (/** @type {Report["summary"][number]} */ { title, lines }) =>
+    h(
+      "details.summary-part",
+      { "data-key": title, open: true },
+      h("summary", {}, title, " ", h("span.count", {}, lines.flatMap(([resources]) => resources).length)),
+      h(
+        "ul",
+        {},
+        lines.map(([resources, detail]) =>
+          h("li", {}, h("span.name", {}, resources.join(", ")), detail && `: ${detail}`),
+        ),
+      ),
+    );
+  return [
+    ending.map((line) => h("p.lead", {}, pieces(line))),
+    target && h("p.aside", {}, `In ${target}`),
+    styledLines(outages),
+    summary.map(section),
+  ];
+}
+
+/** @param {Report} report */
+export function details({ resources, remarks }) {
+  const item = (/** @type {Report["resources"][number]} */ { id, row: [[tone, word], , [, message]], lines }) => {
+    const title = [
+      h(`span.badge.${tone === "faint" ? "plain" : tone}`, {}, word),
+      objectLink(id),
+      h("span.aside", {}, message),
+    ];
+    return h(
+      "li.item",
+      {},
+      h("div", {}, h("p.title", {}, title), lines.length > 0 && h("div.changes", {}, styledLines(lines))),
+    );
+  };
+  return [
+    resources.length > 0 && h("section", {}, h("h2", {}, "Resources"), h("ul.items.panel", {}, resources.map(item))),
+    remarks.length > 0 && h("div.changes", {}, styledLines(remarks)),
+  ];
+}
