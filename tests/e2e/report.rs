@@ -153,7 +153,7 @@ mod in_chromium {
     fn markup_is_shown_and_found_as_text() {
         let project = markup();
         let browser = opened(&project, "report");
-        browser.open_view(&format!("{}?q=%3C/script%3E", project.json("history")["rows"][1]["event"]));
+        browser.open_view(&format!("{}?q=%3C/script%3E+plain", project.json("history")["rows"][1]["event"]));
         browser.comes_to_have(1, ".row").shows(".what mark", "</script>").shows(".effect .good", MARKUP);
         browser
             .click(".effect:last-child a", "Why")

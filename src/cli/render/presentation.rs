@@ -1,5 +1,7 @@
 //! Answers for the web view. What a terminal draws is drawn by the same code, and sent as lines of styled text.
 
+use std::collections::HashMap;
+
 use anstream::adapter::WinconBytes;
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -9,6 +11,7 @@ use wherefore_model::request::{CommandResult, Report};
 use wherefore_model::{ActionKind, Context, ResourceChange, Result};
 use wherefore_query::blame::{Blame, BlamedField};
 use wherefore_query::object::ObjectDetails;
+use wherefore_query::why::WhyEvent;
 
 use super::lines::lines_of;
 use super::page::{BAD, FAINT, GOOD, NOTE, Page, STRONG, WARN};
@@ -25,7 +28,8 @@ pub fn present(route: &str, answer: &[u8], is_full: bool) -> Result<Value> {
         "blame" => blamed_lines(&read(answer)?),
         "object" => object(&read(answer)?),
         "pause" | "resume" | "rollback" => plan_or_outcome(read(answer)?, is_full),
-        "why" | "why-event" | "effects" | "diff" | "status" => with_diffs(read(answer)?),
+        "why-event" => with_diffs(json!(with_weakest_links(read(answer)?))),
+        "why" | "effects" | "diff" | "status" => with_diffs(read(answer)?),
         _ => read(answer)?,
     })
 }
@@ -67,6 +71,18 @@ pub(super) fn with_diffs(answer: Value) -> Value {
         Value::Array(items) => items.into_iter().map(with_diffs).collect(),
         other => other,
     }
+}
+
+/// The page lists effects by themselves, so each must be as unsure as any link on the way to it.
+fn with_weakest_links(mut answer: WhyEvent) -> WhyEvent {
+    let mut weakest = HashMap::new();
+    for effect in &mut answer.effects {
+        effect.strength =
+            weakest.get(&effect.cause).map_or(effect.strength, |above| effect.strength.min(*above));
+        weakest.insert(effect.event, effect.strength);
+    }
+    answer.effects.sort_by_key(|effect| effect.event);
+    answer
 }
 
 fn blamed_lines(answer: &Blame) -> Value {
@@ -115,4 +131,19 @@ fn plan_or_outcome(mut answer: Report, is_full: bool) -> Value {
         "acts": answer.actions.iter().any(|it| it.action != ActionKind::Skip || it.result != CommandResult::Done),
         "done": !answer.needs_activation && answer.actions.iter().all(|it| it.result == CommandResult::Done),
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_effect_is_no_surer_than_the_links_before_it() {
+        let time = "2026-03-01T03:00:00Z";
+        let effect = |(event, cause, strength)| json!({"event": event, "cause": cause, "strength": strength, "time": time, "summary": ""});
+        let effects = [(2, 1, "likely"), (3, 1, "proven"), (4, 2, "proven")].map(effect);
+        let why = json!({"explanation": {"event": 1, "time": time, "summary": ""}, "effects": effects, "more": false});
+        let presented = present("why-event", why.to_string().as_bytes(), false).unwrap();
+        assert_eq!([0, 1, 2].map(|at| &presented["effects"][at]["strength"]), ["likely", "proven", "likely"]);
+    }
 }

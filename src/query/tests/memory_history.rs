@@ -49,9 +49,9 @@ impl MemoryHistory {
         View { history: self, state: &self.state }
     }
 
-    /// Event N happens N seconds after the epoch.
+    /// A second after the event before, or after the epoch.
     pub fn record(&mut self, new_event: NewEvent) -> Seq {
-        self.record_at(new_event, Timestamp::from_second(self.events.len() as i64 + 1).unwrap())
+        self.record_at(new_event, self.state.time + jiff::SignedDuration::from_secs(1))
     }
 
     pub fn record_at(&mut self, new_event: NewEvent, time: Timestamp) -> Seq {

@@ -2,6 +2,7 @@
 
 mod answers;
 mod chains;
+mod fights;
 mod memory_history;
 mod resolver;
 mod timeline;

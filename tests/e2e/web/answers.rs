@@ -107,6 +107,10 @@ fn the_overview_tells_problems_from_what_waits_for_someone() {
     let sandbox = Sandbox::new("overview");
     let _daemon = sandbox.daemon_with("--observe events -n overview");
     sandbox.kubectl("create cm theirs --from-literal colour=red");
+    sandbox.kubectl("label cm theirs app.kubernetes.io/managed-by=Helm");
+    sandbox.kubectl(
+        "annotate cm theirs meta.helm.sh/release-name=theirs meta.helm.sh/release-namespace=overview",
+    );
     sandbox.apply(&[config_map("a", "red"), config_map("b", "red")], "--set calm").exits(0);
     sandbox.apply(&[deployment("web"), config_map("theirs", "blue")], "--set troubled").exits(1);
     sandbox.ok("pause cm/a -m looking");
@@ -117,7 +121,7 @@ fn the_overview_tells_problems_from_what_waits_for_someone() {
     assert_eq!(overview["targets"][0]["problems"], sandbox.json("status")["problems"]);
 
     // The Event that tells of a repair is no root cause.
-    sandbox.recolour("b", "blue");
+    sandbox.recolour("cm/b", "blue");
     sandbox.comes_to_say("log --type observed", "Event overview/");
     sandbox.run("history").says("put back").never_says("Event");
 }

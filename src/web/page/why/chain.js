@@ -54,16 +54,18 @@ function nodes(step, link, above) {
 
 /** The file and the person, or else that nobody is known. @param {Step} step @param {string} key @returns {Child[]} */
 function ends(step, key) {
-  const { file, line, commit, message, person, candidates = [], unexplained, because = [] } = step;
+  const { file, line, message, person, candidates = [], unexplained, because = [] } = step;
   const end = (/** @type {string} */ kind, /** @type {Child} */ title, /** @type {Child} */ detail) =>
     h(`div.card.end.${kind}`, {}, h("p.lead", {}, title), detail && h("p.detail", {}, detail));
   const found = [];
   if (file) {
-    const card = end("file", h("code", {}, `${file}:${line}`), commit && `Commit ${commit.slice(0, 7)}`);
+    const card = end("file", h("code", {}, `${file}:${line}`), null);
     found.push(node("file", { strength: "proven", words: "as written in" }, `${key}-file`, card));
   }
-  if (person && !unexplained && (because.length === 0 || person.evidence === "command")) {
-    const words = person.strength === "proven" ? "by" : "probably by";
+  // Somebody who ran Helm is where that chain ends, and a controller that followed a schedule is not.
+  const ranTool = !person?.user.startsWith("system:") && because.every((cause) => cause.origin);
+  if (person && !unexplained && (because.length === 0 || ranTool || person.evidence === "command")) {
+    const words = `${person.strength === "proven" ? "" : "probably "}${file ? "applied " : ""}by`;
     const claim = person.claimed && `, who claims to be ${person.claimed}`;
     const detail = [person.tool && `With ${person.tool}`, message && `“${message}”`].filter(Boolean).join(": ");
     const card = end("person", [personName(person), claim], detail);

@@ -15,7 +15,7 @@ fn a_fight_is_one_row_and_each_filter_is_in_the_url() {
     desk.paint("red");
     for colour in ["cyan", "magenta", "yellow"] {
         desk.oncall_recolours("paint", colour);
-        desk.turns("paint", "red");
+        desk.turns("cm/paint", "red");
     }
     browser
         .shows(".row", "changed data.colour of ConfigMap rows/paint 3 times; put back 3 times")
@@ -34,7 +34,7 @@ fn a_fight_is_one_row_and_each_filter_is_in_the_url() {
         browser.fill(&field, value).press("Enter").comes_to_have(count, ".row").open(&browser.url());
         browser.settle();
         browser.comes_to_have(count, ".row");
-        assert_eq!(browser.evaluate(&format!("{}.value", element(&field, ""))), value);
+        browser.wait_until(&format!("{}?.value === '{value}'", element(&field, "")));
         browser.open_view("/history");
     }
     browser

@@ -42,7 +42,7 @@ impl Desk {
         let sandbox = Sandbox::on(cluster(), namespace);
         let log = cluster().audit_log();
         let daemon = sandbox.daemon_with(&format!(
-            "--observe workloads,configmaps -n {namespace} --audit-log {}",
+            "--observe deploy,rs,pods,cm -n {namespace} --audit-log {}",
             log.display()
         ));
         eventually("all is listed", || crate::socket::http(&sandbox, "GET /readyz", "").0 == 200);

@@ -41,7 +41,7 @@ fn each_change_shows_its_plan_first_and_a_stale_one_is_refused() {
         .click(".item a", "Resume…")
         .shows(".changes", "blue → red");
     browser.click("a", "Show everything").shows("a", "Fold what").shows(".changes", "blue → red");
-    assert_eq!(desk.colour("settings"), "blue");
+    assert_eq!(desk.colour("cm/settings"), "blue");
     browser.click("button", "Resume set shop").shows(".review", "Done");
-    assert_eq!(desk.colour("settings"), "red");
+    assert_eq!(desk.colour("cm/settings"), "red");
 }
