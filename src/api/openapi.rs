@@ -115,6 +115,7 @@ fn parameter(path: &str, name: &str) -> (Value, &'static str) {
         "text" => (text, "Words, all of which must be found"),
         "zone" => (text, "The time zone in which those can be times, such as Europe/Paris"),
         "fights" => (flag, "A fight over drift is one row"),
+        "own" => (flag, "Only the changes to the objects that those events are about"),
         "roots" => (text, "The events of rows of the history, with commas between them"),
         "limit" => (json!({"type": "integer", "minimum": 1}), "The most resources on a page"),
         "continue" => (text, "From the page before"),

@@ -79,7 +79,7 @@ pub const OPERATIONS: &[Operation] = &[
     get::<query::history::RootEffects>(
         "/v1/effects",
         "What followed from a root cause",
-        &["roots! resource namespace since until after", CALLER],
+        &["roots! own resource namespace since until after", CALLER],
     ),
     get::<query::explanations::Explanations>(
         "/v1/explanations",

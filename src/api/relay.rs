@@ -56,14 +56,17 @@ struct Shared {
     caller: Mutex<Caller>,
     /// For queries while there is no daemon. Whoever writes may stop its engine.
     queries: RwLock<Client>,
+    /// What the journal ended with at the last query.
+    last_event: Mutex<Option<Seq>>,
     answered: Notify,
 }
 
 impl Relay {
     pub fn start(folder: &Path, access: FolderAccess) -> Self {
         let queries = RwLock::new(Client::new(folder, access.for_queries, None));
-        let (caller, answered) = Default::default();
-        let relay = Self(Arc::new(Shared { folder: folder.into(), access, caller, queries, answered }));
+        let (caller, last_event, answered) = Default::default();
+        let relay =
+            Self(Arc::new(Shared { folder: folder.into(), access, caller, queries, last_event, answered }));
         tokio::spawn(relay.clone().give_up_folder_when_idle());
         relay
     }
@@ -127,6 +130,11 @@ impl Relay {
             if client.finds_daemon().await? {
                 let answer = question(&client).await;
                 return client.close().await.and(answer);
+            }
+            // An engine that only reads keeps nobody out, and would go on answering from what it opened.
+            let last_event = (relay.0.access.last_event)(&relay.0.folder);
+            if std::mem::replace(&mut *lock(&relay.0.last_event), last_event) != last_event {
+                relay.0.queries.write().await.close().await?;
             }
             let answer = question(&*relay.0.queries.read().await).await;
             relay.0.answered.notify_one();

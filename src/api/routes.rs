@@ -227,7 +227,7 @@ async fn head(State(engine): State<Handle>, uri: Uri) -> Handled<Json<HistoryHea
     if known.after == Some(engine.committed()) && known.daemon != Some(false) {
         wait_for_event(&engine, known.after.unwrap_or(0)).await;
     }
-    let head = engine.read(|view| Ok(query::head::head(view))).await?;
+    let head = engine.read(query::head::head).await?;
     Ok(Json(HistoryHead {
         needs_activation: engine.needs_activation().await?,
         daemon: engine.is_daemon(),
@@ -254,16 +254,11 @@ async fn history(State(engine): State<Handle>, uri: Uri) -> Handled<impl IntoRes
     .await
 }
 
-#[derive(Deserialize)]
-struct Roots {
-    roots: String,
-}
-
 async fn effects(State(engine): State<Handle>, uri: Uri) -> Handled<impl IntoResponse> {
-    let (selection, filter, Roots { roots }) =
+    let (selection, filter, options) =
         (parameters::selection(&uri)?, parameters::read(&uri)?, parameters::read(&uri)?);
     answer(&engine, None, selection, move |view, selection| {
-        query::history::effects(view, selection, &filter, &roots)
+        query::history::effects(view, selection, &filter, &options)
     })
     .await
 }

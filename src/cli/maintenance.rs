@@ -2,6 +2,7 @@
 
 use std::io::{IsTerminal, Read};
 use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
 
 use clap::Args;
 use nix::unistd::Uid;
@@ -16,6 +17,8 @@ use super::submit::WaitArgs;
 use super::{Exit, Invocation, render};
 
 const LONGEST_VALUE: u64 = 1 << 20;
+/// A query, or the web view, has the state folder only for a moment.
+const LONGEST_WAIT_FOR_LOCK: Duration = Duration::from_secs(4);
 
 #[derive(Args)]
 pub struct RollbackArgs {
@@ -88,9 +91,14 @@ impl Invocation {
     }
 
     pub(super) fn lock_alone(&self, take: fn(&Path) -> Result<Option<StateLock>>) -> Result<StateLock> {
-        take(&self.folder)?.ok_or_else(|| {
-            Error::failed(format!("{} is in use", self.folder.display())).hint("stop the daemon first")
-        })
+        let began = Instant::now();
+        while began.elapsed() < LONGEST_WAIT_FOR_LOCK {
+            if let Some(lock) = take(&self.folder)? {
+                return Ok(lock);
+            }
+            std::thread::sleep(Duration::from_millis(25));
+        }
+        Err(Error::failed(format!("{} is in use", self.folder.display())).hint("stop the daemon first"))
     }
 
     pub(super) fn import(&self, export: &Path) -> Result<()> {

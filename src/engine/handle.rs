@@ -15,7 +15,7 @@ use wherefore_core::storage::Storage;
 use wherefore_model::provider::Connector;
 use wherefore_model::request::{
     ActivateRequest, AllowCascade, ApplyOptions, ApplyRequest, Compaction, ConfigureRequest, MoveRequest,
-    Progress, Report, ResourcesRequest, RollbackRequest,
+    Progress, Report, ResourcesRequest, RestoredMoment, RollbackRequest,
 };
 use wherefore_model::{
     ActionKind, Actor, Class, Command, Context, Error, Health, Location, Moment, NewEvent, Reason,
@@ -393,7 +393,11 @@ impl Handle {
                 then.clone(),
             )
         };
-        plans::reviewed::run(self, make, request.wait_options, actor, (dry_run, digest)).await
+        let report = plans::reviewed::run(self, make, request.wait_options, actor, (dry_run, digest)).await?;
+        Ok(Report {
+            restores: Some(RestoredMoment { event: then.state.seq, time: then.state.time }),
+            ..report
+        })
     }
 
     pub async fn activate(&self, request: ActivateRequest, actor: Actor) -> Result<Report> {

@@ -276,6 +276,9 @@ pub struct Report {
     /// The state is a copy, so the change is only recorded, and waits for `activate`.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub needs_activation: bool,
+    /// The moment whose desired state a rollback restores.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub restores: Option<RestoredMoment>,
     /// In the plan of an activation.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub activation: Option<ActivationRisks>,
@@ -287,6 +290,13 @@ pub struct Report {
     /// In a plan that can be carried out as it is: it is the same for as long as all that the plan shows is.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub digest: Option<Digest>,
+}
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct RestoredMoment {
+    pub event: Seq,
+    #[schemars(with = "String")]
+    pub time: jiff::Timestamp,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]

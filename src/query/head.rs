@@ -3,7 +3,8 @@
 use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use wherefore_model::Seq;
+use wherefore_core::storage::EventList;
+use wherefore_model::{Result, Seq};
 
 use crate::View;
 
@@ -15,6 +16,8 @@ pub struct HistoryHead {
     pub time: Option<Timestamp>,
     /// Tells this history from every other. Empty until it has an event.
     pub history: String,
+    /// How many events have been redacted. When it grows, answers about the past change too.
+    pub redacted: usize,
     /// It is read from audit logs, and takes no change.
     pub ingested: bool,
     /// It is a copy, which acts on nothing until `activate`.
@@ -24,13 +27,14 @@ pub struct HistoryHead {
 }
 
 /// Only an engine knows the last two members.
-pub fn head(View { state, .. }: View) -> HistoryHead {
-    HistoryHead {
+pub fn head(View { state, history }: View) -> Result<HistoryHead> {
+    Ok(HistoryHead {
+        redacted: history.events_in(EventList::Redacted)?.len(),
         seq: state.seq,
         time: (state.seq > 0).then_some(state.time),
         history: state.history.clone(),
         ingested: state.is_ingested(),
         needs_activation: false,
         daemon: false,
-    }
+    })
 }

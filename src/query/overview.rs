@@ -5,7 +5,9 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use wherefore_core::state::{PauseScope, Resource};
-use wherefore_model::{AuditLogStatus, Reason, ResourceId, Result, Selection, Seq};
+use wherefore_kinds::causes::owners::controller_uid;
+use wherefore_kinds::causes::workloads::replica_noun;
+use wherefore_model::{AuditLogStatus, Health, Reason, ResourceId, Result, Selection, Seq};
 
 use crate::View;
 use crate::clusters::{ClusterSummary, Rollout, clusters};
@@ -23,6 +25,8 @@ pub struct Overview {
     pub problems: FirstOf<ResourceStatus>,
     /// Those for which nothing happens until somebody decides. A paused set is told once, among the sets.
     pub waiting: FirstOf<ResourceStatus>,
+    /// Objects that are only observed, and are not healthy. What a controller has made is here only once it has failed.
+    pub unhealthy: FirstOf<ResourceStatus>,
     pub sets: FirstOf<SetSummary>,
     pub clusters: FirstOf<ClusterSummary>,
     pub targets: Vec<TargetSummary>,
@@ -61,8 +65,13 @@ pub fn overview(view: View, observing: Option<&[ResourceId]>) -> Result<Overview
     let mut targets = BTreeMap::from_iter(
         (state.targets.keys()).map(|name| (name, TargetSummary { name: name.clone(), ..Default::default() })),
     );
-    let (mut problems, mut waiting) = (Vec::new(), Vec::new());
-    let sets = summaries(view, |id, resource, sync, has_problem| {
+    let collections = observing.map_or_else(|| ever_observed(state), Vec::from);
+    let (mut problems, mut waiting, mut unhealthy) = (Vec::new(), Vec::new(), Vec::new());
+    let sets = summaries(view, |id, resource, standing| {
+        let Some((sync, has_problem)) = standing else {
+            let is_observed = || collections.iter().any(|collection| collection.covers(id));
+            return unhealthy.extend((is_unhealthy(id, resource) && is_observed()).then_some((id, resource)));
+        };
         let is_paused_alone = || {
             state
                 .pause_of(resource)
@@ -85,7 +94,6 @@ pub fn overview(view: View, observing: Option<&[ResourceId]>) -> Result<Overview
             target.unreadable = Some(reason.clone());
         }
     })?;
-    let collections = observing.map_or_else(|| ever_observed(state), Vec::from);
     for collection in &collections {
         let Some(target) = targets.get_mut(&collection.target) else { continue };
         target.observed.push(ObservedKind::of(state, collection));
@@ -105,10 +113,21 @@ pub fn overview(view: View, observing: Option<&[ResourceId]>) -> Result<Overview
         seq: state.seq,
         problems: statuses(view, problems.into_iter().map(|(_, id, resource)| (id, resource)).collect())?,
         waiting: statuses(view, waiting)?,
+        unhealthy: statuses(view, unhealthy)?,
         sets: FirstOf::of(sets),
         clusters: FirstOf::of(clusters),
         targets,
         audit_logs: status::audit_logs(state, view.history)?,
+    })
+}
+
+fn is_unhealthy(id: &ResourceId, resource: &Resource) -> bool {
+    resource.object().is_some_and(|live| match live.health {
+        Health::Failed(_) => true,
+        Health::Progressing(_) => {
+            replica_noun(id).is_none() && controller_uid(&live.document.value()).is_none()
+        }
+        _ => false,
     })
 }
 

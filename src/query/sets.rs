@@ -86,18 +86,23 @@ pub fn locations(state: &State) -> Sets {
     Sets { sets, aws_credentials: state.aws_credentials.clone(), aws_targets, summaries: Vec::new() }
 }
 
-/// In one pass over the resources, each of which is also shown to `visit`, with whether it has a problem.
+/// In one pass over the resources, each of which is also shown to `visit`. One that `status` lists comes with its sync,
+/// and with whether it has a problem.
 pub(crate) fn summaries<'a>(
     view: View<'a>,
-    mut visit: impl FnMut(&'a ResourceId, &'a Resource, Reason, bool),
+    mut visit: impl FnMut(&'a ResourceId, &'a Resource, Option<(Reason, bool)>),
 ) -> Result<BTreeMap<&'a str, SetSummary>> {
     let (state, tracer) = (view.state, Tracer::new(view));
     let mut summaries =
         BTreeMap::from_iter(state.sets_with_rules_or_pause().map(|set| (set, SetSummary::default())));
-    for (id, resource) in state.resources.iter().filter(|(_, resource)| is_listed(resource)) {
+    for (id, resource) in state.resources.iter() {
+        if !is_listed(resource) {
+            visit(id, resource, None);
+            continue;
+        }
         let sync = SyncStatus::reason_of(state, id, resource);
         let has_problem = has_problem(state, id, resource, sync);
-        visit(id, resource, sync, has_problem);
+        visit(id, resource, Some((sync, has_problem)));
         let Some(desired) = &resource.desired.declared else { continue };
         let summary = summaries.entry(&desired.declaration.set).or_default();
         summary.size += 1;
@@ -138,7 +143,7 @@ pub fn sets(view: View, selection: &Selection) -> Result<Sets> {
     let state = view.state;
     let targets = Targets::for_question(state, selection);
     targets.check()?;
-    let mut summaries = summaries(view, |_, _, _, _| {})?;
+    let mut summaries = summaries(view, |_, _, _| {})?;
     if let Some(set) = selection.set.as_deref() {
         check_set(state, set)?;
         summaries.retain(|name, _| *name == set);

@@ -34,8 +34,10 @@ pub fn report() {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
     let config_maps: Api<ConfigMap> = runtime.block_on(async {
         let kubeconfig = serde_json::from_str(&project.read("kubeconfig")).unwrap();
-        let config = Config::from_custom_kubeconfig(kubeconfig, &KubeConfigOptions::default()).await.unwrap();
-        Api::namespaced(kube::Client::try_from(Config { proxy_url: None, ..config }).unwrap(), NAMESPACE)
+        let mut config =
+            Config::from_custom_kubeconfig(kubeconfig, &KubeConfigOptions::default()).await.unwrap();
+        config.proxy_url = None;
+        Api::namespaced(kube::Client::try_from(config).unwrap(), NAMESPACE)
     });
     let colour = |number: usize| format!("colour-{number:03}");
     // Each is to another object, since repeated repairs of one are slowed. Returns when it was sent.

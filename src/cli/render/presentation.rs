@@ -28,7 +28,7 @@ pub fn present(route: &str, answer: &[u8], is_full: bool) -> Result<Value> {
         "blame" => blamed_lines(&read(answer)?),
         "object" => object(&read(answer)?),
         "pause" | "resume" | "rollback" => plan_or_outcome(read(answer)?, is_full),
-        "why-event" => with_diffs(json!(with_weakest_links(read(answer)?))),
+        "why-event" => with_diffs(json!(standing_alone(read(answer)?))),
         "why" | "effects" | "diff" | "status" => with_diffs(read(answer)?),
         _ => read(answer)?,
     })
@@ -73,12 +73,13 @@ pub(super) fn with_diffs(answer: Value) -> Value {
     }
 }
 
-/// The page lists effects by themselves, so each must be as unsure as any link on the way to it.
-fn with_weakest_links(mut answer: WhyEvent) -> WhyEvent {
+/// The page lists effects by themselves, so each names its object, and is as unsure as any link on the way to it.
+fn standing_alone(mut answer: WhyEvent) -> WhyEvent {
     let mut weakest = HashMap::new();
     for effect in &mut answer.effects {
         effect.strength =
             weakest.get(&effect.cause).map_or(effect.strength, |above| effect.strength.min(*above));
+        effect.summary.insert_str(0, &String::from_iter(effect.resource.iter().map(|id| format!("{id}: "))));
         weakest.insert(effect.event, effect.strength);
     }
     answer.effects.sort_by_key(|effect| effect.event);
@@ -122,6 +123,7 @@ fn plan_or_outcome(mut answer: Report, is_full: bool) -> Value {
     json!({
         "digest": answer.digest,
         "change": answer.change,
+        "restores": answer.restores,
         "target": parts.target(),
         "ending": lines(&parts.ending),
         "summary": Value::from_iter(sections.map(|(title, lines)| json!({"title": title, "lines": lines}))),

@@ -24,20 +24,38 @@ pub struct RootEffects {
     pub next: Option<Seq>,
 }
 
-/// `roots` has the events of rows, with commas between them.
-pub fn effects(view: View, selection: &Selection, filter: &LogFilter, roots: &str) -> Result<RootEffects> {
+#[derive(Deserialize)]
+pub struct EffectsOptions {
+    /// The events of rows, with commas between them.
+    pub roots: String,
+    /// Only the changes to the objects that those events are about.
+    #[serde(default)]
+    pub own: bool,
+}
+
+pub fn effects(
+    view: View,
+    selection: &Selection,
+    filter: &LogFilter,
+    options: &EffectsOptions,
+) -> Result<RootEffects> {
     let tracer = Tracer::new(view);
     let mut scan = Scan::new(&tracer, selection)?;
-    let mut keys = BTreeSet::new();
-    for root in roots.split(',') {
+    let (mut keys, mut objects) = (BTreeSet::new(), BTreeSet::new());
+    for root in options.roots.split(',') {
         let seq =
             root.parse().map_err(|_| Error::input(format!("`{root}` is not the number of an event")))?;
-        keys.insert(scan.roots.of(&view.history.event(seq)?)?.0.key());
+        let event = view.history.event(seq)?;
+        keys.insert(scan.roots.of(&event)?.0.key());
+        objects.insert(event.resource);
     }
     let (after, last, _) = range(view, filter.since, filter.until, filter.after.unwrap_or(0))?;
     let mut effects = Vec::new();
     for seq in after.saturating_add(1)..=last {
         let event = view.history.event(seq)?;
+        if options.own && !objects.contains(&event.resource) {
+            continue;
+        }
         let Some((root, strength)) = scan.root_of(&event)? else { continue };
         if !keys.contains(&root.key()) || is_told_by_its_write(view.history, &event, last)? {
             continue;

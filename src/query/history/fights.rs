@@ -10,6 +10,7 @@ use wherefore_model::{EventKind, ResourceId, Result, Seq};
 
 use super::RootCause;
 use super::groups::Group;
+use super::words::new_value;
 use crate::authorship::Authorship;
 use crate::causes::Tracer;
 use crate::transition::Effect;
@@ -19,6 +20,7 @@ const LONGEST_PAUSE: SignedDuration = SignedDuration::from_hours(1);
 const FEWEST_EDITS: usize = 3;
 const FEWEST_REPAIRS: usize = 2;
 const MOST_ROOTS: usize = 100;
+const MOST_VALUES: usize = 4;
 
 #[derive(Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Fight {
@@ -66,7 +68,8 @@ pub fn fold(tracer: &Tracer, rows: Vec<Row>, read_since: Option<Timestamp>) -> R
             continue;
         }
         let may_be_cut = read_since.is_some_and(|since| run[0].0.time.duration_since(since) <= LONGEST_PAUSE);
-        folded.extend(as_one(&subject, run, repairs, may_be_cut));
+        let values = values_in(tracer, &run)?;
+        folded.extend(as_one(&subject, run, &values, repairs, may_be_cut));
     }
     folded.sort_by_key(|(row, _)| row.event);
     Ok(folded)
@@ -86,7 +89,30 @@ fn subject_of(tracer: &Tracer, group: &Group) -> Result<Option<Subject>> {
     }))
 }
 
-fn as_one((id, fields): &Subject, run: Vec<Row>, repairs: usize, may_be_cut: bool) -> Option<Row> {
+/// What a single field was set to, unless that takes many words.
+fn values_in(tracer: &Tracer, run: &[Row]) -> Result<String> {
+    let mut values = Vec::new();
+    for (row, _) in run {
+        let change = tracer.transition_at(row.event)?;
+        let Some([field]) = change.as_ref().map(|change| &change.changes[..]) else {
+            return Ok(String::new());
+        };
+        let value = new_value(field.to.as_ref()).trim().to_owned();
+        if value.is_empty() || (values.len() == MOST_VALUES && !values.contains(&value)) {
+            return Ok(String::new());
+        }
+        values.extend((!values.contains(&value)).then_some(value));
+    }
+    Ok(format!(" ({})", values.join(", ")))
+}
+
+fn as_one(
+    (id, fields): &Subject,
+    run: Vec<Row>,
+    values: &str,
+    repairs: usize,
+    may_be_cut: bool,
+) -> Option<Row> {
     let mut against = Vec::<Opponent>::new();
     for (row, _) in &run {
         match against.iter_mut().find(|opponent| opponent.who == row.who) {
@@ -110,7 +136,7 @@ fn as_one((id, fields): &Subject, run: Vec<Row>, repairs: usize, may_be_cut: boo
     let row = RootCause {
         who: Vec::from_iter(against.iter().map(|opponent| opponent.who.as_str())).join(", "),
         authorship: if against.len() == 1 { last.authorship } else { Authorship::default() },
-        what: format!("{done}; put back {repairs} times"),
+        what: format!("{done}{values}; put back {repairs} times"),
         impact: group.tally.impact(),
         strength: group.tally.strength,
         key,

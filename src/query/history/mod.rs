@@ -17,7 +17,7 @@ use serde::{Deserialize, Serialize};
 use wherefore_model::{CompactionPoint, ResourceId, Result, Selection, Seq, Strength};
 
 pub(crate) use self::effects::is_told_by_its_write;
-pub use self::effects::{RootEffects, effects};
+pub use self::effects::{EffectsOptions, RootEffects, effects};
 pub use self::fights::{Fight, Opponent};
 use self::groups::groups;
 pub use self::text::MatchedChange;

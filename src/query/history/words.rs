@@ -1,5 +1,7 @@
 //! A root cause in a line.
 
+use std::collections::BTreeSet;
+
 use serde_json::Value;
 use wherefore_kinds::kubernetes::bookkeeping::is_bookkeeping;
 use wherefore_model::diff::FieldChange;
@@ -28,7 +30,11 @@ pub fn row(tracer: &Tracer, root: &Root, tally: &Tally) -> Result<RootCause> {
         strength: tally.strength,
         ..RootCause::default()
     };
-    let Some(change) = change else { return Ok(of_our_own(&event, tally, row)) };
+    let Some(change) = change else {
+        let mut row = of_our_own(&event, tally, row);
+        row.what += &released_by(tracer, &event)?;
+        return Ok(row);
+    };
     row.authorship = tracer.authorship(&change)?;
     row.what = what(&change, tally);
     if tally.own_changes > 1 {
@@ -67,6 +73,28 @@ pub fn row(tracer: &Tracer, root: &Root, tally: &Tally) -> Result<RootCause> {
         row.what += "; put back";
     }
     Ok(row)
+}
+
+/// What a pause held back is counted under its own root, and the resumption must not look as if it did nothing.
+fn released_by(tracer: &Tracer, event: &Event) -> Result<String> {
+    let history = tracer.view.history;
+    let ends = match event.kind {
+        EventKind::Change { command: Command::Resume, .. } => history.effects(event.seq)?,
+        EventKind::PauseExpired => vec![event.seq],
+        _ => Vec::new(),
+    };
+    let mut written = BTreeSet::new();
+    for end in ends {
+        for effect in history.effects(end)?.into_iter().filter(|seq| *seq <= tracer.view.state.seq) {
+            let effect = history.event(effect)?;
+            written.extend(effect.resource.filter(|_| matches!(effect.kind, EventKind::Decided(_))));
+        }
+    }
+    Ok(match Vec::from_iter(written)[..] {
+        [] => String::new(),
+        [ref only] => format!("; this let a held write to {only} go ahead"),
+        ref several => format!("; this let held writes to {} resources go ahead", several.len()),
+    })
 }
 
 fn of_our_own(event: &Event, tally: &Tally, row: RootCause) -> RootCause {
@@ -147,7 +175,7 @@ fn what(change: &Transition, tally: &Tally) -> String {
 }
 
 /// A long one is left out whole, and not cut.
-fn new_value(value: Option<&Value>) -> String {
+pub fn new_value(value: Option<&Value>) -> String {
     let Some(value) = value else { return " removed".into() };
     let text = value.as_str().map_or_else(|| value.to_string(), Into::into);
     if text.len() <= LONGEST_VALUE && !text.contains(['\n', '<']) {

@@ -28,6 +28,8 @@ const lastInSlot = new Map();
 let shown = new Set();
 /** Grows whenever what is known may be out of date. */
 export let generation = 0;
+/** Grows whenever what is known may be of another history, or may have been erased. */
+export let epoch = 0;
 
 export function outdateAnswers() {
   generation += 1;
@@ -36,6 +38,7 @@ export function outdateAnswers() {
 export function forgetAnswers() {
   entries.clear();
   lastInSlot.clear();
+  epoch += 1;
   outdateAnswers();
 }
 

@@ -4,7 +4,7 @@ import { dropUnused, page } from "/page/answers.js";
 import { h, printable } from "/page/dom.js";
 import { followMoves, here, link } from "/page/location.js";
 import { patchChildren } from "/page/patch.js";
-import { keepingPlace, scrollAnywhere } from "/page/reading.js";
+import { arrive, hasArrived, keepingPlace, noteUnseen, unseenNotice } from "/page/reading.js";
 import { empty } from "/page/states.js";
 
 /** @import { Child, Screen, Source } from "/page/types.js" */
@@ -20,7 +20,7 @@ export function start({ source, screens, header }) {
     const { title, body } = Object.hasOwn(screens, name) ? screens[name]() : unknownScreen();
     document.title = printable(`${title} · wherefore`);
     const skip = h("button.skip", { type: "button", onclick: focusScreen }, "Skip to the content");
-    const main = h("main", { tabindex: -1 }, h("div.screen", { id: `screen-${name}` }, body));
+    const main = h("main", { tabindex: -1 }, h("div.screen", { id: `screen-${name}` }, body), unseenNotice());
     patchChildren(root, h("div", {}, h("header.masthead", {}, skip, header()), main));
     dropUnused();
   };
@@ -36,8 +36,8 @@ export function start({ source, screens, header }) {
   };
   followMoves(({ isNewScreen, scrollY }) => {
     draw();
-    if (!isNewScreen) return;
-    scrollAnywhere(scrollY ?? 0);
+    if (!isNewScreen) return hasArrived();
+    arrive(scrollY);
     if (!document.activeElement?.matches("input, select, [aria-expanded]")) focusScreen();
   });
   addEventListener("keydown", (event) => {
@@ -45,8 +45,9 @@ export function start({ source, screens, header }) {
     event.preventDefault();
     /** @type {HTMLElement | null} */ (document.querySelector("input[type=search]"))?.focus();
   });
+  addEventListener("scrollend", () => noteUnseen() && page.redraw());
   draw();
-  scrollAnywhere(history.state?.scrollY ?? 0);
+  arrive(history.state?.scrollY);
 }
 
 function focusScreen() {

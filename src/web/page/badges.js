@@ -1,9 +1,6 @@
 // How a resource stands, in a word and a colour.
 
 import { h } from "/page/dom.js";
-import { link } from "/page/location.js";
-import { takesChanges } from "/page/moment.js";
-import { keyOf, objectLink } from "/page/names.js";
 import { sentence } from "/page/states.js";
 import { written } from "/page/time.js";
 
@@ -27,7 +24,7 @@ export function statusBadges({ sync, health }) {
   return h(
     "span.badges",
     {},
-    badge(sync, sync === "unmanaged" ? "observed" : undefined),
+    badge(sync, sync === "unmanaged" ? "not managed" : undefined),
     health.state !== "unknown" && badge(health.state),
   );
 }
@@ -41,23 +38,5 @@ export function pauseWords({ who, since, until, message }) {
 export function statusWords({ sync, message, health, problem, notes = [], hint, pause }) {
   const isPlain = ["in-sync", "unmanaged"].includes(sync) || message === "paused";
   const lines = [!isPlain && message, pause && pauseWords(pause), health.detail, problem, ...notes];
-  return [lines.map((line) => line && h("p", {}, line)), hint && h("p.hint", {}, h("code", {}, hint))];
-}
-
-/** @param {Status} status */
-export function statusItem(status) {
-  const { id, set, pause } = status;
-  const resume =
-    takesChanges() &&
-    pause?.scope === "resource" &&
-    h("a.button", { href: link("plan", { action: "resume", ...id, at: "" }) }, "Resume…");
-  const title = h(
-    "p.title",
-    {},
-    objectLink(id),
-    statusBadges(status),
-    h("span.aside", {}, set ? `set ${set}` : id.target),
-  );
-  const actions = h("p.actions", {}, resume, h("a.button", { href: link("why", { ...id }) }, "Why"));
-  return h("li.item", { "data-key": keyOf(id) }, h("div", {}, title, statusWords(status)), actions);
+  return [lines.map((line) => line && h("p", {}, line)), hint && h("p.hint", {}, hint)];
 }

@@ -49,7 +49,8 @@ function adopt(head) {
   if (!lost && JSON.stringify(head) === JSON.stringify(known)) return false;
   if (head.daemon) daemonLost = undefined;
   else if (known?.daemon) daemonLost = Date.now();
-  if (known?.history && (known.history !== head.history || known.seq > head.seq)) forgetAnswers();
+  if (known && (known.history !== head.history || known.seq > head.seq || known.redacted !== head.redacted))
+    forgetAnswers();
   else outdateAnswers();
   lost = undefined;
   page.head = head;

@@ -43,7 +43,15 @@ function attributeText(key, value) {
 function append(parent, child) {
   if (Array.isArray(child)) for (const one of child) append(parent, one);
   else if (child instanceof Node) parent.append(child);
-  else if (child || child === 0) parent.append(printable(String(child)));
+  else if (child || child === 0) appendText(parent, printable(String(child)));
+}
+
+/** A long path may break after its dots, sooner than inside a word. @param {Element} parent @param {string} text */
+function appendText(parent, text) {
+  const mayBreak = text.length < 1000 && parent.localName !== "option" && /\S{45}/.test(text);
+  for (const [at, part] of (mayBreak ? text.split(/(?<=[a-z\]][./])(?=[a-z])/i) : [text]).entries()) {
+    parent.append(...(at > 0 ? [document.createElement("wbr"), part] : [part]));
+  }
 }
 
 /** @param {string} text */

@@ -94,7 +94,9 @@ function history({ namespace, set, kind, actor, text, limit, ...range }) {
       (!kind || has((step) => step.resource?.kind.toLowerCase() === String(kind).toLowerCase())) &&
       (!set || entry.sets.includes(String(set))) &&
       (!actor || [entry.row, ...roots].some(isBy));
-    return passes ? withWords(entry.row, steps, String(text ?? "")) : [];
+    return passes
+      ? withWords({ ...entry.row, events: steps.map((step) => step.event) }, steps, String(text ?? ""))
+      : [];
   });
   return {
     rows: rows.slice(-Number(limit)),
@@ -105,10 +107,12 @@ function history({ namespace, set, kind, actor, text, limit, ...range }) {
 }
 
 /** @param {Parameters} question */
-function effects({ roots, namespace, after = 0 }) {
+function effects({ roots, own, namespace, after = 0 }) {
   const entry = data.rows.find(({ row }) => String(row.fight?.roots ?? row.event) === roots);
   const isWanted = (/** @type {Step} */ step) =>
-    step.event > Number(after) && (!namespace || step.resource?.namespace === namespace);
+    step.event > Number(after) &&
+    (!own || JSON.stringify(step.resource) === JSON.stringify(entry?.row.resource)) &&
+    (!namespace || step.resource?.namespace === namespace);
   const all = entry ? effectsOf(entry).filter(isWanted) : [];
   return {
     effects: all.slice(0, EFFECTS_PER_PAGE),

@@ -30,7 +30,10 @@ function askAgain() {
 }
 
 /** @param {Refusal} error @param {() => void} [again] */
-export function failed({ message, hints }, again = askAgain) {
+export function failed({ message, hints, reason }, again = askAgain) {
+  const isTooEarly = reason === "not-found" && here().parameters.at;
+  if (isTooEarly)
+    [message, hints] = ["That is not in the history as of the chosen moment.", ["It may have come later."]];
   const hint = (/** @type {string} */ text) => h("p", {}, sentence(text));
   const actions = [
     page.source.isLive && h("button", { type: "button", onclick: again }, "Try again"),

@@ -94,16 +94,17 @@ function inShownZone(typed, latest) {
 
 /**
  * A field for a moment. What cannot be read stays in it, with a message that says what can.
- * @param {{ id: string, value?: string, isEnd: boolean, placeholder: string, choose: (moment: string) => void }} field
+ * @param {{ id: string, value?: string, isEnd: boolean, mayBeFuture?: boolean, placeholder: string, choose: (moment: string) => void }} field
  */
-export function momentField({ id, value, isEnd, placeholder, choose }) {
+export function momentField({ id, value, isEnd, mayBeFuture, placeholder, choose }) {
   const onchange = (/** @type {Event} */ event) => {
     const input = /** @type {HTMLInputElement} */ (event.target);
     const moment = momentOf(input.value, { isEnd, latest: Date.now() });
-    if (moment !== undefined) return choose(moment);
-    input.setCustomValidity(
-      `Type a time in ${zone()}, as 03:12 or 2026-03-01 03:12, an age such as 2h, or an event number.`,
-    );
+    // The end of this very second is no future.
+    const isFuture = !mayBeFuture && !/^\d*$/.test(moment ?? "") && Date.parse(moment ?? "") > Date.now() + 1000;
+    if (moment !== undefined && !isFuture) return choose(moment);
+    const forms = `Type a time in ${zone()}, as 03:12 or 2026-03-01 03:12, an age such as 2h, or an event number.`;
+    input.setCustomValidity(isFuture ? "That time is still to come." : forms);
     input.reportValidity();
   };
   const oninput = (/** @type {Event} */ event) => /** @type {HTMLInputElement} */ (event.target).setCustomValidity("");

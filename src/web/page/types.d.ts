@@ -124,6 +124,8 @@ export interface Row extends Authorship {
   strength?: Strength;
   resource?: Id;
   span: [number, number];
+  /** In a report: all that it counts. */
+  events?: number[];
   partial?: boolean;
   fight?: { edits: number; repairs: number; since: string; against: { who: string; edits: number }[]; roots: number[] };
   matched?: Field & { resource: Id };
@@ -159,6 +161,7 @@ export interface Head {
   seq: number;
   time: string | null;
   history: string;
+  redacted: number;
   ingested: boolean;
   needs_activation: boolean;
   daemon: boolean;
@@ -236,6 +239,7 @@ export interface Overview {
   seq: number;
   problems: FirstOf<Status>;
   waiting: FirstOf<Status>;
+  unhealthy: FirstOf<Status>;
   sets: FirstOf<SetSummary>;
   clusters: FirstOf<Cluster>;
   targets: Target[];
@@ -277,6 +281,7 @@ export interface Neighbour {
 export interface Report {
   digest: string | null;
   change: number | null;
+  restores: { event: number; time: string } | null;
   target: string | null;
   ending: Line[];
   summary: { title: string; lines: [string[], string | null][] }[];

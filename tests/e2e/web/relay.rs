@@ -41,6 +41,15 @@ fn commands_and_daemons_come_and_go_beside_it() {
 }
 
 #[test]
+fn a_history_that_begins_after_the_view_shows_at_once() {
+    let project = Project::without_cluster();
+    let client = SignedIn::to(project.web_view(""));
+    assert_eq!(client.json("GET /v1/head", "")["seq"], 0);
+    apply(&project, "red");
+    assert_eq!(client.json("GET /v1/show?resource=cm/a", "")["data"]["colour"], "red");
+}
+
+#[test]
 fn the_stream_misses_nothing_while_a_daemon_comes_and_goes() {
     let project = Project::without_cluster();
     apply(&project, "red");
@@ -72,7 +81,10 @@ fn an_export_is_shown_from_a_folder_that_goes_with_the_view() {
     assert_eq!(client.json("GET /v1/head", "")["needs_activation"], true);
     let rows = client.json("GET /v1/history?fights=true", "")["rows"].take();
     assert_eq!(rows.as_array().unwrap().len(), 3);
-    assert_eq!(rows[1]["what"], "changed spec.replicas of Deployment shop/web 11 times; put back 10 times");
+    assert_eq!(
+        rows[1]["what"],
+        "changed spec.replicas of Deployment shop/web 11 times (to 6); put back 10 times"
+    );
     assert_eq!(rows[1]["fight"]["against"], json!([{"who": "unknown (autoscaler)", "edits": 11}]));
     client.view.process.stop();
     assert_eq!(project.files("temporary").len(), 1);

@@ -64,8 +64,10 @@ fn row(FoldedAction { action, folded, .. }: &FoldedAction, word: String) -> Vec<
         (_, ActionKind::Skip) => FAINT,
         _ => GOOD,
     };
-    let message = action.message.strip_prefix(&format!("{word}: ")).unwrap_or(&action.message);
-    let message = Some(message.to_owned()).filter(|message| !["", &word, "resumed"].contains(&&**message));
+    let said_again = if action.action == ActionKind::Pause { "paused" } else { &word };
+    let message = action.message.strip_prefix(&format!("{said_again}: ")).unwrap_or(&action.message);
+    let message =
+        Some(message.to_owned()).filter(|message| !["", said_again, "resumed"].contains(&&**message));
     let folded = (*folded > 0).then(|| format!("{} folded", counted(*folded, "change")));
     let message = Vec::from_iter(message.into_iter().chain(folded)).join("; ");
     vec![

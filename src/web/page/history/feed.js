@@ -19,12 +19,12 @@ export class Feed {
   reading;
   /** @type {Refusal | undefined} */
   error;
-  /** How many rows have come while the top of the list was out of view. */
-  unseen = 0;
   isReading = false;
   /** @type {Parameters} */
   #question;
   #wanted = 0;
+  /** How many rows have come while the top of the list was out of view. */
+  #unseen = 0;
   #depth = FIRST_DEPTH;
   #deepest = USUAL_DEPTH;
   #notBefore = 0;
@@ -38,7 +38,7 @@ export class Feed {
 
   /** To be called whenever the rows are shown. @param {number} wanted how many */
   keepCurrent(wanted) {
-    if (scrollY === 0) this.unseen = 0;
+    if (scrollY === 0) this.#unseen = 0;
     const wantsMore = wanted > this.#wanted;
     const isDue = this.#read.all !== generation && performance.now() >= this.#notBefore;
     const isOpenEnded = !this.#question.at && !this.#question.until;
@@ -64,7 +64,7 @@ export class Feed {
     this.#read = { all: generation, news: generation };
     const started = performance.now();
     try {
-      const reading = await this.#ask({ depth: this.#depth, limit: wanted + this.unseen });
+      const reading = await this.#ask({ depth: this.#depth, limit: wanted + this.#unseen });
       this.#adopt(reading);
       const isShort = reading.rows.length < wanted || reading.rows.some((row) => row.partial);
       if (reading.read_since && isShort && this.#depth < this.#deepest) {
@@ -75,7 +75,7 @@ export class Feed {
       const error = refusalOf(thrown);
       if (error.reason !== "unreachable" || !this.reading) this.error = error;
     }
-    const rest = Math.max(SHORTEST_PAUSE, 5 * (performance.now() - started));
+    const rest = Math.max(SHORTEST_PAUSE, 2 * (performance.now() - started));
     this.#notBefore = performance.now() + rest;
     this.isReading = false;
     page.redraw();
@@ -109,7 +109,7 @@ export class Feed {
     const rows = (news?.rows ?? []).filter(isNew).toReversed();
     const keys = new Set(rows.map((row) => row.key));
     const kept = this.rows.filter((row) => !keys.has(row.key));
-    this.unseen += rows.length + kept.length - this.rows.length;
+    this.#unseen += rows.length + kept.length - this.rows.length;
     this.rows = [...rows, ...kept].sort((one, other) => other.event - one.event);
     page.redraw();
     setTimeout(

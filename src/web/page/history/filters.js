@@ -43,7 +43,7 @@ function moment(name, label, placeholder) {
   return labelled(
     name,
     label,
-    momentField({ id: `filter-${name}`, value, isEnd: name === "until", placeholder, choose }),
+    momentField({ id: `filter-${name}`, value, isEnd: name === "until", mayBeFuture: true, placeholder, choose }),
   );
 }
 
@@ -55,7 +55,7 @@ function text() {
     const search = () => here().screen === screen && change({ text: typedIn(event).trim(), zone: zone() }, "text");
     typing = setTimeout(search, TYPING);
   };
-  const placeholder = "A name, a field, a value or a time";
+  const placeholder = "A name, value or time";
   const value = here().parameters.text ?? "";
   return labelled("text", "Text", h("input", { id: "filter-text", type: "search", value, placeholder, oninput }));
 }

@@ -4,7 +4,7 @@ import { answer, page } from "/page/answers.js";
 import { changesOf, marked, matchedField } from "/page/changes.js";
 import { h } from "/page/dom.js";
 import { icon } from "/page/icons.js";
-import { change, here, link } from "/page/location.js";
+import { change, here, link, linkWith } from "/page/location.js";
 import { counted, namedHere, nameOf, objectLink, selectionOf, whyLink } from "/page/names.js";
 import { empty, whenAnswered } from "/page/states.js";
 import { timeOf, written } from "/page/time.js";
@@ -14,7 +14,7 @@ import { timeOf, written } from "/page/time.js";
 /** The URL may name a row by any of its events. @param {Row} row */
 export function isOpen(row) {
   const open = here().parameters.open;
-  return open === row.key || Number(open) === row.event || Boolean(row.fight?.roots.includes(Number(open)));
+  return open === row.key || [row.event, ...(row.events ?? row.fight?.roots ?? [])].includes(Number(open));
 }
 
 /** @param {Strength | null | undefined} strength */
@@ -40,12 +40,13 @@ export function historyRow(row) {
     h("span.what", {}, what),
     h("span.impact", {}, row.impact && marked(adverb(row.strength) + row.impact, search)),
   ];
-  const onclick = () => getSelection()?.isCollapsed !== false && change({ open: opened ? "" : row.key, pages: "" });
+  const onclick = () =>
+    getSelection()?.isCollapsed !== false && change({ open: opened ? "" : row.key, pages: "", all: "" });
   return h(
     "li.row",
     { "data-key": row.key, "data-open": opened },
     h("button.cells", { type: "button", "aria-expanded": opened, onclick }, cells),
-    opened && h("div.opened", {}, opponents(row), effects(row), actions(row)),
+    opened && h("div.opened", {}, opponents(row), actions(row), effects(row)),
   );
 }
 
@@ -63,10 +64,17 @@ function opponents({ fight }) {
 
 /** @param {Row} row */
 function actions(row) {
+  const { all } = here().parameters;
   return h(
     "p.actions",
     {},
     h("a.button", { href: whyLink(row.event) }, "Why"),
+    row.fight &&
+      h(
+        "a.button",
+        { href: linkWith({ all: !all, pages: "" }) },
+        all ? "Only the edits and repairs" : "All that followed",
+      ),
     page.source.isLive && [
       h("a.button", { href: link("now", { at: Math.max(1, row.span[0] - 1) }) }, "See everything just before"),
       row.resource?.target && h("a.button", { href: link("object", { ...row.resource }) }, "Open the object"),
@@ -76,16 +84,17 @@ function actions(row) {
 
 /** @param {Row} row */
 function effects(row) {
-  const { namespace, name, pages } = here().parameters;
+  const { namespace, name, pages, all } = here().parameters;
   const [since, until] = row.span;
   const question = {
     ...(name ? selectionOf(namedHere()) : { namespace }),
     roots: String(row.fight?.roots ?? row.event),
+    own: Boolean(row.fight && !all),
   };
   const wanted = Number(pages) || 1;
   /** @param {number} number @param {number} [after] @returns {Child} */
   const fromPage = (number, after) => {
-    const slot = `effects ${JSON.stringify([row.key, namespace, name, number])}`;
+    const slot = `effects ${JSON.stringify([row.key, namespace, name, all, number])}`;
     const one = answer("effects", { ...question, since, until, after }, { slot, pause: 1000 });
     return whenAnswered(one, "what followed", (/** @type {Effects} */ { effects, next }) => {
       if (effects.length === 0) return empty("Nothing is known to have followed.", "Ask why, for the event itself.");
@@ -99,7 +108,7 @@ function effects(row) {
 
 /** @param {Step} step */
 export function effect(step) {
-  const { event, time, resource, summary, strength, impact } = step;
+  const { event, time, resource, summary, strength, impact, notes = [] } = step;
   const doubt = adverb(strength) && [" ", h("span.badge.likely", {}, `${adverb(strength)}followed`)];
   const links = [
     h("a", { href: whyLink(event), "aria-label": `Why event ${event}` }, "Why"),
@@ -115,6 +124,7 @@ export function effect(step) {
       h("p", {}, summary, doubt),
       changesOf(step),
       impact && h("p.impact", {}, impact),
+      notes.map((note) => h("p.detail", {}, note)),
       h("p.links", {}, links),
     ),
   );

@@ -1,14 +1,13 @@
 // History: one row for each root cause, newest first.
 
-import { page } from "/page/answers.js";
+import { epoch, page } from "/page/answers.js";
 import { h } from "/page/dom.js";
 import { chart } from "/page/history/chart.js";
 import { Feed, ROWS_PER_PAGE } from "/page/history/feed.js";
 import { FILTERS, filters } from "/page/history/filters.js";
 import { historyRow, isOpen } from "/page/history/row.js";
 import { change, here, linkWith } from "/page/location.js";
-import { counted, namedHere, objectLink, selectionOf } from "/page/names.js";
-import { scrollAnywhere } from "/page/reading.js";
+import { namedHere, objectLink, selectionOf } from "/page/names.js";
 import { compactedNote, empty, failed, loading, sentence } from "/page/states.js";
 import { written, zone } from "/page/time.js";
 
@@ -26,7 +25,7 @@ function question() {
 }
 
 function currentFeed() {
-  const key = JSON.stringify([page.head?.history, question()]);
+  const key = JSON.stringify([epoch, question()]);
   const feed = feeds.get(key) ?? new Feed(question());
   feeds.delete(key);
   feeds.set(key, feed);
@@ -41,12 +40,14 @@ export function historyScreen() {
   const isOpenMissing = open && feed.reading?.more && !feed.rows.some(isOpen);
   feed.keepCurrent(isOpenMissing ? Math.max(wanted, Math.min(2 * feed.rows.length, FURTHEST_OPEN)) : wanted);
   const title = name ? ["History of ", objectLink(namedHere())] : "History";
-  return { title: "History", body: [h("h1", {}, title), chart(), filters(feed.rows), list(feed, wanted), news(feed)] };
+  return { title: "History", body: [h("h1", {}, title), chart(), filters(feed.rows), list(feed, wanted)] };
 }
 
 /** @param {Feed} feed @param {number} wanted */
 function list(feed, wanted) {
   const { rows, reading, error } = feed;
+  if (error?.reason === "not-found" && isFiltered())
+    return empty(`${sentence(error.message)}.`, [clearFilters(), ", or correct them."]);
   if (error) return [failed(error), isFiltered() && h("p", {}, clearFilters())];
   if (!reading) return loading("the history");
   const titles = ["Time", "Who", "What", "Impact"].map((title) => h("span", {}, title));
@@ -96,15 +97,4 @@ function older(feed, wanted) {
   };
   const progress = !more && read_since && `Read back to ${written(read_since)}${feed.isReading ? "…" : "."} `;
   return h("p.older", {}, progress, h("button", { type: "button", onclick }, "Show older changes"));
-}
-
-/** @param {Feed} feed */
-function news(feed) {
-  const onclick = () => {
-    scrollAnywhere(0);
-    document.querySelector("main")?.focus({ preventScroll: true });
-    page.redraw();
-  };
-  const label = `${counted(feed.unseen, "new change")} above`;
-  return h("div.news", { role: "status" }, feed.unseen > 0 && h("button.primary", { type: "button", onclick }, label));
 }

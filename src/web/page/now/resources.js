@@ -1,9 +1,9 @@
 // The managed resources of a set or a target, a page at a time.
 
 import { answer } from "/page/answers.js";
-import { statusItem } from "/page/badges.js";
 import { h } from "/page/dom.js";
 import { change, here, link, linkWith } from "/page/location.js";
+import { statusItem } from "/page/now/item.js";
 import { scrollAnywhere } from "/page/reading.js";
 import { empty, whenAnswered } from "/page/states.js";
 

@@ -1,13 +1,14 @@
 // Now: what has a problem and what waits for someone, and then the sets, clusters and targets.
 
 import { answer, page } from "/page/answers.js";
-import { pauseWords, statusItem } from "/page/badges.js";
+import { pauseWords } from "/page/badges.js";
 import { h } from "/page/dom.js";
 import { icon } from "/page/icons.js";
 import { here, link } from "/page/location.js";
 import { takesChanges } from "/page/moment.js";
 import { counted } from "/page/names.js";
 import { clusterItem, targetItem } from "/page/now/clusters.js";
+import { statusItem } from "/page/now/item.js";
 import { setCard } from "/page/now/sets.js";
 import { empty, whenAnswered } from "/page/states.js";
 
@@ -40,9 +41,10 @@ function foldedList(items) {
 }
 
 /** @param {Overview} answer */
-function overview({ problems, waiting, sets, clusters, targets, audit_logs }) {
+function overview({ problems, waiting, unhealthy, sets, clusters, targets, audit_logs }) {
   if (targets.length === 0) return nothingYet();
   const pauses = pauseItems(sets.items);
+  const countedToo = targets.reduce((sum, target) => sum + target.problems, -problems.total);
   const waits = [activation(), ...pauses].filter(Boolean);
   const command = (/** @type {string} */ name) => [h("code", {}, `wherefore ${name}`), " lists all."];
   const all = (/** @type {boolean} */ problems) => h("a", { href: link("resources", { problems }) }, "List them");
@@ -59,16 +61,23 @@ function overview({ problems, waiting, sets, clusters, targets, audit_logs }) {
   );
   return [
     staleness(),
-    sets.total === 0 && onlyHistory(),
-    sets.total > 0 && problems.total + waiting.total + waits.length === 0 && !isBlind && allWell(),
+    sets.total > 0 && problems.total + waiting.total + unhealthy.total + waits.length === 0 && !isBlind && allWell(),
     isBlind && targetList,
     section("Problems", problems.total, foldedList(problems.items.map(statusItem)), rest(problems, all(true))),
     section(
       "Waiting for someone",
       waiting.total + waits.length,
+      countedToo > 0 && h("p.note", {}, `The sets and targets count ${countedToo} of these among their problems.`),
       foldedList([...waits, ...waiting.items.map(statusItem)]),
       rest(waiting, all(false)),
     ),
+    section(
+      "Observed, and not healthy",
+      unhealthy.total,
+      foldedList(unhealthy.items.map(statusItem)),
+      rest(unhealthy, "Search for the others."),
+    ),
+    sets.total === 0 && onlyHistory(),
     section("Sets", sets.total, h("ul.cards", {}, sets.items.map(setCard)), rest(sets, command("sets"))),
     section(
       "Clusters",

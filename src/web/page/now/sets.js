@@ -45,8 +45,9 @@ function lastChange({ last_change }) {
 }
 
 /** A change is always made now, whatever moment is shown. @param {SetSummary} set */
-function actions({ name, pause }) {
-  const to = here().parameters.at;
+function actions({ name, pause, last_change }) {
+  // The change that the card names, since the moment itself may lie inside a later one.
+  const to = here().parameters.at && (last_change?.event ?? here().parameters.at);
   const action = (/** @type {string} */ action, /** @type {string} */ label, more = {}) =>
     h("a.button", { href: link("plan", { action, set: name, at: "", ...more }) }, label);
   if (to) return action("rollback", "Roll back to this moment…", { to });

@@ -1,7 +1,7 @@
 // An object: how it stands, and a tab for each way to look at it.
 
 import { answer } from "/page/answers.js";
-import { statusBadges, statusWords } from "/page/badges.js";
+import { badge, statusBadges, statusWords } from "/page/badges.js";
 import { changedFields, styledLines } from "/page/changes.js";
 import { h } from "/page/dom.js";
 import { here, link, linkWith } from "/page/location.js";
@@ -12,7 +12,7 @@ import { compareTab, versionSlider } from "/page/object/versions.js";
 import { blamedYaml } from "/page/object/yaml.js";
 import { empty, whenAnswered } from "/page/states.js";
 
-/** @import { Child, ObjectDetails, Status } from "/page/types.js" */
+/** @import { Child, ObjectDetails, Parameters } from "/page/types.js" */
 
 /** @type {Record<string, [string, (details: ObjectDetails) => Child]>} */
 const TABS = {
@@ -36,28 +36,35 @@ function object(details) {
     h("a", { href: linkWith({ tab: name }), "aria-current": name === current ? "page" : undefined }, title),
   );
   return [
-    standing(details.status),
+    standing(details),
     h("nav.tabs", { "aria-label": "Views of the object" }, tabs),
     h("div.tab", { id: `tab-${current}` }, TABS[current][1](details)),
   ];
 }
 
-/** @param {Status} status */
-function standing(status) {
+/** @param {ObjectDetails} details */
+function standing({ status, exists }) {
   const { id, name, set, source, pause } = status;
   const facts = [
     statusBadges(status),
+    !exists && status.health.state !== "missing" && badge("missing", "not there"),
     h("span.aside", {}, id.target),
     name !== id.name && h("span.aside", {}, `now named ${name}`),
     set && h("a", { href: link("resources", { set }) }, `set ${set}`),
     source && h("code", {}, `${source.file}:${source.line}`),
   ];
-  const action = pause?.scope === "resource" ? "resume" : "pause";
-  const canAct = set && takesChanges() && !here().parameters.at;
+  const { at, version } = here().parameters;
+  /** @type {Record<string, [string, Parameters]>} */
+  const byPause = {
+    resource: ["Resume…", { action: "resume", ...id }],
+    set: ["Resume its set…", { action: "resume", set }],
+    all: ["Resume every set…", { action: "resume", all: true }],
+  };
+  const [label, plan] = byPause[pause?.scope ?? ""] ?? ["Pause…", { action: "pause", ...id }];
   const actions = [
-    h("a.button.primary", { href: link("why", { ...id }) }, "Why"),
+    h("a.button.primary", { href: link("why", { ...id, at: version ?? at }) }, "Why"),
     h("a.button", { href: link("history", { ...id }) }, "History"),
-    canAct && h("a.button", { href: link("plan", { action, ...id }) }, action === "pause" ? "Pause…" : "Resume…"),
+    set && takesChanges() && !at && h("a.button", { href: link("plan", plan) }, label),
   ];
   return h(
     "div.item.standing",

@@ -90,12 +90,8 @@ export function compareTab() {
     const [one, other] = positions.map((position) => versions[position].at);
     /** @param {string} name @param {string} label @param {number} chosen */
     const choice = (name, label, chosen) => {
-      const option = (/** @type {Version} */ { at, event, time, exists }) =>
-        h(
-          "option",
-          { value: at, selected: at === chosen },
-          `${written(time)}, event ${event}${exists ? "" : ", gone"}`,
-        );
+      const option = (/** @type {Version} */ { at, event, time, summary }) =>
+        h("option", { value: at, selected: at === chosen }, `${written(time)}, event ${event}: ${summary}`);
       const onchange = (/** @type {Event} */ event) => change({ from: one, to: other, [name]: typedIn(event) });
       return h(
         "div.field",

@@ -3,11 +3,12 @@
 import { pieces, styledLines } from "/page/changes.js";
 import { h } from "/page/dom.js";
 import { objectLink } from "/page/names.js";
+import { written } from "/page/time.js";
 
 /** @import { Report } from "/page/types.js" */
 
 /** @param {Report} report */
-export function summary({ target, ending, summary, outages }) {
+export function summary({ target, restores, ending, summary, outages }) {
   const section = (/** @type {Report["summary"][number]} */ { title, lines }) =>
     h(
       "details.summary-part",
@@ -23,6 +24,7 @@ export function summary({ target, ending, summary, outages }) {
     );
   return [
     ending.map((line) => h("p.lead", {}, pieces(line))),
+    restores && h("p", {}, `Back to what was declared at ${written(restores.time)}, as of event ${restores.event}.`),
     target && h("p.aside", {}, `In ${target}`),
     styledLines(outages),
     summary.map(section),

@@ -15,8 +15,10 @@ import { momentField } from "/page/time.js";
 /** @type {Record<string, string>} */
 const ACTIONS = { pause: "Pause", resume: "Resume", rollback: "Roll back" };
 const DURATIONS = { "": "Until it is resumed", 15: "15 minutes", 60: "1 hour", 240: "4 hours", 1440: "1 day" };
+/** For this long, in milliseconds, a plan that has replaced another cannot be confirmed: the click was for that one. */
+const FIRST_LOOK = 1000;
 
-/** @typedef {{ key: string, plan?: Report, outcome?: Report, error?: Refusal, isSending?: boolean, wasStale?: boolean }} Review */
+/** @typedef {{ key: string, plan?: Report, outcome?: Report, error?: Refusal, isSending?: boolean, wasStale?: boolean, isNew?: boolean }} Review */
 
 /** @type {Review} */
 let review = { key: "" };
@@ -43,6 +45,7 @@ function subject() {
 
 /** @param {string} action @param {Review} next */
 async function makePlan(action, next) {
+  next.isNew = review.key !== "";
   review = next;
   try {
     next.plan = /** @type {Report} */ (
@@ -52,18 +55,24 @@ async function makePlan(action, next) {
     next.error = refusalOf(thrown);
   }
   page.redraw();
+  setTimeout(() => {
+    next.isNew = false;
+    page.redraw();
+  }, FIRST_LOOK);
 }
 
 /** @param {string} action */
 async function carryOut(action) {
   const sent = review;
-  if (sent.isSending || !sent.plan) return;
+  const moment = /** @type {HTMLInputElement | null} */ (document.getElementById("to"));
+  if (sent.isSending || sent.isNew || !sent.plan || moment?.reportValidity() === false) return;
   sent.isSending = true;
   page.redraw();
   try {
     sent.outcome = /** @type {Report} */ (
       await post(action, { ...request(), digest: sent.plan.digest, message: message.trim() || undefined }, false)
     );
+    if (review === sent && sent.outcome.restores) pinMoment(action, sent.outcome.restores.event);
   } catch (thrown) {
     const error = refusalOf(thrown);
     const doubt = ["the change may have been made; look at the history before you try again"];
@@ -74,13 +83,24 @@ async function carryOut(action) {
   document.querySelector("main")?.focus();
 }
 
+/** @param {string} action */
+function keyOfPlan(action) {
+  return JSON.stringify([action, request(), here().parameters.full]);
+}
+
+/** Or else a reload would offer to undo the rollback, under the same title. @param {string} action @param {number} to */
+function pinMoment(action, to) {
+  history.replaceState(history.state, "", linkWith({ to }));
+  review.key = keyOfPlan(action);
+}
+
 export function planScreen() {
   const { action = "", at } = here().parameters;
   if (!Object.hasOwn(ACTIONS, action) || !subject()) {
     const advice = ["Choose Pause, Resume or Roll back on a set, under ", h("a", { href: link("now") }, "Now"), "."];
     return { title: "Plan", body: [h("h1", {}, "Plan"), empty("There is nothing to plan.", advice)] };
   }
-  const key = JSON.stringify([action, request(), here().parameters.full]);
+  const key = keyOfPlan(action);
   if (review.key !== key) makePlan(action, { key });
   const title = `${ACTIONS[action]} ${subject()}`;
   const ofNow =
@@ -125,7 +145,7 @@ function options(action) {
 
 /** @param {string} action @param {string} title */
 function plan(action, title) {
-  const { plan, error, isSending, wasStale, key } = review;
+  const { plan, error, isSending, isNew, wasStale, key } = review;
   const { full } = here().parameters;
   const again = () => {
     makePlan(action, { key });
@@ -148,8 +168,14 @@ function plan(action, title) {
     "form.confirm",
     { onsubmit: instead(() => carryOut(action)) },
     field("message", action === "pause" ? "Reason, for whoever finds it paused" : "Reason (optional)", reason),
-    h("button.primary", { type: "submit", "aria-disabled": Boolean(isSending) }, isSending ? "Working…" : title),
-    h("a.button", { href: link("now") }, "Cancel"),
+    h(
+      "button.primary",
+      { type: "submit", "aria-disabled": Boolean(isSending || isNew) },
+      isSending ? "Working…" : title,
+    ),
+    isSending
+      ? h("p.note", {}, "It has been sent, and goes on if you leave.")
+      : h("a.button", { href: link("now") }, "Cancel"),
   );
   const doubt = !plan.done && h("p.impact", {}, "Some of it would fail, wait or be held. The resources below say why.");
   return [

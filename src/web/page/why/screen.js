@@ -1,6 +1,7 @@
 // Why: the chains behind an object, one of its fields, or an event.
 
-import { answer, page } from "/page/answers.js";
+import { answer, epoch, page } from "/page/answers.js";
+import { statusBadges, statusWords } from "/page/badges.js";
 import { h } from "/page/dom.js";
 import { effect } from "/page/history/row.js";
 import { here, link } from "/page/location.js";
@@ -8,7 +9,7 @@ import { namedHere, nameOf, objectLink, selectionOf } from "/page/names.js";
 import { compactedNote, empty, whenAnswered } from "/page/states.js";
 import { chain } from "/page/why/chain.js";
 
-/** @import { Step, Why, WhyEvent } from "/page/types.js" */
+/** @import { ObjectDetails, Step, Why, WhyEvent } from "/page/types.js" */
 
 const MOST_REMEMBERED = 10;
 
@@ -30,10 +31,21 @@ export function whyScreen() {
   }
   const id = namedHere();
   const question = { ...selectionOf(id), field, at };
-  if (seen.question !== JSON.stringify(question))
-    Object.assign(seen, { question: JSON.stringify(question), changes: [] });
+  if (seen.question !== JSON.stringify([epoch, question]))
+    Object.assign(seen, { question: JSON.stringify([epoch, question]), changes: [] });
   const heading = h("h1", {}, "Why ", field && [h("code", {}, field), " of "], objectLink(id));
-  return { title: `Why ${nameOf(id)}`, body: [heading, whenAnswered(answer("why", question), "the chain", ofObject)] };
+  return {
+    title: `Why ${nameOf(id)}`,
+    body: [heading, standing(), whenAnswered(answer("why", question), "the chain", ofObject)],
+  };
+}
+
+/** A chain tells of the last change, which need not be what is wrong. */
+function standing() {
+  const { value } = answer("object", { ...selectionOf(namedHere()), at: here().parameters.at });
+  const status = /** @type {ObjectDetails | undefined} */ (value)?.status;
+  const isUnwell = status && !["healthy", "unknown"].includes(status.health.state);
+  return isUnwell && h("div.card.why", {}, statusBadges(status), statusWords(status));
 }
 
 /** @param {string} title @param {Step | null | undefined} step @param {string} [key] */

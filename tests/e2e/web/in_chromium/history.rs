@@ -18,12 +18,16 @@ fn a_fight_is_one_row_and_each_filter_is_in_the_url() {
         desk.turns("cm/paint", "red");
     }
     browser
-        .shows(".row", "changed data.colour of ConfigMap rows/paint 3 times; put back 3 times")
+        .shows(".row", "changed data.colour of ConfigMap rows/paint 3 times (to cyan, to magenta, to yellow); put back 3 times")
         .comes_to_have(3, ".row");
     browser
         .click(".row button", "Fight")
         .shows(".opened", &format!("Against {} (kubectl-patch), 3 edits", desk.oncall.user));
     browser.comes_to_have(6, ".effect").shows(".effect", "red → magenta").check_accessibility();
+    let [left, top, ..] = browser.place_of(".row", "Fight");
+    browser.mouse("Moved", [left + 50.0, top + 5.0]);
+    desk.oncall_recolours("paint", "cyan");
+    browser.shows(".row", "put back 4 times").comes_to_have(3, ".row");
     browser.click(".row button", "first").shows(".effect", "Pod rows/web-").open(&browser.url());
     browser.shows(".opened", "Deployment rows/web was created");
 
@@ -45,7 +49,7 @@ fn a_fight_is_one_row_and_each_filter_is_in_the_url() {
     browser
         .fill("#filter-set", "nope")
         .press("Enter")
-        .shows(".failed", "There is no set nope")
+        .shows(".empty", "There is no set nope")
         .click("a", "Clear the filters");
 
     let [left, top, width, _] = browser.place_of(".bars", "");
@@ -80,12 +84,15 @@ fn news_moves_nothing_that_is_being_read_and_markup_stays_text() {
         .exits(0);
     browser
         .shows(".row", &format!("{MARKUP}\\u{{202e}}"))
-        .shows(".news", "1 new change above")
+        .shows(".news", "1 new above")
         .shows(":focus", "news/c20");
     assert!((top().as_i64().unwrap() - before.as_i64().unwrap()).abs() <= 1);
 
     browser.click(".opened a.button", "Why").shows("h1", "Why event").back().shows(".effect", "c20");
     assert!((top().as_i64().unwrap() - before.as_i64().unwrap()).abs() <= 60, "Back has lost the place");
+    browser.open(&browser.url());
+    browser.shows(".effect", "c20");
+    assert!((0..900).contains(&top().as_i64().unwrap()), "a copied URL does not show its open row");
     browser
         .fill("#search", "onerror")
         .shows(".matched", MARKUP)

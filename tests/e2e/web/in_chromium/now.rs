@@ -1,10 +1,13 @@
 //! Now, and what holds for every screen: the connection, the moment and the keyboard.
 
+use std::fs::File;
+
+use super::super::apply;
 use super::Desk;
 use crate::support::browser::Browser;
 use crate::support::cluster_api::{ApiVersion, ClusterManifests};
 use crate::support::manifests::*;
-use crate::support::{ClusterApi, Sandbox};
+use crate::support::{ClusterApi, Project, Run, Sandbox};
 
 #[test]
 #[ignore = "needs chromium"]
@@ -12,6 +15,9 @@ fn problems_come_first_and_a_lost_connection_is_shown_and_mends() {
     let mut desk = Desk::new("now");
     assert!(!desk.browser.url().contains("token"));
     desk.browser.shows(".connection", "Live").shows(".empty", "Nothing is managed").check_accessibility();
+    desk.kubectl_stdin("create -f -", &deployment("theirs").replace("app: web", "app: theirs"));
+    desk.browser.shows("section", "Observed, and not healthy 1").shows(".item", "Deployment now/theirs");
+    desk.kubectl("delete deployment theirs");
     desk.paint("red");
     desk.browser.shows(".all-well", "").shows(".set", "1 healthy");
     desk.release("nginx:1", "first");
@@ -83,6 +89,36 @@ fn one_moment_holds_for_every_screen_in_the_zone_that_is_shown() {
     browser.open_view("/now?at=999999");
     browser.shows(".failed", "There is no event 999999").check_accessibility();
     browser.click(".failed a", "Go to now").shows(".set", "“blue”");
+}
+
+#[test]
+#[ignore = "needs chromium"]
+fn nothing_stays_on_the_screen_that_a_redaction_or_a_restore_has_taken_away() {
+    let project = Project::without_cluster();
+    project.apply(&[config_map("a", "mislaid-word")], "--target dir:out --set app").exits(0);
+    apply(&project, "red");
+    project.ok("backup copy");
+    apply(&project, "late");
+    let (view, browser) = (project.web_view(""), Browser::start());
+    browser.open(&format!("{}#/history", view.link));
+    browser.click(".row button", "\"red\"").shows(".effect .bad", "mislaid-word");
+    project.write("value", "mislaid-word");
+    Run::from(
+        project
+            .command("redact -m erase")
+            .stdin(File::open(project.path("value")).unwrap())
+            .output()
+            .unwrap(),
+    )
+    .exits(0);
+    browser
+        .shows(".row", "erase")
+        .wait_until("document.querySelector('.effect') && !document.body.innerText.includes('mislaid')");
+
+    std::fs::rename(project.path("state"), project.path("aside")).unwrap();
+    browser.shows(".empty", "No change has been recorded");
+    project.ok("restore copy");
+    browser.shows(".connection", "A copy").comes_to_have(2, ".row");
 }
 
 #[test]

@@ -162,7 +162,7 @@ impl Browser {
 
     /// Until nothing is loading, which could still move what is to be clicked.
     pub fn settle(&self) {
-        self.wait_until("!document.querySelector('.loading, [aria-busy=true]')");
+        self.wait_until("!document.querySelector('.loading, [aria-busy=true], [aria-disabled=true]')");
     }
 
     /// Such as `Tab`, `Shift+ArrowLeft` or `/`.
