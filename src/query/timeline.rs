@@ -1,5 +1,7 @@
 //! From a time to events, in a history whose clock may have been wrong for a while.
 
+use std::cell::RefCell;
+use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
 
 use jiff::{SignedDuration, Timestamp};
@@ -26,6 +28,8 @@ pub struct Timeline<'a> {
     compacted: Option<CompactionPoint>,
     /// The events whose times are believed, in the order of both. None is empty.
     trusted: Vec<Run>,
+    /// Each costs a part of the journal to be read, and narrows every later search.
+    times: RefCell<BTreeMap<Seq, Timestamp>>,
 }
 
 impl<'a> Timeline<'a> {
@@ -36,9 +40,9 @@ impl<'a> Timeline<'a> {
         starts.retain(|seq| *seq > first);
         starts.insert(0, first);
         let ends = starts.iter().skip(1).map(|next| next - 1).chain([head]);
-        let mut timeline = Self { history, compacted, trusted: Vec::new() };
+        let mut timeline = Self { history, compacted, trusted: Vec::new(), times: RefCell::default() };
         for (start, end) in starts.iter().copied().zip(ends) {
-            let past = timeline.count(&(start..=end), |time| time.duration_since(now) <= CLOCK_SKEW)?;
+            let past = timeline.count(&(start..=end), now.checked_add(CLOCK_SKEW).unwrap_or(now))?;
             if past > 0 {
                 timeline.add(start..=start + past - 1)?;
             }
@@ -56,7 +60,7 @@ impl<'a> Timeline<'a> {
     pub fn last_until(&self, time: Timestamp) -> Result<Candidates> {
         let mut earliest = 0;
         for run in &self.trusted {
-            let next = run.start() + self.count(run, |other| other <= time)?;
+            let next = run.start() + self.count(run, time)?;
             if next > *run.start() {
                 earliest = next - 1;
             }
@@ -74,7 +78,7 @@ impl<'a> Timeline<'a> {
             return Ok(());
         };
         let reached = self.time(*last.end())?;
-        let behind = self.count(&run, |time| time < reached)?;
+        let behind = self.count(&run, crate::moment::just_before(reached))?;
         if behind == 0 {
             self.trusted.push(run);
             return Ok(());
@@ -95,20 +99,48 @@ impl<'a> Timeline<'a> {
         Ok(())
     }
 
-    /// How many of the run's first events have a time that is early enough.
-    fn count(&self, run: &Run, is_early: impl Fn(Timestamp) -> bool) -> Result<Seq> {
-        let (mut low, mut high) = (*run.start(), run.end() + 1);
-        while low < high {
-            let middle = low.midpoint(high);
-            if is_early(self.time(middle)?) { low = middle + 1 } else { high = middle }
+    /// How many of the run's first events are at or before the time.
+    fn count(&self, run: &Run, until: Timestamp) -> Result<Seq> {
+        if run.is_empty() || self.time(*run.start())? > until {
+            return Ok(0);
         }
-        Ok(low - run.start())
+        if self.time(*run.end())? <= until {
+            return Ok(run.end() + 1 - run.start());
+        }
+        let (mut early, mut late) = (*run.start(), *run.end());
+        for (seq, time) in self.times.borrow().range(run.clone()) {
+            if *time <= until { early = *seq } else { late = late.min(*seq) }
+        }
+        // Guesses by the rate of events end soon where that is steady, and halving does where it is not.
+        let mut halves = false;
+        while late > early + 1 {
+            let (from, to) = (self.time(early)?, self.time(late)?);
+            let share = if halves {
+                0.5
+            } else {
+                until.duration_since(from).div_duration_f64(to.duration_since(from))
+            };
+            let guess = (early + ((late - early) as f64 * share) as Seq).clamp(early + 1, late - 1);
+            let width = late - early;
+            if self.time(guess)? <= until {
+                early = guess
+            } else {
+                late = guess
+            }
+            halves = !halves && late - early > width / 2;
+        }
+        Ok(early + 1 - run.start())
     }
 
     fn time(&self, seq: Seq) -> Result<Timestamp> {
-        match self.compacted.filter(|compacted| compacted.through == seq) {
-            Some(compacted) => Ok(compacted.time),
-            None => Ok(self.history.event(seq)?.time),
+        if let Some(known) = self.times.borrow().get(&seq) {
+            return Ok(*known);
         }
+        let time = match self.compacted.filter(|compacted| compacted.through == seq) {
+            Some(compacted) => compacted.time,
+            None => self.history.event(seq)?.time,
+        };
+        self.times.borrow_mut().insert(seq, time);
+        Ok(time)
     }
 }

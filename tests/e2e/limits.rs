@@ -113,6 +113,4 @@ fn large_events_come_in_small_pages_and_commands_still_show_them_all() {
         steps.iter().any(|step| step["event"].as_u64() < last["seq"].as_u64()),
         "no cause is in the report"
     );
-    assert!(report.to_string().len() < 5_000_000 && steps.iter().any(|step| step["left_out"].is_u64()));
-    assert!(project.ok(&format!("report --full --since {}", last["seq"])).len() > 5_000_000);
 }

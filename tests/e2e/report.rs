@@ -95,6 +95,22 @@ fn a_namespace_keeps_the_commands_that_changed_it_and_nothing_of_the_others() {
 }
 
 #[test]
+fn the_largest_diffs_make_way_and_say_so_unless_all_is_asked_for() {
+    let project = Project::without_cluster();
+    for version in 0..4 {
+        let data = format!("{version}\n  large: {}", format!("word{version} ").repeat(140_000));
+        project.apply(&[config_map("a", &format!("colour-{data}"))], "--target dir:out").exits(0);
+    }
+    let report = project.json("report");
+    let last = &report["steps"][report["events"][project.json("why cm/a")["last_change"]["event"].to_string()]
+        .as_u64()
+        .unwrap() as usize];
+    assert_eq!(last["left_out"], 1);
+    assert_eq!(report["changes"][last["changed"][0].as_u64().unwrap() as usize]["path"], "data.colour");
+    assert!(report.to_string().len() < 100_000 && project.ok("report --full").len() > 5_000_000);
+}
+
+#[test]
 fn the_page_embeds_the_json_and_no_markup_of_users() {
     let project = markup();
     let page = project.ok("report");

@@ -69,3 +69,16 @@ fn whatever_the_clock_did_later_times_mean_later_events() {
         assert!(found.is_sorted() && found.iter().all(|(earliest, latest)| earliest <= latest), "{hours:?}");
     }
 }
+
+#[test]
+fn a_search_through_bursts_and_pauses_finds_what_counting_does() {
+    let mut random = fastrand::Rng::with_seed(1);
+    let mut hours = Vec::from_iter((0..500).map(|_| -random.i64(0..20).pow(3)));
+    hours.sort_unstable();
+    let history = recorded_at(&hours);
+    let timeline = Timeline::of(&history, hour(0)).unwrap();
+    for asked in (0..200).map(|_| random.i64(-1..2) - random.i64(0..21).pow(3)) {
+        let counted = hours.iter().filter(|hour| **hour <= asked).count() as Seq;
+        assert_eq!(timeline.last_until(hour(asked)).unwrap().earliest, counted, "{asked}");
+    }
+}

@@ -25,6 +25,8 @@ export const page = {
 const entries = new Map();
 /** @type {Map<string, unknown>} */
 const lastInSlot = new Map();
+/** @type {Map<string, Entry>} */
+const askedInSlot = new Map();
 let shown = new Set();
 /** Grows whenever what is known may be out of date. */
 export let generation = 0;
@@ -46,6 +48,9 @@ export function forgetAnswers() {
 export function dropUnused() {
   const unused = [...entries.keys()].filter((key) => !shown.has(key));
   for (const key of unused.slice(0, -MOST_KEPT)) entries.delete(key);
+  for (const slots of [lastInSlot, askedInSlot]) {
+    for (const slot of slots.keys()) if (!shown.has(slot)) slots.delete(slot);
+  }
   shown = new Set();
 }
 
@@ -67,8 +72,11 @@ export function answer(route, parameters, { slot, pause = 0 } = {}) {
   const entry = entries.get(key) ?? { notBefore: 0 };
   entries.delete(key);
   entries.set(key, entry);
-  shown.add(key);
-  if (entry.seq !== generation && !entry.isBusy && performance.now() >= entry.notBefore) {
+  shown.add(key).add(slot);
+  // A slider that is dragged must not leave the server a question for each place that it passed.
+  const isInTurn = !slot || !askedInSlot.get(slot)?.isBusy;
+  if (entry.seq !== generation && !entry.isBusy && isInTurn && performance.now() >= entry.notBefore) {
+    if (slot) askedInSlot.set(slot, entry);
     refresh(entry, () => page.source.get(route, parameters), pause);
   }
   if (!slot || entry.error) return entry;

@@ -10,8 +10,17 @@ let onMove = () => {};
 /** The control that made the last entry of the browser's history. */
 let lastControl = "";
 
+let current = { hash: "", view: viewIn("") };
+
 export function here() {
-  const [screen, query] = location.hash.replace(/^#\/?/, "").split(/\?(.*)/s);
+  const { hash } = location;
+  if (hash !== current.hash) current = { hash, view: viewIn(hash) };
+  return current.view;
+}
+
+/** @param {string} hash */
+function viewIn(hash) {
+  const [screen, query] = hash.replace(/^#\/?/, "").split(/\?(.*)/s);
   /** @type {Record<string, string | undefined>} */
   const parameters = Object.fromEntries([...new URLSearchParams(query)].filter(([, value]) => value));
   // `#412` is an event, and `#412?q=image` a search that opens on it.

@@ -3,6 +3,28 @@
 
 import { handlers } from "/page/dom.js";
 
+/** @type {WeakMap<Node, { content: string, fill: () => Element }>} */
+const unfilled = new WeakMap();
+/** What each element that was filled in shows. @type {WeakMap<Node, string>} */
+const contents = new WeakMap();
+
+/**
+ * Stands for what `fill` draws, which is not called while `content` is what the page shows already.
+ * @param {Element} empty with the key of the whole @param {string} content @param {() => Element} fill
+ */
+export function unlessUnchanged(empty, content, fill) {
+  empty.setAttribute("data-unfilled", "");
+  unfilled.set(empty, { content, fill });
+  return empty;
+}
+
+/** @param {Node} node */
+function filled(node) {
+  const within = node instanceof Element ? node.querySelectorAll("[data-unfilled]") : [];
+  for (const empty of [node, ...within]) if (unfilled.has(empty)) patch(empty, empty);
+  return node;
+}
+
 /** @param {Node} node */
 function keyOf(node) {
   const key = node instanceof Element ? (node.getAttribute("data-key") ?? node.id) : "";
@@ -19,7 +41,7 @@ export function patchChildren(shown, wanted) {
   for (const { node, old } of pairs) {
     if (old) patch(old, node);
     if (old && old === next) next = old.nextSibling;
-    else shown.insertBefore(old ?? node, next);
+    else shown.insertBefore(old ?? filled(node), next);
   }
   // An element that is moved loses the focus.
   if (focused !== document.activeElement && focused instanceof HTMLElement && focused.isConnected) {
@@ -29,7 +51,13 @@ export function patchChildren(shown, wanted) {
 
 /** @param {Node} shown @param {Node} wanted */
 function patch(shown, wanted) {
-  if (shown instanceof Element && wanted instanceof Element) {
+  const promised = unfilled.get(wanted);
+  if (promised && contents.get(shown) === promised.content) return;
+  contents.delete(shown);
+  if (promised) {
+    patch(shown, promised.fill());
+    contents.set(shown, promised.content);
+  } else if (shown instanceof Element && wanted instanceof Element) {
     const hasNewValue = shown.getAttribute("value") !== wanted.getAttribute("value");
     patchAttributes(shown, wanted);
     patchChildren(shown, wanted);

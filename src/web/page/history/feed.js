@@ -48,6 +48,10 @@ export class Feed {
 
   lookFurther() {
     this.#deepest = 4 * Math.max(this.#depth, this.#deepest);
+    this.#readAgain();
+  }
+
+  #readAgain() {
     this.#wanted = 0;
     page.redraw();
   }
@@ -68,8 +72,10 @@ export class Feed {
       this.#adopt(reading);
       const isShort = reading.rows.length < wanted || reading.rows.some((row) => row.partial);
       if (reading.read_since && isShort && this.#depth < this.#deepest) {
+        const isFirst = this.#depth === FIRST_DEPTH && reading.rows.length > 0;
         this.#depth *= 4;
-        this.#wanted = 0;
+        // The chart is waiting for the same journal.
+        setTimeout(() => this.#readAgain(), isFirst ? SHORTEST_PAUSE : 0);
       }
     } catch (thrown) {
       const error = refusalOf(thrown);

@@ -6,8 +6,9 @@ import { h } from "/page/dom.js";
 import { icon } from "/page/icons.js";
 import { change, here, link, linkWith } from "/page/location.js";
 import { counted, namedHere, nameOf, objectLink, selectionOf, whyLink } from "/page/names.js";
+import { unlessUnchanged } from "/page/patch.js";
 import { empty, whenAnswered } from "/page/states.js";
-import { timeOf, written } from "/page/time.js";
+import { timeOf, written, zone } from "/page/time.js";
 
 /** @import { Child, Effects, Row, Step, Strength } from "/page/types.js" */
 
@@ -24,6 +25,13 @@ export function adverb(strength) {
 
 /** @param {Row} row */
 export function historyRow(row) {
+  if (isOpen(row)) return wholeRow(row);
+  const content = JSON.stringify([row, here().parameters.text, zone()]);
+  return unlessUnchanged(h("li.row", { "data-key": row.key }), content, () => wholeRow(row));
+}
+
+/** @param {Row} row */
+function wholeRow(row) {
   const [opened, search] = [isOpen(row), here().parameters.text];
   const [date, clock] = written(row.time).split(" ");
   const what = [
