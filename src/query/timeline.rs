@@ -12,6 +12,8 @@ use wherefore_model::{CompactionPoint, Result, Seq};
 const CLOCK_SKEW: SignedDuration = SignedDuration::from_mins(5);
 /// Where the clock went back, one side is the wrong one if it lasted this many times less than the other.
 const MUCH_SHORTER: i32 = 10;
+/// After this many guesses, a search goes on by halving.
+const MOST_GUESSES: usize = 8;
 
 /// The last event at or before a time is one of these. They differ only around events whose times are in doubt.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -111,25 +113,33 @@ impl<'a> Timeline<'a> {
         for (seq, time) in self.times.borrow().range(run.clone()) {
             if *time <= until { early = *seq } else { late = late.min(*seq) }
         }
-        // Guesses by the rate of events end soon where that is steady, and halving does where it is not.
-        let mut halves = false;
-        while late > early + 1 {
-            let (from, to) = (self.time(early)?, self.time(late)?);
-            let share = if halves {
-                0.5
-            } else {
-                until.duration_since(from).div_duration_f64(to.duration_since(from))
-            };
-            let guess = (early + ((late - early) as f64 * share) as Seq).clamp(early + 1, late - 1);
-            let width = late - early;
+        // Guesses by the rate between the last two that were read stay near them, and so in the same part of the journal.
+        let (mut before, mut last) = (early, late);
+        for attempt in 0.. {
+            if late <= early + 1 {
+                break;
+            }
+            let by_rate = self.guess(before, last, until)?.filter(|seq| (early..=late).contains(seq));
+            let guess = by_rate.filter(|_| attempt < MOST_GUESSES).unwrap_or(early.midpoint(late));
+            let guess = guess.clamp(early + 1, late - 1);
             if self.time(guess)? <= until {
                 early = guess
             } else {
                 late = guess
             }
-            halves = !halves && late - early > width / 2;
+            if attempt > 0 || last.abs_diff(guess) < before.abs_diff(guess) {
+                before = last;
+            }
+            last = guess;
         }
         Ok(early + 1 - run.start())
+    }
+
+    /// The event at that time, if events came as fast as they did between these two.
+    fn guess(&self, one: Seq, other: Seq, time: Timestamp) -> Result<Option<Seq>> {
+        let (from, to) = (self.time(one)?, self.time(other)?);
+        let share = time.duration_since(from).as_secs_f64() / to.duration_since(from).as_secs_f64();
+        Ok(share.is_finite().then(|| (one as f64 + share * (other as f64 - one as f64)) as Seq))
     }
 
     fn time(&self, seq: Seq) -> Result<Timestamp> {
