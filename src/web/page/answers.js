@@ -97,7 +97,7 @@ async function refresh(entry, ask, pause) {
     if (error.reason !== "unreachable" || entry.value === undefined) Object.assign(entry, { value: undefined, error });
   }
   // However busy the history is, a page leaves the server most of its time.
-  const rest = Math.max(pause, 3 * (performance.now() - started));
+  const rest = Math.max(entry.error ? 0 : pause, 3 * (performance.now() - started));
   Object.assign(entry, { isBusy: false, notBefore: performance.now() + rest });
   page.redraw();
   setTimeout(() => entry.seq !== generation && page.redraw(), rest + 1);
