@@ -139,7 +139,7 @@ impl<'a> Timeline<'a> {
     fn guess(&self, one: Seq, other: Seq, time: Timestamp) -> Result<Option<Seq>> {
         let (from, to) = (self.time(one)?, self.time(other)?);
         let share = time.duration_since(from).as_secs_f64() / to.duration_since(from).as_secs_f64();
-        Ok(share.is_finite().then(|| (one as f64 + share * (other as f64 - one as f64)) as Seq))
+        Ok(share.is_finite().then_some((one as f64 + share * (other as f64 - one as f64)) as Seq))
     }
 
     fn time(&self, seq: Seq) -> Result<Timestamp> {
