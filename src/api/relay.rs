@@ -53,7 +53,8 @@ pub struct Relay(Arc<Shared>);
 struct Shared {
     folder: PathBuf,
     access: FolderAccess,
-    caller: Mutex<Caller>,
+    /// Who changes are recorded as, unless their request says.
+    caller: Caller,
     /// For queries while there is no daemon. Whoever writes may stop its engine.
     queries: RwLock<Client>,
     /// What the journal ended with at the last query.
@@ -62,18 +63,13 @@ struct Shared {
 }
 
 impl Relay {
-    pub fn start(folder: &Path, access: FolderAccess) -> Self {
+    pub fn start(folder: &Path, access: FolderAccess, caller: Caller) -> Self {
         let queries = RwLock::new(Client::new(folder, access.for_queries, None));
-        let (caller, last_event, answered) = Default::default();
+        let (last_event, answered) = Default::default();
         let relay =
             Self(Arc::new(Shared { folder: folder.into(), access, caller, queries, last_event, answered }));
         tokio::spawn(relay.clone().give_up_folder_when_idle());
         relay
-    }
-
-    /// Who changes are recorded as, unless their request says.
-    pub fn introduce(&self, caller: Caller) {
-        *lock(&self.0.caller) = caller;
     }
 
     pub fn routes(&self) -> Router {
@@ -194,7 +190,7 @@ async fn forward(State(relay): State<Relay>, mut request: Request) -> Handled<Re
         relay.ask(move |client| Box::pin(async move { client.send(Method::GET, &uri, sent).await })).await?
     } else {
         let stated = head.headers.get(caller::HEADER).map(caller::decode).transpose()?;
-        let caller = stated.unwrap_or_else(|| lock(&relay.0.caller).clone());
+        let caller = stated.unwrap_or_else(|| relay.0.caller.clone());
         relay.change(uri, head.method, caller, sent).await?
     };
     Ok(answer.map(Body::from))

@@ -67,11 +67,7 @@ pub fn timeout_in(matches: &ArgMatches) -> Option<Duration> {
 }
 
 fn exit_for(report: &Report) -> Exit {
-    if !report.needs_activation && report.actions.iter().all(|action| action.result == CommandResult::Done) {
-        Exit::Done
-    } else {
-        Exit::Failed
-    }
+    if report.is_done() { Exit::Done } else { Exit::Failed }
 }
 
 impl Invocation {

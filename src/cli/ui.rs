@@ -70,8 +70,8 @@ impl Invocation {
             self.introduce_at_current_cluster().await?;
         }
         self.client.close().await?;
-        let (relay, stop, link) = (Relay::start(&self.folder, ACCESS), stop_signal()?, server.link());
-        relay.introduce(self.client.caller());
+        let relay = Relay::start(&self.folder, ACCESS, self.client.caller());
+        let (stop, link) = (stop_signal()?, server.link());
         self.out.print(&json!({"url": link}), |page| {
             page.plain(&link);
             page.plain("Open this link in a browser. It works once. Ctrl-C stops the web view.");

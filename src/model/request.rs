@@ -292,6 +292,12 @@ pub struct Report {
     pub digest: Option<Digest>,
 }
 
+impl Report {
+    pub fn is_done(&self) -> bool {
+        !self.needs_activation && self.actions.iter().all(|action| action.result == CommandResult::Done)
+    }
+}
+
 #[derive(Clone, Copy, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct RestoredMoment {
     pub event: Seq,

@@ -6,11 +6,11 @@ use std::collections::{BTreeMap, HashMap};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use wherefore_model::diff::FieldChange;
-use wherefore_model::{CompactionPoint, Digest, Event, Moment, ResourceId, Result, Selection, Seq, Strength};
+use wherefore_model::{CompactionPoint, Digest, Moment, ResourceId, Result, Selection, Seq, Strength};
 
 use crate::causes::Tracer;
 use crate::history::{self, HistoryOptions, RootCause, is_told_by_its_write};
-use crate::log::{LogFilter, Membership, range, touches};
+use crate::log::{LogFilter, Membership, is_selected, range};
 use crate::resolver::Listing;
 use crate::why::{self, Explanation};
 use crate::{Resolver, View};
@@ -98,11 +98,10 @@ pub fn explanations(view: View, selection: &Selection, since: Option<Moment>) ->
     let listing = Listing::new(&resolver, Some(view.history))?;
     let (after, last, compacted) = range(view, since, None, 0)?;
     let mut tables = Tables { steps: Table::new(), resources: Table::new(), changes: Table::new() };
-    let is_selected = |event: &Event| event.resource.as_ref().map_or(Ok(false), |id| listing.had(view, id));
     let mut events = BTreeMap::new();
     for seq in after + 1..=last {
         let event = view.history.event(seq)?;
-        if listing.takes_all() || is_selected(&event)? || touches(view, &event, is_selected)? {
+        if is_selected(view, &listing, &event)? {
             events.insert(seq, tables.add(why::chain(&tracer, seq)?));
         }
     }

@@ -201,8 +201,6 @@ pub fn log(view: View, selection: &Selection, filter: &LogFilter) -> Result<LogP
     let mut numbers = numbers.peekable();
     let mut batch = Vec::from_iter(numbers.by_ref().take(EVENTS_PER_PAGE));
 
-    let is_selected = |event: &Event| event.resource.as_ref().map_or(Ok(false), |id| listing.had(view, id));
-    let takes_all = selection.resource.is_some() || listing.takes_all();
     let tracer = Tracer::new(view);
     let mut event_filter = EventFilter::new(history, selection, filter)?;
     let mut actor_filter = filter.actor.as_deref().map(|actor| ActorFilter::new(&tracer, actor));
@@ -229,7 +227,7 @@ pub fn log(view: View, selection: &Selection, filter: &LogFilter) -> Result<LogP
             let (event, hash) = history.hashed_event(seq)?;
             let mut entry = None;
             if !is_full
-                && (takes_all || is_selected(&event)? || touches(view, &event, is_selected)?)
+                && (selection.resource.is_some() || is_selected(view, &listing, &event)?)
                 && event_filter.passes(&event)?
             {
                 let strength = actor_filter.as_mut().map(|actor| actor.strength_for(seq)).transpose()?;
@@ -293,15 +291,15 @@ fn with_commands(view: View, numbers: Vec<Seq>, after: Seq) -> Result<Vec<Seq>> 
     Ok(all.into_iter().collect())
 }
 
-/// Whether it is a command that has asked for any such event.
-pub(crate) fn touches(
-    view: View,
-    event: &Event,
-    is_selected: impl Fn(&Event) -> Result<bool>,
-) -> Result<bool> {
+/// A command is selected if one of its effects is.
+pub(crate) fn is_selected(view: View, listing: &Listing, event: &Event) -> Result<bool> {
+    let is_listed = |event: &Event| event.resource.as_ref().map_or(Ok(false), |id| listing.had(view, id));
+    if listing.takes_all() || is_listed(event)? {
+        return Ok(true);
+    }
     if matches!(event.kind, EventKind::Change { .. }) {
         for effect in view.history.effects(event.seq)? {
-            if is_selected(&view.history.event(effect)?)? {
+            if is_listed(&view.history.event(effect)?)? {
                 return Ok(true);
             }
         }

@@ -148,7 +148,9 @@ pub fn sets(view: View, selection: &Selection) -> Result<Sets> {
         check_set(state, set)?;
         summaries.retain(|name, _| *name == set);
         // One that has lost all its members is shown too.
-        summaries.entry(set).or_default().complete(&Tracer::new(view), set)?;
+        if summaries.is_empty() {
+            summaries.entry(set).or_default().complete(&Tracer::new(view), set)?;
+        }
     }
     summaries.retain(|_, summary| {
         selection.target.is_none() || summary.targets.iter().any(|it| targets.covers(it))

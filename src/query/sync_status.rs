@@ -62,8 +62,7 @@ impl SyncStatus {
     pub(crate) fn reason_of(state: &State, id: &ResourceId, resource: &Resource) -> Reason {
         let is_plain = resource.skip() == Some(&Skip::InSync)
             && resource.attempt.failure.is_none()
-            && resource.desired.condition.is_none()
-            && resource.drain_failure().is_none();
+            && resource.desired.condition.is_none();
         match state.pause_of(resource) {
             Some(_) => Reason::Paused,
             None if is_plain => Reason::InSync,

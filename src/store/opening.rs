@@ -26,7 +26,7 @@ pub struct OpenFolder {
 
 /// The number of the last event, for which nothing is opened or locked. `None` if it cannot be read.
 pub fn last_event(folder: &Path) -> Option<Seq> {
-    journal::read_head_file(&journal_in(folder)).ok().map(|head| head.seq)
+    journal::read_head(&journal_in(folder)).ok().map(|head| head.seq)
 }
 
 /// The caller holds the state folder's lock.

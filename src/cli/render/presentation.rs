@@ -131,7 +131,7 @@ fn plan_or_outcome(mut answer: Report, is_full: bool) -> Value {
         "resources": Value::from_iter(resources),
         "remarks": lines(&parts.remarks),
         "acts": answer.actions.iter().any(|it| it.action != ActionKind::Skip || it.result != CommandResult::Done),
-        "done": !answer.needs_activation && answer.actions.iter().all(|it| it.result == CommandResult::Done),
+        "done": answer.is_done(),
     })
 }
 

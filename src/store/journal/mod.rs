@@ -27,7 +27,7 @@ use wherefore_model::Head;
 use block_run::BlockEncoder;
 pub use bulk_writer::BulkWriter;
 pub use committed::CommittedRecords;
-pub use head::{FILE as HEAD_FILE, read as read_head_file};
+pub use head::FILE as HEAD_FILE;
 pub use journal_lock::JournalLock;
 pub use presence::{exists, extent, has_segment_after, holds};
 pub use reader::Reader;
@@ -215,7 +215,7 @@ fn create_segment(folder: &Path, first: Seq) -> io::Result<Segment> {
     files::write_durably(&segment.path, VERSION_LINE).map(|()| segment)
 }
 
-fn read_head(folder: &Path) -> Result<Head> {
+pub fn read_head(folder: &Path) -> Result<Head> {
     let path = folder.join(head::FILE);
     match head::read(folder) {
         Err(cause) if matches!(cause.kind(), io::ErrorKind::NotFound | io::ErrorKind::InvalidData) => {

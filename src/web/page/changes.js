@@ -40,11 +40,17 @@ export function changedFields(diffs) {
   return h("div.changes", {}, all, fold);
 }
 
-/** @param {Step} step */
-export function changesOf({ event, changes, left_out, stack_resources }) {
+/** What it changed, its impact and its notes. @param {Step} step */
+export function detailsOf({ event, changes, left_out, stack_resources, impact, notes = [] }) {
   const where = [h("code", {}, `wherefore why --event ${event}`), " shows all, and so does a report made with --full."];
   const lack = left_out && h("p.note", {}, `Left out of this report: ${counted(left_out, "changed field")}. `, where);
-  return [changedFields(changes), lack, styledLines(stack_resources)];
+  return [
+    changedFields(changes),
+    lack,
+    styledLines(stack_resources),
+    impact && h("p.impact", {}, impact),
+    notes.map((note) => h("p.detail", {}, note)),
+  ];
 }
 
 /** @param {string} text @param {string | undefined} search */

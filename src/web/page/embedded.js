@@ -1,6 +1,6 @@
 // Answers the screens from what a report holds. It looks answers up and filters them, and derives no cause.
 
-import { written } from "/page/time.js";
+import { isEventNumber, written } from "/page/time.js";
 
 /** @import { Activity, Embedded, Parameters, Row, Source, Step, Strength } from "/page/types.js" */
 
@@ -44,7 +44,7 @@ function effectsOf({ effects }) {
 function isWithin({ event, time }, { since, until }) {
   /** @param {unknown} moment */
   const isPast = (moment) =>
-    /^\d+$/.test(String(moment)) ? event - Number(moment) : Date.parse(time) - Date.parse(String(moment));
+    isEventNumber(String(moment)) ? event - Number(moment) : Date.parse(time) - Date.parse(String(moment));
   return (!since || isPast(since) >= 0) && (!until || isPast(until) <= 0);
 }
 

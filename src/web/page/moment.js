@@ -4,7 +4,7 @@ import { page } from "/page/answers.js";
 import { h } from "/page/dom.js";
 import { zoneChoice } from "/page/header.js";
 import { change, here, linkWith } from "/page/location.js";
-import { momentField, writtenMoment, zone } from "/page/time.js";
+import { isEventNumber, momentField, writtenMoment, zone } from "/page/time.js";
 
 export function momentControl() {
   const choose = (/** @type {string} */ at) => change({ at, version: "", from: "", to: "" });
@@ -15,7 +15,7 @@ export function momentControl() {
 export function pastNotice() {
   const { at } = here().parameters;
   if (!at) return null;
-  const moment = /^\d+$/.test(at) ? `event ${at}` : `${writtenMoment(at)} (${zone()})`;
+  const moment = isEventNumber(at) ? `event ${at}` : `${writtenMoment(at)} (${zone()})`;
   return h(
     "p.past",
     {},

@@ -49,6 +49,11 @@ export function whyLink(event) {
   return link("why", { event });
 }
 
+/** @param {Id} id */
+export function whyButton(id) {
+  return h("a.button", { href: link("why", { ...id }) }, "Why");
+}
+
 /** @param {Person} person */
 export function personName({ user, role, acted_as }) {
   return `${role ? `session ${user} of role ${role}` : user}${acted_as ? `, as ${acted_as}` : ""}`;

@@ -6,7 +6,7 @@ import { marked, matchedField } from "/page/changes.js";
 import { h, instead, typedIn } from "/page/dom.js";
 import { icon } from "/page/icons.js";
 import { go, here, link } from "/page/location.js";
-import { keyOf, nameOf } from "/page/names.js";
+import { keyOf, nameOf, whyButton } from "/page/names.js";
 import { empty, whenAnswered } from "/page/states.js";
 
 /** @import { Field, Id } from "/page/types.js" */
@@ -91,11 +91,10 @@ function result({ id, exists, fields = [] }) {
     h("span.aside", {}, id.target),
   ];
   const found = fields.map((field) => h("p", {}, matchedField(field, searched())));
-  const why = h("a.button", { href: link("why", { ...id }) }, "Why");
   return h(
     "li.item.result",
     { "data-key": keyOf(id) },
     h("div", {}, h("p.title", {}, title), found),
-    h("p.actions", {}, why),
+    h("p.actions", {}, whyButton(id)),
   );
 }

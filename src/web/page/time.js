@@ -36,9 +36,14 @@ export function written(time, timeZone = zone()) {
   return Number.isNaN(date.getTime()) ? String(time) : (formatOf(timeZone)?.format(date) ?? String(time));
 }
 
-/** A moment is a time, or the number of an event. @param {string | undefined} moment */
+/** A moment is a time, or the number of an event. @param {string} moment */
+export function isEventNumber(moment) {
+  return /^\d+$/.test(moment);
+}
+
+/** @param {string | undefined} moment */
 export function writtenMoment(moment) {
-  return !moment || /^\d+$/.test(moment) ? (moment ?? "") : written(moment);
+  return !moment || isEventNumber(moment) ? (moment ?? "") : written(moment);
 }
 
 /** @param {string} time */

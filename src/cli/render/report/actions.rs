@@ -12,7 +12,6 @@ use crate::render::page::{BAD, Cell, FAINT, GOOD, NOTE, PLAIN, Page, WARN};
 
 const DEEPER: &str = "  ";
 
-#[derive(Default)]
 pub struct Listing<'a> {
     /// Drawn already, as are each resource's details.
     pub outages: String,

@@ -1,7 +1,7 @@
 // One root cause, which opens into all that followed from it.
 
 import { answer, page } from "/page/answers.js";
-import { changesOf, marked, matchedField } from "/page/changes.js";
+import { detailsOf, marked, matchedField } from "/page/changes.js";
 import { h } from "/page/dom.js";
 import { icon } from "/page/icons.js";
 import { change, here, link, linkWith } from "/page/location.js";
@@ -116,7 +116,7 @@ function effects(row) {
 
 /** @param {Step} step */
 export function effect(step) {
-  const { event, time, resource, summary, strength, impact, notes = [] } = step;
+  const { event, time, resource, summary, strength } = step;
   const doubt = adverb(strength) && [" ", h("span.badge.likely", {}, `${adverb(strength)}followed`)];
   const links = [
     h("a", { href: whyLink(event), "aria-label": `Why event ${event}` }, "Why"),
@@ -126,14 +126,6 @@ export function effect(step) {
     "li.effect",
     { "data-key": event, "data-strength": strength ?? "proven" },
     timeOf(time),
-    h(
-      "div",
-      {},
-      h("p", {}, summary, doubt),
-      changesOf(step),
-      impact && h("p.impact", {}, impact),
-      notes.map((note) => h("p.detail", {}, note)),
-      h("p.links", {}, links),
-    ),
+    h("div", {}, h("p", {}, summary, doubt), detailsOf(step), h("p.links", {}, links)),
   );
 }

@@ -3,7 +3,7 @@
 import { badge } from "/page/badges.js";
 import { h } from "/page/dom.js";
 import { link } from "/page/location.js";
-import { counted, keyOf, objectLink } from "/page/names.js";
+import { counted, keyOf, objectLink, whyButton } from "/page/names.js";
 import { written } from "/page/time.js";
 
 /** @import { Cluster, Machines, Overview, Target } from "/page/types.js" */
@@ -38,8 +38,7 @@ export function clusterItem({
       h("p.aside", {}, `And ${counted(out_of_sync.length - MOST_PARTS, "more part")} out of sync.`),
     updates?.length ? h("p.aside", {}, `It can move to ${updates.join(", ")}.`) : null,
   ];
-  const why = h("a.button", { href: link("why", { ...id }) }, "Why");
-  return h("li.item", { "data-key": keyOf(id) }, h("div", {}, words), h("p.actions", {}, why));
+  return h("li.item", { "data-key": keyOf(id) }, h("div", {}, words), h("p.actions", {}, whyButton(id)));
 }
 
 /** @param {Target} target @param {Overview["audit_logs"]} logs */

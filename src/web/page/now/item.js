@@ -4,7 +4,7 @@ import { statusBadges, statusWords } from "/page/badges.js";
 import { h } from "/page/dom.js";
 import { link } from "/page/location.js";
 import { takesChanges } from "/page/moment.js";
-import { keyOf, objectLink } from "/page/names.js";
+import { keyOf, objectLink, whyButton } from "/page/names.js";
 
 /** @import { Status } from "/page/types.js" */
 
@@ -22,6 +22,6 @@ export function statusItem(status) {
     statusBadges(status),
     h("span.aside", {}, set ? `set ${set}` : id.target),
   );
-  const actions = h("p.actions", {}, resume, h("a.button", { href: link("why", { ...id }) }, "Why"));
+  const actions = h("p.actions", {}, resume, whyButton(id));
   return h("li.item", { "data-key": keyOf(id) }, h("div", {}, title, statusWords(status)), actions);
 }

@@ -1,7 +1,7 @@
 // A chain of causes as a picture: each step a card, and each link a line that is solid, dashed or dotted.
 
 import { page } from "/page/answers.js";
-import { changesOf } from "/page/changes.js";
+import { detailsOf } from "/page/changes.js";
 import { h } from "/page/dom.js";
 import { icon } from "/page/icons.js";
 import { change, here } from "/page/location.js";
@@ -93,7 +93,7 @@ function reasons({ notes = [] }) {
 
 /** @param {Step} step @param {string} key */
 function card(step, key) {
-  const { event, time, resource, summary, impact, notes = [], outside } = step;
+  const { event, time, resource, summary, outside } = step;
   const isOpen = here().parameters.evidence === key;
   const onclick = () => change({ evidence: isOpen ? "" : key });
   const links = [
@@ -106,9 +106,7 @@ function card(step, key) {
     "div.card",
     {},
     h("p.lead", {}, summary),
-    changesOf(step),
-    impact && h("p.impact", {}, impact),
-    notes.map((note) => h("p.detail", {}, note)),
+    detailsOf(step),
     h("p.links", {}, links),
     isOpen && evidence(step),
   );
