@@ -14,6 +14,7 @@ mod remote;
 mod request;
 mod routes;
 mod server;
+mod sources;
 mod turn;
 mod warning;
 
@@ -25,3 +26,4 @@ pub use openapi::document as openapi_document;
 pub use relay::{FolderAccess, Relay};
 pub use routes::{ConfirmNodegroups, QueryParameters, VerifyFolder};
 pub use server::{About, LockedEngine, Server, actor};
+pub use sources::SourceCommands;

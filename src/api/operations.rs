@@ -7,6 +7,7 @@ use wherefore_model::request::{
     MoveRequest, Progress, Report, ResourcesRequest, RollbackRequest,
 };
 use wherefore_model::review::SavedPlan;
+use wherefore_model::sources::{AddSourceRequest, PlanSourceRequest, SourceRequest, SyncSourceRequest};
 use wherefore_model::verification::Verified;
 use wherefore_query as query;
 
@@ -60,6 +61,7 @@ pub const OPERATIONS: &[Operation] = &[
         &[ANY, MANY, "with_parts problems limit continue", CALLER],
     ),
     get::<query::sets::Sets>("/v1/sets", "The sets", &["set at locations_only", CALLER]),
+    get::<query::sources::Sources>("/v1/sources", "The sources", &["set at"]),
     get::<query::clusters::Clusters>("/v1/clusters", "Cluster API's Clusters", &[ANY, "selector", CALLER]),
     get::<Value>("/v1/show", "An object as last observed", &[ONE, "desired", CALLER]),
     get::<query::why::Why>("/v1/why", "A resource's last change, and what holds it", &[ONE, "field", CALLER]),
@@ -120,6 +122,15 @@ pub const OPERATIONS: &[Operation] = &[
     post::<ResourcesRequest, Report>("/v1/pause", "Hold all actions on resources"),
     post::<ResourcesRequest, Report>("/v1/resume", "End a pause"),
     post::<ConfigureRequest, Report>("/v1/configure", "Change a set's rules"),
+    post::<AddSourceRequest, Report>("/v1/add-source", "Have a set follow a git repository, or change how"),
+    post::<SyncSourceRequest, Report>("/v1/sync-source", "Fetch a source now, and apply it"),
+    post::<PlanSourceRequest, Report>(
+        "/v1/plan-source",
+        "What a source's next sync, or a pull request, would do",
+    ),
+    post::<SourceRequest, Report>("/v1/pause-source", "Take no new commit"),
+    post::<SourceRequest, Report>("/v1/resume-source", "Take new commits again"),
+    post::<SourceRequest, Report>("/v1/remove-source", "Stop following, and delete nothing"),
     post::<RollbackRequest, Report>("/v1/rollback", "Restore an earlier desired state"),
     post::<MoveRequest, Report>("/v1/move", "Apply a set to a rebuilt cluster"),
     post::<ActivateRequest, Report>("/v1/activate", "Let an imported or restored state act"),

@@ -3,6 +3,7 @@
 use std::path::Path;
 use std::time::Duration;
 
+use axum::body::Body;
 use axum::extract::State;
 use axum::http::{HeaderMap, StatusCode, Uri};
 use axum::response::IntoResponse;
@@ -12,7 +13,7 @@ use futures::future::BoxFuture;
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 use wherefore_engine::Handle;
-use wherefore_model::request::{CompactRequest, UnmanagedNodegroup};
+use wherefore_model::request::{ApplyRequest, CompactRequest, Report, UnmanagedNodegroup};
 use wherefore_model::verification::Verified;
 use wherefore_model::{Actor, Command, Context, Digest, Error, Moment, Result, Selection, Seq};
 use wherefore_query as query;
@@ -24,6 +25,7 @@ use wherefore_query::{Resolver, Targets, View};
 
 use crate::error::{ErrorResponse, Handled, RESTART_HINT, as_json};
 use crate::request::{changes, parameters, parse};
+use crate::sources::{self, Sources};
 use crate::{openapi, warning};
 
 pub(crate) const LONGEST_POLL: Duration = Duration::from_secs(30);
@@ -72,6 +74,10 @@ pub fn queries() -> Router<Handle> {
         )
         .route("/v1/graph", ask(|view, selection, _| query::graph::graph(view, selection)))
         .route("/v1/sets", ask(sets))
+        .route(
+            "/v1/sources",
+            ask(|view, selection, _| query::sources::sources(view, selection.set.as_deref())),
+        )
         .route("/v1/log", get(log))
         .route("/v1/history", get(history))
         .route("/v1/effects", get(effects))
@@ -99,12 +105,14 @@ pub fn queries() -> Router<Handle> {
         .route("/v1/progress", get(progress))
 }
 
-pub fn all(confirm: Option<ConfirmNodegroups>) -> Router<Handle> {
-    let apply = |State(engine): State<Handle>, Extension(actor), body| async move {
-        as_json(engine.apply(changes::apply(parse(body).await?)?, actor).await)
+pub fn all(confirm: Option<ConfirmNodegroups>, sources: Sources) -> Router<Handle> {
+    let apply = |State(engine): State<Handle>, Extension(sources), Extension(actor), body| async move {
+        let (request, notes) = apply_request(&engine, &sources, body, &actor).await?;
+        as_json(engine.apply(request, actor).await.map(|report| Report { notes, ..report }))
     };
-    let plan = |State(engine): State<Handle>, Extension(actor), body| async move {
-        as_json(engine.plan(changes::apply(parse(body).await?)?, actor).await)
+    let plan = |State(engine): State<Handle>, Extension(sources), Extension(actor), body| async move {
+        let (request, notes) = apply_request(&engine, &sources, body, &actor).await?;
+        as_json(engine.plan(request, actor).await.map(|report| Report { notes, ..report }))
     };
     let rollback = |State(engine): State<Handle>, Extension(actor), body| async move {
         as_json(engine.rollback(changes::rollback(parse(body).await?)?, actor).await)
@@ -115,8 +123,9 @@ pub fn all(confirm: Option<ConfirmNodegroups>) -> Router<Handle> {
     let configure = |State(engine): State<Handle>, Extension(actor), body| async move {
         as_json(engine.configure(changes::configure(parse(body).await?)?, actor).await)
     };
-    let save_plan = |State(engine): State<Handle>, Extension(actor), body| async move {
-        as_json(wherefore_engine::save_plan(&engine, changes::apply(parse(body).await?)?, actor).await)
+    let save_plan = |State(engine): State<Handle>, Extension(sources), Extension(actor), body| async move {
+        let (request, notes) = apply_request(&engine, &sources, body, &actor).await?;
+        as_json(wherefore_engine::save_plan(&engine, request, notes, actor).await)
     };
     let apply_plan = |State(engine): State<Handle>, Extension(actor), body| async move {
         as_json(wherefore_engine::apply_plan(&engine, parse(body).await?, actor).await)
@@ -155,7 +164,21 @@ pub fn all(confirm: Option<ConfirmNodegroups>) -> Router<Handle> {
         .route("/v1/move", post(move_set))
         .route("/v1/activate", post(activate))
         .route("/v1/compact", post(compact))
+        .merge(sources::routes())
         .fallback(unknown)
+        .layer(Extension(sources))
+}
+
+/// With notes for its report.
+async fn apply_request(
+    engine: &Handle,
+    sources: &Sources,
+    body: Body,
+    actor: &Actor,
+) -> Result<(ApplyRequest, Vec<String>)> {
+    let mut request = changes::apply(parse(body).await?)?;
+    let notes = sources.settle_chart(engine, &mut request, actor).await?;
+    Ok((request, notes))
 }
 
 /// These need no engine, and no command needs them.

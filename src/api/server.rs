@@ -21,6 +21,7 @@ use wherefore_model::{Actor, Class, Context, Error, Result};
 use super::{ConfirmNodegroups, Monitor, VerifyFolder, caller, connections, log_stream, routes};
 use crate::error::{ErrorResponse, Handled};
 use crate::request::parameters;
+use crate::sources::Sources;
 
 pub const SOCKET: &str = "wherefore.sock";
 /// The most that a socket address holds on every system.
@@ -65,6 +66,7 @@ async fn identify(Extension(Peer(uid)): Extension<Peer>, mut request: Request) -
 /// An engine that has just been started, with the lock on its state folder.
 pub struct LockedEngine {
     pub engine: Handle,
+    pub sources: Sources,
     /// It is released when it is dropped.
     pub lock: Box<dyn Send + Sync>,
     /// It only reads the folder, and so gets no socket there.
@@ -73,6 +75,7 @@ pub struct LockedEngine {
 
 pub struct Server {
     engine: Handle,
+    sources: Sources,
     socket: Option<Socket>,
     is_read_only: bool,
     _lock: Box<dyn Send + Sync>,
@@ -94,7 +97,7 @@ impl Server {
         confirm: ConfirmNodegroups,
         verify: VerifyFolder,
     ) -> Result<Self> {
-        let routes = routes::all(Some(confirm))
+        let routes = routes::all(Some(confirm), engine.sources.clone())
             .route("/v1/daemon", axum::routing::get(about))
             .route("/v1/log/stream", axum::routing::get(log_stream::follow::<Handle>))
             .merge(routes::of_folder(folder, verify))
@@ -111,8 +114,11 @@ impl Server {
         Self::new(socket.flatten(), engine)
     }
 
-    fn new(socket: Option<Socket>, LockedEngine { engine, lock, is_read_only }: LockedEngine) -> Self {
-        Self { engine, socket, is_read_only, _lock: lock }
+    fn new(
+        socket: Option<Socket>,
+        LockedEngine { engine, sources, lock, is_read_only }: LockedEngine,
+    ) -> Self {
+        Self { engine, sources, socket, is_read_only, _lock: lock }
     }
 
     fn listen(folder: &Path, engine: &Handle, routes: Router<Handle>) -> Result<Socket> {
@@ -159,7 +165,7 @@ impl Server {
 
     /// All routes, for this process's own use. It has found its nodegroups itself.
     pub(super) fn routes(&self) -> Router {
-        parameters::checked(routes::all(None))
+        parameters::checked(routes::all(None, self.sources.clone()))
             .with_state(self.engine.clone())
             .layer(map_request(caller::identify))
             .layer(Extension(actor(Uid::effective())))

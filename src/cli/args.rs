@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::str::FromStr;
 
 use clap::builder::NonEmptyStringValueParser;
-use clap::{Args, Parser, Subcommand, ValueEnum};
+use clap::{ArgMatches, Args, Parser, Subcommand, ValueEnum};
 use jiff::SignedDuration;
 use wherefore_model::{Digest, Error, Moment};
 
@@ -18,7 +18,7 @@ use super::submit::WaitArgs;
     name = "wherefore",
     version,
     max_term_width = 110,
-    mut_subcommands = |command| super::submit::with_full_flag(super::caller::with_actor_flag(command)),
+    mut_subcommands = |command| each_command(command, &|name, command| super::submit::with_full_flag(name, super::caller::with_actor_flag(name, command))),
     after_help = "RESOURCE is spelled as for kubectl: deployment/web -n prod, deployment web, cm/settings."
 )]
 pub struct Cli {
@@ -117,6 +117,9 @@ pub enum Command {
         #[command(flatten)]
         input: InputArgs,
     },
+    /// Follow git repositories
+    #[command(subcommand)]
+    Source(super::sources::SourceCommand),
     /// Withdraw resources and delete them
     Delete(DeleteArgs),
     /// Stop managing resources, and leave them in place
@@ -253,6 +256,28 @@ pub enum Command {
         #[arg(long)]
         client: bool,
     },
+}
+
+/// Changes a command, or each of those that it groups. `change` also gets its whole name, such as `source sync`.
+pub fn each_command(
+    command: clap::Command,
+    change: &dyn Fn(&str, clap::Command) -> clap::Command,
+) -> clap::Command {
+    let name = command.get_name().to_owned();
+    match command.has_subcommands() {
+        true => command.mut_subcommands(|inner| change(&format!("{name} {}", inner.get_name()), inner)),
+        false => change(&name, command),
+    }
+}
+
+/// The command that is run, by its whole name, and its arguments.
+pub fn chosen(matches: &ArgMatches) -> Option<(String, &ArgMatches)> {
+    let (name, arguments) = matches.subcommand()?;
+    Some(
+        arguments
+            .subcommand()
+            .map_or((name.into(), arguments), |(inner, arguments)| (format!("{name} {inner}"), arguments)),
+    )
 }
 
 pub fn duration(text: &str) -> Result<SignedDuration, &'static str> {

@@ -8,10 +8,16 @@ use serde::{Deserialize, Serialize};
 use wherefore_model::{Caller, Digest, Location, Result};
 
 use super::Invocation;
-use super::args::Command;
+use super::args::{Command, chosen};
+use super::sources::SourceCommand;
 
 const ACTOR: &str = "claimed_actor";
-const RECORDED: [&str; 12] = [
+const RECORDED: [&str; 17] = [
+    "source add",
+    "source sync",
+    "source pause",
+    "source resume",
+    "source remove",
     "ui",
     "configure",
     "apply",
@@ -28,14 +34,10 @@ const RECORDED: [&str; 12] = [
 /// It is in the index, so that it goes with that when a name is redacted.
 const CACHE: &str = "index/caller";
 
-pub fn with_actor_flag(command: clap::Command) -> clap::Command {
+pub fn with_actor_flag(name: &str, command: clap::Command) -> clap::Command {
     let flag = Arg::new(ACTOR).long("actor").env("WHEREFORE_ACTOR").hide_env_values(true).value_name("NAME");
     let help = "Also record this name, or a pipeline's URL. It is shown as claimed";
-    if RECORDED.contains(&command.get_name()) {
-        command.arg(flag.help(help).help_heading(None))
-    } else {
-        command
-    }
+    if RECORDED.contains(&name) { command.arg(flag.help(help).help_heading(None)) } else { command }
 }
 
 #[derive(Serialize, Deserialize)]
@@ -52,7 +54,7 @@ pub struct Names {
 impl Names {
     pub fn stated_in(matches: &ArgMatches) -> Self {
         let claimed =
-            matches.subcommand().and_then(|(_, arguments)| arguments.try_get_one::<String>(ACTOR).ok()?);
+            chosen(matches).and_then(|(_, arguments)| arguments.try_get_one::<String>(ACTOR).ok()?);
         let claimed = claimed.map(|name| name.trim().to_owned()).filter(|name| !name.is_empty());
         Self { claimed: claimed.map(wherefore_query::without_credentials), uncached: OnceLock::new() }
     }
@@ -108,6 +110,12 @@ impl Invocation {
                 | Command::Resume(_)
                 | Command::Rollback(_)
                 | Command::Activate { .. }
+                | Command::Source(
+                    SourceCommand::Sync(_)
+                        | SourceCommand::Pause(_)
+                        | SourceCommand::Resume(_)
+                        | SourceCommand::Remove(_)
+                )
         ) || matches!(command, Command::Configure(args) if !args.only_asks());
         if names_no_destination { self.introduce_at_current_cluster().await } else { Ok(()) }
     }
@@ -117,7 +125,12 @@ impl Invocation {
             && let Some(context) = self.context()
         {
             let own = Location::Kubernetes { context: context.name, identity: context.identity };
-            let is_known = self.sets().await?.sets.values().any(|location| location.is_same_place(&own));
+            let is_own = |location: &Location| location.is_same_place(&own);
+            let is_known = self.sets().await?.sets.values().any(is_own) || {
+                // A source's set has no place before its first sync.
+                let known: wherefore_query::sources::Sources = self.client.get("sources", &[]).await?;
+                known.sources.iter().flat_map(|source| &source.settings.location).any(is_own)
+            };
             self.introduce_at(is_known.then_some(&own)).await;
         }
         Ok(())

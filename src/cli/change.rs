@@ -15,6 +15,7 @@ use wherefore_kube::{prepare_tls, read_context};
 use wherefore_model::request::{
     ActionReport, ApplyOptions, ApplyRequest, Report, ResourcesRequest, WaitOptions,
 };
+use wherefore_model::sources::{ChartInput, Renderer};
 use wherefore_model::text::printable;
 use wherefore_model::{ActionKind, Context, Error, Location, Reason, Result, Selection};
 
@@ -23,13 +24,14 @@ use super::aws::names_stack;
 use super::aws_account::{CredentialsArgs, refuse_unused};
 use super::consent::CascadeArg;
 use super::destination::DEFAULT_NAMESPACE;
+use super::local_render::RenderArgs;
 use super::resource_args::{SelectorArg, SeveralResources};
 use super::submit::WaitArgs;
 use super::{Exit, Invocation, aws, duplicates, nodegroup_fields, saved_plan};
 
 #[derive(Args)]
 pub struct InputArgs {
-    /// Files, folders (read recursively), or - for standard input
+    /// Files, folders (read recursively), the folder of a chart or a kustomization, or - for standard input
     #[arg(short = 'f', long = "filename", value_name = "PATH", required = true, num_args = 1..)]
     paths: Vec<PathBuf>,
     #[command(flatten)]
@@ -39,6 +41,8 @@ pub struct InputArgs {
     /// Allow secret values to be printed by `render`, or written to a directory target
     #[arg(long)]
     reveal_secrets: bool,
+    #[command(flatten)]
+    render: RenderArgs,
 }
 
 #[derive(Args)]
@@ -53,8 +57,6 @@ struct FilterArgs {
 
 #[derive(Args)]
 struct ChangeArgs {
-    #[command(flatten)]
-    input: InputArgs,
     /// The set that the resources belong to. It stays with its target
     #[arg(long, value_name = "NAME")]
     set: Option<String>,
@@ -86,10 +88,26 @@ struct ChangeArgs {
     /// Let at most this many Clusters replace machines at a time, in the order of the input
     #[arg(long, value_name = "N")]
     max_rolling: Option<NonZeroUsize>,
+    #[command(flatten)]
+    input: InputArgs,
+    /// Renew the values that the chart generates in these resources
+    #[arg(long, value_name = "RESOURCE", value_delimiter = ',')]
+    regenerate: Vec<String>,
+    /// Go ahead where keeping the chart's generated values, or taking over its release, is held
+    #[arg(long)]
+    accept: bool,
 }
 
-/// All that a saved plan has settled.
-const PLANNED: [&str; 17] = [
+/// All that a saved plan, or a source, has settled.
+const PLANNED: [&str; 25] = [
+    "values",
+    "release",
+    "chart_host",
+    "skip_schema_validation",
+    "sops_key",
+    "trusted",
+    "regenerate",
+    "accept",
     "paths",
     "include",
     "exclude",
@@ -112,8 +130,6 @@ const PLANNED: [&str; 17] = [
 #[derive(Args)]
 #[command(mut_arg("paths", |paths| paths.required(false).required_unless_present("plan")))]
 pub struct ApplyArgs {
-    #[command(flatten)]
-    change: ChangeArgs,
     /// Carry out what `plan --out` saved, unless anything that it showed has changed
     #[arg(long, value_name = "FILE", conflicts_with_all = PLANNED)]
     plan: Option<PathBuf>,
@@ -122,18 +138,27 @@ pub struct ApplyArgs {
     message: Option<String>,
     #[command(flatten)]
     wait_options: WaitArgs,
+    #[command(flatten)]
+    change: ChangeArgs,
 }
 
 #[derive(Args)]
+#[command(mut_arg("paths", |paths| paths.required(false).required_unless_present("source")))]
 pub struct PlanArgs {
-    #[command(flatten)]
-    change: ChangeArgs,
+    /// Plan this source's next sync, in the place of -f
+    #[arg(long, value_name = "NAME", conflicts_with_all = PLANNED, conflicts_with = "out")]
+    source: Option<String>,
+    /// Plan this branch, ref or commit, merged into what the source follows
+    #[arg(long = "ref", value_name = "REF", requires = "source", conflicts_with = "paths")]
+    reference: Option<String>,
     /// Exit with 3 if there are changes
     #[arg(long)]
     check: bool,
     /// Save the plan, for `apply --plan`
     #[arg(long, value_name = "FILE")]
     out: Option<PathBuf>,
+    #[command(flatten)]
+    change: ChangeArgs,
 }
 
 #[derive(Args)]
@@ -181,8 +206,16 @@ impl Invocation {
             continue_rollback,
             allow_skew,
             max_rolling,
+            regenerate,
+            accept,
         } = args;
-        let InputArgs { paths, filter: FilterArgs { include, exclude }, labels, reveal_secrets } = input;
+        let InputArgs { mut paths, filter: FilterArgs { include, exclude }, labels, reveal_secrets, render } =
+            input;
+        let for_chart = [("--regenerate", !regenerate.is_empty()), ("--accept", accept)]
+            .into_iter()
+            .find(|(_, is_given)| *is_given);
+        let folder = render.take_folder(&mut paths, for_chart.map(|(flag, _)| flag))?;
+        let is_chart = folder.as_ref().is_some_and(|folder| folder.renderer == Renderer::Helm);
         let credentials = credentials.checked()?;
         let may_connect = !matches!(self.global.target, Some(TargetArg::Directory(_)));
         // Bad documents are refused before any target is contacted.
@@ -190,10 +223,21 @@ impl Invocation {
         LabelFilter::new(labels.selector.as_deref())?;
         let prepare = |manifest| eksctl::prepare_raw(manifest, &|name| filter.selects(name));
         let read = || wherefore_manifest::read_input(&paths, prepare);
-        let Input { mut manifests, empty_files } = rayon::join(|| may_connect.then(prepare_tls), read).1?;
-        let needed = manifests.iter().any(aws::needs_target);
+        let Input { mut manifests, mut empty_files } =
+            rayon::join(|| may_connect.then(prepare_tls), read).1?;
+        let needed = folder.is_some() || manifests.iter().any(aws::needs_target);
         let (location, default_namespace) =
             self.destination_in_time(set.as_deref(), needed, &mut wait_options).await?;
+        let (mut second_render, mut chart) = (Vec::new(), None);
+        if let Some(folder) = folder {
+            let place = (location.as_ref(), &*default_namespace);
+            let (output, release) =
+                render.render(folder, place, set.as_deref(), &|name| filter.selects(name)).await?;
+            manifests.splice(..0, output.manifests);
+            empty_files.extend(output.rendered.empty_files);
+            (second_render, chart) =
+                (output.second_render, is_chart.then_some(ChartInput { release, regenerate, accept }));
+        }
         let mut accounts = Vec::new();
         if location.as_ref().is_some_and(Location::is_directory) {
             refuse_unused(&credentials, "a directory deploys no stacks")?;
@@ -210,7 +254,9 @@ impl Invocation {
             prune,
             max_prune,
             empty_files,
-            namespace_is_meant: self.global.namespace.is_some(),
+            // To a chart, it is the release's namespace, whatever its objects name.
+            namespace_is_meant: self.global.namespace.is_some() && !is_chart,
+            chart,
             adopt,
             allow_cascade: allow_cascade.into(),
             replace,
@@ -224,7 +270,16 @@ impl Invocation {
             only_new,
             ..ApplyOptions::default()
         };
-        Ok(ApplyRequest { manifests, location, accounts, default_namespace, options, message, wait_options })
+        Ok(ApplyRequest {
+            manifests,
+            second_render,
+            location,
+            accounts,
+            default_namespace,
+            options,
+            message,
+            wait_options,
+        })
     }
 
     pub(super) async fn apply(
@@ -255,7 +310,13 @@ impl Invocation {
         Ok(self.show_outcome(&report).await)
     }
 
-    pub(super) async fn plan(&self, PlanArgs { change, check, out }: PlanArgs) -> Result<Exit> {
+    pub(super) async fn plan(
+        &self,
+        PlanArgs { source, reference, change, check, out }: PlanArgs,
+    ) -> Result<Exit> {
+        if let Some(name) = source {
+            return self.plan_source(name, reference, check).await;
+        }
         out.as_deref().map(saved_plan::refuse_other_file).transpose()?;
         let request = Client::encode(self.request(change, None, WaitOptions::default()).await?)?;
         let mut report = match &out {
@@ -303,7 +364,7 @@ impl Invocation {
         named: &SeveralResources,
         wait_options: &mut WaitOptions,
     ) -> Result<(Vec<Selection>, Vec<ActionReport>)> {
-        let mut placed = self.place_offline(paths, filter, &named.labels, false).await?;
+        let mut placed = self.place_offline(paths, filter, &named.labels, None).await?;
         let has_hooks = !matches!(self.global.target, Some(TargetArg::Directory(_)));
         let skipped =
             placed.extract_if(.., |one| has_hooks && one.hook.as_ref().is_some_and(|hook| hook.never_runs()));
@@ -386,14 +447,14 @@ impl Invocation {
         Ok(self.show_plan(report, false))
     }
 
-    /// The documents that the filter takes, placed with neither a target nor the state folder. Unless it
-    /// `validates` them, nodegroups are only named.
+    /// The documents that the filter takes, placed with neither a target nor the state folder. Without a way to
+    /// `render` them, nodegroups are only named, and a chart or a kustomization is refused.
     async fn place_offline(
         &self,
         paths: &[PathBuf],
         filter: &FilterArgs,
         labels: &SelectorArg,
-        validates: bool,
+        render: Option<&RenderArgs>,
     ) -> Result<Vec<Placed>> {
         let of_context = match &self.global.target {
             None => read_context(None),
@@ -412,9 +473,19 @@ impl Invocation {
             served: Vec::new(),
         };
         let filter = Filter::new(&filter.include, &filter.exclude)?;
-        let prepare = |manifest| eksctl::prepare_raw(manifest, &|name| validates && filter.selects(name));
-        let mut placed = placement.place(wherefore_manifest::read(paths, prepare)?)?;
-        if let Some(namespace) = &self.global.namespace {
+        let prepare =
+            |manifest| eksctl::prepare_raw(manifest, &|name| render.is_some() && filter.selects(name));
+        let mut paths = paths.to_owned();
+        let folder = render.map(|render| render.take_folder(&mut paths, None)).transpose()?.flatten();
+        let is_chart = folder.as_ref().is_some_and(|folder| folder.renderer == Renderer::Helm);
+        let mut manifests = wherefore_manifest::read(&paths, prepare)?;
+        if let Some((render, folder)) = render.zip(folder) {
+            let (output, _) =
+                render.render(folder, (None, default_namespace), None, &|name| filter.selects(name)).await?;
+            manifests.splice(..0, output.manifests);
+        }
+        let mut placed = placement.place(manifests)?;
+        if let Some(namespace) = self.global.namespace.as_ref().filter(|_| !is_chart) {
             refuse_unused_namespace(&placed, namespace)?;
         }
         filter.check(placed.iter().map(Placed::filter_name))?;
@@ -426,7 +497,9 @@ impl Invocation {
 
     pub(super) async fn render(&self, input: &InputArgs) -> Result<()> {
         let mut objects = Vec::new();
-        for mut one in self.place_offline(&input.paths, &input.filter, &input.labels, true).await? {
+        for mut one in
+            self.place_offline(&input.paths, &input.filter, &input.labels, Some(&input.render)).await?
+        {
             if ComposerKind::of(&one.id).is_some() {
                 tracing::warn!(
                     "{} composes from a cluster's objects; `wherefore plan` shows into what",

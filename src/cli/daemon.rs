@@ -11,6 +11,7 @@ use tokio::signal::unix::{SignalKind, signal};
 use wherefore_api::{Monitor, Server, actor};
 use wherefore_engine::Settings;
 use wherefore_model::{Context, Error, Location, Result};
+use wherefore_source::{Sources, keep_polling};
 use wherefore_store::maintenance::HistorySource;
 use wherefore_store::maintenance::verify::verify;
 use wherefore_store::{StateLock, is_displaced, journal_in};
@@ -83,7 +84,8 @@ impl Invocation {
         if let Some(address) = options.listen {
             tracing::info!("serving metrics and health on {}", monitor.listen(address.0).await?);
         }
-        let start = || self.start(options.for_engine(), &monitor, observed.as_ref(), kinds);
+        let sources = Sources::in_folder(&self.folder);
+        let start = || self.start(options.for_engine(), &sources, &monitor, observed.as_ref(), kinds);
         let mut server = tokio::select! {
             server = start() => server?,
             () = &mut stop => return Ok(()),
@@ -96,6 +98,7 @@ impl Invocation {
                 }
                 never = keep_compacting(server.engine(), &self.folder, options.retention.map(|age| age.0), &monitor) => match never {},
                 never = audit_logs.keep_reading(server.engine(), &self.folder) => match never {},
+                never = keep_polling(&sources, server.engine(), actor(Uid::effective())) => match never {},
                 () = wake_until_socket_is_lost(&server) => {
                     match server.listen_again(&self.folder) {
                         Ok(()) => tracing::warn!("the socket was removed, and is made again"),
@@ -125,11 +128,13 @@ impl Invocation {
     async fn start(
         &self,
         settings: Settings,
+        sources: &Sources,
         monitor: &Monitor,
         observed: Option<&Location>,
         kinds: &[String],
     ) -> Result<Server> {
-        let engine = wiring::engine_for_daemon(&self.folder, self.wait_for_lock().await?, settings)?;
+        let engine =
+            wiring::engine_for_daemon(&self.folder, self.wait_for_lock().await?, settings, sources.clone())?;
         let server = Server::for_daemon(&self.folder, engine, monitor, strays::confirm, |folder, head| {
             verify(HistorySource::Journal(folder), head)
         })?;

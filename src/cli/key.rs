@@ -7,6 +7,7 @@ use std::time::Duration;
 use wherefore_store::check_key;
 
 use super::args::Command;
+use super::sources::SourceCommand;
 
 const CHECK_INTERVAL: Duration = Duration::from_secs(2);
 
@@ -28,6 +29,7 @@ pub fn warn_before(command: &Command, folder: &Path) {
             | Command::Resume(_)
             | Command::Rollback(_)
             | Command::Move(_)
+            | Command::Source(SourceCommand::Add(_) | SourceCommand::Sync(_))
             | Command::Activate { .. }
             | Command::Backup { .. }
             | Command::Ingest { .. }

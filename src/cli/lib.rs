@@ -15,6 +15,7 @@ mod duplicates;
 mod history;
 mod ingest;
 mod key;
+mod local_render;
 mod log_queue;
 mod logging;
 mod maintenance;
@@ -32,6 +33,7 @@ mod saved_plan;
 mod schemas;
 mod sets;
 mod settings;
+mod sources;
 mod strays;
 mod submit;
 mod ui;
@@ -123,7 +125,7 @@ fn complete() -> ExitCode {
 }
 
 async fn execute(command: Command, global: Global, matches: &ArgMatches) -> Result<Exit> {
-    refuse_unfit_format(matches.subcommand_name().unwrap_or_default(), global.output)?;
+    refuse_unfit_format(&args::chosen(matches).map(|(name, _)| name).unwrap_or_default(), global.output)?;
     // Caught, so that a limit on the size of files is an error like a full disk, and does not end the process.
     let _file_too_large = signal(SignalKind::from_raw(SIGXFSZ as i32)).cannot("catch signals")?;
     let temporary = if let Command::Ui(args) = &command { args.temporary_folder(matches)? } else { None };
@@ -152,6 +154,7 @@ async fn execute(command: Command, global: Global, matches: &ArgMatches) -> Resu
     let closed = invocation.client.close().await;
     invocation.names.cache(&invocation.folder);
     wherefore_kube::stop_plugins().await;
+    wherefore_render::clean_up();
     let has_changed = invocation.has_changed.load(Ordering::Relaxed);
     let ended = closed.and(invocation.out.finish());
     let ended = ended.map_err(|error| if has_changed { error.hint(MAY_BE_LIVE) } else { error });
@@ -165,6 +168,7 @@ impl Invocation {
         match command {
             Command::Apply(args) => return self.apply(args).await,
             Command::Plan(args) => return self.plan(args).await,
+            Command::Source(command) => return self.source(command).await,
             Command::Delete(args) => return self.delete(args).await,
             Command::Forget(args) => return self.forget(args).await,
             Command::Pause(args) => return self.pause(args).await,

@@ -29,8 +29,13 @@ fn man_page() -> io::Result<String> {
     man.render_synopsis_section(&mut page)?;
     man.render_options_section(&mut page)?;
     writeln!(page, ".SH COMMANDS")?;
-    for command in program.get_subcommands() {
-        let name = command.get_name();
+    let commands = program.get_subcommands().flat_map(|command| {
+        let inner = command
+            .get_subcommands()
+            .map(|inner| (format!("{} {}", command.get_name(), inner.get_name()), inner));
+        [(command.get_name().to_owned(), command)].into_iter().chain(inner)
+    });
+    for (name, command) in commands {
         let command = command.clone().bin_name(format!("wherefore {name}")).disable_help_flag(true);
         let man = Man::new(with_usage(command));
         let mut sections = Vec::new();

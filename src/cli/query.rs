@@ -144,9 +144,9 @@ impl Invocation {
         let is_narrowed = selection.namespace.is_some() || selection.selector.is_some();
         let is_blind = check && status.problems == 0 && {
             let any = [json!(selection), json!({"at": at.at, "limit": 1})];
-            let Status { resources, observed, .. } = self.client.get("status", &any).await?;
+            let Status { resources, observed, sources, .. } = self.client.get("status", &any).await?;
             let is_unused = status.seq == 0 && !self.client.daemon_answers().await;
-            resources.is_empty() && observed.is_empty() && (is_narrowed || is_unused)
+            resources.is_empty() && observed.is_empty() && sources.is_empty() && (is_narrowed || is_unused)
         };
         self.client.close().await?;
         // A monitor with a misspelt flag would stay green for ever.

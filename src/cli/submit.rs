@@ -17,7 +17,7 @@ use wherefore_model::request::{CommandResult, Progress, Report, WaitOptions};
 use wherefore_model::text::printable;
 use wherefore_model::{ActionKind, Error, Result};
 
-use super::args::{Format, duration};
+use super::args::{Format, chosen, duration};
 use super::daemon::stop_signal;
 use super::{Exit, Invocation, logging, render};
 
@@ -26,19 +26,28 @@ const PROGRESS_INTERVAL: Duration = Duration::from_millis(200);
 const LINE_INTERVAL: Duration = Duration::from_secs(10);
 const FULL: &str = "full";
 /// The commands that answer with a plan or an outcome.
-pub const REPORTING: [&str; 10] =
-    ["apply", "plan", "delete", "forget", "pause", "resume", "configure", "rollback", "move", "activate"];
+pub const REPORTING: [&str; 11] = [
+    "apply",
+    "source sync",
+    "plan",
+    "delete",
+    "forget",
+    "pause",
+    "resume",
+    "configure",
+    "rollback",
+    "move",
+    "activate",
+];
 
-pub fn with_full_flag(command: clap::Command) -> clap::Command {
+pub fn with_full_flag(name: &str, command: clap::Command) -> clap::Command {
     let help = "Fold nothing: list every resource with every change, and in a plan what is created";
     let flag = Arg::new(FULL).long(FULL).action(ArgAction::SetTrue).help(help).help_heading(None);
-    if REPORTING.contains(&command.get_name()) { command.arg(flag) } else { command }
+    if REPORTING.contains(&name) { command.arg(flag) } else { command }
 }
 
 pub fn is_full(matches: &ArgMatches) -> bool {
-    matches
-        .subcommand()
-        .is_some_and(|(name, arguments)| REPORTING.contains(&name) && arguments.get_flag(FULL))
+    chosen(matches).is_some_and(|(name, arguments)| REPORTING.contains(&&*name) && arguments.get_flag(FULL))
 }
 
 #[derive(Args)]
@@ -63,7 +72,7 @@ impl From<&WaitArgs> for WaitOptions {
 
 /// The `--timeout` of a command that has one.
 pub fn timeout_in(matches: &ArgMatches) -> Option<Duration> {
-    Some(matches.subcommand()?.1.try_get_one::<SignedDuration>("timeout").ok()??.unsigned_abs())
+    Some(chosen(matches)?.1.try_get_one::<SignedDuration>("timeout").ok()??.unsigned_abs())
 }
 
 fn exit_for(report: &Report) -> Exit {
@@ -132,6 +141,9 @@ impl Invocation {
 
     fn print_report<'a>(&self, report: &Report, parts: impl FnOnce() -> render::report::Parts<'a>) {
         match self.global.output {
+            Format::Markdown if let Some(causes) = &report.causes => {
+                self.out.print_verbatim(&render::pull_request::comment(&parts(), causes))
+            }
             Format::Markdown => self.out.print_verbatim(&render::markdown::report(&parts())),
             _ => self.out.print(report, |page| parts().draw(page)),
         }

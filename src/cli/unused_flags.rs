@@ -3,12 +3,13 @@
 use clap::{ArgMatches, Command, CommandFactory};
 use wherefore_model::{Error, Result};
 
-use super::args::{Cli, Global, TargetArg};
+use super::args::{Cli, Global, TargetArg, chosen, each_command};
 
 const NAMESPACE: &[&str] = &["namespace"];
 const TARGET: &[&str] = &["target", "context"];
 const PLACE: &[&str] = &["target", "context", "namespace"];
 const ALL: &[&str] = &["target", "context", "namespace", "kubeconfig"];
+const OF_A_SOURCE: &str = "a source has its own target and namespace; change those with `source add`";
 
 /// With the reason.
 fn never_used_by(command: &str) -> (&'static [&'static str], &'static str) {
@@ -25,6 +26,8 @@ fn never_used_by(command: &str) -> (&'static [&'static str], &'static str) {
         "configure" | "rollback" => {
             (NAMESPACE, "a set can span namespaces; narrow it with --set or --target")
         }
+        "source list" => (ALL, "it lists every source"),
+        "source sync" | "source pause" | "source resume" | "source remove" => (PLACE, OF_A_SOURCE),
         "completions" | "man" | "version" => (ALL, "leave it out"),
         _ => (&[], ""),
     }
@@ -36,14 +39,17 @@ pub fn command() -> Command {
     let globals = Vec::from_iter(program.get_arguments().cloned());
     // A command's own argument takes the place of the global one.
     program.mut_subcommands(|command| {
-        let (unused, _) = never_used_by(command.get_name());
-        let hidden = globals.iter().filter(|flag| unused.contains(&flag.get_id().as_str()));
-        command.args(hidden.map(|flag| flag.clone().hide(true)))
+        each_command(command, &|name, command| {
+            let (unused, _) = never_used_by(name);
+            let hidden = globals.iter().filter(|flag| unused.contains(&flag.get_id().as_str()));
+            command.args(hidden.map(|flag| flag.clone().hide(true)))
+        })
     })
 }
 
 pub fn refuse(matches: &ArgMatches, global: &Global) -> Result<()> {
-    let Some((name, arguments)) = matches.subcommand() else { return Ok(()) };
+    let Some((name, arguments)) = chosen(matches) else { return Ok(()) };
+    let name = name.as_str();
     let is_aws = matches!(global.target, Some(TargetArg::Aws(_)));
     let (command, (unused, hint)) = match name {
         "why" if arguments.contains_id("event") => {
@@ -52,6 +58,7 @@ pub fn refuse(matches: &ArgMatches, global: &Global) -> Result<()> {
         "apply" if arguments.contains_id("plan") => {
             ("apply --plan".into(), (PLACE, "the plan says where it goes"))
         }
+        "plan" if arguments.contains_id("source") => ("plan --source".into(), (PLACE, OF_A_SOURCE)),
         "pause" | "resume" if arguments.get_flag("all") => (
             format!("{name} --all"),
             (PLACE, "it is for every target and namespace; for fewer, use --set or -l"),

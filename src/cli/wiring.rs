@@ -7,17 +7,24 @@ use wherefore_api::{LockedEngine, StartEngine};
 use wherefore_aws::Intervals;
 use wherefore_engine::{Handle, Settings};
 use wherefore_model::Result;
+use wherefore_source::Sources;
 use wherefore_store::{OpenFolder, StateLock};
 
 use crate::args::Command;
 use crate::connections::Connections;
+use crate::sources::SourceCommand;
 
-pub fn engine_for_daemon(folder: &Path, lock: StateLock, settings: Settings) -> Result<LockedEngine> {
+pub fn engine_for_daemon(
+    folder: &Path,
+    lock: StateLock,
+    settings: Settings,
+    sources: Sources,
+) -> Result<LockedEngine> {
     wherefore_store::check_key(folder)?;
     let OpenFolder { storage, state, lock, is_read_only } = OpenFolder::for_writing(folder, lock)?;
     let intervals = Intervals { poll: settings.poll_interval, drift_detection: settings.drift_interval };
     let engine = Handle::for_daemon(storage, state, Arc::new(Connections::new(intervals)), settings);
-    Ok(LockedEngine { engine, lock, is_read_only })
+    Ok(LockedEngine { engine, sources: Arc::new(sources), lock, is_read_only })
 }
 
 /// How the command gets an engine if no daemon is running.
@@ -34,6 +41,7 @@ pub fn engine_for(command: &Command) -> StartEngine {
         | Command::Report { .. }
         | Command::Show { .. }
         | Command::Sets(_)
+        | Command::Source(SourceCommand::List(_))
         | Command::Status(_)
         | Command::Ui(_)
         | Command::Why(_) => engine_for_queries,
@@ -47,17 +55,22 @@ pub fn engine_for_changes(folder: &Path) -> Result<Option<LockedEngine>> {
 }
 
 pub fn engine_for_queries(folder: &Path) -> Result<Option<LockedEngine>> {
-    Ok(OpenFolder::for_queries(folder)?.map(engine_for_command))
+    Ok(OpenFolder::for_queries(folder)?.map(|open| engine_for_command(folder, open)))
 }
 
 fn with_lock(
     folder: &Path,
     open: fn(&Path, StateLock) -> Result<OpenFolder>,
 ) -> Result<Option<LockedEngine>> {
-    StateLock::try_take(folder)?.map(|lock| open(folder, lock).map(engine_for_command)).transpose()
+    StateLock::try_take(folder)?
+        .map(|lock| open(folder, lock).map(|open| engine_for_command(folder, open)))
+        .transpose()
 }
 
-fn engine_for_command(OpenFolder { storage, state, lock, is_read_only }: OpenFolder) -> LockedEngine {
+fn engine_for_command(
+    folder: &Path,
+    OpenFolder { storage, state, lock, is_read_only }: OpenFolder,
+) -> LockedEngine {
     let engine = Handle::for_command(storage, state, Arc::new(Connections::new(Intervals::default())));
-    LockedEngine { engine, lock, is_read_only }
+    LockedEngine { engine, sources: Arc::new(Sources::in_folder(folder)), lock, is_read_only }
 }

@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use serde_json::value::RawValue;
 use wherefore_model::request::Compaction;
+use wherefore_model::sources::SourceMark;
 use wherefore_model::{
     AuditLogStatus, CompactionPoint, Digest, Event, EventKind, Head, Outcome, Relation, ResourceId, Result,
     Seq, UidKey,
@@ -103,6 +104,9 @@ pub trait History: Send + Sync {
 
     /// The logs that a daemon reads, or last read, for this history.
     fn audit_logs(&self) -> Vec<AuditLogStatus>;
+
+    /// By source. One that is lost only makes its source render once more.
+    fn source_marks(&self) -> BTreeMap<String, SourceMark>;
 
     /// In order.
     fn events_in(&self, list: EventList) -> Result<Vec<Seq>>;

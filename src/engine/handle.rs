@@ -123,12 +123,18 @@ impl Handle {
         self.ended().await
     }
 
-    pub(crate) async fn ask<T>(&self, message: impl FnOnce(Reply<T>) -> Message) -> Result<T> {
+    /// The message is sent at once, and so comes before any later one.
+    pub(crate) fn ask<T, M>(&self, message: M) -> impl Future<Output = Result<T>> + use<'_, T, M>
+    where
+        M: FnOnce(Reply<T>) -> Message,
+    {
         let (reply, answer) = oneshot::channel();
         let _ = self.inbox.send(message(reply));
-        match answer.await {
-            Ok(answer) => answer,
-            Err(_) => self.ended().await.and(Err(Error::new(Class::Busy, "wherefore is stopping"))),
+        async move {
+            match answer.await {
+                Ok(answer) => answer,
+                Err(_) => self.ended().await.and(Err(Error::new(Class::Busy, "wherefore is stopping"))),
+            }
         }
     }
 
@@ -237,6 +243,7 @@ impl Handle {
         let MoveRequest { set, location, dry_run, message, wait_options } = request;
         let request = ApplyRequest {
             manifests: Vec::new(),
+            second_render: Vec::new(),
             location: Some(location),
             accounts: Vec::new(),
             // The recorded manifests name their own.
@@ -251,7 +258,10 @@ impl Handle {
     /// Which hooks run depends on what the rest of the input comes to, which a dry run of that shows.
     async fn find_release(&self, mut request: ApplyRequest, actor: &Actor) -> Result<ApplyRequest> {
         let is_for_cluster = matches!(request.location, Some(Location::Kubernetes { .. }));
-        if is_for_cluster && (request.options.is_move || may_have_hooks(&request.manifests)) {
+        if is_for_cluster
+            && request.options.release.is_none()
+            && (request.options.is_move || may_have_hooks(&request.manifests))
+        {
             let mut without_hooks = request.clone();
             without_hooks.wait_options.wait = false;
             (without_hooks.options.replace, without_hooks.options.allow_cascade) =
@@ -264,11 +274,20 @@ impl Handle {
     }
 
     pub async fn apply(&self, request: ApplyRequest, actor: Actor) -> Result<Report> {
+        self.begin_apply(request, actor).await?.await
+    }
+
+    /// Returns when the engine has the change, which any later query then sees. What it returns waits for the report.
+    pub async fn begin_apply(
+        &self,
+        request: ApplyRequest,
+        actor: Actor,
+    ) -> Result<impl Future<Output = Result<Report>>> {
         returned::record(self, self.find_returned(&request).await?).await?;
         let request = self.find_release(request, &actor).await?;
         let recalled = self.recall_for(&request).await?;
         let report = self.submit(self.find_existing(request, &actor).await?, recalled, actor.clone()).await?;
-        Ok(self.with_held_back(report, actor).await)
+        Ok(async move { Ok(self.with_held_back(report.await?, actor).await) })
     }
 
     /// A daemon looks by itself. Without one, a prune is when the set's whole membership is in question.
@@ -303,7 +322,12 @@ impl Handle {
         Ok(request)
     }
 
-    async fn submit(&self, mut request: ApplyRequest, recalled: Recalled, actor: Actor) -> Result<Report> {
+    async fn submit(
+        &self,
+        mut request: ApplyRequest,
+        recalled: Recalled,
+        actor: Actor,
+    ) -> Result<impl Future<Output = Result<Report>>> {
         let given = std::mem::take(&mut request.manifests);
         let filter = Filter::new(&request.options.include, &request.options.exclude)?;
         let CheckedInput { manifests, api_versions } =
@@ -325,7 +349,7 @@ impl Handle {
             served.extend(kinds.map_err(|error| self.as_own(error, "AWS credentials"))?);
         }
         let request = CommandRequest::Apply(Box::new(request), served).recalling(recalled);
-        self.ask(|reply| Message::Command(request, actor, reply)).await
+        Ok(self.ask(|reply| Message::Command(request, actor, reply)))
     }
 
     /// The caller has just reached the same place, and would look for the fault in its own shell.
@@ -346,7 +370,7 @@ impl Handle {
             (self.find_existing(ApplyRequest { manifests, ..request }, &actor).await?, self.fork().await?);
         returned::record(&fork.0, self.find_returned(&request).await?).await?;
         let recalled = self.recall_for(&request).await?;
-        let plan = fork.0.submit(request, recalled, actor.clone()).await?;
+        let plan = fork.0.submit(request, recalled, actor.clone()).await?.await?;
         plans::complete(self, &heading, fork.0.with_held_back(plan, actor).await).await
     }
 
@@ -369,7 +393,7 @@ impl Handle {
 
     async fn dry_run(&self, request: ApplyRequest, actor: Actor) -> Result<Report> {
         let recalled = self.recall_for(&request).await?;
-        self.fork().await?.0.submit(request, recalled, actor).await
+        self.fork().await?.0.submit(request, recalled, actor).await?.await
     }
 
     pub async fn rollback(&self, request: RollbackRequest, actor: Actor) -> Result<Report> {
@@ -379,12 +403,7 @@ impl Handle {
         let then = self
             .read(move |view| {
                 let to = to.map_or_else(|| sets::previous(view, &set, prune).map(Moment::Event), Ok)?;
-                view.at(Some(moment::end_of_change(to, view.history)?), |then| {
-                    Ok(Box::new(EarlierState {
-                        state: then.state.clone(),
-                        redacted: redacted::manifests(then)?,
-                    }))
-                })
+                view.at(Some(moment::end_of_change(to, view.history)?), EarlierState::of).map(Box::new)
             })
             .await?;
         let make = |wait_options| {

@@ -26,6 +26,7 @@ mod scan_queue;
 mod settings;
 #[cfg(test)]
 mod simulation;
+pub mod sources;
 mod stats;
 #[cfg(test)]
 mod testing;

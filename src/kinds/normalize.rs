@@ -55,7 +55,7 @@ fn check_identity(manifest: &Manifest) -> FieldResult<()> {
     }
     if matches!(manifest.group(), "kustomize.config.k8s.io") {
         return Err(kind_refusal(format!("a {kind} is not a resource"))
-            .hint("pipe it through kustomize: kubectl kustomize DIR | wherefore apply -f -"));
+            .hint("`apply`, `plan` and `render` build it if its folder is named by itself: -f DIR"));
     }
     let is_ours = api_version == OUR_API_VERSION
         && catalog::built_in().iter().any(|known| known.group == manifest.group() && known.kind == kind);

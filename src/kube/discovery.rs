@@ -18,7 +18,7 @@ use super::transport::Request;
 const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.');
 const MOST_API_VERSIONS: usize = 10_000;
 const MOST_KINDS: usize = 100_000;
-const MOST_CONCURRENT_READS: usize = 32;
+pub const MOST_CONCURRENT_READS: usize = 32;
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct KindName {
@@ -125,16 +125,11 @@ impl Discovery {
         Ok(served.iter().any(|served| served.info.kind == like.kind))
     }
 
-    pub async fn kinds(&self, api: &Api, api_versions: Option<BTreeSet<String>>) -> Reply<Vec<KindInfo>> {
-        let api_versions = match api_versions {
-            Some(api_versions) => api_versions,
-            None => items(&api.get("/apis").await?, "/groups")
-                .iter()
-                .flat_map(versions_of)
-                .chain(["v1".into()])
-                .collect(),
+    pub async fn kinds(&self, api: &Api, wanted: Option<BTreeSet<String>>) -> Reply<Vec<KindInfo>> {
+        let api_versions = match wanted {
+            Some(wanted) => within_limit(wanted)?,
+            None => api_versions(api).await?,
         };
-        BeyondLimit::check("discovery", api_versions.len(), MOST_API_VERSIONS, "API versions")?;
         let reads = Vec::from_iter(api_versions.iter().map(|api_version| self.fetch(api, api_version)));
         let (mut replies, mut kinds) = (stream::iter(reads).buffered(MOST_CONCURRENT_READS), Vec::new());
         while let Some(reply) = replies.next().await {
@@ -170,6 +165,17 @@ impl Discovery {
         }
         Ok(kinds)
     }
+}
+
+/// All that the server lists.
+pub async fn api_versions(api: &Api) -> Reply<BTreeSet<String>> {
+    let groups = api.get("/apis").await?;
+    within_limit(items(&groups, "/groups").iter().flat_map(versions_of).chain(["v1".into()]).collect())
+}
+
+fn within_limit(api_versions: BTreeSet<String>) -> Reply<BTreeSet<String>> {
+    BeyondLimit::check("discovery", api_versions.len(), MOST_API_VERSIONS, "API versions")?;
+    Ok(api_versions)
 }
 
 /// A server that is starting does not know its custom kinds yet.

@@ -242,9 +242,10 @@ impl Api {
 
 /// An object, a `Status`, a discovery document or an OpenAPI document has one of these.
 fn is_from_kubernetes(answer: &Value) -> bool {
-    ["kind", "metadata", "groups", "versions", "resources", "openapi"]
-        .iter()
-        .any(|member| !answer[member].is_null())
+    answer["gitVersion"].is_string()
+        || ["kind", "metadata", "groups", "versions", "resources", "openapi"]
+            .iter()
+            .any(|member| !answer[member].is_null())
 }
 
 fn name_in(path: &str) -> String {

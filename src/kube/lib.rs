@@ -15,6 +15,7 @@ mod http;
 mod identity;
 mod kubeconfig;
 mod list;
+pub mod lookups;
 mod managed_fields;
 mod nulls;
 mod open_files;

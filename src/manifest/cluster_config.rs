@@ -42,6 +42,7 @@ fn key_path(ssh: &Map<String, Value>) -> Option<&str> {
 /// The field that takes the path's place, and its value.
 fn key_at(path: &str, config: &InputFile, home: Option<&Path>) -> Option<(&'static str, String)> {
     let file = match path.strip_prefix("~/") {
+        Some(_) if matches!(config, InputFile::InTree(_)) => return None,
         Some(below) => config.neighbour(home?.join(below).to_str()?),
         None => config.neighbour(path),
     };

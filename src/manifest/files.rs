@@ -4,13 +4,14 @@ use std::collections::HashSet;
 use std::fs::{self, File};
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use walkdir::WalkDir;
 use wherefore_model::{Error, Result};
 
 use crate::yaml;
 
-const MAX_FILE_BYTES: u64 = 64 << 20;
+pub const MAX_FILE_BYTES: u64 = 64 << 20;
 const EXTENSIONS: [&str; 3] = ["yaml", "yml", "json"];
 
 pub enum InputFile {
@@ -20,6 +21,43 @@ pub enum InputFile {
         spelt: PathBuf,
         real: Option<PathBuf>,
     },
+    InTree(TreeFile),
+}
+
+/// Files among which a document may name others, and beyond which it may name none.
+pub trait FileTree: Send + Sync {
+    /// Where `path` leads from `folder`, both from the top of the tree. `None` if there is no such file.
+    fn resolve(&self, folder: &Path, path: &str) -> Result<Option<PathBuf>>;
+
+    fn read(&self, path: &Path) -> Result<Arc<[u8]>>;
+}
+
+pub struct TreeFile {
+    pub tree: Arc<dyn FileTree>,
+    pub name: String,
+    /// From where its documents name other files.
+    pub folder: PathBuf,
+    /// `None` for a renderer's output, and for a file that is not there.
+    pub real: Option<PathBuf>,
+    pub content: Result<Arc<[u8]>>,
+}
+
+impl TreeFile {
+    fn neighbour(&self, path: &str) -> Self {
+        let (tree, real) = (self.tree.clone(), self.tree.resolve(&self.folder, path));
+        let content = real.clone().and_then(|real| {
+            tree.read(&real.ok_or_else(|| unreadable(path, &io::ErrorKind::NotFound.into()))?)
+        });
+        let real = real.ok().flatten();
+        let name = real.as_ref().map_or(path.into(), |real| real.display().to_string());
+        Self { tree, name, folder: self.folder.clone(), real, content }
+    }
+}
+
+/// Whether a folder's file of this name is read.
+pub fn is_manifest_name(path: &Path) -> bool {
+    let extension = path.extension().unwrap_or_default();
+    EXTENSIONS.iter().any(|known| extension.eq_ignore_ascii_case(known))
 }
 
 /// Lists each file once, in the order given, with the contents of a folder sorted by name.
@@ -66,9 +104,7 @@ fn manifests_in(folder: &Path) -> Result<Vec<PathBuf>> {
         if entry.file_type().is_dir() {
             refuse_unrendered(entry.path())?;
         }
-        let extension = entry.path().extension().unwrap_or_default();
-        if entry.file_type().is_dir() || !EXTENSIONS.iter().any(|known| extension.eq_ignore_ascii_case(known))
-        {
+        if entry.file_type().is_dir() || !is_manifest_name(entry.path()) {
             continue;
         }
         if !entry.file_type().is_file() {
@@ -93,7 +129,7 @@ fn refuse_unrendered(folder: &Path) -> Result<()> {
         "{}: the folder is a Helm chart, which must be rendered first",
         folder.display()
     ))
-    .hint(format!("helm template NAME {} | wherefore apply -f - --set NAME", folder.display())))
+    .hint(format!("`apply`, `plan` and `render` do that if it is named by itself: -f {}", folder.display())))
 }
 
 impl InputFile {
@@ -105,6 +141,7 @@ impl InputFile {
     pub fn neighbour(&self, path: &str) -> Self {
         match self {
             Self::Named { spelt, real: Some(_) } => Self::named(spelt.parent().unwrap_or(spelt).join(path)),
+            Self::InTree(file) => Self::InTree(file.neighbour(path)),
             _ => Self::named(path.into()),
         }
     }
@@ -113,13 +150,14 @@ impl InputFile {
         match self {
             Self::Stdin => "<stdin>".into(),
             Self::Named { spelt, .. } => spelt.display().to_string(),
+            Self::InTree(file) => file.name.clone(),
         }
     }
 
     pub fn real_path(&self) -> Option<&Path> {
         match self {
             Self::Stdin => None,
-            Self::Named { real, .. } => real.as_deref(),
+            Self::Named { real, .. } | Self::InTree(TreeFile { real, .. }) => real.as_deref(),
         }
     }
 
@@ -127,6 +165,7 @@ impl InputFile {
         let name = self.name();
         match self {
             Self::Stdin => read_text(&name, io::stdin().lock()),
+            Self::InTree(file) => read_text(&name, &*file.content.clone()?),
             Self::Named { spelt, .. } => {
                 read_text(&name, File::open(spelt).map_err(|error| unreadable(&name, &error))?)
             }
@@ -134,7 +173,7 @@ impl InputFile {
     }
 }
 
-fn read_text(name: &str, reader: impl Read) -> Result<String> {
+pub fn read_text(name: &str, reader: impl Read) -> Result<String> {
     let mut bytes = Vec::new();
     reader.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes).map_err(|error| unreadable(name, &error))?;
     if bytes.len() as u64 > MAX_FILE_BYTES {

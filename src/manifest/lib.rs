@@ -13,6 +13,8 @@ use std::collections::{BTreeSet, HashSet};
 use std::path::PathBuf;
 
 use files::InputFile;
+pub use files::{FileTree, MAX_FILE_BYTES, TreeFile, is_manifest_name, read_text};
+pub use git::Repositories;
 use rayon::prelude::*;
 use wherefore_model::limits::DOCUMENT_TOO_LARGE;
 use wherefore_model::{Commit, Error, Manifest, Result, Source};
@@ -41,10 +43,26 @@ pub fn read_input<T: Send>(
     paths: &[PathBuf],
     finish: impl Fn(Manifest) -> Result<Vec<T>> + Sync,
 ) -> Result<Input<T>> {
-    let files = files::find(paths)?;
+    let (files, mut repositories) = (files::find(paths)?, Repositories::default());
+    let commits = files.iter().map(|file| repositories.commit_of(file.real_path()?)).collect();
+    read_files(files, commits, true, finish)
+}
+
+/// As [`read_unchecked`], for files that can name only others of their tree.
+pub fn read_in_tree(files: Vec<TreeFile>, warns: bool) -> Result<Input<Manifest>> {
+    let commits = vec![None; files.len()];
+    read_files(files.into_iter().map(InputFile::InTree).collect(), commits, warns, |manifest| {
+        Ok(vec![manifest])
+    })
+}
+
+fn read_files<T: Send>(
+    files: Vec<InputFile>,
+    commits: Vec<Option<Commit>>,
+    warns: bool,
+    finish: impl Fn(Manifest) -> Result<Vec<T>> + Sync,
+) -> Result<Input<T>> {
     let texts: Vec<_> = files.iter().map(InputFile::read).collect::<Result<_>>()?;
-    let mut repositories = git::Repositories::default();
-    let commits: Vec<_> = files.iter().map(|file| repositories.commit_of(file.real_path()?)).collect();
     let contents: Vec<_> = (&files, texts, commits)
         .into_par_iter()
         .map(|(file, text, commit)| contents_of(file, &text, commit.as_ref(), &finish))
@@ -54,7 +72,9 @@ pub fn read_input<T: Send>(
     for (file, contents) in files.iter().zip(&contents) {
         let parts = || contents.iter().flatten().flatten();
         contents.as_ref().map_err(Error::clone)?;
-        warn_of_lossy_scalars(file, &parts().flat_map(|part| &part.lossy).copied().collect());
+        if warns {
+            warn_of_lossy_scalars(file, &parts().flat_map(|part| &part.lossy).copied().collect());
+        }
         for path in parts().flat_map(|part| &part.template_paths) {
             template_paths.insert(path.clone()?);
         }

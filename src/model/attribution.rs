@@ -96,6 +96,8 @@ pub enum Evidence {
     Entry,
     /// The change is read from this entry, which does not show whether it was a dry run.
     EntryWithoutOptions,
+    /// The commit that wrote the line names them as its author, which git does not check.
+    Commit,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]

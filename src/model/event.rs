@@ -176,6 +176,22 @@ pub enum EventKind {
     RulesChanged {
         rules: BTreeMap<String, String>,
     },
+    /// The resource is a set, which follows a source from now on. The document has the source's settings.
+    SourceConfigured,
+    /// The resource is a set, as it is in the next four. Its members stay.
+    SourceRemoved,
+    SourcePaused,
+    SourceResumed,
+    /// The set declares what this commit of its source does. The document is the revision.
+    Synced {
+        commit: String,
+    },
+    /// The document says why the followed commit is not applied.
+    SyncFailed,
+    /// The document says what in a repository is behind an earlier declaration, withdrawal or sync.
+    FieldsTraced {
+        about: Seq,
+    },
     /// A server knows a kind by these words too.
     ShortNames {
         group: String,
@@ -299,6 +315,19 @@ impl EventKind {
         matches!(self, Self::Observed { .. } | Self::Logged { .. })
     }
 
+    /// Whether it tells of a set's source, and not of its members.
+    pub fn is_about_source(&self) -> bool {
+        matches!(
+            self,
+            Self::SourceConfigured
+                | Self::SourceRemoved
+                | Self::SourcePaused
+                | Self::SourceResumed
+                | Self::Synced { .. }
+                | Self::SyncFailed
+        )
+    }
+
     pub fn ends_pause(&self) -> bool {
         matches!(self, Self::Resumed | Self::PauseExpired)
     }
@@ -317,7 +346,9 @@ impl EventKind {
     /// The event that it only says more about. It changes no state.
     pub fn annotates(&self) -> Option<Seq> {
         match self {
-            Self::Attributed { about } | Self::Traced { about } => Some(*about),
+            Self::Attributed { about } | Self::Traced { about } | Self::FieldsTraced { about } => {
+                Some(*about)
+            }
             _ => None,
         }
     }
@@ -482,11 +513,18 @@ pub enum Command {
     /// `daemon --observe` met a new target.
     Observe,
     Configure,
+    AddSource,
+    RemoveSource,
+    PauseSource,
+    ResumeSource,
+    /// By a person, or by the daemon after a poll.
+    Sync,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Source {
     pub file: String,
+    /// 0 if the document is rendered or decrypted, and so has no line of its own there.
     pub line: u32,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub commit: Option<Commit>,
@@ -494,7 +532,10 @@ pub struct Source {
 
 impl Display for Source {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}:{}", self.file, self.line)
+        match self.line {
+            0 => f.write_str(&self.file),
+            line => write!(f, "{}:{line}", self.file),
+        }
     }
 }
 

@@ -38,6 +38,7 @@ pub mod review;
 mod scan;
 pub mod scope;
 mod selection;
+pub mod sources;
 pub mod text;
 pub mod token;
 pub mod verification;

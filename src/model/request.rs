@@ -10,6 +10,7 @@ use uuid::Uuid;
 
 use crate::diff::FieldChange;
 use crate::review::{HeldBack, Impact, Premises, SavedPlan, Summary};
+use crate::sources::{ChartInput, RefPlan, Sync};
 use crate::{
     ActionKind, CompactionPoint, Digest, Document, FieldPath, Health, Location, Moment, RawManifest, Reason,
     ResourceChange, ResourceId, Selection, Seq, Source,
@@ -19,6 +20,9 @@ use crate::{
 #[serde(deny_unknown_fields)]
 pub struct ApplyRequest {
     pub manifests: Vec<RawManifest>,
+    /// For a chart: the manifests in which a second render differs, by their places in `manifests`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub second_render: Vec<SecondRender>,
     /// The cluster or folder. It may be absent if there are only stacks.
     #[serde(default)]
     pub location: Option<Location>,
@@ -32,6 +36,14 @@ pub struct ApplyRequest {
     pub message: Option<String>,
     #[serde(default, rename = "patience")]
     pub wait_options: WaitOptions,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct SecondRender {
+    pub index: usize,
+    #[schemars(with = "serde_json::Value")]
+    pub object: Document,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
@@ -63,6 +75,11 @@ pub struct ApplyOptions {
     pub selector: Option<String>,
     /// Takes only what does not exist at the target.
     pub only_new: bool,
+    /// Set if manifests were rendered from a chart.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub chart: Option<ChartInput>,
+    #[serde(skip)]
+    pub sync: Option<Box<Sync>>,
     /// What was found to exist, for `only_new`.
     #[serde(skip)]
     pub existing: BTreeSet<ResourceId>,
@@ -122,7 +139,7 @@ pub enum Release {
     Install,
     Upgrade,
     Unchanged,
-    /// They are as the input has them, though the state is behind. Its original has applied this, hooks and all.
+    /// Another has applied this, hooks and all: the original of a state that is behind, or Helm before a takeover.
     Deployed,
     /// They are another tool's, or another history's.
     NotOurs,
@@ -285,6 +302,12 @@ pub struct Report {
     /// In a plan: the members of the set that the input lacks, and that stay.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub not_in_input: Vec<ResourceId>,
+    /// What concerns the change as a whole, such as its commit or the values that a chart generates.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub notes: Vec<String>,
+    /// In the plan for a source.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub causes: Option<Box<RefPlan>>,
     #[serde(default, skip_serializing_if = "Summary::is_empty")]
     pub summary: Summary,
     /// In a plan that can be carried out as it is: it is the same for as long as all that the plan shows is.
@@ -373,6 +396,9 @@ pub struct ActionReport {
     /// It is held until `--adopt`.
     #[serde(skip)]
     pub needs_adoption: bool,
+    /// The target has refused its manifest, for what that says.
+    #[serde(skip)]
+    pub is_invalid: bool,
     /// It is a rename to a copy that exists already.
     #[serde(skip)]
     pub takes_over_copy: bool,
@@ -410,6 +436,7 @@ impl ActionReport {
             notes: Vec::new(),
             warnings: Vec::new(),
             needs_adoption: false,
+            is_invalid: false,
             takes_over_copy: false,
             has_drifted: false,
             health: None,

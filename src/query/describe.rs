@@ -1,6 +1,7 @@
 //! Events and decisions, each in a line of words.
 
 use wherefore_kinds::updates::CONDITION_TYPE;
+use wherefore_model::sources::{FieldTrace, Revision, SourceSettings, SyncProblem};
 use wherefore_model::text::{first_few, time};
 use wherefore_model::{
     Command, CopyUser, Document, Event, EventKind, Gap, Hold, OUR_GROUP, Outcome, Reason, ResourceId, Scan,
@@ -9,6 +10,7 @@ use wherefore_model::{
 
 use crate::authorship::Authorship;
 use crate::cluster_words::{hold_words, step_summary, waves_summary};
+use crate::commits::cause_heading;
 
 pub fn verb_noun(verb: Verb) -> &'static str {
     match verb {
@@ -183,6 +185,11 @@ pub fn command_word(command: Command) -> &'static str {
         Command::Compact => "compact",
         Command::Observe => "observe",
         Command::Configure => "configure",
+        Command::AddSource => "source add",
+        Command::RemoveSource => "source remove",
+        Command::PauseSource => "source pause",
+        Command::ResumeSource => "source resume",
+        Command::Sync => "source sync",
     }
 }
 
@@ -281,6 +288,26 @@ pub fn summary(event: &Event) -> String {
         EventKind::RulesChanged { rules } => {
             let rules = Vec::from_iter(rules.iter().map(|(name, value)| format!("{name}={value}")));
             format!("the rules of its set changed, and now give it only {}", rules.join("; "))
+        }
+        EventKind::SourceConfigured => match event.read_document::<SourceSettings>() {
+            Some(settings) => format!("follows {} of {}", settings.reference, settings.git),
+            None => "follows a source".into(),
+        },
+        EventKind::SourceRemoved => "follows no source now".into(),
+        EventKind::SourcePaused => "its source is paused".into(),
+        EventKind::SourceResumed => "its source is resumed".into(),
+        EventKind::Synced { commit } => match event.read_document::<Revision>() {
+            Some(revision) => format!("declares {}", revision.commit),
+            None => format!("declares commit {commit:.7}"),
+        },
+        EventKind::SyncFailed => {
+            event.read_document::<SyncProblem>().map_or("its sync failed".into(), |problem| problem.message)
+        }
+        EventKind::FieldsTraced { about } => {
+            let causes = event.read_document::<FieldTrace>().unwrap_or_default().causes;
+            let causes = Vec::from_iter(causes.iter().map(|traced| cause_heading(&traced.cause)));
+            let found = if causes.is_empty() { "no field changed".into() } else { first_few(&causes) };
+            format!("event {about} is traced: {found}")
         }
         EventKind::ShortNames { kind, names, .. } => format!("{kind} is also called {}", names.join(", ")),
         EventKind::Resumed => "resumed".into(),

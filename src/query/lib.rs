@@ -8,6 +8,7 @@ pub mod causes;
 pub mod changes;
 mod cluster_words;
 pub mod clusters;
+pub mod commits;
 mod contested_condition;
 pub mod deleted;
 mod describe;
@@ -35,6 +36,7 @@ mod resolver;
 pub mod review;
 pub mod search;
 pub mod sets;
+pub mod sources;
 pub mod status;
 mod sync_status;
 #[cfg(test)]

@@ -13,6 +13,7 @@ use crate::View;
 use crate::clusters::{ClusterSummary, Rollout, clusters};
 use crate::observed_kinds::{ObservedKind, ever_observed};
 use crate::sets::{SetSummary, summaries};
+use crate::sources::{SourceStatus, sources};
 use crate::status::{self, ResourceStatus};
 
 const MOST_LISTED: usize = 50;
@@ -28,6 +29,7 @@ pub struct Overview {
     /// Objects that are only observed, and are not healthy. What a controller has made is here only once it has failed.
     pub unhealthy: FirstOf<ResourceStatus>,
     pub sets: FirstOf<SetSummary>,
+    pub sources: FirstOf<SourceStatus>,
     pub clusters: FirstOf<ClusterSummary>,
     pub targets: Vec<TargetSummary>,
     pub audit_logs: Vec<AuditLogStatus>,
@@ -107,6 +109,8 @@ pub fn overview(view: View, observing: Option<&[ResourceId]>) -> Result<Overview
         Rollout::Complete => 2,
         _ => 1,
     });
+    let mut sources = sources(view, None)?.sources;
+    sources.sort_by_key(|source| !source.has_problem());
     let mut targets = Vec::from_iter(targets.into_values());
     targets.sort_by_key(|it| it.problems == 0 && it.observed.iter().all(|kind| kind.unreadable.is_none()));
     Ok(Overview {
@@ -115,6 +119,7 @@ pub fn overview(view: View, observing: Option<&[ResourceId]>) -> Result<Overview
         waiting: statuses(view, waiting)?,
         unhealthy: statuses(view, unhealthy)?,
         sets: FirstOf::of(sets),
+        sources: FirstOf::of(sources),
         clusters: FirstOf::of(clusters),
         targets,
         audit_logs: status::audit_logs(state, view.history)?,

@@ -93,8 +93,7 @@ pub(crate) fn summaries<'a>(
     mut visit: impl FnMut(&'a ResourceId, &'a Resource, Option<(Reason, bool)>),
 ) -> Result<BTreeMap<&'a str, SetSummary>> {
     let (state, tracer) = (view.state, Tracer::new(view));
-    let mut summaries =
-        BTreeMap::from_iter(state.sets_with_rules_or_pause().map(|set| (set, SetSummary::default())));
+    let mut summaries = BTreeMap::from_iter(state.configured_sets().map(|set| (set, SetSummary::default())));
     for (id, resource) in state.resources.iter() {
         if !is_listed(resource) {
             visit(id, resource, None);

@@ -26,6 +26,7 @@ use crate::causes::Tracer;
 use crate::observed_kinds::{ObservedKind, ever_observed};
 use crate::pause::PauseStatus;
 use crate::resolver::Listing;
+use crate::sources::{SourceStatus, sources};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
@@ -50,9 +51,11 @@ pub struct Status {
     /// There are more. Pass it, with `at` set to `seq`, for the next page.
     #[serde(default, rename = "continue", skip_serializing_if = "Option::is_none")]
     pub continuation: Option<String>,
-    /// How many resources on this page have a problem, and how many kinds a daemon cannot read.
+    /// How many resources on this page and how many sources have a problem, and how many kinds a daemon cannot read.
     #[serde(default)]
     pub problems: usize,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub sources: Vec<SourceStatus>,
     /// The kinds that are recorded whole.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub observed: Vec<ObservedKind>,
@@ -170,12 +173,39 @@ pub fn status(view: View, selection: &Selection, options: &StatusOptions) -> Res
     let observed =
         if is_overview { observed(state, selection, &resolver, &listing, options) } else { Vec::new() };
     let unreadable = observed.iter().filter(|kind| kind.unreadable.is_some() && options.observing.is_some());
-    let problems = resources.iter().filter(|resource| resource.has_problem).count() + unreadable.count();
+    let is_for_whole_sets =
+        named.is_none() && after.is_none() && selection.selector.is_none() && selection.kind.is_none();
+    let mut sources =
+        if is_for_whole_sets { sources(view, selection.set.as_deref())?.sources } else { Vec::new() };
+    sources.retain(|source| {
+        (source.has_problem() || !options.problems) && is_near(source, selection, &resolver, state)
+    });
+    let problems = resources.iter().filter(|resource| resource.has_problem).count()
+        + sources.iter().filter(|source| source.has_problem()).count()
+        + unreadable.count();
     let (remote_only, audit_logs) = match is_overview && selection.kind.is_none() && !options.problems {
         true => (remote_only(state, &resolver), audit_logs(state, history)?),
         false => Default::default(),
     };
-    Ok(Status { seq: state.seq, resources, continuation, problems, observed, remote_only, audit_logs })
+    Ok(Status {
+        seq: state.seq,
+        resources,
+        continuation,
+        problems,
+        sources,
+        observed,
+        remote_only,
+        audit_logs,
+    })
+}
+
+/// Whether the source deploys to the namespace and the target that are asked about.
+fn is_near(source: &SourceStatus, selection: &Selection, resolver: &Resolver, state: &State) -> bool {
+    let target = source.settings.location.as_ref().and_then(|location| state.target_at(location));
+    let own = ResourceId::new(target.map_or("", String::as_str), "", "", &source.settings.namespace, "");
+    (selection.namespace.is_none() && selection.target.is_none())
+        || resolver.covers(&own)
+        || state.members_of(&source.name).any(|(id, ..)| resolver.covers(id))
 }
 
 pub(crate) fn is_listed(resource: &Resource) -> bool {

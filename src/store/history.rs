@@ -1,9 +1,11 @@
 //! The committed events up to one head, with their index.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use wherefore_core::state::{Resource, State};
 use wherefore_core::storage::{AuditLogMarks, EventList, History, IdPart};
+use wherefore_model::sources::SourceMark;
 use wherefore_model::{
     AuditLogStatus, CompactionPoint, Digest, Error, Event, Head, Relation, ResourceId, Result, Seq, UidKey,
 };
@@ -18,6 +20,7 @@ pub struct CommittedHistory {
     pub(crate) snapshot: Option<Arc<Snapshot>>,
     pub(crate) index: Option<Arc<Index>>,
     pub(crate) audit_logs: AuditLogsFile,
+    pub(crate) sources: crate::SourcesFolder,
 }
 
 impl CommittedHistory {
@@ -114,6 +117,10 @@ impl History for CommittedHistory {
 
     fn audit_logs(&self) -> Vec<AuditLogStatus> {
         self.audit_logs.load().into_iter().map(|mark| mark.status).collect()
+    }
+
+    fn source_marks(&self) -> BTreeMap<String, SourceMark> {
+        self.sources.marks()
     }
 
     fn events_in(&self, list: EventList) -> Result<Vec<Seq>> {

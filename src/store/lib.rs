@@ -16,6 +16,7 @@ pub mod maintenance;
 mod opening;
 mod reserve;
 mod snapshot;
+mod sources;
 mod vault;
 
 pub use activation::activation_marker;
@@ -24,4 +25,5 @@ pub use indexed_journal::{Store, journal_in};
 pub use journal::JournalLock;
 pub use lock::{StateLock, is_displaced};
 pub use opening::{OpenFolder, last_event, open};
+pub use sources::SourcesFolder;
 pub use vault::{FileVault, check_key};

@@ -40,6 +40,7 @@ pub const LIVE_MODULES: &[File] = files![
     "now/item.js",
     "now/screen.js",
     "now/sets.js",
+    "now/sources.js",
     "now/clusters.js",
     "now/resources.js",
     "object/screen.js",

@@ -33,8 +33,18 @@ const LAYERS: &[(&str, &str, &[Libraries])] = &[
     ("aws", "model kinds manifest", &[DATABASE, TERMINALS, &["kube", "k8s-"]]),
     ("directory", "model kinds manifest", &[DATABASE, HTTP, SDKS, TERMINALS]),
     ("api", "model query engine", &[DATABASE, SDKS, TERMINALS]),
+    ("render", "model kinds manifest", &[RUNTIME, DATABASE, HTTP, SDKS, TERMINALS]),
+    (
+        "source",
+        "model kinds manifest core query store engine kube aws api render",
+        &[DATABASE, HTTP, SDKS, TERMINALS],
+    ),
     ("web", "model api", &[DATABASE, SDKS, TERMINALS]),
-    ("cli", "model kinds manifest core query store audit engine kube aws directory api web", &[DATABASE]),
+    (
+        "cli",
+        "model kinds manifest core query store audit engine kube aws directory api web render source",
+        &[DATABASE],
+    ),
     ("wherefore", "cli", ALL_IO),
     ("test-support", "", &[]),
 ];

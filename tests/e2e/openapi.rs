@@ -57,8 +57,8 @@ fn schemathesis_finds_nothing() {
     schemathesis.args(["--phases", "fuzzing", "--max-examples", "8", "--seed", "1", "--no-shrink"]);
     // A request can fit the schema and still make no sense.
     schemathesis.args(["--checks", "all", "--exclude-checks", "positive_data_acceptance"]);
-    // The stream never ends. The others write to a location, and a made-up one could be any folder or account.
-    schemathesis.args(["--exclude-path-regex", "/(log/stream|apply|move|delete)$"]);
+    // The stream never ends. The others write to a location, and a made-up one could be any folder, account or host.
+    schemathesis.args(["--exclude-path-regex", "/(log/stream|apply|move|delete|add-source)$"]);
     schemathesis.args(["--suppress-health-check", "all", "--generation-database", "none"]);
     Run::from(schemathesis.output().unwrap()).exits(0);
 }

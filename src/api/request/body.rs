@@ -12,7 +12,7 @@ use wherefore_model::{Error, JsonMeter, Result};
 const LARGEST_BODY: usize = 256 << 20;
 /// For each member of the body but these lists.
 const LARGEST_MEMBER: usize = 3 << 20;
-const LISTS: [&str; 3] = ["manifests", "resources", "strays"];
+const LISTS: [&str; 4] = ["manifests", "second_render", "resources", "strays"];
 /// Its only limit is that of the body.
 const SAVED_PLAN: &str = "saved";
 /// The most that Linux passes to a program in one argument.

@@ -7,6 +7,7 @@ use wherefore_model::request::{
     AllowCascade, ApplyRequest, ConfigureRequest, MoveRequest, ResourcesRequest, RollbackRequest,
     UnmanagedNodegroup, WaitOptions,
 };
+use wherefore_model::sources::AddSourceRequest;
 use wherefore_model::{Command, Error, Location, OUR_GROUP, RawManifest, Result, Selection, Source};
 use wherefore_query::command_word;
 
@@ -57,6 +58,15 @@ pub fn resources(command: Command, request: ResourcesRequest) -> Result<Resource
             return Err(Error::input(format!("strays[{index}]: nodegroup {} appears twice", nodegroup.name)));
         }
     }
+    Ok(request)
+}
+
+pub fn add_source(request: AddSourceRequest) -> Result<AddSourceRequest> {
+    let location = request.settings.location.as_ref();
+    location
+        .map(locations::check_cluster_or_folder)
+        .transpose()
+        .map_err(|error| error.at("settings.location"))?;
     Ok(request)
 }
 

@@ -74,6 +74,9 @@ pub fn author(BlamedField { by, authorship, .. }: &BlamedField) -> String {
         }
         Author::Manager { .. } | Author::Unknown if let Some(names) = names => names,
         Author::Found { .. } if let Some(names) = names => format!("found, in a write of {names}"),
+        Author::Applier { synced: Some(synced), repair, .. } => {
+            format!("{}{}", synced.summary, if *repair { "; put back after drift" } else { "" })
+        }
         Author::Applier { actor, source, repair, .. } => {
             let source = source.as_ref().map(|source| format!(" from {source}")).unwrap_or_default();
             format!("{actor}{source}{}", if *repair { ", put back after drift" } else { "" })

@@ -15,7 +15,9 @@ pub fn entries(page: &mut Page, entries: &[LogEntry], one_resource: bool) {
     let is_listed = |seq| listed.contains(&seq);
     for LogEntry { event, summary, changes, strength, .. } in entries {
         // The change's own line has the name.
-        if event.kind.annotates().is_some_and(is_listed) {
+        if event.kind.annotates().is_some_and(is_listed)
+            && !matches!(event.kind, EventKind::FieldsTraced { .. })
+        {
             continue;
         }
         page.styled(FAINT, format!("{:>6}  {}  ", event.seq, text::time(event.time)));

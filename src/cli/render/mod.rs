@@ -15,8 +15,10 @@ pub mod markdown;
 mod outage;
 mod page;
 pub mod presentation;
+pub mod pull_request;
 pub mod report;
 pub mod sets;
+pub mod sources;
 pub mod status;
 pub mod why;
 

@@ -31,9 +31,15 @@ pub fn status(page: &mut Page, status: &Status, Asked { one, problems, unwatched
         ));
         return page.styled(FAINT, "See: wherefore history").end();
     }
+    if !status.sources.is_empty() {
+        super::sources::table(page, &status.sources);
+        if !status.resources.is_empty() {
+            page.end();
+        }
+    }
     match &status.resources[..] {
         [] if problems && status.problems == 0 => page.plain("No problems."),
-        [] if problems => {}
+        [] if problems || !status.sources.is_empty() => {}
         [] if !status.observed.is_empty() => {
             page.plain("No managed resource matches. These kinds are observed.")
         }

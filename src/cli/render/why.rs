@@ -86,7 +86,7 @@ fn dated(step: &Explanation) -> String {
     format!("{what}{comma} {}, at {}{aside}", age(step.time), text::time(step.time))
 }
 
-fn age(time: Timestamp) -> String {
+pub(super) fn age(time: Timestamp) -> String {
     let seconds = Timestamp::now().duration_since(time).as_secs();
     let units = [(86_400, "day"), (3_600, "hour"), (60, "minute")];
     match units.into_iter().find(|(length, _)| seconds >= *length) {

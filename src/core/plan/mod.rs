@@ -185,7 +185,7 @@ impl Planner {
 
     fn note(&mut self, event: &Event) {
         // What is read from an audit log is of the past, and must not look like drift.
-        if event.kind.annotates().is_some() || self.state.is_ingested() {
+        if event.kind.annotates().is_some() || event.kind.is_about_source() || self.state.is_ingested() {
             return;
         }
         self.composers.follow(&self.state, event);

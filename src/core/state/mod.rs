@@ -22,6 +22,7 @@ use std::collections::BTreeMap;
 
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
+use wherefore_model::sources::SourceRecord;
 use wherefore_model::{
     AwsCredentials, Document, DocumentRole, Event, EventKind, Location, NewEvent, Outcome, Prune, ResourceId,
     Seq, Waves,
@@ -33,7 +34,7 @@ use self::shared_map::SharedMap;
 const CLOCK_JITTER: SignedDuration = SignedDuration::from_secs(2);
 
 /// Names the fold, and changes whenever the same events could give another state. Snapshots store it.
-pub const FOLD: &str = concat!("mark 12 ", env!("CARGO_PKG_VERSION"));
+pub const FOLD: &str = concat!("mark 13 ", env!("CARGO_PKG_VERSION"));
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct State {
@@ -59,6 +60,8 @@ pub struct State {
     pub waves: BTreeMap<String, Waves>,
     /// Of the sets that have their own.
     pub aws_credentials: BTreeMap<String, AwsCredentials>,
+    /// By the set that each one owns.
+    pub sources: BTreeMap<String, SourceRecord>,
     pub resources: SharedMap<ResourceId, Resource>,
     /// From every other name that a resource has had to its identity.
     pub aliases: SharedMap<ResourceId, ResourceId>,

@@ -24,16 +24,20 @@ impl State {
         self.rules_document(set).map(set_rules::read).unwrap_or_default()
     }
 
-    pub fn sets_with_rules_or_pause(&self) -> impl Iterator<Item = &str> {
+    /// Those that have a rule, a pause or a source.
+    pub fn configured_sets(&self) -> impl Iterator<Item = &str> {
         let recorded = self.of_kind("", OUR_GROUP, &ResourceId::set("").kind).map(|(id, _)| id.name.as_str());
         recorded.filter(|set| {
-            *set != ALL_SETS && (self.paused_sets.contains_key(*set) || !self.rules_of(set).is_empty())
+            *set != ALL_SETS
+                && (self.paused_sets.contains_key(*set)
+                    || self.sources.contains_key(*set)
+                    || !self.rules_of(set).is_empty())
         })
     }
 
-    /// The sets that have a member, a rule or a pause. It looks at every resource.
+    /// The sets that have a member, a rule, a pause or a source. It looks at every resource.
     pub fn set_names(&self) -> BTreeSet<&str> {
         let of_members = self.all_managed().map(|(.., desired)| desired.declaration.set.as_str());
-        of_members.chain(self.sets_with_rules_or_pause()).collect()
+        of_members.chain(self.configured_sets()).collect()
     }
 }

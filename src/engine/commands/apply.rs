@@ -17,6 +17,7 @@ use super::guards::{check_set, refuse_composed, refuse_cycle, refuse_other_set, 
 use super::hooks::Hooks;
 use super::prune::{refuse_emptied_file, refuse_large_prune, refuse_moving_prune};
 use super::set_rules::max_rolling_of;
+use super::sources::refuse_manual_apply;
 use super::waves::Limit;
 
 pub fn apply(
@@ -34,6 +35,7 @@ pub fn apply(
         .planned
         .iter()
         .try_for_each(|planned| refuse_overtaken(state, planned, options.set.as_deref()))?;
+    refuse_manual_apply(state, &options)?;
     let target = location.as_ref().map(|location| accepted.target(state, location));
     let mut regions = BTreeMap::new();
     for location in &accounts {
@@ -151,6 +153,7 @@ pub fn apply(
     }
     accepted.choose_credentials(state, options.set.as_deref(), &credentials);
     accepted.await_followers(planner);
+    accepted.note_sync(&options);
     Ok(accepted)
 }
 

@@ -18,6 +18,7 @@ mod report;
 mod resources;
 mod rollback;
 mod set_rules;
+mod sources;
 #[cfg(test)]
 mod tests;
 mod waiter;
@@ -40,11 +41,13 @@ use wherefore_query::sets::BACK_TO;
 
 use self::accepted::Accepted;
 pub use self::activity::Activity;
+pub use self::declaration::default_set;
 pub use self::hooks::release_of;
 pub use self::recall::Mentioned;
 pub use self::report::BeforeWrite;
 use self::report::FinishedWrite;
 pub use self::rollback::{EarlierState, check_request as check_rollback};
+pub use self::sources::SourceChange;
 pub use self::waiter::Waiter;
 use crate::ledger::Ledger;
 use crate::message::{Effect, Timer};
@@ -55,6 +58,8 @@ pub enum CommandRequest {
     Apply(Box<ApplyRequest>, Vec<KindInfo>),
     Resources(Command, ResourcesRequest),
     Configure(Box<ConfigureRequest>),
+    /// With the source's name, and a message.
+    Source(String, SourceChange, Option<String>),
     /// Only in a dry run: shows what these would come to if nothing were paused.
     WithoutPauses(Vec<ResourceId>),
     /// With the state of then.
@@ -75,11 +80,16 @@ impl CommandRequest {
     pub fn heading(&self) -> (Command, Option<String>, WaitOptions) {
         match self {
             Self::Apply(request, _) => {
-                let command = if request.options.is_move { Command::Move } else { Command::Apply };
+                let command = match &request.options {
+                    options if options.is_move => Command::Move,
+                    options if options.sync.is_some() => Command::Sync,
+                    _ => Command::Apply,
+                };
                 (command, request.message.clone(), request.wait_options)
             }
             Self::Resources(command, request) => (*command, request.message.clone(), request.wait_options),
             Self::Configure(request) => (Command::Configure, request.message.clone(), request.wait_options),
+            Self::Source(_, change, message) => (change.command(), message.clone(), WaitOptions::default()),
             Self::WithoutPauses(_) => (Command::Resume, None, WaitOptions::default()),
             Self::Rollback(request, then) => {
                 let reason =
@@ -170,7 +180,8 @@ impl Commands {
                 ledger.ignore_pauses();
                 Accepted { awaited: ids, ..Accepted::default() }
             }
-            // It is done once it is recorded.
+            // These two are done once they are recorded.
+            CommandRequest::Source(name, change, _) => return sources::change(ledger.state(), &name, change),
             CommandRequest::Resources(Command::Forget, request) => {
                 return resources::for_resources(ledger.planner(), Command::Forget, &request, ledger.now());
             }

@@ -9,8 +9,8 @@ use wherefore_model::request::{ActionReport, CommandResult, Leftover};
 use wherefore_model::review::Premises;
 use wherefore_model::text::first_few;
 use wherefore_model::{
-    Action, ActionKind, Document, Health, Hold, Reason, ResourceChange, ResourceId, Scan, Skip, Until, Verb,
-    Waves, object,
+    Action, ActionKind, Document, FailureReason, Health, Hold, Reason, ResourceChange, ResourceId, Retry,
+    Scan, Skip, Until, Verb, Waves, object,
 };
 use wherefore_query::{SyncStatus, changes, condition_words, ignored_delete_policy, review};
 
@@ -170,6 +170,9 @@ pub fn of_status(activity: &Activity, id: &ResourceId, wait: bool) -> ActionRepo
             resource.skip(),
             Some(Skip::Held(Hold::ManagedElsewhere { .. } | Hold::OtherHistory { .. }))
         ),
+        is_invalid: failed.is_some_and(|failure| {
+            failure.fault.retry != Retry::Transient || failure.fault.reason == Some(FailureReason::NotServed)
+        }),
         name: Some(resource.current_name(id).to_owned()).filter(|name| *name != id.name),
         changes: sync_status.drift,
         stack_resources: sync_status.stack_resources,
@@ -309,6 +312,7 @@ pub fn of_write(
     }
     ActionReport {
         result: sync_status.result,
+        is_invalid: sync_status.is_invalid,
         health: sync_status.health,
         source: sync_status.source,
         ..report

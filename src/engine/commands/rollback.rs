@@ -8,7 +8,7 @@ use wherefore_core::state::{Desired, Resource, State};
 use wherefore_core::storage::Vault;
 use wherefore_model::request::RollbackRequest;
 use wherefore_model::{Class, Declaration, Error, EventKind, NewEvent, REDACTED, Reason, ResourceId, Result};
-use wherefore_query::Targets;
+use wherefore_query::{Targets, View, redacted};
 
 use super::Accepted;
 use super::declaration::continue_change;
@@ -28,12 +28,29 @@ pub struct EarlierState {
     pub state: State,
     /// Those whose manifest of then was redacted.
     pub redacted: BTreeSet<ResourceId>,
+    /// By source, the event that records its revision of then anew.
+    pub revisions: BTreeMap<String, NewEvent>,
+}
+
+impl EarlierState {
+    pub fn of(then: View) -> Result<Self> {
+        let mut revisions = BTreeMap::new();
+        for (name, seq) in then.state.sources.iter().filter_map(|(name, source)| Some((name, source.synced?)))
+        {
+            let synced = then.history.event(seq)?;
+            revisions.insert(
+                name.clone(),
+                NewEvent::about(&ResourceId::set(name), synced.kind).with(synced.document),
+            );
+        }
+        Ok(Self { state: then.state.clone(), redacted: redacted::manifests(then)?, revisions })
+    }
 }
 
 pub fn rollback(
     planner: &Planner,
     vault: &mut dyn Vault,
-    EarlierState { state: then, redacted }: &EarlierState,
+    EarlierState { state: then, redacted, revisions }: &EarlierState,
     request: &RollbackRequest,
     is_watching: bool,
 ) -> Result<Accepted> {
@@ -174,6 +191,7 @@ pub fn rollback(
     accepted.prune(planner, &pruned, &allowed, request.wait_options.wait && !request.dry_run);
     accepted.call_off_hooks(state);
     planner.store_under_free_names(&mut accepted.new_events)?;
+    accepted.pause_sources(state, BTreeSet::from_iter(changed.iter().map(|(set, _)| *set)), revisions);
     Ok(accepted)
 }
 

@@ -29,11 +29,13 @@ pub fn add_held_back(report: &mut Report, preview: Report) {
         .filter(|action| !matches!(action.reason, Reason::Superseded | Reason::Condition));
     let mut own = HashMap::<_, _>::from_iter(own.map(|action| (action.id.clone(), action)));
     for held in report.actions.iter_mut().filter(|action| is_held_by_pause(action)) {
-        let Some(ActionReport { action, result, message, changes, stack_resources, impact, .. }) =
-            own.remove(&held.id)
+        let Some(ActionReport {
+            action, result, message, changes, stack_resources, impact, is_invalid, ..
+        }) = own.remove(&held.id)
         else {
             continue;
         };
+        held.is_invalid = is_invalid;
         let (problem, writes) =
             ((result != CommandResult::Done).then_some(message), action != ActionKind::Skip);
         let changes = if writes { changes } else { Vec::new() };

@@ -19,10 +19,15 @@ async fn history_of(engine: &Handle) -> Result<String> {
     engine.read(|view| Ok(view.state.history.clone())).await
 }
 
-pub async fn save_plan(engine: &Handle, request: ApplyRequest, actor: Actor) -> Result<SavedPlan> {
+pub async fn save_plan(
+    engine: &Handle,
+    request: ApplyRequest,
+    notes: Vec<String>,
+    actor: Actor,
+) -> Result<SavedPlan> {
     let (location, plain) =
         (request.location.clone(), serde_json::value::to_raw_value(&request).cannot("save the plan")?);
-    let plan = json!(engine.plan(request, actor).await?);
+    let plan = json!(Report { notes, ..engine.plan(request, actor).await? });
     let saved = SavedPlan {
         format: SavedPlan::FORMAT.into(),
         history: history_of(engine).await?,

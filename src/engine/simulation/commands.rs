@@ -126,7 +126,7 @@ impl Scenario {
         let mut state = self.host.history().state_at(to).unwrap();
         let last_change = self.host.engine().state().set_changes.get(set);
         state.seq = last_change.map_or(state.seq, |last| state.seq.min(last - 1));
-        EarlierState { state, redacted: Default::default() }
+        EarlierState { state, revisions: Default::default(), redacted: Default::default() }
     }
 
     /// Goes back to event `to`, when `files` were in force.

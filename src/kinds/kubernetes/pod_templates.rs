@@ -67,6 +67,17 @@ pub fn paths_in_copy(origin: &ResourceId, path: &FieldPath, copy: &ResourceId) -
     ["spec", "metadata.annotations"].map(FieldPath::literal).into_iter().filter_map(in_copy).collect()
 }
 
+pub fn template_of<'a>(id: &ResourceId, object: &'a Value) -> Option<&'a Value> {
+    FieldPath(template_path(id).filter(|path| !path.is_empty())?).get(object)
+}
+
+/// Charts put a checksum or a random text there, in order to restart the pods.
+pub fn is_annotation_of_template(id: &ResourceId, path: &FieldPath) -> bool {
+    let rest =
+        template_path(id).filter(|template| !template.is_empty()).and_then(|it| path.0.strip_prefix(&it[..]));
+    rest.is_some_and(|rest| rest.starts_with(&FieldPath::literal("metadata.annotations").0))
+}
+
 fn template_path(id: &ResourceId) -> Option<Vec<Segment>> {
     let mut path = pod_spec_path(id)?.0;
     path.pop();

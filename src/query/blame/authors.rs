@@ -5,11 +5,13 @@ use wherefore_core::storage::History;
 use wherefore_kinds::kubernetes::equivalence::is_rewritten;
 use wherefore_kinds::stack::is_stack;
 use wherefore_model::ownership::{self, MANAGER, Managers};
-use wherefore_model::{AuditedRequest, Event, EventKind, FieldPath, PathResolver, Result, Source};
+use wherefore_model::sources::Cause;
+use wherefore_model::{AuditedRequest, Event, EventKind, FieldPath, PathResolver, Result, Source, Strength};
 
 use super::Author;
 use super::trace::{self, TrackedField};
 use crate::authorship::Authorship;
+use crate::commits::{RecordedSync, SyncedField, authorship_of, trace_of};
 use crate::log::changes_in;
 use crate::recorded_write::RecordedWrite;
 use crate::transition::{Effect, Transition};
@@ -30,7 +32,13 @@ pub fn of(
     }
     if version.event.kind == EventKind::Configured {
         let command = version.event.causes.first().map(|seq| history.event(*seq)).transpose()?;
-        let by = |actor| Author::Applier { actor, source: None, declared: version.event.seq, repair: false };
+        let by = |actor| Author::Applier {
+            actor,
+            source: None,
+            declared: version.event.seq,
+            repair: false,
+            synced: None,
+        };
         let author = command.and_then(|command| command.actor()).map_or(Author::Unknown, by);
         return Ok(each(fields, |_| author.clone()));
     }
@@ -84,6 +92,9 @@ pub fn people(
 ) -> Result<Authorship> {
     let attribution = observed.and_then(|change| change.attribution.as_ref());
     Ok(match by {
+        Author::Applier { synced: Some(synced), .. } => {
+            authorship_of(synced.cause.iter().flat_map(Cause::certain_edits), Strength::Proven)
+        }
         Author::Applier { declared, .. } => {
             let command =
                 history.event(*declared)?.causes.first().map(|seq| history.event(*seq)).transpose()?;
@@ -137,11 +148,22 @@ fn of_write(
     let mut declarations = own.declared(write.decision.seq);
     if let Some(last) = declarations.next().transpose()? {
         trace::last_changes(as_declared, last, declarations, |declaration, _, fields| {
+            let event = &declaration.event;
             let author = match declaration.follows_gap {
                 true => Author::Compacted,
-                false => of_declaration(history, write, &declaration.event)?,
+                false => of_declaration(history, write, event)?,
             };
-            authors.extend(each(fields, |_| author.clone()));
+            let command = event.causes.first().filter(|_| matches!(author, Author::Applier { .. }));
+            let sync =
+                command.map(|seq| RecordedSync::of(history, &history.event(*seq)?)).transpose()?.flatten();
+            let trace = if sync.is_some() { trace_of(history, event.seq)? } else { None };
+            authors.extend(each(fields, |path| {
+                let mut author = author.clone();
+                if let (Author::Applier { source, synced, .. }, Some(sync)) = (&mut author, &sync) {
+                    (*source, *synced) = (None, Some(Box::new(SyncedField::of(sync, trace.as_ref(), path))));
+                }
+                author
+            }));
             Ok(())
         })?;
     }
@@ -196,5 +218,5 @@ fn of_declaration(history: &dyn History, write: &RecordedWrite, event: &Event) -
         && (write.causes.iter()).any(|cause| {
             cause.resource == event.resource && matches!(cause.kind, EventKind::Observed { .. })
         });
-    Ok(Author::Applier { actor, source, declared: event.seq, repair })
+    Ok(Author::Applier { actor, source, declared: event.seq, repair, synced: None })
 }

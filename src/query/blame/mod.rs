@@ -16,6 +16,7 @@ use super::View;
 use super::versions::ResourceHistory;
 use crate::Resolver;
 use crate::authorship::Authorship;
+use crate::commits::SyncedField;
 use crate::transition::Transition;
 
 #[derive(Debug, Serialize, Deserialize, JsonSchema)]
@@ -67,6 +68,9 @@ pub enum Author {
         declared: Seq,
         /// The write put back a value that had drifted.
         repair: bool,
+        /// Set if a source declared it. It then takes the place of `source`.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        synced: Option<Box<SyncedField>>,
     },
     /// We worked it out: a new name, a stack's output, or what a composer made.
     Wherefore {

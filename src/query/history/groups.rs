@@ -13,6 +13,7 @@ use super::tally::Tally;
 use super::text::{Search, TextFilter};
 use crate::Resolver;
 use crate::causes::Tracer;
+use crate::commits::RecordedSync;
 use crate::log::{ActorFilter, EventFilter, LogFilter};
 use crate::resolver::Listing;
 use crate::transition::Effect;
@@ -77,8 +78,13 @@ pub fn groups(
     let mut actor_filter = filter.actor.as_deref().map(|actor| ActorFilter::new(tracer, actor));
     let mut selected = Vec::new();
     for group in groups.into_values().filter(|group| group.is_selected) {
-        let strength = actor_filter.as_mut().map(|it| it.strength_for(group.root.event)).transpose()?;
-        selected.extend((strength != Some(None)).then_some(group));
+        let is_theirs = |filter: &mut ActorFilter| -> Result<bool> {
+            let sync = RecordedSync::of(view.history, &view.history.event(group.root.event)?)?;
+            let as_author = sync.map(|sync| filter.as_author(sync.seq)).transpose()?.flatten();
+            Ok(as_author.or(filter.strength_for(group.root.event)?).is_some())
+        };
+        let is_selected = actor_filter.as_mut().map_or(Ok(true), is_theirs)?;
+        selected.extend(is_selected.then_some(group));
     }
     Ok(selected)
 }

@@ -5,6 +5,7 @@ mod fights;
 mod groups;
 mod roots;
 mod scan;
+mod syncs;
 mod tally;
 mod text;
 mod words;
@@ -14,6 +15,7 @@ use std::num::{NonZeroU64, NonZeroUsize};
 use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use wherefore_model::sources::Cause;
 use wherefore_model::{CompactionPoint, ResourceId, Result, Selection, Seq, Strength};
 
 pub(crate) use self::effects::is_told_by_its_write;
@@ -80,6 +82,9 @@ pub struct RootCause {
     pub what: String,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub message: Option<String>,
+    /// For a source's sync: what in the repository is behind it.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub causes: Vec<Cause>,
     /// The pods and machines that came and went because of it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub impact: Option<String>,

@@ -65,6 +65,11 @@ fn counts(tracer: &Tracer, event: &Event) -> Result<bool> {
         | EventKind::Resumed
         | EventKind::PauseExpired
         | EventKind::Configured
+        | EventKind::SourceConfigured
+        | EventKind::SourceRemoved
+        | EventKind::SourcePaused
+        | EventKind::SourceResumed
+        | EventKind::SyncFailed
         | EventKind::Finished(Outcome::Applied | Outcome::Deleted | Outcome::Failed(_)) => true,
         _ => tracer.transition(event)?.is_some_and(|change| {
             let id = &change.id;

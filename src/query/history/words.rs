@@ -31,7 +31,7 @@ pub fn row(tracer: &Tracer, root: &Root, tally: &Tally) -> Result<RootCause> {
         ..RootCause::default()
     };
     let Some(change) = change else {
-        let mut row = of_our_own(&event, tally, row);
+        let mut row = of_our_own(tracer, &event, tally, row)?;
         row.what += &released_by(tracer, &event)?;
         return Ok(row);
     };
@@ -97,10 +97,10 @@ fn released_by(tracer: &Tracer, event: &Event) -> Result<String> {
     })
 }
 
-fn of_our_own(event: &Event, tally: &Tally, row: RootCause) -> RootCause {
+fn of_our_own(tracer: &Tracer, event: &Event, tally: &Tally, row: RootCause) -> Result<RootCause> {
     let EventKind::Change { command, message, .. } = &event.kind else {
         let about = event.resource.as_ref().map(|id| format!("{id}: ")).unwrap_or_default();
-        return RootCause { who: "wherefore".into(), what: about + &summary(event), ..row };
+        return Ok(RootCause { who: "wherefore".into(), what: about + &summary(event), ..row });
     };
     let written = tally.written.iter().filter(|(_, ids)| !ids.is_empty());
     let counts = Vec::from_iter(written.clone().map(|(word, ids)| format!("{} {word}", ids.len())));
@@ -119,7 +119,8 @@ fn of_our_own(event: &Event, tally: &Tally, row: RootCause) -> RootCause {
     };
     let authorship = Authorship::of_command(event);
     let who = authorship.names().unwrap_or_default();
-    RootCause { who, authorship, what: heading + &outcome, message: message.clone(), ..row }
+    let mut row = RootCause { who, authorship, what: heading + &outcome, message: message.clone(), ..row };
+    super::syncs::retell(tracer.view.history, event, &outcome, &mut row).map(|()| row)
 }
 
 fn what(change: &Transition, tally: &Tally) -> String {

@@ -2,9 +2,11 @@
 
 use std::collections::{HashMap, HashSet, VecDeque};
 
+use wherefore_model::sources::{Edit, FieldCause};
 use wherefore_model::{Attribution, Event, EventKind, Result, Seq, Strength};
 
 use crate::causes::{Cause, Tracer};
+use crate::commits::{RecordedSync, trace_of};
 use crate::transition::Effect;
 
 pub struct ActorFilter<'a> {
@@ -86,9 +88,25 @@ impl<'a> ActorFilter<'a> {
         Ok(best)
     }
 
+    /// Of the lines behind a source's declaration, withdrawal or whole sync.
+    pub fn as_author(&self, seq: Seq) -> Result<Option<Strength>> {
+        let is_theirs =
+            |edit: &Edit| [&edit.commit.email, &edit.commit.author].iter().any(|own| *own == self.name);
+        let causes = trace_of(self.tracer.view.history, seq)?.unwrap_or_default().causes;
+        let theirs = causes.iter().filter(|traced| traced.cause.edits().iter().any(is_theirs));
+        let is_certain = |traced: &FieldCause| !traced.cause.certain_edits().is_empty();
+        Ok(theirs.map(|traced| if is_certain(traced) { Strength::Proven } else { Strength::Unknown }).max())
+    }
+
     fn own_strength(&self, event: &Event) -> Result<Option<Strength>> {
         if let Some(actor) = event.actor() {
-            return Ok(actor.answers_to(self.name).then_some(Strength::Proven));
+            let Some(sync) = RecordedSync::of(self.tracer.view.history, event)? else {
+                return Ok(actor.answers_to(self.name).then_some(Strength::Proven));
+            };
+            return Ok((!sync.revision.polled && actor.answers_to(self.name)).then_some(Strength::Proven));
+        }
+        if matches!(event.kind, EventKind::Declared(_) | EventKind::Withdrawn { .. }) {
+            return self.as_author(event.seq);
         }
         let Some(change) =
             self.tracer.transition(event)?.filter(|_| !matches!(event.kind, EventKind::Finished(_)))

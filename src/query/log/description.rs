@@ -143,7 +143,8 @@ pub fn changes_in(history: &dyn History, event: &Event) -> Result<Vec<FieldChang
 fn changes_from(previous: Option<&Event>, event: &Event) -> Vec<FieldChange> {
     let before = previous.and_then(|previous| previous.document.as_ref());
     match event.kind {
-        EventKind::Remasked { .. } => Vec::new(),
+        EventKind::Remasked { .. } | EventKind::FieldsTraced { .. } => Vec::new(),
+        _ if event.kind.is_about_source() => Vec::new(),
         EventKind::Configured if let (None, Some(set)) = (event.previous, &event.resource) => {
             changes::between(
                 Some(&set_rules::document(&set.name, &Default::default())),

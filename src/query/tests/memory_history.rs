@@ -167,6 +167,10 @@ impl History for MemoryHistory {
         })
     }
 
+    fn source_marks(&self) -> std::collections::BTreeMap<String, wherefore_model::sources::SourceMark> {
+        Default::default()
+    }
+
     fn audit_logs(&self) -> Vec<AuditLogStatus> {
         Vec::new()
     }

@@ -14,9 +14,10 @@ use wherefore_model::{
 };
 
 use super::field::FieldFilter;
-use super::{Explanation, observation};
+use super::{Explanation, edits, observation};
 use crate::authorship::Authorship;
 use crate::causes::{Cause, Origin, Trace, Tracer};
+use crate::commits::RecordedSync;
 use crate::describe::{condition_words, summary, verb_noun, wait_words};
 use crate::log::changes_in;
 use crate::recorded_write::RecordedWrite;
@@ -109,14 +110,18 @@ impl<'a> Chain<'a> {
                 step.follow(self.linked(causes)?);
                 return Ok(step);
             }
-            EventKind::Attributed { .. } | EventKind::Traced { .. } => format!("{id}: {}", summary(&event)),
+            kind if kind.annotates().is_some() => format!("{id}: {}", summary(&event)),
+            kind if kind.is_about_source() => {
+                self.credit(&event, None, &mut step)?;
+                format!("{id}: {}", summary(&event))
+            }
             EventKind::Declared(declaration) => {
                 // The first edited line may be that of a field which is not shown.
                 let edited_line =
                     if step.changes.len() == all_changes { declaration.edited_line } else { None };
                 let declaration = &Declaration { edited_line, ..declaration.clone() };
-                self.credit(&event, Some(declaration), &mut step)?;
                 step.follow(self.causes(event.causes.iter().copied())?);
+                self.credit(&event, Some(declaration), &mut step)?;
                 match self.view.history.previous(&event)? {
                     _ if declaration.composed.is_some() => format!("{id} was {}", summary(&event)),
                     None => format!("{id} was declared"),
@@ -347,6 +352,9 @@ impl<'a> Chain<'a> {
         let (EventKind::Change { command, .. }, Some(actor)) = (&change.kind, change.actor()) else {
             return Ok(());
         };
+        if let Some(sync) = RecordedSync::of(self.view.history, &change)? {
+            return self.credit_sync(event, (&change, &sync), declaration, step);
+        }
         credit_command(&change, step);
         let mut note = match (command, &event.kind) {
             (Command::Apply, EventKind::Withdrawn { .. }) => format!("pruned by {actor}"),
@@ -358,7 +366,8 @@ impl<'a> Chain<'a> {
         if let Some((source, edited)) =
             declaration.and_then(|found| Some((found.source.as_ref()?, found.edited_line)))
         {
-            (step.file, step.line) = (Some(source.file.clone()), edited.or(Some(source.line)));
+            (step.file, step.line) =
+                (Some(source.file.clone()), edited.or(Some(source.line)).filter(|line| *line > 0));
             note += &match edited {
                 Some(line) => format!(" from {}:{line} (in the document at {source})", source.file),
                 None => format!(" from {source}"),
@@ -371,6 +380,34 @@ impl<'a> Chain<'a> {
         let message = step.message.as_ref().map(|message| format!(": \"{message}\"")).unwrap_or_default();
         step.notes.push(note + &message);
         Ok(())
+    }
+
+    /// The commit that was applied need not be the one that changed this, so only a trace names a line or an author.
+    fn credit_sync(
+        &self,
+        event: &Event,
+        (command, sync): (&Event, &RecordedSync),
+        declaration: Option<&Declaration>,
+        step: &mut Explanation,
+    ) -> Result<()> {
+        let revision = &sync.revision;
+        let verb =
+            if matches!(event.kind, EventKind::Withdrawn { .. }) { "pruned by" } else { "synced from" };
+        let mut note = format!("{verb} {}", sync.words());
+        step.commit = Some(revision.commit.id.clone());
+        note.extend(revision.signer.iter().map(|signer| format!(", signed by {signer}")));
+        if let Some(source) =
+            declaration.and_then(|it| it.source.as_ref()).filter(|_| revision.since.is_none())
+        {
+            note += &format!(", from {source}");
+        }
+        if !revision.polled {
+            credit_command(command, step);
+            note.extend(command.actor().map(|actor| format!("; run by {actor}")));
+            note.extend(step.message.iter().map(|message| format!(": \"{message}\"")));
+        }
+        step.notes.push(note);
+        edits::add(self.view.history, sync, event, step)
     }
 }
 

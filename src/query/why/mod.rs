@@ -1,6 +1,7 @@
 //! `why`: follows the causes of a change back to its roots, and says how sure each link is.
 
 mod chain;
+mod edits;
 mod event;
 mod field;
 mod holding;
@@ -19,6 +20,7 @@ use crate::Resolver;
 use crate::authorship::Authorship;
 use crate::causes::Tracer;
 use wherefore_model::diff::FieldChange;
+use wherefore_model::sources::FieldCause;
 use wherefore_model::{
     CompactionPoint, Error, Event, ResourceChange, ResourceId, Result, Selection, Seq, Strength,
 };
@@ -73,6 +75,9 @@ pub struct Explanation {
     pub line: Option<u32>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub commit: Option<String>,
+    /// Set if the step is what in a source's repository changed the manifest above.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub traced: Option<FieldCause>,
     /// What the person said of the change.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub message: Option<String>,

@@ -16,8 +16,9 @@ use super::{parent, path_of};
 use crate::journal_in;
 
 /// What wherefore keeps in a state folder. Anything else there is left alone.
-const ENTRIES: [&str; 12] = [
+const ENTRIES: [&str; 13] = [
     "archive",
+    crate::sources::FOLDER,
     crate::audit_logs::FILE,
     "backup.json",
     "index",

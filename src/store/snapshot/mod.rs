@@ -22,6 +22,7 @@ use crate::journal::start;
 pub use self::restored::RestoredSnapshot;
 use wherefore_core::state::{FOLD, Resource, SWEEP_INTERVAL, State};
 use wherefore_core::storage::Start;
+use wherefore_model::sources::SourceRecord;
 use wherefore_model::{Document, Error, Event, Head, Location, ResourceId, Result, Seq, Waves};
 
 use super::codec;
@@ -59,6 +60,8 @@ pub struct SnapshotHeader {
     waves: BTreeMap<String, Waves>,
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     aws_credentials: BTreeMap<String, AwsCredentials>,
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    sources: BTreeMap<String, SourceRecord>,
     #[serde(default)]
     history: String,
     aliases: Vec<(ResourceId, ResourceId)>,
@@ -118,6 +121,7 @@ impl SnapshotHeader {
             prunes: state.prunes.clone(),
             waves: state.waves.clone(),
             aws_credentials: state.aws_credentials.clone(),
+            sources: state.sources.clone(),
             history: state.history.clone(),
             aliases: state.aliases.iter().map(|(alias, id)| (alias.clone(), id.clone())).collect(),
             resources: state.resources.len() as Seq,
@@ -151,6 +155,7 @@ impl SnapshotHeader {
             prunes: self.prunes.clone(),
             waves: self.waves.clone(),
             aws_credentials: self.aws_credentials.clone(),
+            sources: self.sources.clone(),
             history: self.history.clone(),
             aliases: self.aliases.iter().cloned().collect(),
             ..State::default()

@@ -7,7 +7,7 @@ import { written } from "/page/time.js";
 /** @import { Pause, Status } from "/page/types.js" */
 
 const TONES = {
-  good: ["in-sync", "healthy", "complete", "completed"],
+  good: ["in-sync", "synced", "healthy", "complete", "completed"],
   bad: ["failed", "contested", "unreadable", "missing", "name-taken"],
   warn: ["held", "retrying", "paused", "drift-reported", "other-history", "terminating"],
   info: ["progressing", "rolling-out", "applying", "pending", "waiting", "being-deleted"],

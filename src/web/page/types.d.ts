@@ -68,6 +68,8 @@ export interface Step extends Authorship {
   file?: string;
   line?: number;
   commit?: string;
+  /** Set if the step is what changed in a source's repository. */
+  traced?: object;
   message?: string;
   impact?: string;
   origin?: string;
@@ -235,12 +237,26 @@ export interface Target {
   observed: { kind: string; objects?: number; unreadable?: string }[];
 }
 
+export interface SourceStatus {
+  name: string;
+  state: "synced" | "pending" | "held" | "failed" | "paused";
+  follows: string;
+  commit: string | null;
+  tag?: string;
+  committed: string | null;
+  checked: string | null;
+  error?: { message: string; details?: string[]; hints?: string[] };
+  paused?: string;
+  settings: { path: string };
+}
+
 export interface Overview {
   seq: number;
   problems: FirstOf<Status>;
   waiting: FirstOf<Status>;
   unhealthy: FirstOf<Status>;
   sets: FirstOf<SetSummary>;
+  sources: FirstOf<SourceStatus>;
   clusters: FirstOf<Cluster>;
   targets: Target[];
   audit_logs: { source: string; target: string | null; until: string | null; problem?: string }[];

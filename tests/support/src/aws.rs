@@ -65,7 +65,7 @@ impl Aws {
     pub fn try_call(&self, service: &str, operation: &str, request: Value) -> Result<Value, String> {
         let mut python = isolated(installed("python/moto_server/bin/python"), self.moto.folder.path());
         python.env("AWS_DEFAULT_REGION", REGION).envs(self.environment());
-        python.args(["-c", BOTO_CALL, service, operation]).stdin(input(&request.to_string()));
+        python.args(["-c", BOTO_CALL, service, operation]).stdin(input(request.to_string()));
         Ok(output_of(&mut python)?.parse().unwrap())
     }
 }

@@ -37,6 +37,11 @@ pub fn tool(name: &str, home: &Path) -> Command {
     isolated(installed(&format!("bin/{name}")), home)
 }
 
+/// A `PATH` on which the installed tools come first.
+pub fn path_with_tools() -> String {
+    format!("{}:{}", installed("bin").display(), env::var("PATH").unwrap_or_default())
+}
+
 /// A file in `.tools`.
 pub(crate) fn installed(path: &str) -> PathBuf {
     let file = crate::in_repository(".tools").join(path);
@@ -52,8 +57,8 @@ pub(crate) fn output_of(command: &mut Command) -> Result<String, String> {
 }
 
 /// A file to give a command as its input. Unlike a pipe, it can't fill up while the command waits for us to read.
-pub(crate) fn input(text: &str) -> File {
+pub(crate) fn input(content: impl AsRef<[u8]>) -> File {
     let mut file = tempfile::tempfile().unwrap();
-    file.write_all(text.as_bytes()).and_then(|()| file.rewind()).unwrap();
+    file.write_all(content.as_ref()).and_then(|()| file.rewind()).unwrap();
     file
 }

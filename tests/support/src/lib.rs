@@ -15,6 +15,8 @@ mod daemon;
 #[cfg(feature = "servers")]
 pub mod fake_aws;
 #[cfg(feature = "servers")]
+pub mod https_server;
+#[cfg(feature = "servers")]
 mod kubelet;
 #[cfg(feature = "servers")]
 pub mod manifests;
@@ -27,7 +29,11 @@ mod project;
 #[cfg(feature = "servers")]
 mod proxy;
 #[cfg(feature = "servers")]
+mod repository;
+#[cfg(feature = "servers")]
 mod sandbox;
+#[cfg(feature = "servers")]
+pub mod ssh_server;
 #[cfg(feature = "servers")]
 pub mod stacks;
 #[cfg(feature = "servers")]
@@ -55,6 +61,8 @@ pub use pod_server::PodServer;
 pub use project::{Project, Run};
 #[cfg(feature = "servers")]
 pub use proxy::Proxy;
+#[cfg(feature = "servers")]
+pub use repository::Repository;
 #[cfg(feature = "servers")]
 pub use sandbox::Sandbox;
 #[cfg(feature = "servers")]

@@ -9,7 +9,7 @@ use tempfile::TempDir;
 use walkdir::{DirEntry, WalkDir};
 
 use crate::cluster::User;
-use crate::command::{program, tool, wherefore};
+use crate::command::{path_with_tools, program, tool, wherefore};
 use crate::{Cluster, Daemon, WebView, eventually};
 
 pub struct Project {
@@ -38,6 +38,12 @@ impl Project {
         project.user.clone_from(&user.name);
         project.write("kubeconfig", &cluster.kubeconfig(user, "test", Some(namespace)).to_string());
         project
+    }
+
+    /// The program finds `helm`, `kustomize` and the other installed tools.
+    pub fn with_tools(mut self) -> Self {
+        self.environment.push(("PATH".into(), path_with_tools()));
+        self
     }
 
     pub fn path(&self, name: &str) -> PathBuf {

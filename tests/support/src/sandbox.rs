@@ -42,6 +42,10 @@ impl Sandbox {
         sandbox
     }
 
+    pub fn with_tools(self) -> Self {
+        Self { project: self.project.with_tools(), ..self }
+    }
+
     /// Arguments are split at spaces.
     #[track_caller]
     pub fn kubectl(&self, arguments: &str) {

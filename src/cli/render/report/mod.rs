@@ -1,6 +1,7 @@
 //! The answers of `apply`, `plan`, `delete` and their like.
 
 mod actions;
+pub(super) mod causes;
 mod folds;
 mod long_texts;
 pub(super) mod summary;
@@ -44,7 +45,11 @@ impl Parts<'_> {
 
     pub fn draw(&self, page: &mut Page) {
         self.target().iter().for_each(|target| page.styled(STRONG, "Target: ").plain(target));
+        let plan = self.report.causes.as_deref();
+        plan.iter()
+            .for_each(|plan| page.styled(STRONG, format!("Source {}: ", plan.source)).plain(&plan.subject));
         page.append(&self.details());
+        plan.into_iter().for_each(|plan| causes::draw(page, plan));
         summary::draw(page, &self.summary);
         page.append(&self.ending);
     }
@@ -95,6 +100,14 @@ fn without_many_idle(mut actions: Vec<FoldedAction>) -> Vec<FoldedAction> {
 pub fn plan(report: &Report, is_full: bool) -> Parts<'_> {
     let (actions, folds) = if is_full {
         (unfolded(&report.actions), Vec::new())
+    } else if report.causes.is_some() {
+        // The changes stand under their causes.
+        let mut actions = without_many_idle(unfolded(&report.actions));
+        actions
+            .iter_mut()
+            .filter(|one| one.action.action != ActionKind::Skip)
+            .for_each(|one| one.changes.clear());
+        (actions, Vec::new())
     } else {
         let Folded { actions, folds } = fold(&report.actions);
         let mut actions = without_many_idle(actions);
@@ -111,6 +124,7 @@ pub fn plan(report: &Report, is_full: bool) -> Parts<'_> {
         folds::draw(page, &folds);
         not_in_input(page, report);
         waves(page, report);
+        notes(page, report);
     });
     let counts = tally(&report.actions, |action| match action.result {
         CommandResult::Failed => "to fail".into(),
@@ -245,7 +259,18 @@ pub fn outcome(report: &Report, is_full: bool, without_daemon: Option<bool>) -> 
             });
         }
     });
-    Parts { report, listing, remarks: Page::drawn(|page| waves(page, report)), summary, ending }
+    let remarks = Page::drawn(|page| {
+        waves(page, report);
+        notes(page, report);
+    });
+    Parts { report, listing, remarks, summary, ending }
+}
+
+fn notes(page: &mut Page, report: &Report) {
+    report.notes.iter().for_each(|note| page.styled(NOTE, "note: ").plain(note));
+    if !report.notes.is_empty() {
+        page.end();
+    }
 }
 
 fn waves(page: &mut Page, report: &Report) {

@@ -11,6 +11,7 @@ mod pause;
 mod remask;
 mod scan;
 mod set;
+mod source;
 mod stack;
 
 use serde_json::Value;
@@ -148,6 +149,12 @@ impl State {
                 resource.attempt.repairs = None;
                 lift_failure(resource, event.seq);
             }
+            EventKind::SourceConfigured
+            | EventKind::SourceRemoved
+            | EventKind::SourcePaused
+            | EventKind::SourceResumed
+            | EventKind::Synced { .. }
+            | EventKind::SyncFailed => source::follow(&mut self.sources, &id.name, event),
             EventKind::Target { .. }
             | EventKind::ShortNames { .. }
             | EventKind::CredentialsChosen { .. }
@@ -160,6 +167,7 @@ impl State {
             | EventKind::Ingested { .. }
             | EventKind::Attributed { .. }
             | EventKind::Traced { .. }
+            | EventKind::FieldsTraced { .. }
             | EventKind::Redacted { .. }
             | EventKind::Compacted { .. } => {}
         }

@@ -37,8 +37,8 @@ pub struct Retention {
     named: BTreeSet<Seq>,
     /// The unmanaged resources at the cut that the events which stay are about, or depend on.
     active: HashSet<ResourceId>,
-    /// Each change that has an attribution, with its last.
-    attributions: BTreeMap<Seq, Seq>,
+    /// The events that another says more about, each with the last such: an attribution, a trace or a revision.
+    companions: BTreeMap<Seq, Seq>,
 }
 
 impl Retention {
@@ -49,7 +49,12 @@ impl Retention {
     /// Takes note of the next event that is compacted.
     pub fn compacted(&mut self, event: &Event) {
         match event.kind {
-            EventKind::Attributed { about } => _ = self.attributions.insert(about, event.seq),
+            EventKind::Attributed { about } | EventKind::FieldsTraced { about } => {
+                _ = self.companions.insert(about, event.seq)
+            }
+            EventKind::Synced { .. } => {
+                self.companions.extend(event.causes.first().map(|command| (*command, event.seq)))
+            }
             // Without these, a later `ingest` could not tell what the history has had.
             EventKind::Ingested { .. } => self.keep([event.seq]),
             _ => {}
@@ -142,7 +147,9 @@ impl Retention {
                 wanted.add(event.causes, depth - step);
             }
         }
-        kept.extend(Vec::from_iter(kept.iter().filter_map(|seq| self.attributions.get(seq).copied())));
+        let with_companions =
+            |seq: &Seq| std::iter::successors(Some(*seq), |seq| self.companions.get(seq).copied());
+        let mut kept = Vec::from_iter(kept.iter().flat_map(with_companions));
         kept.sort_unstable();
         kept.dedup();
         let is_kept = |seq: &Seq| kept.binary_search(seq).is_ok();
@@ -163,6 +170,12 @@ impl Retention {
         let mut wanted = Wanted::default();
         wanted.add(self.named.iter().copied().chain([state.seq]), CAUSE_DEPTH);
         wanted.add(state.set_changes.values().copied(), NO_CAUSES);
+        for source in state.sources.values() {
+            wanted.add(
+                [Some(source.configured), source.synced, source.failed, source.paused].into_iter().flatten(),
+                CAUSE_DEPTH,
+            );
+        }
         wanted.add(
             self.versions.values().flat_map(|found| [found.released, found.unanswered]).flatten(),
             NO_CAUSES,

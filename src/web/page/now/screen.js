@@ -10,6 +10,7 @@ import { counted } from "/page/names.js";
 import { clusterItem, targetItem } from "/page/now/clusters.js";
 import { statusItem } from "/page/now/item.js";
 import { setCard } from "/page/now/sets.js";
+import { hasProblem, sourceItem } from "/page/now/sources.js";
 import { empty, whenAnswered } from "/page/states.js";
 
 /** @import { Child, FirstOf, Overview, SetSummary } from "/page/types.js" */
@@ -41,8 +42,8 @@ function foldedList(items) {
 }
 
 /** @param {Overview} answer */
-function overview({ problems, waiting, unhealthy, sets, clusters, targets, audit_logs }) {
-  if (targets.length === 0) return nothingYet();
+function overview({ problems, waiting, unhealthy, sets, sources, clusters, targets, audit_logs }) {
+  if (targets.length + sources.total === 0) return nothingYet();
   const pauses = pauseItems(sets.items);
   const countedToo = targets.reduce((sum, target) => sum + target.problems, -problems.total);
   const waits = [activation(), ...pauses].filter(Boolean);
@@ -59,10 +60,19 @@ function overview({ problems, waiting, unhealthy, sets, clusters, targets, audit
       targets.map((it) => targetItem(it, audit_logs)),
     ),
   );
+  const isStuck = sources.items.some((source) => hasProblem(source) || source.state === "paused");
+  const sourceList = section(
+    "Sources",
+    sources.total,
+    foldedList(sources.items.map(sourceItem)),
+    rest(sources, command("source list")),
+  );
+  const isWell = problems.total + waiting.total + unhealthy.total + waits.length === 0 && !isBlind && !isStuck;
   return [
     staleness(),
-    sets.total > 0 && problems.total + waiting.total + unhealthy.total + waits.length === 0 && !isBlind && allWell(),
+    sets.total > 0 && isWell && allWell(),
     isBlind && targetList,
+    isStuck && sourceList,
     section("Problems", problems.total, foldedList(problems.items.map(statusItem)), rest(problems, all(true))),
     section(
       "Waiting for someone",
@@ -79,6 +89,7 @@ function overview({ problems, waiting, unhealthy, sets, clusters, targets, audit
     ),
     sets.total === 0 && onlyHistory(),
     section("Sets", sets.total, h("ul.cards", {}, sets.items.map(setCard)), rest(sets, command("sets"))),
+    !isStuck && sourceList,
     section(
       "Clusters",
       clusters.total,

@@ -36,17 +36,20 @@ export function chain(first, key) {
 /** A single cause goes on in a straight line, and several branch off. @param {Step} step @param {Link | undefined} link @param {string} above @returns {Child} */
 function nodes(step, link, above) {
   const key = `${above}-${step.event}${step.origin ? "o" : ""}`;
-  const symbol = step.origin ? "clock" : step.prior ? "wait" : "object";
+  const symbol = step.traced ? "file" : step.origin ? "clock" : step.prior ? "wait" : "object";
   const [causes, priors] = [step.because ?? [], step.after ?? []];
-  const from = (/** @type {Step} */ cause) => {
+  const from = (/** @type {Step} */ cause, /** @type {number} */ at) => {
     const strength = cause.strength ?? "proven";
     return nodes(
       cause,
       cause.prior ? { strength: "prior", words: "after" } : { strength, words: LINK_WORDS[strength] },
-      key,
+      // The edits behind one manifest share its event.
+      cause.traced ? `${key}-${at}` : key,
     );
   };
-  const lines = [...causes.map(from), ...ends(step, key)];
+  const isTraced = causes.some((cause) => cause.traced);
+  // The first of those restarts the pods, and is the one that the chain goes on with.
+  const lines = isTraced ? causes.map(from).reverse() : [...causes.map(from), ...ends(step, key)];
   const aside = [...priors.map(from), ...lines.slice(0, -1)];
   const branches = aside.map((line) => h("li.branch", {}, h("ol.chain", {}, line)));
   return [node(symbol, link, key, card(step, key)), branches, lines.at(-1)];
@@ -58,14 +61,14 @@ function ends(step, key) {
   const end = (/** @type {string} */ kind, /** @type {Child} */ title, /** @type {Child} */ detail) =>
     h(`div.card.end.${kind}`, {}, h("p.lead", {}, title), detail && h("p.detail", {}, detail));
   const found = [];
-  if (file) {
-    const card = end("file", h("code", {}, `${file}:${line}`), null);
+  if (file && !step.traced) {
+    const card = end("file", h("code", {}, line ? `${file}:${line}` : file), null);
     found.push(node("file", { strength: "proven", words: "as written in" }, `${key}-file`, card));
   }
   // Somebody who ran Helm is where that chain ends, and a controller that followed a schedule is not.
   const ranTool = !person?.user.startsWith("system:") && because.every((cause) => cause.origin);
   if (person && !unexplained && (because.length === 0 || ranTool || person.evidence === "command")) {
-    const words = `${person.strength === "proven" ? "" : "probably "}${file ? "applied " : ""}by`;
+    const words = `${person.strength === "proven" ? "" : "probably "}${step.traced ? "written " : file ? "applied " : ""}by`;
     const claim = person.claimed && `, who claims to be ${person.claimed}`;
     const detail = [person.tool && `With ${person.tool}`, message && `“${message}”`].filter(Boolean).join(": ");
     const card = end("person", [personName(person), claim], detail);

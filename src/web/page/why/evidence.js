@@ -17,6 +17,7 @@ const LINKS = {
 /** @type {Record<string, string>} */
 const MATCHES = {
   command: "They ran the command, and wherefore recorded it.",
+  commit: "The commit that wrote the line names them as its author. Git does not check that.",
   version: "The answer to their request has this object's uid and resource version.",
   "replaced-version": "Their request replaced the version before, and no other could have.",
   uid: "Their request deleted the object with this uid.",
@@ -37,7 +38,7 @@ function ofPerson(person) {
   const sure = person.strength === "proven" ? "Proven" : "Likely";
   return listOf([
     ["Person", `${personName(person)}. ${sure}: ${MATCHES[person.evidence] ?? person.evidence}`],
-    ["Asked at", written(person.time)],
+    [person.evidence === "commit" ? "Committed at" : "Asked at", written(person.time)],
     ["Audit entry", person.entry && h("code", {}, person.entry)],
     ["From the pod", person.pod],
     ["Tool", person.tool && `${person.tool}, as the client called itself`],

@@ -1,0 +1,377 @@
+//! From a commit to the apply that it comes to, with all that must hold that back.
+
+use std::collections::BTreeSet;
+use std::path::Path;
+use std::sync::Arc;
+
+use serde_json::{Value, json};
+use wherefore_aws::Accounts;
+use wherefore_core::secrets::scrub_credentials;
+use wherefore_engine::Handle;
+use wherefore_kinds::stack::STACK;
+use wherefore_kube::{Cluster, lookups};
+use wherefore_model::request::{ApplyOptions, ApplyRequest, CommandResult, Report, WaitOptions};
+use wherefore_model::sources::{
+    Capabilities, ChartInput, CommitInfo, Consent, Renderer, Revision, SourceSettings, Sync,
+};
+use wherefore_model::{
+    Actor, Class, Commit, Digest, Document, Error, Health, Location, OUR_GROUP, RawManifest, Result, Source,
+};
+use wherefore_query::sources::RecordedSource;
+use wherefore_render::tree::Tree;
+use wherefore_render::versions::version;
+use wherefore_render::{
+    ChartAccess, Output, Plaintext, RenderSettings, Session, ValuesFile, choose_renderer,
+};
+
+use crate::blocking;
+use crate::chart::{self, Remarks};
+use crate::git::Fetched;
+use crate::settings::{check_release, refuse_chart_settings};
+
+pub struct Change {
+    pub request: ApplyRequest,
+    pub revision: Revision,
+    pub remarks: Remarks,
+    /// As it was rendered.
+    pub settings: RenderSettings,
+    /// The names of the files that are encrypted.
+    pub encrypted: BTreeSet<String>,
+    secrets: Vec<Value>,
+}
+
+pub fn render_settings(
+    source: &RecordedSource,
+    renderer: Renderer,
+    capabilities: Option<Capabilities>,
+) -> RenderSettings {
+    let settings = source.settings.clone();
+    RenderSettings {
+        renderer,
+        path: settings.path.into(),
+        values: settings.values.into_iter().map(ValuesFile::InTree).collect(),
+        release: settings.release.unwrap_or(source.name.clone()),
+        namespace: settings.namespace,
+        capabilities,
+        skip_schema_validation: settings.skip_schema_validation,
+        is_trusted: settings.trusted,
+        is_background: false,
+        sops_key: settings.sops_key,
+        charts: ChartAccess {
+            hosts: settings.chart_hosts,
+            credentials: settings.credentials,
+            ca_file: settings.ca_file,
+        },
+    }
+}
+
+/// `None` unless a chart is rendered for a cluster.
+pub async fn capabilities(settings: &SourceSettings, renderer: Renderer) -> Result<Option<Capabilities>> {
+    match (&settings.location, renderer) {
+        (Some(location @ Location::Kubernetes { .. }), Renderer::Helm) => {
+            lookups::capabilities(&Cluster::new(location.clone())).await.map(Some)
+        }
+        _ => Ok(None),
+    }
+}
+
+/// Without its kustomization, a folder's bases and patches would be taken for all that it has.
+fn renderer_of(source: &RecordedSource, tree: &dyn Tree) -> Result<Renderer> {
+    let settings = &source.settings;
+    let found = choose_renderer(tree, Path::new(&settings.path))?;
+    let recorded =
+        source.revision.as_ref().filter(|it| (&it.git, &it.path) == (&settings.git, &settings.path));
+    let renderer = settings.renderer.or(recorded.map(|it| it.renderer)).unwrap_or(found);
+    // A chart's folder may have a kustomization too.
+    if renderer != found && (renderer, found) != (Renderer::Kustomize, Renderer::Helm) {
+        let problem = match renderer {
+            Renderer::Helm => "has lost its Chart.yaml",
+            Renderer::Kustomize => "has lost its kustomization.yaml",
+            Renderer::Plain if found == Renderer::Helm => "has plain manifests, and now a Chart.yaml",
+            Renderer::Plain => "has plain manifests, and now a kustomization.yaml",
+        };
+        return Err(Error::input(format!("the folder {} {problem}", tree.name(Path::new(&settings.path))))
+            .hint(format!("if that is meant: wherefore source add {} --renderer {found}", source.name)));
+    }
+    refuse_chart_settings(settings, renderer)?;
+    if renderer == Renderer::Helm {
+        check_release(settings.release.as_ref().unwrap_or(&source.name))?;
+    }
+    Ok(renderer)
+}
+
+impl Change {
+    /// `commit` is the fetched one, or a merge into that.
+    pub async fn of(
+        engine: &Handle,
+        source: &RecordedSource,
+        (fetched, commit): (&Fetched, &CommitInfo),
+        plaintext: Plaintext,
+        consent: &Consent,
+        actor: &Actor,
+    ) -> Result<Self> {
+        let (repository, id, own) = (fetched.repository.clone(), commit.id.clone(), source.clone());
+        let (tree, renderer) = blocking(move || {
+            repository.tree(&id).and_then(|tree| Ok((tree.clone(), renderer_of(&own, &*tree)?)))
+        })
+        .await?;
+        let for_version = Session::new(render_settings(source, renderer, None));
+        let (renderer_version, rendered) = tokio::join!(
+            blocking(move || for_version.renderer_version()),
+            render(source, tree, renderer, plaintext)
+        );
+        let (settings, Output { mut manifests, second_render, with_other_stand_ins, secrets, rendered }) =
+            rendered?;
+        if manifests.is_empty() {
+            return Err(Error::input("it has no objects, and an empty result never prunes").hint(format!(
+                "to delete them all: wherefore source remove {0} && wherefore delete --set {0}",
+                source.name
+            )));
+        }
+        manifests.extend(namespace_to_create(engine, source, &manifests).await?);
+        manifests
+            .iter_mut()
+            .for_each(|it| it.source.commit = Some(Commit { id: commit.id.clone(), dirty: false }));
+        let capabilities = settings.capabilities.as_ref();
+        let mut revision = Revision {
+            commit: commit.clone(),
+            tag: fetched.remote_ref.tag().map(Into::into),
+            signer: None,
+            since: source.applied().map(|(commit, _)| commit.into()),
+            git: source.settings.git.clone(),
+            reference: source.settings.reference.clone(),
+            path: source.settings.path.clone(),
+            settings: source.record.configured,
+            renderer,
+            renderer_version: renderer_version?,
+            kube_version: capabilities.map(|known| known.kube_version.clone()),
+            api_versions: capabilities
+                .map(|known| Digest::of(json!(known.api_versions).to_string().as_bytes())),
+            archives: rendered.archives,
+            also_changed: Vec::new(),
+            polled: false,
+        };
+        revision.also_changed =
+            source.revision.iter().flat_map(|before| also_changed(before, &revision)).collect();
+        let options = ApplyOptions {
+            set: Some(source.name.clone()),
+            prune: source.settings.prune,
+            empty_files: rendered.empty_files,
+            adopt: source.settings.adopt,
+            reveal_secrets: source.settings.reveal_secrets,
+            allow_cascade: consent.allow_cascade.clone(),
+            replace: consent.replace.clone(),
+            allow_skew: consent.allow_skew,
+            continue_rollback: consent.continue_rollback.clone(),
+            chart: (renderer == Renderer::Helm || !consent.regenerate.is_empty()).then(|| ChartInput {
+                release: settings.release.clone(),
+                regenerate: consent.regenerate.clone(),
+                accept: false,
+            }),
+            sync: Some(Box::new(Sync {
+                based_on: source.record,
+                commit: commit.id.clone(),
+                revision: Document::new(&json!(revision)),
+                is_news: false,
+            })),
+            ..ApplyOptions::default()
+        };
+        let mut request = ApplyRequest {
+            accounts: accounts(source, &manifests).await?,
+            manifests,
+            second_render,
+            location: source.settings.location.clone(),
+            default_namespace: source.settings.namespace.clone(),
+            options,
+            message: None,
+            wait_options: WaitOptions::default(),
+        };
+        let mut remarks = chart::settle(engine, &mut request, with_other_stand_ins, actor)
+            .await
+            .map_err(|error| scrubbed(error, &secrets))?;
+        remarks.notes.splice(..0, rendered.notes);
+        let (own, fetched) = (source.clone(), fetched.clone());
+        remarks.holds.splice(..0, blocking(move || rewrite(&own, &fetched)).await?);
+        remarks.holds.extend(
+            source
+                .revision
+                .iter()
+                .flat_map(|before| republished(before, &revision))
+                .map(|key| format!("the chart {key} has other content than when it was applied")),
+        );
+        Ok(Self { request, revision, remarks, settings, encrypted: rendered.encrypted, secrets })
+    }
+
+    /// What refuses a prune for its size, or for an emptied file, becomes a hold.
+    pub async fn plan(&mut self, engine: &Handle, actor: &Actor) -> Result<Report> {
+        let refusal = match engine.plan(self.request.clone(), actor.clone()).await {
+            Err(refusal) if refusal.class == Class::Input && self.request.options.prune => refusal,
+            plan => return plan.map_err(|error| scrubbed(error, &self.secrets)),
+        };
+        (self.request.options.max_prune, self.request.options.empty_files) = (Some(usize::MAX), Vec::new());
+        let plan = engine
+            .plan(self.request.clone(), actor.clone())
+            .await
+            .map_err(|error| scrubbed(error, &self.secrets))?;
+        self.remarks.holds.push(refusal.message);
+        Ok(plan)
+    }
+}
+
+/// A refusal that depends on more than the manifest is left to the retries after the apply.
+pub fn refuse_invalid(plan: &Report) -> Result<()> {
+    let lines = |is_meant: &dyn Fn(&wherefore_model::request::ActionReport) -> bool| {
+        let line = |action: &wherefore_model::request::ActionReport| {
+            let problem =
+                action.held_back.as_ref().and_then(|held| held.problem.as_ref()).unwrap_or(&action.message);
+            let place = action.source.as_ref().map(|source| format!("{source}: ")).unwrap_or_default();
+            format!("{place}{}: {problem}", action.resource)
+        };
+        Vec::from_iter(plan.actions.iter().filter(|action| is_meant(action)).map(line))
+    };
+    let invalid = lines(&|action| action.is_invalid);
+    if !invalid.is_empty() {
+        return Err(Error { differences: invalid, ..Error::failed("the target refuses it as invalid") });
+    }
+    let unread =
+        lines(&|action| action.result == CommandResult::Failed && action.health == Some(Health::Unknown));
+    match unread.first() {
+        Some(first) if unread.len() == plan.actions.len() => {
+            Err(Error::failed(format!("it cannot be checked: {first}")))
+        }
+        _ => Ok(()),
+    }
+}
+
+async fn render(
+    source: &RecordedSource,
+    tree: Arc<dyn Tree>,
+    renderer: Renderer,
+    plaintext: Plaintext,
+) -> Result<(RenderSettings, Output)> {
+    let mut session =
+        Session::new(render_settings(source, renderer, capabilities(&source.settings, renderer).await?));
+    blocking(move || session.output(&tree, plaintext, &|_| true).map(|output| (session.settings, output)))
+        .await
+}
+
+fn scrubbed(mut error: Error, secrets: &[Value]) -> Error {
+    error
+        .hints
+        .iter_mut()
+        .chain([&mut error.message])
+        .for_each(|text| *text = scrub_credentials(text, secrets));
+    error
+}
+
+/// One that exists is left alone, unless this source made it. So several sources can share one.
+async fn namespace_to_create(
+    engine: &Handle,
+    source: &RecordedSource,
+    manifests: &[RawManifest],
+) -> Result<Option<RawManifest>> {
+    let (name, set) = (source.settings.namespace.clone(), source.name.clone());
+    let is_declared = manifests
+        .iter()
+        .filter_map(|it| it.of_kind("", "Namespace"))
+        .any(|it| it["metadata"]["name"] == name);
+    let Some(location) =
+        source.settings.location.clone().filter(|_| source.settings.create_namespace && !is_declared)
+    else {
+        return Ok(None);
+    };
+    let id = wherefore_model::ResourceId::new("", "", "Namespace", "", &name);
+    let (like, place) = (id.clone(), location.clone());
+    let is_own = engine.read(move |view| {
+        let target = view.state.target_at(&place).map_or("", String::as_str);
+        let managed =
+            view.state.managed(&wherefore_model::ResourceId::new(target, "", &like.kind, "", &like.name));
+        Ok(managed.and_then(|it| it.desired.declared.as_ref()).map(|it| it.declaration.set == set))
+    });
+    let is_wanted = match is_own.await? {
+        Some(is_own) => is_own,
+        None => {
+            location.is_directory()
+                || lookups::live_object(&Cluster::new(location), &id, "v1").await?.is_none()
+        }
+    };
+    let object = json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name, "annotations": {"wherefore.dev/prune": "never"}}});
+    let place = Source { file: "--create-namespace".into(), line: 0, commit: None };
+    Ok(is_wanted.then(|| RawManifest {
+        object: Document::new(&object),
+        source: place,
+        field_lines: Default::default(),
+    }))
+}
+
+/// Whoever can push must not get the daemon's own rights in AWS.
+async fn accounts(source: &RecordedSource, manifests: &[RawManifest]) -> Result<Vec<Location>> {
+    let (credentials, mut regions) = (&source.settings.aws, BTreeSet::new());
+    let is_deployed = !source.settings.location.as_ref().is_some_and(Location::is_directory);
+    for (manifest, stack) in
+        manifests.iter().filter(|_| is_deployed).filter_map(|it| Some((it, it.of_kind(OUR_GROUP, STACK)?)))
+    {
+        if credentials.is_default() {
+            return Err(Error::input("this is a stack, and the source has no AWS credentials")
+                .hint(format!(
+                    "give it some: wherefore source add {} --aws-profile PROFILE, or --aws-role ARN",
+                    source.name
+                ))
+                .at(&manifest.source));
+        }
+        regions.insert(wherefore_model::object::text(&stack, "/spec/region").to_owned());
+    }
+    let mut accounts = Vec::new();
+    for region in regions {
+        let account = Accounts::default().identify(&region, credentials).await?.id().into();
+        accounts.push(Location::Aws { account, region, credentials: credentials.clone() });
+    }
+    Ok(accounts)
+}
+
+/// Why the followed ref is not where following it would lead. To follow another is the user's own word.
+fn rewrite(source: &RecordedSource, fetched: &Fetched) -> Result<Option<String>> {
+    let settings = &source.settings;
+    let is_same_ref = source
+        .revision
+        .as_ref()
+        .is_some_and(|it| (&it.git, &it.reference) == (&settings.git, &settings.reference));
+    let Some((applied, tag)) = source.applied().filter(|_| is_same_ref) else { return Ok(None) };
+    let commit = &fetched.commit.id;
+    Ok(match tag.zip(fetched.remote_ref.tag()) {
+        Some((before, now)) if before == now => {
+            (applied != commit).then(|| format!("the tag {now} was moved from commit {applied:.7}"))
+        }
+        Some((before, now)) => (version(now) < version(before))
+            .then(|| format!("{now} is lower than {before}, which is applied")),
+        None if fetched.repository.is_ancestor(applied, commit)? => None,
+        None => Some(format!(
+            "the history was rewritten, as by a force-push: it does not follow {applied:.7}, which is applied"
+        )),
+    })
+}
+
+fn republished<'a>(before: &'a Revision, now: &'a Revision) -> impl Iterator<Item = &'a String> {
+    let is_other =
+        |(key, digest): &(&String, &Digest)| before.archives.get(*key).is_some_and(|known| known != *digest);
+    now.archives.iter().filter(is_other).map(|(key, _)| key)
+}
+
+fn also_changed(before: &Revision, now: &Revision) -> Vec<String> {
+    let step = |what: &str, [before, now]: [&Option<String>; 2]| {
+        Some(format!("{what} went from {} to {}", before.as_ref()?, now.as_ref()?)).filter(|_| before != now)
+    };
+    let changed = [
+        (before.settings != now.settings)
+            .then(|| format!("the source's settings changed in event {}", now.settings)),
+        step(&now.renderer.to_string(), [&before.renderer_version, &now.renderer_version]),
+        step("Kubernetes", [&before.kube_version, &now.kube_version]),
+        (before.api_versions != now.api_versions)
+            .then(|| "the cluster serves other kinds than before".into()),
+    ];
+    changed
+        .into_iter()
+        .flatten()
+        .chain(republished(before, now).map(|key| format!("the chart {key} was published anew")))
+        .collect()
+}

@@ -1,0 +1,23 @@
+//! Sources: sets that follow a git repository. Fetching, rendering and tracing run beside the engine, and end in an
+//! ordinary apply.
+
+mod change;
+mod chart;
+mod git;
+mod poll;
+mod ref_plan;
+mod service;
+mod settings;
+mod sync;
+mod trace;
+
+pub use poll::keep_polling;
+pub use service::Sources;
+pub use settings::{check_release, local_path_of};
+
+use wherefore_model::{Context, Result};
+
+/// For what waits on another program.
+async fn blocking<T: Send + 'static>(work: impl FnOnce() -> Result<T> + Send + 'static) -> Result<T> {
+    tokio::task::spawn_blocking(work).await.cannot("finish")?
+}

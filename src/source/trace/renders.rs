@@ -1,0 +1,156 @@
+//! Renders for a trace, within its budget. Of each, only fingerprints of the traced fields are kept.
+
+use std::collections::{BTreeSet, HashMap};
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use serde_json::Value;
+use wherefore_kinds::eksctl;
+use wherefore_model::sources::Renderer;
+use wherefore_model::{FieldPath, Manifest, ResourceId, Result};
+use wherefore_render::objects::{self, differences, pair};
+use wherefore_render::tree::Tree;
+use wherefore_render::{Plaintext, Session};
+
+use super::Field;
+
+const MOST_RENDERS: usize = 100;
+const LONGEST_TRACE: Duration = Duration::from_secs(30);
+
+/// The budget is used up.
+#[derive(Debug, PartialEq)]
+pub struct Spent;
+
+impl Spent {
+    pub const REASON: &str = "tracing ran out of renders or time";
+}
+
+#[derive(Clone)]
+pub struct Values {
+    /// Of each field. It also tells whether the object is there.
+    pub values: Vec<u64>,
+    /// For each field, the file of its object.
+    pub files: Vec<Option<PathBuf>>,
+    /// Of all objects.
+    pub whole: u64,
+    pub inputs: BTreeSet<PathBuf>,
+}
+
+pub struct Renders<'a> {
+    pub session: &'a Session,
+    plaintext: Plaintext,
+    fields: &'a [Field],
+    /// What differs between two renders, and so is left out of all.
+    generated: HashMap<ResourceId, Vec<FieldPath>>,
+    deadline: Instant,
+    pub count: usize,
+    /// Of the last tree.
+    pub last: Option<Values>,
+}
+
+fn fingerprint(value: impl Hash) -> u64 {
+    let mut hasher = DefaultHasher::new();
+    value.hash(&mut hasher);
+    hasher.finish()
+}
+
+fn prepared(manifests: Vec<Manifest>) -> Result<Vec<Manifest>> {
+    let all = manifests.into_iter().map(|manifest| eksctl::prepare(manifest, &|_| false));
+    Ok(all.collect::<Result<Vec<_>>>()?.into_iter().flatten().collect())
+}
+
+/// A render does not know which kinds have a namespace, nor the target.
+fn without_place(id: &ResourceId) -> ResourceId {
+    ResourceId::new("", &id.group, &id.kind, "", &id.name)
+}
+
+impl<'a> Renders<'a> {
+    pub fn new(session: &'a Session, plaintext: Plaintext, fields: &'a [Field]) -> Self {
+        let deadline = Instant::now() + LONGEST_TRACE;
+        Self { session, plaintext, fields, generated: HashMap::new(), deadline, count: 0, last: None }
+    }
+
+    pub fn renderer(&self) -> Renderer {
+        self.session.settings.renderer
+    }
+
+    fn id_of(&self, manifest: &Manifest) -> ResourceId {
+        let namespace = Some(objects::namespace(&manifest.object)).filter(|own| !own.is_empty());
+        let namespace = namespace.unwrap_or(&self.session.settings.namespace);
+        ResourceId::new("", manifest.group(), manifest.kind(), namespace, objects::name(&manifest.object))
+    }
+
+    /// To be called first. It finds what a chart generates.
+    pub fn of_last(&mut self, tree: &Arc<dyn Tree>) -> Result<Values> {
+        let rendered = self.session.render(tree, self.plaintext, true, None)?;
+        self.count += if rendered.again.is_empty() { 1 } else { 2 };
+        let (manifests, again) = (prepared(rendered.manifests)?, prepared(rendered.again)?);
+        for (manifest, other) in manifests.iter().zip(pair(&manifests, &again)) {
+            let paths = other.map(|at| differences(&manifest.object, &again[at].object)).unwrap_or_default();
+            self.generated.extend((!paths.is_empty()).then(|| (self.id_of(manifest), paths)));
+        }
+        Ok(self.last.insert(self.values(manifests, rendered.inputs).0).clone())
+    }
+
+    pub fn is_generated(&self, field: usize) -> bool {
+        let Field { object, path } = &self.fields[field];
+        let own = self
+            .generated
+            .iter()
+            .filter(|(id, _)| without_place(id) == without_place(object) && is_within(id, object));
+        own.flat_map(|(_, paths)| paths).any(|generated| path.0.starts_with(&generated.0))
+    }
+
+    /// Reading plain files starts no program, so only its time counts.
+    pub fn is_spent(&self) -> bool {
+        Instant::now() >= self.deadline || (self.count >= MOST_RENDERS && self.renderer() != Renderer::Plain)
+    }
+
+    /// `None` if it does not render.
+    pub fn of(
+        &mut self,
+        tree: &Arc<dyn Tree>,
+        only: Option<&BTreeSet<PathBuf>>,
+    ) -> std::result::Result<Option<Values>, Spent> {
+        if self.is_spent() {
+            return Err(Spent);
+        }
+        self.count += 1;
+        let Ok(rendered) = self.session.render(tree, self.plaintext, false, only) else { return Ok(None) };
+        let values =
+            prepared(rendered.manifests).ok().map(|manifests| self.values(manifests, rendered.inputs));
+        Ok(values.filter(|(_, has_twins)| !has_twins).map(|(values, _)| values))
+    }
+
+    /// With whether it declares a traced object twice, which no apply would take.
+    fn values(&self, manifests: Vec<Manifest>, inputs: BTreeSet<PathBuf>) -> (Values, bool) {
+        let (mut by_name, mut whole) = (HashMap::<_, Vec<_>>::new(), 0u64);
+        for mut manifest in manifests {
+            let id = self.id_of(&manifest);
+            for path in self.generated.get(&id).into_iter().flatten() {
+                path.edit(&mut manifest.object, &mut |value| *value = Value::Null);
+            }
+            whole = whole.wrapping_add(fingerprint(&manifest.object));
+            by_name.entry(without_place(&id)).or_default().push((id, manifest));
+        }
+        let (mut values, mut files, mut has_twins) = (Vec::new(), Vec::new(), false);
+        for Field { object, path } in self.fields {
+            let mut found = by_name
+                .get(&without_place(object))
+                .into_iter()
+                .flatten()
+                .filter(|(id, _)| is_within(id, object));
+            let manifest = found.next().map(|(_, manifest)| manifest);
+            has_twins |= found.next().is_some();
+            values.push(fingerprint(manifest.map(|it| path.get(&it.object).filter(|_| !path.0.is_empty()))));
+            files.push(manifest.map(|it| PathBuf::from(&it.source.file)));
+        }
+        (Values { values, files, whole, inputs }, has_twins)
+    }
+}
+
+fn is_within(rendered: &ResourceId, recorded: &ResourceId) -> bool {
+    recorded.namespace.is_empty() || recorded.namespace == rendered.namespace
+}
