@@ -109,6 +109,7 @@ mod socket;
 mod socket_clients;
 mod socket_paging;
 mod socket_strictness;
+mod sources;
 mod spelled_defaults;
 mod stack_change_sets;
 mod stack_credentials;

@@ -4,6 +4,7 @@ mod history;
 mod now;
 mod object;
 mod plan;
+mod sources;
 mod why;
 
 use std::ops::Deref;
