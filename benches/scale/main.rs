@@ -7,6 +7,7 @@ mod journal;
 mod project;
 mod resources;
 mod secrets;
+mod sources;
 #[path = "../support/mod.rs"]
 mod support;
 mod web;
@@ -30,6 +31,7 @@ enum Part {
     Journal,
     Growth,
     Web,
+    Sources,
 }
 
 #[derive(Parser)]
@@ -44,7 +46,7 @@ struct Options {
     growth: growth::Sizes,
     #[command(flatten)]
     web: web::Options,
-    #[arg(long, value_delimiter = ',', default_value = "resources,history,journal,growth,web")]
+    #[arg(long, value_delimiter = ',', default_value = "resources,history,journal,growth,web,sources")]
     parts: Vec<Part>,
     /// Another build of wherefore, to compare this one with at the larger sizes
     #[arg(long, value_name = "PROGRAM", value_parser = Program::at)]
@@ -64,6 +66,7 @@ fn main() {
             Part::History => history::report(&comparison, events),
             Part::Journal => journal::report(events as u64 / 20),
             Part::Growth => growth::report(&growth),
+            Part::Sources => sources::report(),
             Part::Web => web::report(&web),
         }
     }

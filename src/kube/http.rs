@@ -240,12 +240,11 @@ impl Api {
     }
 }
 
-/// An object, a `Status`, a discovery document or an OpenAPI document has one of these.
+/// An object, a `Status`, a discovery document, an OpenAPI document or the server's version has one of these.
 fn is_from_kubernetes(answer: &Value) -> bool {
-    answer["gitVersion"].is_string()
-        || ["kind", "metadata", "groups", "versions", "resources", "openapi"]
-            .iter()
-            .any(|member| !answer[member].is_null())
+    ["kind", "metadata", "groups", "versions", "resources", "openapi", "gitVersion"]
+        .iter()
+        .any(|member| !answer[member].is_null())
 }
 
 fn name_in(path: &str) -> String {
