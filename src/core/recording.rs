@@ -194,7 +194,9 @@ fn without_secrets(
     }
     secrets::mask_live(vault, id, &mut object, &declared, &sent);
     if let Some(desired) = desired {
-        secrets::mask_moved_texts(vault, desired, &mut object);
+        let last = state.resources.get(id).and_then(Resource::object).map(|live| &live.document);
+        let last = last.filter(|_| !has_secret_kind(id) && !stack::is_stack(id));
+        secrets::mask_moved_texts(vault, desired, last, &mut object);
         return object;
     }
     let is_read = declared_composers::readers(state, id).next().is_some();

@@ -9,7 +9,7 @@ use wherefore_model::provider::lock;
 use wherefore_model::{Error, Result};
 
 use crate::Plaintext;
-use crate::sops::{Decryption, Encrypted};
+use crate::sops::{Decryption, Encrypted, has_lost_metadata};
 use crate::tree::{self, Content, Entry, Resolved, Tree};
 
 const MOST_ENTRIES: usize = 50_000;
@@ -93,6 +93,10 @@ impl Inputs {
                 "it takes more than {} MiB of files to render this",
                 MOST_BYTES >> 20
             )));
+        }
+        if has_lost_metadata(name, &content) {
+            return Err(Error::input(format!("{name} has encrypted values, and has lost its sops section"))
+                .hint("restore the file from an earlier commit, and edit it only with sops"));
         }
         let Some(encrypted) = Encrypted::recognize(name, &content) else { return Ok(content) };
         let plain = self.decryption.open(&encrypted, self.plaintext).map_err(|error| error.at(name))?;

@@ -150,7 +150,7 @@ impl Session {
         let (mut secrets, mut others) = (Vec::new(), Vec::new());
         if !rendered.encrypted.is_empty() {
             others = self.render(tree, Plaintext::OtherStandIn, false, None).map_err(cannot_tell)?.manifests;
-            secrets = sealing::mark(&mut rendered.manifests, &mut rendered.again, &others)?;
+            secrets = sealing::mark(&mut rendered.manifests, &mut rendered.again, &mut others)?;
         }
         let prepare = |manifests: Vec<Manifest>| {
             let prepared = manifests.into_iter().map(|manifest| eksctl::prepare(manifest, is_selected));

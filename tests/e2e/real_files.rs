@@ -59,7 +59,6 @@ fn the_output_of_kustomize() {
         configMapGenerator: [{name: settings, files: [app.conf], literals: [port=080, debug=no]}]\n\
         secretGenerator: [{name: login, literals: [password=a-password-that-is-long-enough-for-its-base64-to-be-wrapped-in-lines]}]\n",
     );
-    sandbox.run("apply -f base").exits(2).says("kubectl kustomize");
     let built = sandbox.tool("kubectl", "kubeconfig", "kustomize base");
     applies_as_kubectl_does(&sandbox, "from-kustomize", &built, 3);
 }

@@ -4,8 +4,8 @@ use serde_json::Value;
 use wherefore_kinds::credentials::TELLTALE_LENGTH;
 use wherefore_kinds::kubernetes::identifiers::{has_free_keys, is_reference};
 use wherefore_kinds::kubernetes::pod_templates;
-use wherefore_model::token::is_token;
-use wherefore_model::{FieldPath, ResourceId, Segment, ownership};
+use wherefore_model::token::{TOKEN_PREFIX, is_token};
+use wherefore_model::{Document, FieldPath, ResourceId, Segment, ownership};
 
 use super::found::{last_key, seal_texts};
 use super::mask::{each_string, secrets_in, unseal};
@@ -30,15 +30,20 @@ pub fn marked_paths(vault: &dyn Vault, desired: &Desired) -> Vec<FieldPath> {
     paths
 }
 
-/// An item with no name, such as an argument, can only be followed by its value.
-pub fn mask_moved_texts(vault: &dyn Vault, desired: &Desired, object: &mut Value) {
-    if !desired.policy.sensitive.iter().any(goes_by_position) {
+/// Follows marked values to where they are not marked: an item with no name, such as an argument, may have moved,
+/// and an undone rollout brings back a variable under its old name. `last` is what was last seen of the object.
+pub fn mask_moved_texts(vault: &dyn Vault, desired: &Desired, last: Option<&Document>, object: &mut Value) {
+    let last = last.filter(|last| last.text().contains(TOKEN_PREFIX));
+    if desired.policy.sensitive.is_empty() && last.is_none() {
         return;
     }
-    let mut secrets = secrets_in(vault, &desired.document);
+    let documents = || [&desired.document].into_iter().chain(last);
+    let mut secrets = Vec::from_iter(documents().flat_map(|document| secrets_in(vault, document)));
     secrets.retain(|secret| secret.as_str().is_some_and(|text| text.len() >= TELLTALE_LENGTH / 2));
-    // What the manifest also has in the clear must stay comparable.
-    each_string(&mut desired.document.value(), &mut |plain| secrets.retain(|secret| secret != plain));
+    // What is also in the clear must stay comparable.
+    for document in documents() {
+        each_string(&mut document.value(), &mut |plain| secrets.retain(|secret| secret != plain));
+    }
     for (_, member) in object.as_object_mut().into_iter().flatten().filter(|(key, _)| *key != "metadata") {
         each_string(member, &mut |value| {
             if secrets.contains(value) {

@@ -55,6 +55,18 @@ impl Encrypted {
     }
 }
 
+/// As after a truncation or a bad merge. Its ciphertext would be applied as values.
+pub fn has_lost_metadata(name: &str, content: &[u8]) -> bool {
+    let is_value = |line: &str| {
+        let before = line.split_once(CIPHERTEXT).filter(|(_, rest)| rest.contains(",tag:"));
+        before.is_some_and(|(key, _)| !key.contains('#'))
+    };
+    let has_metadata =
+        |text: &str| ["sops:", "sops_", "[sops]", "\"sops\""].iter().any(|it| text.contains(it));
+    !name.ends_with(".md")
+        && read_text(name, content).is_ok_and(|text| text.lines().any(is_value) && !has_metadata(&text))
+}
+
 pub fn is_encrypted(name: &str, content: &[u8]) -> bool {
     Encrypted::recognize(name, content).is_some()
 }

@@ -8,11 +8,12 @@ use wherefore_model::{Error, FieldPath, Manifest, Result, Segment};
 
 use crate::objects::{differences, mark_sensitive, name, pair};
 
-/// How many characters Kustomize adds to the name of what it generates.
+/// With the next, what Kustomize adds to the name of what it generates.
 const HASH_LENGTH: usize = 10;
+const HASH_CHARACTERS: &str = "2456789bcdfghkmt";
 
-/// Marks `real` and `again`, which is a second render of the same. Returns the values that it has marked.
-pub fn mark(real: &mut [Manifest], again: &mut [Manifest], stand_ins: &[Manifest]) -> Result<Vec<Value>> {
+/// Marks `real`, and its like in the other two. `again` is a second render of the same. Returns the marked values.
+pub fn mark(real: &mut [Manifest], again: &mut [Manifest], stand_ins: &mut [Manifest]) -> Result<Vec<Value>> {
     let (partners, repeats) = (pair(real, stand_ins), pair(real, again));
     let mut other_names = HashSet::new();
     for ((manifest, partner), repeat) in real.iter().zip(&partners).zip(&repeats) {
@@ -46,13 +47,15 @@ pub fn mark(real: &mut [Manifest], again: &mut [Manifest], stand_ins: &[Manifest
             }
         }
         repeat.into_iter().for_each(|at| mark_sensitive(&mut again[at].object, paths.clone()));
+        partner.into_iter().for_each(|at| mark_sensitive(&mut stand_ins[at].object, paths.clone()));
         mark_sensitive(&mut manifest.object, paths);
     }
     Ok(values)
 }
 
 fn stem(name: &str) -> Option<&str> {
-    name.rsplit_once('-').filter(|(_, hash)| hash.len() == HASH_LENGTH).map(|(stem, _)| stem)
+    let (stem, hash) = name.rsplit_once('-')?;
+    (hash.len() == HASH_LENGTH && hash.chars().all(|c| HASH_CHARACTERS.contains(c))).then_some(stem)
 }
 
 fn is_sealed_anyway(manifest: &Manifest, path: &FieldPath) -> bool {
