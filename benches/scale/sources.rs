@@ -41,7 +41,7 @@ impl Side {
     fn time_to_applied(&self, work: impl FnOnce()) -> f64 {
         let started = Timestamp::now();
         work();
-        let last = self.events("applied").pop().unwrap();
+        let last = self.events("finished").pop().unwrap();
         let taken = last["time"].as_str().unwrap().parse::<Timestamp>().unwrap().duration_since(started);
         assert!(taken.is_positive(), "nothing was applied");
         taken.as_secs_f64()
@@ -138,10 +138,10 @@ pub fn report() {
 }
 
 fn sync_during_a_trace(side: &Side, chart: &mut Chart, edits: usize) -> f64 {
-    let (applied, traced) = (side.events("applied").len(), side.events("fields-traced").len());
+    let (applied, traced) = (side.events("finished").len(), side.events("fields-traced").len());
     chart.commit(APPS);
     let mut earlier = side.project.command("source sync app").stdout(Stdio::null()).spawn().unwrap();
-    eventually("it is applied", || side.events("applied").len() == applied + APPS);
+    eventually("it is applied", || side.events("finished").len() == applied + APPS);
     chart.commit(edits);
     assert_eq!(side.events("fields-traced").len(), traced, "the trace is over already");
     let taken = side.sync();

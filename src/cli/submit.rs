@@ -131,6 +131,7 @@ impl Invocation {
         self.print_report(&plan, || render::report::plan(&plan, self.is_full));
         let has = |result| plan.actions.iter().any(|action| action.result == result);
         let changes = has(CommandResult::Unfinished)
+            || plan.causes.as_ref().is_some_and(|causes| causes.has_unknown_changes)
             || plan.actions.iter().any(|action| action.action != ActionKind::Skip);
         match (has(CommandResult::Failed) || has(CommandResult::Held), check && changes) {
             (true, _) => Exit::Failed,

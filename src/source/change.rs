@@ -10,16 +10,18 @@ use wherefore_core::secrets::scrub_credentials;
 use wherefore_engine::Handle;
 use wherefore_kinds::stack::STACK;
 use wherefore_kube::{Cluster, lookups};
+use wherefore_model::diff::diff;
 use wherefore_model::request::{ApplyOptions, ApplyRequest, CommandResult, Report, WaitOptions};
 use wherefore_model::sources::{
     Capabilities, ChartInput, CommitInfo, Consent, Renderer, Revision, SourceSettings, Sync,
 };
+use wherefore_model::text::first_few;
 use wherefore_model::{
-    Actor, Class, Commit, Digest, Document, Error, Health, Location, OUR_GROUP, RawManifest, Result, Source,
+    ActionKind, Actor, Class, Commit, Digest, Document, Error, FieldPath, Health, Location, OUR_GROUP,
+    RawManifest, Result, Source,
 };
 use wherefore_query::sources::RecordedSource;
 use wherefore_render::tree::Tree;
-use wherefore_render::versions::version;
 use wherefore_render::{
     ChartAccess, Output, Plaintext, RenderSettings, Session, ValuesFile, choose_renderer,
 };
@@ -27,6 +29,7 @@ use wherefore_render::{
 use crate::blocking;
 use crate::chart::{self, Remarks};
 use crate::git::Fetched;
+use crate::holds::{self, republished, rewrite};
 use crate::settings::{check_release, refuse_chart_settings};
 
 pub struct Change {
@@ -38,6 +41,9 @@ pub struct Change {
     /// The names of the files that are encrypted.
     pub encrypted: BTreeSet<String>,
     secrets: Vec<Value>,
+    tree: Arc<dyn Tree>,
+    /// The files of a chart or a kustomization that have lost all their content.
+    emptied: Vec<String>,
 }
 
 pub fn render_settings(
@@ -118,7 +124,7 @@ impl Change {
         let for_version = Session::new(render_settings(source, renderer, None));
         let (renderer_version, rendered) = tokio::join!(
             blocking(move || for_version.renderer_version()),
-            render(source, tree, renderer, plaintext)
+            render(source, tree.clone(), renderer, plaintext)
         );
         let (settings, Output { mut manifests, second_render, with_other_stand_ins, secrets, rendered }) =
             rendered?;
@@ -151,8 +157,10 @@ impl Change {
             also_changed: Vec::new(),
             polled: false,
         };
-        revision.also_changed =
-            source.revision.iter().flat_map(|before| also_changed(before, &revision)).collect();
+        if let Some(before) = &source.revision {
+            revision.also_changed =
+                also_changed(before, &revision, &changed_settings(engine, source, before).await?);
+        }
         let options = ApplyOptions {
             set: Some(source.name.clone()),
             prune: source.settings.prune,
@@ -190,8 +198,17 @@ impl Change {
             .await
             .map_err(|error| scrubbed(error, &secrets))?;
         remarks.notes.splice(..0, rendered.notes);
-        let (own, fetched) = (source.clone(), fetched.clone());
-        remarks.holds.splice(..0, blocking(move || rewrite(&own, &fetched)).await?);
+        let (own, fetched, id, inputs) =
+            (source.clone(), fetched.clone(), commit.id.clone(), rendered.inputs);
+        let (rewritten, emptied) = blocking(move || {
+            // A clone that was made anew may lack the applied commit.
+            let applied = own.applied().filter(|_| renderer != Renderer::Plain);
+            let emptied = applied
+                .and_then(|(applied, _)| holds::emptied(&fetched.repository, [applied, &id], &inputs).ok());
+            Ok((rewrite(&own, &fetched)?, emptied.unwrap_or_default()))
+        })
+        .await?;
+        remarks.holds.splice(..0, rewritten);
         remarks.holds.extend(
             source
                 .revision
@@ -199,11 +216,31 @@ impl Change {
                 .flat_map(|before| republished(before, &revision))
                 .map(|key| format!("the chart {key} has other content than when it was applied")),
         );
-        Ok(Self { request, revision, remarks, settings, encrypted: rendered.encrypted, secrets })
+        Ok(Self {
+            request,
+            revision,
+            remarks,
+            settings,
+            encrypted: rendered.encrypted,
+            secrets,
+            tree,
+            emptied,
+        })
+    }
+
+    /// Adds the holds that depend on what would be done.
+    pub async fn plan(&mut self, engine: &Handle, source: &RecordedSource, actor: &Actor) -> Result<Report> {
+        let plan = self.plan_any_prune(engine, actor).await?;
+        if !self.emptied.is_empty() && plan.actions.iter().any(|action| action.action != ActionKind::Skip) {
+            self.remarks.holds.push(format!("it empties {}", first_few(&self.emptied)));
+        }
+        let (planned, capabilities) = ((&plan, self.tree.clone()), self.settings.capabilities.clone());
+        holds::check_deletions(engine, source, planned, capabilities, &mut self.remarks).await?;
+        Ok(plan)
     }
 
     /// What refuses a prune for its size, or for an emptied file, becomes a hold.
-    pub async fn plan(&mut self, engine: &Handle, actor: &Actor) -> Result<Report> {
+    async fn plan_any_prune(&mut self, engine: &Handle, actor: &Actor) -> Result<Report> {
         let refusal = match engine.plan(self.request.clone(), actor.clone()).await {
             Err(refusal) if refusal.class == Class::Input && self.request.options.prune => refusal,
             plan => return plan.map_err(|error| scrubbed(error, &self.secrets)),
@@ -329,41 +366,25 @@ async fn accounts(source: &RecordedSource, manifests: &[RawManifest]) -> Result<
     Ok(accounts)
 }
 
-/// Why the followed ref is not where following it would lead. To follow another is the user's own word.
-fn rewrite(source: &RecordedSource, fetched: &Fetched) -> Result<Option<String>> {
-    let settings = &source.settings;
-    let is_same_ref = source
-        .revision
-        .as_ref()
-        .is_some_and(|it| (&it.git, &it.reference) == (&settings.git, &settings.reference));
-    let Some((applied, tag)) = source.applied().filter(|_| is_same_ref) else { return Ok(None) };
-    let commit = &fetched.commit.id;
-    Ok(match tag.zip(fetched.remote_ref.tag()) {
-        Some((before, now)) if before == now => {
-            (applied != commit).then(|| format!("the tag {now} was moved from commit {applied:.7}"))
-        }
-        Some((before, now)) => (version(now) < version(before))
-            .then(|| format!("{now} is lower than {before}, which is applied")),
-        None if fetched.repository.is_ancestor(applied, commit)? => None,
-        None => Some(format!(
-            "the history was rewritten, as by a force-push: it does not follow {applied:.7}, which is applied"
-        )),
-    })
+/// Since that sync, in brackets. Empty if they are no longer recorded.
+async fn changed_settings(engine: &Handle, source: &RecordedSource, before: &Revision) -> Result<String> {
+    let seq = before.settings;
+    let earlier = engine.read(move |view| Ok(view.history.event(seq).ok().and_then(|event| event.document)));
+    let changes =
+        earlier.await?.map(|earlier| diff(&earlier.value(), &json!(source.settings))).unwrap_or_default();
+    let names = BTreeSet::from_iter(
+        changes.iter().map(|change| FieldPath(change.path.0.iter().take(1).cloned().collect()).to_string()),
+    );
+    Ok(if names.is_empty() { String::new() } else { format!(" ({})", Vec::from_iter(names).join(", ")) })
 }
 
-fn republished<'a>(before: &'a Revision, now: &'a Revision) -> impl Iterator<Item = &'a String> {
-    let is_other =
-        |(key, digest): &(&String, &Digest)| before.archives.get(*key).is_some_and(|known| known != *digest);
-    now.archives.iter().filter(is_other).map(|(key, _)| key)
-}
-
-fn also_changed(before: &Revision, now: &Revision) -> Vec<String> {
+fn also_changed(before: &Revision, now: &Revision, settings: &str) -> Vec<String> {
     let step = |what: &str, [before, now]: [&Option<String>; 2]| {
         Some(format!("{what} went from {} to {}", before.as_ref()?, now.as_ref()?)).filter(|_| before != now)
     };
     let changed = [
         (before.settings != now.settings)
-            .then(|| format!("the source's settings changed in event {}", now.settings)),
+            .then(|| format!("the source's settings changed in event {}{settings}", now.settings)),
         step(&now.renderer.to_string(), [&before.renderer_version, &now.renderer_version]),
         step("Kubernetes", [&before.kube_version, &now.kube_version]),
         (before.api_versions != now.api_versions)

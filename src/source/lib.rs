@@ -4,6 +4,7 @@
 mod change;
 mod chart;
 mod git;
+mod holds;
 mod poll;
 mod ref_plan;
 mod service;

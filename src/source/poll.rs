@@ -138,8 +138,8 @@ impl Poller<'_> {
         match &outcome {
             Ok(report) => report
                 .change
-                .and(report.notes.first())
-                .into_iter()
+                .iter()
+                .flat_map(|_| &report.notes)
                 .for_each(|note| tracing::info!("{}", printable(note))),
             Err(_) => {
                 let (record, attempts) = (

@@ -54,15 +54,10 @@ pub async fn plan(
     };
     let mut change =
         Change::of(engine, &source, (&followed, &commit), plaintext, &Consent::default(), &actor).await?;
-    let mut plan = change.plan(engine, &actor).await?;
+    let mut plan = change.plan(engine, &source, &actor).await?;
     let Change { remarks, settings, encrypted, .. } = change;
-    let mut causes = RefPlan {
-        source: source.name,
-        subject,
-        not_planned: remarks.not_planned,
-        holds: remarks.holds,
-        ..RefPlan::default()
-    };
+    let mut causes =
+        RefPlan { source: source.name.clone(), subject, holds: remarks.holds, ..RefPlan::default() };
     (plan.notes, plan.digest) = (remarks.notes, None);
     blocking(move || {
         let (changes, repository, session) =
@@ -71,7 +66,8 @@ pub async fn plan(
             object: action.id.clone(),
             path: change.map_or_else(FieldPath::default, |change| change.path.clone()),
         };
-        let fields = Vec::from_iter(changes.iter().map(field));
+        let unplanned = remarks.not_planned.iter().map(|(_, field)| field.clone());
+        let fields = Vec::from_iter(changes.iter().map(field).chain(unplanned));
         let mut found = vec![None; fields.len()];
         if let Some(from) = &from {
             let mut tracer = Tracer::new(&repository, &session, plaintext, &fields);
@@ -90,10 +86,27 @@ pub async fn plan(
             if plaintext != Plaintext::Real {
                 let changed = repository.changed_files(from, &commit.id)?;
                 let edited = encrypted.iter().filter(|file| changed.contains(&PathBuf::from(file)));
-                causes.not_planned.splice(..0, edited.map(|file| format!("{file}, which is edited")));
+                causes.not_planned.extend(edited.map(|file| format!("{file}, which is edited")));
+                causes.has_unknown_changes = !causes.not_planned.is_empty();
             }
         }
-        group(changes.into_iter().zip(found), &mut causes);
+        for ((name, _), cause) in remarks.not_planned.into_iter().zip(found.split_off(changes.len())) {
+            let is_edited = cause.is_some_and(|cause| cause != Cause::Generated);
+            causes.has_unknown_changes |= is_edited;
+            causes.not_planned.push(if is_edited { format!("{name}, which is edited") } else { name });
+        }
+        // Stand-ins give a generated Secret another name, so its deletion is not found in the renders.
+        let is_up_to_date = source.mark.as_ref().is_some_and(|mark| Some(&mark.commit) == from.as_ref());
+        for ((action, _), cause) in changes.iter().zip(&mut found) {
+            if is_up_to_date && plaintext != Plaintext::Real && action.action == ActionKind::Delete {
+                cause.get_or_insert(Cause::Unknown { reason: "no render with stand-ins has it".into() });
+            }
+        }
+        // A first sync creates everything, as the list of resources says.
+        let is_news = |((action, _), _): &((&ActionReport, _), _)| {
+            from.is_some() || action.action != ActionKind::Create
+        };
+        group(changes.into_iter().zip(found).filter(is_news), &mut causes);
         Ok(Report { causes: Some(Box::new(causes)), ..plan })
     })
     .await

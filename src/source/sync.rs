@@ -150,7 +150,7 @@ impl Sources {
             let mut change =
                 Change::of(engine, source, (&fetched, commit), Plaintext::Real, &consent, actor).await?;
             change.revision.signer = signer;
-            let plan = change.plan(engine, actor).await?;
+            let plan = change.plan(engine, source, actor).await?;
             refuse_invalid(&plan)?;
             change.remarks.notes.extend(lapsed.clone());
             if !plan.not_in_input.is_empty() {

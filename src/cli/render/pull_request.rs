@@ -1,11 +1,13 @@
 //! A source's plan as one comment on a pull request. What matters most comes first, and so is never what is cut.
 
 use anstream::adapter::strip_str;
+use wherefore_model::Error;
 use wherefore_model::request::CommandResult;
 use wherefore_model::sources::RefPlan;
 use wherefore_model::text::counted;
 
 use super::markdown::{self, code, fenced};
+use super::page::Page;
 use super::report::{Parts, causes};
 
 /// GitHub refuses a comment of more than 65,536 characters. The rest is for saying what was cut.
@@ -52,6 +54,19 @@ impl Comment {
     }
 }
 
+fn marker(source: &str) -> String {
+    format!("<!-- wherefore-plan:{} -->", source.replace("--", "-_"))
+}
+
+/// So that the author reads why, and the comment on an earlier push does not stay and look current.
+pub fn failure(source: &str, error: &Error) -> String {
+    let reason = Page::drawn(|page| {
+        [&error.message].into_iter().chain(&error.hints).for_each(|line| page.plain(line))
+    });
+    let reason = String::from_iter(strip_str(&reason).to_string().chars().take(SHARE));
+    format!("{}\n### No plan could be made\n\n{}\n", marker(source), fenced(&reason))
+}
+
 pub fn comment(parts: &Parts, plan: &RefPlan) -> String {
     let whole = fitted(parts, plan, MOST_BYTES);
     let Comment { text, cut, .. } = if whole.cut.iter().all(|(title, _)| title == RESOURCES) {
@@ -74,8 +89,8 @@ pub fn comment(parts: &Parts, plan: &RefPlan) -> String {
 fn fitted(parts: &Parts, plan: &RefPlan, share: usize) -> Comment {
     let heading = markdown::heading(parts).join("\n\n");
     let text = format!(
-        "<!-- wherefore-plan:{} -->\n{heading}\n\nSource {}: {}\n\n",
-        plan.source.replace("--", "-_"),
+        "{}\n{heading}\n\nSource {}: {}\n\n",
+        marker(&plan.source),
         code(&plan.source),
         code(&plan.subject)
     );

@@ -9,7 +9,7 @@ use wherefore_model::sources::{Consent, PlanSourceRequest, SourceRequest, SyncSo
 use wherefore_model::{Moment, Result};
 use wherefore_query::sources::Sources;
 
-use super::args::AtArg;
+use super::args::{AtArg, Format};
 use super::consent::CascadeArg;
 use super::submit::WaitArgs;
 use super::{Exit, Invocation, render};
@@ -121,7 +121,12 @@ impl Invocation {
         reference: Option<String>,
         check: bool,
     ) -> Result<Exit> {
-        let plan: Report = self.client.post("plan-source", &PlanSourceRequest { name, reference }).await?;
+        let request = PlanSourceRequest { name, reference };
+        let plan: Report = self.client.post("plan-source", &request).await.inspect_err(|error| {
+            if matches!(self.global.output, Format::Markdown) {
+                self.out.print_verbatim(&render::pull_request::failure(&request.name, error));
+            }
+        })?;
         let is_held = plan.causes.as_ref().is_some_and(|causes| !causes.holds.is_empty());
         let exit = self.show_plan(plan, check);
         Ok(if is_held { Exit::Failed } else { exit })

@@ -101,6 +101,8 @@ pub struct RefPlan {
     pub other: Vec<ReviewedChange>,
     /// The fields that depend on encrypted values.
     pub not_planned: Vec<String>,
+    /// Some of those are edited, so the sync may change more than the plan shows.
+    pub has_unknown_changes: bool,
     /// Why the sync would wait for `--accept`.
     pub holds: Vec<String>,
 }

@@ -2,7 +2,6 @@
 
 use std::collections::HashSet;
 
-use base64::prelude::{BASE64_STANDARD, Engine as _};
 use futures::{StreamExt, TryStreamExt, stream};
 use serde_json::Value;
 use wherefore_kinds as kinds;
@@ -16,7 +15,8 @@ use wherefore_render::objects::{self, differences, mark_sensitive, overlap};
 
 use super::Remarks;
 use super::earlier::Earlier;
-use super::texts::{common_prefix, keep_generated};
+use super::texts::{common_prefix, merged};
+use crate::trace::Field;
 
 const READS_AT_ONCE: usize = 16;
 
@@ -153,7 +153,8 @@ impl Object {
         let earlier = self.earlier.clone().unwrap_or_default();
         let shown = self.id.named(self.earlier.as_ref().map_or(&self.id.name, objects::name));
         for path in &encrypted {
-            remarks.not_planned.push(format!("{shown}: {path}"));
+            let field = Field { object: self.id.clone(), path: path.clone() };
+            remarks.not_planned.push((format!("{shown}: {path}"), field));
             counterpart(path, &fresh, &earlier).into_iter().for_each(|value| self.put(path, value, &earlier));
         }
         if self.is_renewed {
@@ -169,7 +170,8 @@ impl Object {
                 None if is_annotation => {}
                 None => tally.new.push(shown.clone()),
                 Some(value) => {
-                    let merged = self.merged(path, &fresh, value);
+                    let again = self.others[0].as_ref().and_then(|other| path.get(other));
+                    let merged = merged(&self.id, path, [path.get(&fresh), again], value);
                     tally.lost.extend(merged.is_none().then(|| format!("{shown}: {path}")));
                     self.put(path, merged.as_ref().unwrap_or(value), &earlier);
                     if is_annotation { &mut tally.kept_annotations } else { &mut tally.kept }
@@ -192,23 +194,6 @@ impl Object {
         if !is_marked && marked_sensitive(earlier).iter().any(is_sealed) {
             mark_sensitive(&mut self.value, [path.clone()]);
         }
-    }
-
-    fn merged(&self, path: &FieldPath, fresh: &Value, earlier: &Value) -> Option<Value> {
-        let is_base64 = kinds::is_secret(&self.id) && path.starts_with_key("data");
-        let text = |value: Option<&Value>| match value?.as_str()? {
-            text if is_base64 => String::from_utf8(BASE64_STANDARD.decode(text).ok()?).ok(),
-            text => Some(text.into()),
-        };
-        let texts =
-            [path.get(fresh), self.others[0].as_ref().and_then(|other| path.get(other)), Some(earlier)]
-                .map(text);
-        let [Some(fresh), Some(again), Some(before)] = texts else { return Some(earlier.clone()) };
-        Some(match keep_generated(&fresh, &again, &before)? {
-            same if same == before => earlier.clone(),
-            text if is_base64 => BASE64_STANDARD.encode(text).into(),
-            text => text.into(),
-        })
     }
 
     fn has_edited_secret_value(&self) -> bool {

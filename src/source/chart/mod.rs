@@ -3,13 +3,15 @@
 mod earlier;
 mod generated;
 mod takeover;
-mod texts;
+pub(crate) mod texts;
 
 use wherefore_engine::Handle;
 use wherefore_model::request::{ApplyRequest, SecondRender};
 use wherefore_model::{Actor, Result};
 
 use self::earlier::Earlier;
+pub(crate) use self::earlier::id_of;
+use crate::trace::Field;
 
 #[derive(Default)]
 pub struct Remarks {
@@ -18,8 +20,8 @@ pub struct Remarks {
     pub holds: Vec<String>,
     /// Further ways out of those, besides accepting.
     pub hints: Vec<String>,
-    /// The fields that keep their values since only stand-ins are known.
-    pub not_planned: Vec<String>,
+    /// The fields that keep their values since only stand-ins are known, each with its name.
+    pub(crate) not_planned: Vec<(String, Field)>,
 }
 
 /// `stand_ins` is a render with other stand-ins, if the request has any in the place of encrypted values.

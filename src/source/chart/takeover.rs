@@ -40,10 +40,15 @@ pub async fn check(
         Ok(!managed.is_empty()
             && !managed.iter().any(|it| matches!(it.skip(), Some(Skip::Held(Hold::ManagedElsewhere { .. })))))
     });
-    if is_ours.await? {
+    let (is_ours, records) = (is_ours.await?, helm_records(&cluster, &namespace, release).await);
+    // It is said until the record is gone, since a daemon's sync is read by nobody.
+    if records.as_ref().is_ok_and(|records| !records.is_empty()) {
+        remarks.notes.push(format!("`helm uninstall` would still delete it all; once it is taken over, remove Helm's record: kubectl delete secret -n {namespace} -l owner=helm,name={release}"));
+    }
+    if is_ours {
         return Ok(());
     }
-    let records = helm_records(&cluster, &namespace, release).await?;
+    let records = records?;
     let number = |record: &&Value| text(record, "/metadata/labels/version").parse::<u64>().ok();
     let is_deployed = |record: &&Value| record["metadata"]["labels"]["status"] == "deployed";
     let Some(record) = records.iter().max_by_key(|record| (is_deployed(record), number(record))) else {
@@ -53,7 +58,7 @@ pub async fn check(
         .ok_or_else(|| Error::failed(format!("Helm's record of the release {release} cannot be read")))?;
 
     request.options.release = Some(Release::Deployed);
-    let (mut only_there, mut restarted) = (Vec::new(), Vec::new());
+    let (mut only_there, mut left_live, mut restarted) = (Vec::new(), Vec::new(), Vec::new());
     for mut object in deployed {
         object::drop_nulls(&mut object);
         let id = id_of(&object, &namespace);
@@ -61,6 +66,10 @@ pub async fn check(
             only_there.push(format!("{}/{}", id.kind.to_lowercase(), id.name));
             continue;
         };
+        let dropped = diff(&object, ours)
+            .into_iter()
+            .filter(|it| it.to.is_none() && !it.path.starts_with_key("stringData"));
+        left_live.extend(dropped.map(|change| format!("{id}: {}", change.path)));
         let changes =
             template_of(&id, &object).zip(template_of(&id, ours)).map(|(theirs, ours)| diff(theirs, ours));
         let fields = Vec::from_iter(changes.iter().flatten().map(|change| change.path.to_string()));
@@ -72,28 +81,33 @@ pub async fn check(
             restarted.push(id.to_string());
         }
     }
-    let mut trial = request.clone();
+    let (mut trial, mut changed) = (request.clone(), Vec::new());
     (trial.options.allow_cascade, trial.options.max_prune) =
         (AllowCascade::All(true), trial.options.prune.then_some(usize::MAX));
     for action in engine.plan(trial, actor.clone()).await?.actions {
-        if action.action == ActionKind::Adopt
-            && action.impact_parts.restarts.is_some()
-            && !restarted.contains(&action.resource)
-        {
-            remarks.holds.push(format!(
-                "adopting {} would restart its pods, since others have changed it",
-                action.resource
-            ));
+        let is_ours = |field: &String| field.contains("wherefore.dev/");
+        let fields = action.changes.iter().map(|change| change.path.to_string());
+        let fields = Vec::from_iter(fields.filter(|field| !is_ours(field)));
+        if action.action == ActionKind::Adopt && !fields.is_empty() && !restarted.contains(&action.resource) {
+            changed.push(format!("{} in {}", action.resource, first_few(&fields)));
         }
     }
+    remarks
+        .holds
+        .extend((!changed.is_empty()).then(|| format!("the takeover would change {}", first_few(&changed))));
+    remarks.holds.extend((!left_live.is_empty()).then(|| {
+        format!(
+            "only the release has these fields, which would stay live and not be managed: {}",
+            first_few(&left_live)
+        )
+    }));
     if !remarks.holds.is_empty() {
-        remarks.hints.push(format!("to restart nothing, give it the chart's version and the values of: helm get values {release} -n {namespace}"));
+        remarks.hints.push(format!("to change nothing, give it the chart's version and the values of: helm get values {release} -n {namespace}"));
     }
     remarks.notes.push(format!("this takes over the Helm release {release}, and runs none of its hooks"));
     remarks.notes.extend((!only_there.is_empty()).then(|| {
         format!("only the release has these, which stay and are not managed: {}", only_there.join(", "))
     }));
-    remarks.notes.push(format!("`helm uninstall` would still delete it all; afterwards, remove Helm's record: kubectl delete secret -n {namespace} -l owner=helm,name={release}"));
     Ok(())
 }
 

@@ -1,5 +1,11 @@
 //! A text of which only a part is generated, such as a config file with a random key. The rest follows the chart.
 
+use base64::prelude::{BASE64_STANDARD, Engine as _};
+use serde_json::Value;
+use wherefore_model::{FieldPath, ResourceId};
+
+/// Between the parts of a name or an address.
+const SEPARATORS: [char; 5] = ['-', '_', '.', '/', ':'];
 /// Longer ones hardly recur by chance.
 const SHORTEST_WORD: usize = 3;
 
@@ -8,9 +14,31 @@ pub fn common_prefix<'a>(one: &'a str, other: &str) -> &'a str {
     &one[..same.map_or(one.len().min(other.len()), |((at, _), _)| at)]
 }
 
+/// As `keep_generated`, for the values of a field. One that is no text stays whole.
+pub fn merged(
+    id: &ResourceId,
+    path: &FieldPath,
+    renders: [Option<&Value>; 2],
+    earlier: &Value,
+) -> Option<Value> {
+    let is_base64 = wherefore_kinds::is_secret(id) && path.starts_with_key("data");
+    let text = |value: Option<&Value>| match value?.as_str()? {
+        text if is_base64 => String::from_utf8(BASE64_STANDARD.decode(text).ok()?).ok(),
+        text => Some(text.into()),
+    };
+    let [Some(fresh), Some(again), Some(before)] = [renders[0], renders[1], Some(earlier)].map(text) else {
+        return Some(earlier.clone());
+    };
+    Some(match keep_generated(&fresh, &again, &before)? {
+        same if same == before => earlier.clone(),
+        text if is_base64 => BASE64_STANDARD.encode(text).into(),
+        text => text.into(),
+    })
+}
+
 /// `fresh` with the generated parts of `earlier`, where those are what differs in `again`. `None` if they cannot be
 /// found there.
-pub fn keep_generated(fresh: &str, again: &str, earlier: &str) -> Option<String> {
+fn keep_generated(fresh: &str, again: &str, earlier: &str) -> Option<String> {
     let [lines, other_lines, earlier_lines] = [fresh, again, earlier].map(lines_of);
     if lines.len() != other_lines.len() {
         return Some(earlier.into());
@@ -91,12 +119,14 @@ fn pattern(line: &str, other: &str) -> Vec<String> {
         };
         match pieces.last_mut() {
             Some(last) if is_common => last.push_str(token),
+            Some(last) if own.len() == others.len() => {
+                let [start, end] = common_ends(token, others[at]);
+                last.push_str(start);
+                pieces.push(end.into());
+            }
             _ => pieces.push(String::new()),
         }
     }
-    // A date, or a stray sign, is common by chance.
-    let has_word =
-        |piece: &str| piece.split(|c: char| !c.is_alphabetic()).any(|word| word.len() >= SHORTEST_WORD);
     let is_pinned =
         |at: usize, piece: &str| has_word(piece) || (at == 0 && piece.trim_end().ends_with([':', '=']));
     let mut pieces = Vec::from_iter(
@@ -133,11 +163,39 @@ fn fits(pattern: &[String], line: &str) -> bool {
 /// For an edit that changes some words, and adds or removes none.
 fn by_position(line: &str, other: &str, earlier: &str) -> Option<String> {
     let [own, others, earlier] = [line, other, earlier].map(tokens);
-    let token = |at: usize| if own[at] == others[at] { own[at] } else { earlier[at] };
-    let has_same_start =
-        |at: usize| own[at] == others[at] || fits(&pattern(own[at], others[at]), earlier[at]);
-    (own.len() == others.len() && own.len() == earlier.len() && (0..own.len()).all(has_same_start))
-        .then(|| (0..own.len()).map(token).collect())
+    let token = |at: usize| match own[at] == others[at] {
+        true => Some(own[at].to_owned()),
+        false if fits(&pattern(own[at], others[at]), earlier[at]) => Some(earlier[at].into()),
+        false => with_part_of(earlier[at], own[at], others[at]),
+    };
+    (own.len() == others.len() && own.len() == earlier.len()).then(|| (0..own.len()).map(token).collect())?
+}
+
+/// For a name such as `staging-x7k2p`, in which one end is edited.
+fn with_part_of(earlier: &str, own: &str, other: &str) -> Option<String> {
+    let [start, end] = common_ends(own, other);
+    let length = own.len().checked_sub(start.len() + end.len()).filter(|_| own.len() == other.len())?;
+    let before_end = earlier.strip_suffix(end).and_then(|rest| {
+        let (head, part) = rest.split_at_checked(rest.len().checked_sub(length)?)?;
+        head.ends_with(SEPARATORS).then_some(part)
+    });
+    let after_start = earlier.strip_prefix(start).and_then(|rest| {
+        rest.split_at_checked(length).filter(|(_, tail)| tail.starts_with(SEPARATORS)).map(|(part, _)| part)
+    });
+    before_end.xor(after_start).map(|part| [start, part, end].concat())
+}
+
+/// A date, or a stray sign, is common by chance.
+fn has_word(piece: &str) -> bool {
+    piece.split(|c: char| !c.is_alphabetic()).any(|word| word.len() >= SHORTEST_WORD)
+}
+
+/// The whole parts with which both begin, and end.
+fn common_ends<'a>(own: &'a str, other: &str) -> [&'a str; 2] {
+    let start = common_prefix(own, other).trim_end_matches(|c| !SEPARATORS.contains(&c));
+    let mut ends = own.match_indices(SEPARATORS).map(|(at, _)| &own[at..]);
+    let end = ends.find(|end| other.ends_with(end) && start.len() + end.len() <= own.len().min(other.len()));
+    [start, end.unwrap_or_default()].map(|part| if has_word(part) { part } else { "" })
 }
 
 #[cfg(test)]
@@ -163,6 +221,27 @@ mod tests {
         ] {
             assert_eq!(kept(now, before), Some(now.replace('%', "OLD")));
         }
+    }
+
+    #[test]
+    fn an_edit_in_the_same_name_as_a_generated_part_is_never_dropped() {
+        let named = |now: &str, before: &str| {
+            keep_generated(
+                &now.replace('%', "ab3de"),
+                &now.replace('%', "zx9yw"),
+                &before.replace('%', "monsm"),
+            )
+        };
+        for (now, before) in [
+            ("staging-%", "staging-%"),
+            ("production-%", "staging-%"),
+            ("%.new.example.com", "%.old.example.com"),
+            ("--bucket s3://logs-%", "--bucket s3://old-logs-%"),
+        ] {
+            assert_eq!(named(now, before), Some(now.replace('%', "monsm")));
+        }
+        assert_eq!(named("new-%-eu.example", "old-%-us.example"), None);
+        assert_eq!(named("size: 1\nbucket: production-%\n", "size: 1\nbucket: staging-%\n"), None);
     }
 
     #[test]

@@ -114,6 +114,21 @@ impl Repository {
         Ok(commits)
     }
 
+    /// Those that change the file and are no merges, each with its parent.
+    pub fn commits_of(
+        &self,
+        from: &str,
+        to: &str,
+        file: &Path,
+        most: usize,
+    ) -> Result<Vec<(String, Option<String>)>> {
+        let (count, range) = (format!("--max-count={most}"), format!("{from}..{to}"));
+        let options = ["rev-list", "--no-merges", "--no-commit-header", "--format=%H %P", &count, &range];
+        let listed = self.run(&with_paths(&options, [&file.to_owned()]))?.text();
+        let ids = listed.lines().map(|line| line.split_whitespace().map(String::from));
+        Ok(ids.filter_map(|mut ids| Some((ids.next()?, ids.next()))).collect())
+    }
+
     /// The commit that changed the file, if only one has.
     pub fn only_commit_of(&self, from: &str, to: &str, file: &Path) -> Result<Option<String>> {
         let range = format!("{from}..{to}");

@@ -1,5 +1,6 @@
 //! The edits between two commits, any of which can be made without the others.
 
+use std::cmp::Ordering;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::ops::Range;
 use std::path::{Path, PathBuf};
@@ -10,6 +11,7 @@ use wherefore_model::sources::{CommitInfo, Edit, EditKind};
 use wherefore_render::Session;
 use wherefore_render::tree::{Edited, Entry, Replacement, Tree};
 
+use super::writers::writer_of;
 use crate::git::{Hunk, Repository};
 
 struct ChangedFile {
@@ -137,6 +139,10 @@ impl<'a> Edits<'a> {
         self.edits.iter().map(|(file, _)| *file).collect()
     }
 
+    pub fn file_of(&self, edit: usize) -> &Path {
+        &self.files[self.edits[edit].0].path
+    }
+
     /// The earlier commit, with these edits alone.
     pub fn applied(&self, chosen: &BTreeSet<usize>) -> Arc<dyn Tree> {
         let (chosen, mut files) = (Vec::from_iter(chosen.iter().map(|at| &self.edits[*at])), BTreeMap::new());
@@ -165,20 +171,38 @@ impl<'a> Edits<'a> {
     fn parts_of(&mut self, edit: usize) -> Result<Vec<Edit>> {
         let ([from, to], (file, hunk)) = (self.commits, &self.edits[edit]);
         let ChangedFile { path, old, new } = &self.files[*file];
+        let [old_lines, new_lines] = self.files[*file].lines();
+        let writer = |lines: &[&[u8]], range: &Range<usize>, change| {
+            writer_of(
+                self.repository,
+                self.commits,
+                path,
+                lines.get(range.clone()).unwrap_or_default(),
+                change,
+            )
+        };
         let of_file = || self.repository.only_commit_of(from, to, path);
         let (kind, parts): (_, Vec<(Option<Range<usize>>, _)>) = match hunk {
             None if old.is_none() => (EditKind::Added, vec![(None, of_file()?)]),
             None if new.is_none() => (EditKind::Removed, vec![(None, of_file()?)]),
             None => (EditKind::Changed, vec![(None, of_file()?)]),
-            Some(hunk) if hunk.new.is_empty() => {
-                (EditKind::Removed, vec![(Some(hunk.old.clone()), of_file()?)])
-            }
+            Some(hunk) if hunk.new.is_empty() => (
+                EditKind::Removed,
+                vec![(Some(hunk.old.clone()), writer(&old_lines, &hunk.old, Ordering::Less)?.or(of_file()?))],
+            ),
             Some(hunk) => {
                 let blamed =
                     Vec::from_iter(hunk.new.clone().zip(self.repository.blame(from, to, path, &hunk.new)?));
                 let runs = blamed.chunk_by(|one, next| one.1 == next.1);
-                let parts = runs.map(|run| (Some(run[0].0..run[0].0 + run.len()), run[0].1.clone()));
-                (if hunk.old.is_empty() { EditKind::Added } else { EditKind::Changed }, parts.collect())
+                let parts = runs.map(|run| {
+                    let lines = run[0].0..run[0].0 + run.len();
+                    let commit = writer(&new_lines, &lines, Ordering::Greater)?.or(run[0].1.clone());
+                    Ok((Some(lines), commit))
+                });
+                (
+                    if hunk.old.is_empty() { EditKind::Added } else { EditKind::Changed },
+                    parts.collect::<Result<_>>()?,
+                )
             }
         };
         let (file, mut edits) = (path.to_string_lossy().into_owned(), Vec::new());

@@ -5,9 +5,10 @@ mod idle_values;
 pub mod recording;
 mod renders;
 mod search;
+mod writers;
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use wherefore_model::sources::{Cause, Renderer};
 use wherefore_model::{FieldPath, ResourceId, Result};
@@ -69,7 +70,10 @@ impl<'a> Tracer<'a> {
         let has_first = self.repository.id_of(&format!("{from}^{{commit}}"))?.is_some();
         let first =
             if has_first { self.renders.of(&self.repository.tree(from)?, None).ok().flatten() } else { None };
-        first.iter().for_each(|first| open.retain(|at| first.values[*at] != last.values[*at]));
+        if let Some(first) = &first {
+            open.extend(generated);
+            open.retain(|at| first.values[*at] != last.values[*at]);
+        }
         match first {
             _ if !self.repository.is_ancestor(from, to)? => {
                 self.answer(&open, &between("the history does not lead from one to the other"))
@@ -199,13 +203,31 @@ impl<'a> Tracer<'a> {
                 Answer::OneOf(candidates, _) if candidates.is_empty() => {
                     Cause::Unknown { reason: "it differs from one render to the next".into() }
                 }
-                Answer::OneOf(candidates, doubt) => Cause::OneOf {
-                    edits: edits.describe(&candidates[..candidates.len().min(MOST_LISTED)])?,
-                    more: candidates.len().saturating_sub(MOST_LISTED),
-                    doubt: doubt.map(Into::into),
-                },
+                Answer::OneOf(mut candidates, doubt) => {
+                    if doubt == Some(Spent::REASON) {
+                        candidates.sort_by_key(|edit| {
+                            unlikeliness(edits.file_of(*edit), after.files[at].as_deref())
+                        });
+                    }
+                    Cause::OneOf {
+                        edits: edits.describe(&candidates[..candidates.len().min(MOST_LISTED)])?,
+                        more: candidates.len().saturating_sub(MOST_LISTED),
+                        doubt: doubt.map(Into::into),
+                    }
+                }
             });
         }
         Ok(())
+    }
+}
+
+/// Only a few candidates are listed, and those should not be lines of a README.
+fn unlikeliness(file: &Path, template: Option<&Path>) -> u8 {
+    let name = file.file_name().unwrap_or_default().to_string_lossy();
+    match () {
+        () if name.contains("values") => 0,
+        () if Some(file) == template => 1,
+        () if name.ends_with(".md") || name.ends_with(".txt") => 3,
+        () => 2,
     }
 }

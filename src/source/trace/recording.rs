@@ -98,7 +98,7 @@ fn annotations(
     let unknown = |reason: &str| Cause::Unknown { reason: reason.into() };
     let no_edit = match also_changed.is_empty() {
         true => unknown("both commits render it alike, and the set had it otherwise"),
-        false => Cause::Circumstances { changed: also_changed },
+        false => Cause::Circumstances { changed: also_changed.clone() },
     };
     // The error may quote a decrypted value.
     let causes = tracer.trace(&since.unwrap_or_default(), &commit.id);
@@ -108,7 +108,10 @@ fn annotations(
     let mut traces = Vec::<((Seq, ResourceId), FieldTrace)>::new();
     let mut of_sync = FieldTrace { causes: Vec::new(), renders: Some(tracer.renders()) };
     for ((field, event), cause) in fields.iter().zip(events).zip(causes) {
-        let cause = cause.unwrap_or_else(|| no_edit.clone());
+        let mut cause = cause.unwrap_or_else(|| no_edit.clone());
+        if let Cause::Between { reason, .. } = &mut cause {
+            reason.extend(also_changed.iter().map(|also| format!("; or else since {also}")));
+        }
         if of_sync.causes.len() < MOST_CAUSES && of_sync.causes.iter().all(|known| known.cause != cause) {
             of_sync.causes.push(FieldCause { fields: Vec::new(), cause: cause.clone() });
         }

@@ -15,6 +15,7 @@ use wherefore_render::tree::Tree;
 use wherefore_render::{Plaintext, Session};
 
 use super::Field;
+use crate::chart::texts::merged;
 
 const MOST_RENDERS: usize = 100;
 const LONGEST_TRACE: Duration = Duration::from_secs(30);
@@ -38,12 +39,14 @@ pub struct Values {
     pub inputs: BTreeSet<PathBuf>,
 }
 
+/// It differs between two renders of the last tree, and has both values.
+type GeneratedField = (FieldPath, [Option<Value>; 2]);
+
 pub struct Renders<'a> {
     pub session: &'a Session,
     plaintext: Plaintext,
     fields: &'a [Field],
-    /// What differs between two renders, and so is left out of all.
-    generated: HashMap<ResourceId, Vec<FieldPath>>,
+    generated: HashMap<ResourceId, Vec<GeneratedField>>,
     deadline: Instant,
     pub count: usize,
     /// Of the last tree.
@@ -88,7 +91,11 @@ impl<'a> Renders<'a> {
         self.count += if rendered.again.is_empty() { 1 } else { 2 };
         let (manifests, again) = (prepared(rendered.manifests)?, prepared(rendered.again)?);
         for (manifest, other) in manifests.iter().zip(pair(&manifests, &again)) {
-            let paths = other.map(|at| differences(&manifest.object, &again[at].object)).unwrap_or_default();
+            let Some(other) = other.map(|at| &again[at].object) else { continue };
+            let paths = Vec::from_iter(differences(&manifest.object, other).into_iter().map(|path| {
+                let values = [&manifest.object, other].map(|object| path.get(object).cloned());
+                (path, values)
+            }));
             self.generated.extend((!paths.is_empty()).then(|| (self.id_of(manifest), paths)));
         }
         Ok(self.last.insert(self.values(manifests, rendered.inputs).0).clone())
@@ -100,7 +107,7 @@ impl<'a> Renders<'a> {
             .generated
             .iter()
             .filter(|(id, _)| without_place(id) == without_place(object) && is_within(id, object));
-        own.flat_map(|(_, paths)| paths).any(|generated| path.0.starts_with(&generated.0))
+        own.flat_map(|(_, paths)| paths).any(|(generated, _)| path.0.starts_with(&generated.0))
     }
 
     /// Reading plain files starts no program, so only its time counts.
@@ -129,8 +136,12 @@ impl<'a> Renders<'a> {
         let (mut by_name, mut whole) = (HashMap::<_, Vec<_>>::new(), 0u64);
         for mut manifest in manifests {
             let id = self.id_of(&manifest);
-            for path in self.generated.get(&id).into_iter().flatten() {
-                path.edit(&mut manifest.object, &mut |value| *value = Value::Null);
+            // Of such a value, all that counts is whether the text around its generated part is as in the last tree.
+            for (path, last) in self.generated.get(&id).into_iter().flatten() {
+                path.edit(&mut manifest.object, &mut |value| {
+                    let kept = merged(&id, path, last.each_ref().map(Option::as_ref), value);
+                    *value = (kept.as_ref() == Some(value)).into();
+                });
             }
             whole = whole.wrapping_add(fingerprint(&manifest.object));
             by_name.entry(without_place(&id)).or_default().push((id, manifest));

@@ -77,3 +77,51 @@ fn a_loss_is_allowed_for_one_commit_only() {
     app.sync("--timeout 1s").exits(1).says("--allow-cascade");
     assert!(app.deletions().iter().all(|deletion| deletion.ends_with("one")));
 }
+
+#[test]
+fn an_emptied_file_of_a_chart_or_a_kustomization_waits() {
+    let app = Followed::new("src-emptied");
+    app.write_chart(
+        "",
+        &(config_map("paint", "red") + "{{ if .Values.login }}\n" + &secret("login", "x") + "{{ end }}"),
+    );
+    app.repo
+        .write("app/prod.yaml", "login: true\n")
+        .write("app/templates/trim.yaml", &config_map("trim", "red"));
+    app.follow("--prune --values prod.yaml");
+    for file in ["app/prod.yaml", "app/templates/trim.yaml"] {
+        app.repo.write(file, "\n");
+        app.push("Save it badly").exits(1).says(&format!("it empties {file}"));
+        app.repo.git("revert --no-edit HEAD");
+    }
+    assert_eq!(app.deletions(), [""; 0]);
+}
+
+#[test]
+fn a_setting_that_would_delete_waits() {
+    let app = Followed::painted("src-mistyped");
+    app.repo.write("other/trim.yaml", &config_map("trim", "white"));
+    app.follow("--prune");
+    app.ok("source add app --path other");
+    app.sync("").exits(1).says("the source has new settings, and would delete ConfigMap src-mistyped/paint");
+    assert_eq!(app.deletions(), [""; 0]);
+    app.sync("--accept").exits(0).says("1 deleted");
+    app.run("why cm/paint").exits(0).says("the source's settings changed").says("(path)");
+}
+
+#[test]
+fn an_object_that_moves_to_another_source_is_not_deleted() {
+    let app = Followed::painted("src-moved");
+    app.repo
+        .write("app/trim.yaml", &config_map("trim", "white"))
+        .write("other/wall.yaml", &config_map("wall", "grey"));
+    app.follow("--prune");
+    app.ok("source add other --git repo --branch main --path other");
+    app.repo.git("mv app/trim.yaml other");
+    app.push("Move it").exits(1).says("which has moved to source other").says("wherefore forget");
+    app.ok("forget cm/trim");
+    app.sync("").exits(0);
+    app.ok("source sync other");
+    assert_eq!(app.status("cm/trim")["set"], "other");
+    assert_eq!(app.deletions(), [""; 0]);
+}

@@ -168,3 +168,23 @@ fn a_local_chart_or_kustomization_is_rendered_too() {
     app.run("plan -f repo/prod").exits(0).says("prod-trim");
     app.run("plan -f repo/prod --values prod.yaml").exits(2).says("--values");
 }
+
+#[test]
+fn a_takeover_that_would_change_anything_waits_even_under_a_daemon() {
+    let app = Followed::new("src-forgotten");
+    let template = paint("{{ .Values.colour }}") + "  {{ if .Values.gloss }}finish: gloss{{ end }}\n";
+    app.write_chart("colour: red\n", &template);
+    app.tool("helm", "kubeconfig", "install app repo/app --set colour=blue,gloss=true");
+    app.repo.commit("Begin");
+    let daemon = app.daemon();
+    app.add("--adopt");
+    app.sync("")
+        .exits(1)
+        .says("the takeover would change ConfigMap src-forgotten/paint in data.colour")
+        .says("data.finish");
+    assert_eq!(app.colour("cm/paint"), "blue");
+    app.repo.write("app/values.yaml", "colour: blue\ngloss: true\n");
+    app.push("Add the values").exits(0);
+    app.sync("").exits(0).says("`helm uninstall` would still delete it all");
+    daemon.stop();
+}

@@ -1,6 +1,6 @@
 //! Values that a chart generates stay as first applied.
 
-use super::Followed;
+use super::{Followed, paint};
 use crate::support::manifests::*;
 
 /// The Secret `login` has a random password, and the pods of `web` a random annotation.
@@ -59,4 +59,22 @@ fn a_local_chart_keeps_its_generated_values_too() {
     app.ok("plan -f repo/app --check");
     app.ok("apply -f repo/app");
     assert_eq!(app.writes().len(), 1);
+}
+
+#[test]
+fn an_edit_around_a_generated_part_is_applied_and_traced_to_its_line() {
+    let app = Followed::new("src-around");
+    let bucket = "  bucket: {{ .Values.stage }}-{{ randAlpha 5 | lower }}\n";
+    app.write_chart(
+        "host: old\nstage: staging\n",
+        &(paint("db://app:{{ randAlpha 16 }}@{{ .Values.host }}/shop") + bucket),
+    );
+    app.follow("");
+    let expected = app.data("paint").to_string().replace("@old", "@new").replace("staging", "production");
+    app.repo.write("app/values.yaml", "host: new\nstage: production\n").commit("Move");
+    app.run("plan --source app").exits(0).never_says("change nothing");
+    app.sync("").exits(0);
+    assert_eq!(app.data("paint").to_string(), expected);
+    app.run("why cm/paint data.colour").exits(0).says("app/values.yaml:1");
+    app.run("why cm/paint data.bucket").exits(0).says("app/values.yaml:2");
 }

@@ -64,7 +64,12 @@ fn a_pull_request_is_planned_as_merged_by_the_line_and_nothing_is_recorded() {
 fn a_conflict_fails_the_pipeline() {
     let app = with_pull_request("src-conflict", "colour: blue\n\nsize: 1\n");
     app.repo.edit("app/values.yaml", "red", "green").commit("Paint it green");
-    pipeline(&app).exits(2).says("app/values.yaml");
+    pipeline(&app).exits(2);
+    let comment = app.read("plan.md");
+    assert!(
+        comment.starts_with("<!-- wherefore-plan:app -->\n") && comment.contains("app/values.yaml"),
+        "{comment}"
+    );
 }
 
 #[test]

@@ -116,3 +116,19 @@ fn a_new_line_next_to_the_cause_is_not_named_with_it() {
     app.push("Darken it").exits(0);
     why_colour(&app).says("app/values.yaml:4 changed");
 }
+
+#[test]
+fn neither_a_later_comment_nor_the_merge_gets_the_blame() {
+    let app = chart("src-writers", "{{ .Values.first }}");
+    app.repo.edit("app/templates/all.yaml", "matt", "{{ .Values.unused | default `none` }}");
+    app.push("Use it").exits(0);
+    app.repo.git("switch --create topic");
+    let changed = app.repo.edit("app/values.yaml", "first: a", "first: x").commit("Try x");
+    let removed = app.repo.edit("app/values.yaml", "unused: c\n", "").commit("Drop it");
+    app.repo.edit("app/values.yaml", "first: x", "first: x # Darker").commit_by("bystander", "Explain");
+    app.repo.git("switch main");
+    app.repo.git("merge --no-ff --no-edit topic");
+    app.sync("").exits(0);
+    why_colour(&app).says(&changed).never_says("bystander");
+    app.run("why cm/paint data.finish").exits(0).says(&format!("was removed in commit {removed}"));
+}

@@ -135,7 +135,9 @@ pub fn plan(report: &Report, is_full: bool) -> Parts<'_> {
     });
     let ending = Page::drawn(|page| {
         let counts = if counts.is_empty() { "nothing to do" } else { &counts };
-        page.styled(STRONG, "Plan: ").plain(format!("{counts}. Nothing was changed."));
+        let is_partial = report.causes.as_ref().is_some_and(|causes| causes.has_unknown_changes);
+        let unknown = if is_partial { ", and unknown changes that encrypted values decide" } else { "" };
+        page.styled(STRONG, "Plan: ").plain(format!("{counts}{unknown}. Nothing was changed."));
         report.activation.iter().for_each(|risks| activation(page, risks));
     });
     Parts { report, listing, remarks, summary: report.summary.clone(), ending }
