@@ -1,5 +1,6 @@
 //! Why a Deployment or a MachineDeployment made, scaled or deleted one of its sets.
 
+use jiff::SignedDuration;
 use wherefore_kinds::causes::workloads::{Workload, owners_replicas};
 use wherefore_model::{Result, Seq, Strength};
 
@@ -10,6 +11,8 @@ use crate::transition::Transition;
 
 /// A controller may skip generations, and act on this many changes of size at once.
 const MOST_RESIZES: usize = 4;
+/// By then a rollout has taken the steps that wait for no replica.
+const FIRST_STEPS: SignedDuration = SignedDuration::from_secs(2);
 
 /// A change of the template, with what had come of it by the time of an effect.
 pub struct Rollout {
@@ -169,8 +172,12 @@ fn replacing(tracer: &Tracer, owner: &Owner, own: &Workload, effect: Position) -
         if rollout.workload.template == own.template || (rollout.is_used_up && later.is_some()) {
             break;
         }
+        // The controller scales before it reports the generation, so it may have seen one that came well after.
+        let is_long_before = |later: &Rollout| {
+            later.edit.after.at.time.duration_since(rollout.edit.after.at.time) > FIRST_STEPS
+        };
         if rollout.is_seen {
-            return Ok(Some(rollout));
+            return Ok(later.filter(is_long_before).or(Some(rollout)));
         }
         later = Some(rollout);
     }

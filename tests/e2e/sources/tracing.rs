@@ -1,8 +1,8 @@
 //! From a field to the line that caused it.
 
 use super::{Followed, paint};
-use crate::support::Run;
 use crate::support::manifests::*;
+use crate::support::{Cluster, Run, eventually, linger};
 
 const VALUES: &str = "first: a\n\nsecond: b\n\nunused: c\n";
 
@@ -131,4 +131,41 @@ fn neither_a_later_comment_nor_the_merge_gets_the_blame() {
     app.sync("").exits(0);
     why_colour(&app).says(&changed).never_says("bystander");
     app.run("why cm/paint data.finish").exits(0).says(&format!("was removed in commit {removed}"));
+}
+
+#[test]
+fn a_pod_leads_to_the_commit_that_replaced_it_even_after_a_stuck_rollout() {
+    let app = Followed::on(Cluster::shared_with_workloads(), "src-stuck");
+    let daemon = app.daemon_with("--observe deploy,rs,pods -n src-stuck");
+    eventually("all is listed", || crate::socket::http(&app, "GET /readyz", "").0 == 200);
+    let web = workload("Deployment", "web", "app:{{ .Values.tag }}")
+        .replace("\nspec:\n", "\nspec:\n  replicas: 4\n");
+    let first_pods = || {
+        let pods = app.live("pods")["items"].take();
+        let first =
+            pods.as_array().unwrap().iter().filter(|pod| pod["spec"]["containers"][0]["image"] == "app:1");
+        Vec::from_iter(first.map(|pod| pod["metadata"]["name"].as_str().unwrap().to_owned()))
+    };
+    // With no kubelet, no rollout ends.
+    let release = |tag: u32, author: &str, left: usize| {
+        app.repo.write("app/values.yaml", &format!("tag: {tag}\n")).commit_by(author, "Release");
+        app.sync("").exits(0);
+        eventually(&format!("{left} of the first pods are left"), || first_pods().len() == left);
+        first_pods()
+    };
+    app.write_chart("", &web);
+    app.add("");
+    release(1, "developer", 4);
+    let before = release(2, "bystander", 3);
+    linger();
+    let after = release(3, "releaser", 1);
+    let gone = before.iter().find(|pod| !after.contains(pod)).unwrap();
+    app.comes_to_say(&format!("why pod/{gone}"), "was deleted");
+    app.comes_to_say(&format!("why pod/{gone}"), "app:2 → app:3");
+    app.run(&format!("why pod/{gone}"))
+        .exits(0)
+        .says("app/values.yaml:1")
+        .says("releaser")
+        .never_says("bystander");
+    daemon.stop();
 }
