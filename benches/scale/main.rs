@@ -1,4 +1,4 @@
-//! Each cost at one size and at ten times that, on the directory target. See `docs/performance.md`.
+//! Each cost at one size and at ten times that, the web view, and sources. See `docs/performance.md`.
 
 mod comparison;
 mod growth;

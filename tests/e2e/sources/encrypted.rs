@@ -109,7 +109,7 @@ fn a_pull_request_says_when_encrypted_values_hide_a_change() {
         app.repo.git("switch main");
         app.run(&format!("plan --source app --ref {branch} --check"))
     };
-    let edit = |from, to| drop(app.repo.edit("app/templates/all.yaml", from, to));
+    let edit = |from, to| _ = app.repo.edit("app/templates/all.yaml", from, to);
     plan("idle", &|| ()).exits(0).never_says("unknown changes");
     plan("renamed", &|| edit("OLD", "NEW")).exits(3).says("1 to update");
     plan("hashed", &|| edit("sha256sum", "sha1sum")).exits(3).says("unknown changes");

@@ -87,11 +87,8 @@ fn an_incident() {
 #[test]
 fn wrong_turns() {
     let sandbox = deployed("wrong-turns");
-    sandbox.write("chart/Chart.yaml", "apiVersion: v2\nname: web\nversion: 1.0.0\n");
-    sandbox.write("chart/templates/web.yaml", "name: {{ .Release.Name }}\n");
     sandbox.write("large.yaml", &config_map("large", &"x".repeat(1_100_000)));
     let mut transcript = Transcript::of(&sandbox);
-    transcript.run("apply -f chart");
     transcript.run("apply -f https://127.0.0.1:9/install.yaml");
     transcript.run("why pod web-1");
     transcript.run("rollback --set web --to 0s");
