@@ -190,11 +190,18 @@ fn has_word(piece: &str) -> bool {
     piece.split(|c: char| !c.is_alphabetic()).any(|word| word.len() >= SHORTEST_WORD)
 }
 
-/// The whole parts with which both begin, and end.
+/// The whole parts with which both begin, and end. A salt may have separators too, and so begin with one by chance.
 fn common_ends<'a>(own: &'a str, other: &str) -> [&'a str; 2] {
-    let start = common_prefix(own, other).trim_end_matches(|c| !SEPARATORS.contains(&c));
+    let is_part =
+        |part: Option<&str>| part.is_some_and(|it| it.len() > 1 && it.chars().all(char::is_alphanumeric));
+    let mut starts = common_prefix(own, other).rmatch_indices(SEPARATORS).map(|(at, _)| at);
+    let start = starts.find(|at| is_part(own[..*at].rsplit(SEPARATORS).next())).map_or("", |at| &own[..=at]);
     let mut ends = own.match_indices(SEPARATORS).map(|(at, _)| &own[at..]);
-    let end = ends.find(|end| other.ends_with(end) && start.len() + end.len() <= own.len().min(other.len()));
+    let end = ends.find(|end| {
+        other.ends_with(end)
+            && is_part(end[1..].split(SEPARATORS).next())
+            && start.len() + end.len() <= own.len().min(other.len())
+    });
     [start, end.unwrap_or_default()].map(|part| if has_word(part) { part } else { "" })
 }
 
@@ -248,6 +255,8 @@ mod tests {
     fn what_only_looks_like_an_edit_changes_nothing() {
         for (fresh, again, earlier) in [
             ("2027-01-02 08:11:56", "2027-01-02 08:11:57", "2027-01-01 23:00:00"),
+            ("admin:$2a$10$.abc", "admin:$2a$10$.xyz", "admin:$2a$10$/old"),
+            ("abc/.example", "xyz/.example", "olds.example"),
             ("a@b\"c", "x@y\"z", "no signs"),
             (
                 "-----BEGIN C-----\nnew date\nx\n-----END C-----\n",
