@@ -11,6 +11,7 @@ mod service;
 mod settings;
 mod sync;
 mod trace;
+mod under_way;
 
 pub use poll::keep_polling;
 pub use service::Sources;

@@ -22,6 +22,7 @@ use wherefore_query::sources::RecordedSource;
 use wherefore_store::SourcesFolder;
 
 use crate::git::{Clones, Fetched, Remote, RemoteRef};
+use crate::under_way::SyncsUnderWay;
 use crate::{blocking, chart, ref_plan, settings};
 
 #[derive(Clone)]
@@ -31,6 +32,7 @@ struct Shared {
     /// Locked while its marks are rewritten.
     folder: Mutex<SourcesFolder>,
     clones: Clones,
+    under_way: SyncsUnderWay,
     turns: Mutex<HashMap<String, Arc<tokio::sync::Mutex<()>>>>,
     wake_ups: Mutex<HashMap<String, Arc<Notify>>>,
 }
@@ -41,6 +43,7 @@ impl Sources {
         Self(Arc::new(Shared {
             clones: Clones::new(folder.clone()),
             folder: Mutex::new(folder),
+            under_way: SyncsUnderWay::default(),
             turns,
             wake_ups,
         }))
@@ -48,6 +51,10 @@ impl Sources {
 
     pub(crate) fn clones(&self) -> &Clones {
         &self.0.clones
+    }
+
+    pub(crate) fn under_way(&self) -> &SyncsUnderWay {
+        &self.0.under_way
     }
 
     pub(crate) async fn turn_of(&self, name: &str) -> OwnedMutexGuard<()> {

@@ -50,7 +50,7 @@ impl Sources {
         found: Option<RemoteRef>,
     ) -> Result<Report> {
         let SyncSourceRequest { name, consent, message, mut wait_options } = request;
-        let turn = self.turn_of(&name).await;
+        let (turn, under_way) = (self.turn_of(&name).await, self.under_way().begin());
         let (source, is_polled) = (self.read(engine, &name).await?, found.is_some());
         if source.record.paused.is_some() {
             return Err(Error::failed(format!("source {name} is paused"))
@@ -105,6 +105,7 @@ impl Sources {
                 (self.clone(), engine.clone(), change.settings.capabilities);
             tokio::spawn(async move {
                 let _ = tokio::time::timeout(HEAD_START, over).await;
+                drop(under_way);
                 sources.trace(&engine, &after, fetched.repository, capabilities).await;
             })
         });
@@ -200,7 +201,9 @@ impl Sources {
         capabilities: Option<Capabilities>,
     ) {
         let _turn = self.turn_of(&format!("{}/trace", source.name)).await;
-        if let Err(error) = trace::recording::trace(engine, source, repository, capabilities).await {
+        if let Err(error) =
+            trace::recording::trace(engine, source, repository, capabilities, self.under_way().clone()).await
+        {
             tracing::debug!("source {} is not traced: {}", source.name, printable(&error.message));
         }
     }

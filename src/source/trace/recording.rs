@@ -14,6 +14,7 @@ use super::{Field, Tracer};
 use crate::blocking;
 use crate::change::{capabilities, render_settings};
 use crate::git::Repository;
+use crate::under_way::SyncsUnderWay;
 
 /// In the trace of a whole sync.
 const MOST_CAUSES: usize = 50;
@@ -68,6 +69,7 @@ pub async fn trace(
     source: &RecordedSource,
     repository: Repository,
     known: Option<Capabilities>,
+    syncs: SyncsUnderWay,
 ) -> Result<()> {
     let Some(synced) = source.record.synced else { return Ok(()) };
     let Some(changes) = engine.read(move |view| changes_of(view.history, synced)).await? else {
@@ -81,9 +83,10 @@ pub async fn trace(
     let capabilities = if known.is_some() { known } else { capabilities(&source.settings, renderer).await? };
     let settings = RenderSettings { is_background: true, ..render_settings(source, renderer, capabilities) };
     let set = ResourceId::set(&source.name);
-    let annotations =
-        blocking(move || Ok(annotations(&repository, &Session::new(settings), changes, (synced, set))))
-            .await?;
+    let annotations = blocking(move || {
+        Ok(annotations(&repository, &Session::new(settings), changes, (synced, set), syncs))
+    })
+    .await?;
     engine.annotate(annotations).await
 }
 
@@ -92,9 +95,11 @@ fn annotations(
     session: &Session,
     changes: Changes,
     whole: (Seq, ResourceId),
+    syncs: SyncsUnderWay,
 ) -> Vec<NewEvent> {
     let Changes { revision: Revision { commit, since, also_changed, .. }, fields, events } = changes;
     let mut tracer = Tracer::new(repository, session, Plaintext::Real, &fields);
+    tracer.renders.gives_way_to = syncs;
     let unknown = |reason: &str| Cause::Unknown { reason: reason.into() };
     let no_edit = match also_changed.is_empty() {
         true => unknown("both commits render it alike, and the set had it otherwise"),

@@ -16,9 +16,12 @@ use wherefore_render::{Plaintext, Session};
 
 use super::Field;
 use crate::chart::texts::merged;
+use crate::under_way::SyncsUnderWay;
 
 const MOST_RENDERS: usize = 100;
 const LONGEST_TRACE: Duration = Duration::from_secs(30);
+/// For other syncs, in all. One of them may hang in its fetch.
+const LONGEST_WAIT: Duration = Duration::from_secs(10);
 
 /// The budget is used up.
 #[derive(Debug, PartialEq)]
@@ -48,6 +51,8 @@ pub struct Renders<'a> {
     fields: &'a [Field],
     generated: HashMap<ResourceId, Vec<GeneratedField>>,
     deadline: Instant,
+    pub gives_way_to: SyncsUnderWay,
+    waited: Duration,
     pub count: usize,
     /// Of the last tree.
     pub last: Option<Values>,
@@ -72,7 +77,18 @@ fn without_place(id: &ResourceId) -> ResourceId {
 impl<'a> Renders<'a> {
     pub fn new(session: &'a Session, plaintext: Plaintext, fields: &'a [Field]) -> Self {
         let deadline = Instant::now() + LONGEST_TRACE;
-        Self { session, plaintext, fields, generated: HashMap::new(), deadline, count: 0, last: None }
+        let (gives_way_to, waited) = Default::default();
+        Self {
+            session,
+            plaintext,
+            fields,
+            generated: HashMap::new(),
+            deadline,
+            gives_way_to,
+            waited,
+            count: 0,
+            last: None,
+        }
     }
 
     pub fn renderer(&self) -> Renderer {
@@ -85,8 +101,13 @@ impl<'a> Renders<'a> {
         ResourceId::new("", manifest.group(), manifest.kind(), namespace, objects::name(&manifest.object))
     }
 
+    fn give_way(&mut self) {
+        self.waited += self.gives_way_to.wait(LONGEST_WAIT.saturating_sub(self.waited));
+    }
+
     /// To be called first. It finds what a chart generates.
     pub fn of_last(&mut self, tree: &Arc<dyn Tree>) -> Result<Values> {
+        self.give_way();
         let rendered = self.session.render(tree, self.plaintext, true, None)?;
         self.count += if rendered.again.is_empty() { 1 } else { 2 };
         let (manifests, again) = (prepared(rendered.manifests)?, prepared(rendered.again)?);
@@ -112,7 +133,8 @@ impl<'a> Renders<'a> {
 
     /// Reading plain files starts no program, so only its time counts.
     pub fn is_spent(&self) -> bool {
-        Instant::now() >= self.deadline || (self.count >= MOST_RENDERS && self.renderer() != Renderer::Plain)
+        Instant::now() >= self.deadline + self.waited
+            || (self.count >= MOST_RENDERS && self.renderer() != Renderer::Plain)
     }
 
     /// `None` if it does not render.
@@ -124,6 +146,7 @@ impl<'a> Renders<'a> {
         if self.is_spent() {
             return Err(Spent);
         }
+        self.give_way();
         self.count += 1;
         let Ok(rendered) = self.session.render(tree, self.plaintext, false, only) else { return Ok(None) };
         let values =
