@@ -4,7 +4,6 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use clap::Args;
-use wherefore_kube::{Cluster, lookups};
 use wherefore_manifest::Repositories;
 use wherefore_model::sources::Renderer;
 use wherefore_model::{Context, Error, Location, Result};
@@ -97,13 +96,10 @@ impl RenderArgs {
         let release = self.release.clone().or(set.map(Into::into));
         let release =
             release.unwrap_or_else(|| real.file_name().unwrap_or_default().to_string_lossy().into());
-        let mut capabilities = None;
         if renderer == Renderer::Helm {
             wherefore_source::check_release(&release)?;
-            if let Some(location @ Location::Kubernetes { .. }) = location {
-                capabilities = Some(lookups::capabilities(&Cluster::new(location.clone())).await?);
-            }
         }
+        let capabilities = wherefore_source::capabilities(location, renderer).await?;
         let mut session = Session::new(RenderSettings {
             renderer,
             path: folder.path.clone(),

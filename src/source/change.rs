@@ -12,9 +12,7 @@ use wherefore_kinds::stack::STACK;
 use wherefore_kube::{Cluster, lookups};
 use wherefore_model::diff::diff;
 use wherefore_model::request::{ApplyOptions, ApplyRequest, CommandResult, Report, WaitOptions};
-use wherefore_model::sources::{
-    Capabilities, ChartInput, CommitInfo, Consent, Renderer, Revision, SourceSettings, Sync,
-};
+use wherefore_model::sources::{Capabilities, ChartInput, CommitInfo, Consent, Renderer, Revision, Sync};
 use wherefore_model::text::first_few;
 use wherefore_model::{
     ActionKind, Actor, Class, Commit, Digest, Document, Error, FieldPath, Health, Location, OUR_GROUP,
@@ -72,8 +70,8 @@ pub fn render_settings(
 }
 
 /// `None` unless a chart is rendered for a cluster.
-pub async fn capabilities(settings: &SourceSettings, renderer: Renderer) -> Result<Option<Capabilities>> {
-    match (&settings.location, renderer) {
+pub async fn capabilities(location: Option<&Location>, renderer: Renderer) -> Result<Option<Capabilities>> {
+    match (location, renderer) {
         (Some(location @ Location::Kubernetes { .. }), Renderer::Helm) => {
             lookups::capabilities(&Cluster::new(location.clone())).await.map(Some)
         }
@@ -286,8 +284,11 @@ async fn render(
     renderer: Renderer,
     plaintext: Plaintext,
 ) -> Result<(RenderSettings, Output)> {
-    let mut session =
-        Session::new(render_settings(source, renderer, capabilities(&source.settings, renderer).await?));
+    let mut session = Session::new(render_settings(
+        source,
+        renderer,
+        capabilities(source.settings.location.as_ref(), renderer).await?,
+    ));
     blocking(move || session.output(&tree, plaintext, &|_| true).map(|output| (session.settings, output)))
         .await
 }

@@ -16,7 +16,7 @@ use wherefore_render::{Plaintext, Session, choose_renderer};
 
 use crate::blocking;
 use crate::change::render_settings;
-use crate::chart::{Remarks, id_of};
+use crate::chart::{Remarks, id_of, stands_for};
 use crate::git::{Fetched, Repository};
 
 /// Why the followed ref is not where following it would lead. To follow another is the user's own word.
@@ -106,11 +106,7 @@ pub async fn check_deletions(
             let is_wanted = |id: &&ResourceId| {
                 let refusal = format!("{id} belongs to set {}", source.name);
                 other.problem.as_ref().is_some_and(|problem| problem.message.ends_with(&refusal))
-                    || declared.iter().any(|own| {
-                        own.is(&id.group, &id.kind)
-                            && own.name == id.name
-                            && (id.namespace.is_empty() || own.namespace == id.namespace)
-                    })
+                    || declared.iter().any(|own| stands_for(own, id))
             };
             Vec::from_iter(deleted.iter().filter(is_wanted).map(|id| (id.clone(), other.name.clone())))
         };

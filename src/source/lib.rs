@@ -13,6 +13,7 @@ mod sync;
 mod trace;
 mod under_way;
 
+pub use change::capabilities;
 pub use poll::keep_polling;
 pub use service::Sources;
 pub use settings::{check_release, local_path_of};

@@ -38,6 +38,13 @@ pub fn id_of(object: &Value, default_namespace: &str) -> ResourceId {
     )
 }
 
+/// Whether an id from `id_of` is that of a recorded resource, whose kind may have no namespace.
+pub fn stands_for(rendered: &ResourceId, recorded: &ResourceId) -> bool {
+    rendered.is(&recorded.group, &recorded.kind)
+        && rendered.name == recorded.name
+        && (recorded.namespace.is_empty() || recorded.namespace == rendered.namespace)
+}
+
 impl Earlier {
     pub async fn of(engine: &Handle, request: &ApplyRequest) -> Result<Self> {
         let mut by_kind = HashMap::<_, Vec<_>>::new();

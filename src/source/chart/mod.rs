@@ -10,7 +10,7 @@ use wherefore_model::request::{ApplyRequest, SecondRender};
 use wherefore_model::{Actor, Result};
 
 use self::earlier::Earlier;
-pub(crate) use self::earlier::id_of;
+pub(crate) use self::earlier::{id_of, stands_for};
 use crate::trace::Field;
 
 #[derive(Default)]

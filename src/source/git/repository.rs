@@ -47,6 +47,14 @@ pub(super) fn own_ref(folder: &str, name: &str) -> String {
     format!("refs/wherefore/{folder}/{:.32}", Digest::of(name.as_bytes()).to_string())
 }
 
+fn refuse_failure(finished: Finished) -> Result<Finished> {
+    if finished.succeeded() {
+        Ok(finished)
+    } else {
+        Err(Error::failed(format!("git failed: {}", finished.complaint())))
+    }
+}
+
 impl Repository {
     pub(super) fn at(path: &Path) -> Self {
         Self { path: path.into(), objects: Arc::new(Objects::new(path)) }
@@ -57,12 +65,7 @@ impl Repository {
     }
 
     pub(super) fn run(&self, arguments: &[impl AsRef<OsStr>]) -> Result<Finished> {
-        let finished = self.try_run(arguments)?;
-        if finished.succeeded() {
-            Ok(finished)
-        } else {
-            Err(Error::failed(format!("git failed: {}", finished.complaint())))
-        }
+        self.try_run(arguments).and_then(refuse_failure)
     }
 
     pub fn exists(&self) -> bool {
@@ -129,12 +132,7 @@ impl Repository {
             command.envs(identity.map(|(part, value)| (format!("GIT_{role}_{part}"), value)));
         }
         command.args(["commit-tree", "-m", "The merge that is planned", "-p", base, "-p", other, tree]);
-        let made = program::run("git", &mut command, LONGEST_RUN)?;
-        if made.succeeded() {
-            Ok(made.text())
-        } else {
-            Err(Error::failed(format!("git failed: {}", made.complaint())))
-        }
+        Ok(refuse_failure(program::run("git", &mut command, LONGEST_RUN)?)?.text())
     }
 
     /// Whether an object that a commit names could not be read.

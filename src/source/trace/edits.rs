@@ -186,10 +186,11 @@ impl<'a> Edits<'a> {
             None if old.is_none() => (EditKind::Added, vec![(None, of_file()?)]),
             None if new.is_none() => (EditKind::Removed, vec![(None, of_file()?)]),
             None => (EditKind::Changed, vec![(None, of_file()?)]),
-            Some(hunk) if hunk.new.is_empty() => (
-                EditKind::Removed,
-                vec![(Some(hunk.old.clone()), writer(&old_lines, &hunk.old, Ordering::Less)?.or(of_file()?))],
-            ),
+            Some(hunk) if hunk.new.is_empty() => {
+                let remover = writer(&old_lines, &hunk.old, Ordering::Less)?;
+                let commit = if remover.is_some() { remover } else { of_file()? };
+                (EditKind::Removed, vec![(Some(hunk.old.clone()), commit)])
+            }
             Some(hunk) => {
                 let blamed =
                     Vec::from_iter(hunk.new.clone().zip(self.repository.blame(from, to, path, &hunk.new)?));

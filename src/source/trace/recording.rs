@@ -80,7 +80,11 @@ pub async fn trace(
         return Ok(());
     }
     let renderer = changes.revision.renderer;
-    let capabilities = if known.is_some() { known } else { capabilities(&source.settings, renderer).await? };
+    let capabilities = if known.is_some() {
+        known
+    } else {
+        capabilities(source.settings.location.as_ref(), renderer).await?
+    };
     let settings = RenderSettings { is_background: true, ..render_settings(source, renderer, capabilities) };
     let set = ResourceId::set(&source.name);
     let annotations = blocking(move || {

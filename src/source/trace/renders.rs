@@ -10,12 +10,13 @@ use serde_json::Value;
 use wherefore_kinds::eksctl;
 use wherefore_model::sources::Renderer;
 use wherefore_model::{FieldPath, Manifest, ResourceId, Result};
-use wherefore_render::objects::{self, differences, pair};
+use wherefore_render::objects::{differences, pair};
 use wherefore_render::tree::Tree;
 use wherefore_render::{Plaintext, Session};
 
 use super::Field;
 use crate::chart::texts::merged;
+use crate::chart::{id_of, stands_for};
 use crate::under_way::SyncsUnderWay;
 
 const MOST_RENDERS: usize = 100;
@@ -96,9 +97,7 @@ impl<'a> Renders<'a> {
     }
 
     fn id_of(&self, manifest: &Manifest) -> ResourceId {
-        let namespace = Some(objects::namespace(&manifest.object)).filter(|own| !own.is_empty());
-        let namespace = namespace.unwrap_or(&self.session.settings.namespace);
-        ResourceId::new("", manifest.group(), manifest.kind(), namespace, objects::name(&manifest.object))
+        id_of(&manifest.object, &self.session.settings.namespace)
     }
 
     fn give_way(&mut self) {
@@ -124,10 +123,7 @@ impl<'a> Renders<'a> {
 
     pub fn is_generated(&self, field: usize) -> bool {
         let Field { object, path } = &self.fields[field];
-        let own = self
-            .generated
-            .iter()
-            .filter(|(id, _)| without_place(id) == without_place(object) && is_within(id, object));
+        let own = self.generated.iter().filter(|(id, _)| stands_for(id, object));
         own.flat_map(|(_, paths)| paths).any(|(generated, _)| path.0.starts_with(&generated.0))
     }
 
@@ -175,7 +171,7 @@ impl<'a> Renders<'a> {
                 .get(&without_place(object))
                 .into_iter()
                 .flatten()
-                .filter(|(id, _)| is_within(id, object));
+                .filter(|(id, _)| stands_for(id, object));
             let manifest = found.next().map(|(_, manifest)| manifest);
             has_twins |= found.next().is_some();
             values.push(fingerprint(manifest.map(|it| path.get(&it.object).filter(|_| !path.0.is_empty()))));
@@ -183,8 +179,4 @@ impl<'a> Renders<'a> {
         }
         (Values { values, files, whole, inputs }, has_twins)
     }
-}
-
-fn is_within(rendered: &ResourceId, recorded: &ResourceId) -> bool {
-    recorded.namespace.is_empty() || recorded.namespace == rendered.namespace
 }
