@@ -186,9 +186,7 @@ pub fn in_detail(entry: &Entry, object: &Value, changes: Option<&[FieldChange]>)
         let is_stored = |path: &&FieldPath| path.get(object).is_some() && !by_webhooks.contains(path);
         return AuditedRequest { requested: spelled(fields.iter().filter(is_stored)), ..audited };
     };
-    let is_by_webhook = |path: &FieldPath| {
-        by_webhooks.iter().any(|own| path.0.starts_with(&own.0) || own.0.starts_with(&path.0))
-    };
+    let is_by_webhook = |path: &FieldPath| by_webhooks.iter().any(|own| path.overlaps(own));
     let unrequested =
         changes.iter().filter(|change| !request.may_explain(change) && !is_by_webhook(&change.path));
     AuditedRequest { unrequested: spelled(unrequested.map(|change| &change.path)), ..audited }

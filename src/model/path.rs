@@ -119,6 +119,11 @@ impl FieldPath {
         (0..=self.0.len()).map(|length| &self.0[..length])
     }
 
+    /// Whether it is the other, or above or below that.
+    pub fn overlaps(&self, other: &Self) -> bool {
+        self.0.starts_with(&other.0) || other.0.starts_with(&self.0)
+    }
+
     pub fn starts_with_key(&self, key: &str) -> bool {
         matches!(self.0.first(), Some(Segment::Key(first)) if first == key)
     }

@@ -53,7 +53,7 @@ pub fn trace_of(history: &dyn History, seq: Seq) -> Result<Option<FieldTrace>> {
 
 /// Whether the cause is of a field at, above or below this one.
 pub fn bears_on(cause: &FieldCause, path: &FieldPath) -> bool {
-    cause.fields.iter().any(|field| field.0.starts_with(&path.0) || path.0.starts_with(&field.0))
+    cause.fields.iter().any(|field| field.overlaps(path))
 }
 
 /// For a field that a source declared.

@@ -60,10 +60,6 @@ fn compare(path: FieldPath, one: &Value, other: &Value, found: &mut Vec<FieldPat
     }
 }
 
-pub fn overlap(one: &FieldPath, other: &FieldPath) -> bool {
-    one.0.starts_with(&other.0) || other.0.starts_with(&one.0)
-}
-
 /// Adds to the object's `wherefore.dev/sensitive-fields`.
 pub fn mark_sensitive(object: &mut Value, paths: impl IntoIterator<Item = FieldPath>) {
     const KEY: &str = "wherefore.dev/sensitive-fields";

@@ -11,7 +11,7 @@ use wherefore_model::policy::{NameRef, marked_sensitive};
 use wherefore_model::request::{ApplyRequest, SecondRender};
 use wherefore_model::text::{counted, first_few};
 use wherefore_model::{Document, Error, FieldPath, ResourceId, Result, Segment};
-use wherefore_render::objects::{self, differences, mark_sensitive, overlap};
+use wherefore_render::objects::{self, differences, mark_sensitive};
 
 use super::Remarks;
 use super::earlier::Earlier;
@@ -185,7 +185,7 @@ impl Object {
     fn put(&mut self, path: &FieldPath, value: &Value, earlier: &Value) {
         path.edit(&mut self.value, &mut |own| own.clone_from(value));
         let is_sealed = |marked: &FieldPath| {
-            marked.find(earlier).iter().any(|(at, sealed)| overlap(at, path) || std::ptr::eq(*sealed, value))
+            marked.find(earlier).iter().any(|(at, sealed)| at.overlaps(path) || std::ptr::eq(*sealed, value))
         };
         let is_marked = marked_sensitive(&self.value)
             .iter()
