@@ -4,23 +4,18 @@ use std::fs::File;
 use std::time::{Duration, Instant};
 
 use futures::future::join_all;
-use futures::{StreamExt, TryStreamExt};
 use k8s_openapi::api::apps::v1::Deployment;
-use kube::api::{Api, ListParams, Patch, PatchParams, WatchEvent, WatchParams};
-use kube::config::{Config, KubeConfigOptions};
-use serde_json::json;
+use kube::api::{Api, Patch, PatchParams};
 
-use crate::server::{Server, image_of};
+use crate::server::Server;
 use crate::support::measure::{self, median};
 use crate::support::program::Program;
+use crate::support::repair::{self, PAUSE, deployments};
 use crate::support::workload::{self, NAMESPACE};
 
 const SAMPLES: usize = 51;
-/// Between samples, so that each finds the daemon and the server idle.
-const PAUSE: Duration = Duration::from_millis(50);
 /// For the watch events that follow an apply.
 const SETTLING: Duration = Duration::from_secs(2);
-const REPAIR_TIMEOUT: Duration = Duration::from_secs(30);
 const UNMANAGED: &str = "unmanaged";
 
 pub struct DaemonFigures {
@@ -48,8 +43,11 @@ pub fn measure(programs: &[&Program], apps: usize, rest: Duration) -> Vec<Daemon
     servers[0].create_namespace(UNMANAGED);
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
     let (repairs, round_trip) = runtime.block_on(async {
-        let managed = join_all(servers.iter().map(|server| deployments(server, NAMESPACE))).await;
-        (repairs(&managed, apps).await, round_trip(&deployments(&servers[0], UNMANAGED).await).await)
+        let managed = join_all(servers.iter().map(|server| deployments(&server.kubeconfig, NAMESPACE))).await;
+        (
+            repair::times(&managed, 0..SAMPLES.min(apps)).await,
+            round_trip(&deployments(&servers[0].kubeconfig, UNMANAGED).await).await,
+        )
     });
     drop(runtime);
     let mut file = File::create(servers[0].home().join("synced")).unwrap();
@@ -70,44 +68,6 @@ pub fn measure(programs: &[&Program], apps: usize, rest: Duration) -> Vec<Daemon
         share_of_a_core: (cpu_after[at] - cpu_before[at]) / rest.as_secs_f64(),
     };
     (0..programs.len()).map(figures).collect()
-}
-
-async fn deployments(server: &Server, namespace: &str) -> Api<Deployment> {
-    let kubeconfig = serde_json::from_value(server.kubeconfig.clone()).unwrap();
-    let mut config = Config::from_custom_kubeconfig(kubeconfig, &KubeConfigOptions::default()).await.unwrap();
-    config.proxy_url = None;
-    Api::namespaced(kube::Client::try_from(config).unwrap(), namespace)
-}
-
-/// For each server, from sending an edit until a watch shows it undone. Each edit is to another object, since
-/// repeated repairs of one are slowed.
-async fn repairs(servers: &[Api<Deployment>], apps: usize) -> Vec<f64> {
-    let mut watches = Vec::new();
-    for deployments in servers {
-        let listed = deployments.list_metadata(&ListParams::default()).await.unwrap();
-        let since = listed.metadata.resource_version.unwrap();
-        watches.push(deployments.watch(&WatchParams::default(), &since).await.unwrap().boxed());
-    }
-    let mut samples = vec![Vec::new(); servers.len()];
-    for app in 0..SAMPLES.min(apps) {
-        for (at, deployments) in servers.iter().enumerate() {
-            tokio::time::sleep(PAUSE).await;
-            let edit =
-                json!({"spec": {"template": {"spec": {"containers": [{"name": "app", "image": "edited"}]}}}});
-            let started = Instant::now();
-            deployments
-                .patch(&workload::name(app), &PatchParams::default(), &Patch::Strategic(edit))
-                .await
-                .unwrap();
-            let is_repair = |event| matches!(event, WatchEvent::Modified(object) if *image_of(&json!(object)) == workload::image(app, 0));
-            let repaired = async {
-                while !is_repair(watches[at].try_next().await.unwrap().expect("the watch ended")) {}
-            };
-            tokio::time::timeout(REPAIR_TIMEOUT, repaired).await.expect("an edit was not repaired");
-            samples[at].push(started.elapsed().as_secs_f64());
-        }
-    }
-    samples.into_iter().map(median).collect()
 }
 
 /// Of an apply that changes a Deployment's image, on an open connection.

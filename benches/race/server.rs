@@ -73,13 +73,9 @@ impl Server {
             for (app, object) in objects.iter().enumerate() {
                 assert_eq!(object["metadata"]["name"], workload::name(app));
                 if kind == "Deployment" {
-                    assert_eq!(*image_of(object), workload::image(app, version));
+                    assert_eq!(*workload::image_of(object), workload::image(app, version));
                 }
             }
         }
     }
-}
-
-pub fn image_of(deployment: &Value) -> &Value {
-    &deployment["spec"]["template"]["spec"]["containers"][0]["image"]
 }

@@ -1,4 +1,4 @@
-//! Each cost at one size and at ten times that, the web view, and sources. See `docs/performance.md`.
+//! Each cost at one size and at ten times that, the web view, sources, and HTTPS. See `docs/performance.md`.
 
 mod comparison;
 mod growth;
@@ -10,6 +10,7 @@ mod secrets;
 mod sources;
 #[path = "../support/mod.rs"]
 mod support;
+mod team;
 mod web;
 
 use std::num::NonZero;
@@ -32,6 +33,7 @@ enum Part {
     Growth,
     Web,
     Sources,
+    Team,
 }
 
 #[derive(Parser)]
@@ -46,7 +48,7 @@ struct Options {
     growth: growth::Sizes,
     #[command(flatten)]
     web: web::Options,
-    #[arg(long, value_delimiter = ',', default_value = "resources,history,journal,growth,web,sources")]
+    #[arg(long, value_delimiter = ',', default_value = "resources,history,journal,growth,web,sources,team")]
     parts: Vec<Part>,
     /// Another build of wherefore, to compare this one with at the larger sizes
     #[arg(long, value_name = "PROGRAM", value_parser = Program::at)]
@@ -67,6 +69,7 @@ fn main() {
             Part::Journal => journal::report(events as u64 / 20),
             Part::Growth => growth::report(&growth),
             Part::Sources => sources::report(),
+            Part::Team => team::report(),
             Part::Web => web::report(&web),
         }
     }

@@ -4,7 +4,7 @@
 
 pub mod measure;
 pub mod program;
-
+pub mod repair;
 pub mod synthetic;
 pub mod table;
 pub mod workload;

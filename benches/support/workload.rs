@@ -20,6 +20,10 @@ pub fn image(app: usize, version: usize) -> String {
     format!("registry.example/{}:1.{version}@sha256:{digest}", name(app))
 }
 
+pub fn image_of(deployment: &Value) -> &Value {
+    &deployment["spec"]["template"]["spec"]["containers"][0]["image"]
+}
+
 pub fn namespace() -> String {
     format!("apiVersion: v1\nkind: Namespace\nmetadata:\n  name: {NAMESPACE}\n")
 }

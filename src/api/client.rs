@@ -1,4 +1,5 @@
-//! Reaches the engine: through the socket if something answers there, or else by running it in this process.
+//! Reaches the engine: over HTTPS if a server is named, through the socket if something answers there, or else by
+//! running it in this process.
 
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
@@ -20,7 +21,7 @@ use crate::remote::{self, Remote, Unanswered};
 use crate::request::body;
 use crate::turn::Turn;
 use crate::warning::{self, Warnings};
-use crate::{About, LockedEngine, Refusal, caller};
+use crate::{About, LockedEngine, Refusal, TeamServer, caller};
 
 /// A short time-out is for not waiting on a change, which must still get its turn.
 const SHORTEST_WAIT: Duration = Duration::from_secs(10);
@@ -30,6 +31,7 @@ const LONGEST_WAIT: Duration = Duration::from_secs(600);
 pub type StartEngine = fn(&Path) -> Result<Option<LockedEngine>>;
 
 pub struct Client {
+    server: Option<TeamServer>,
     folder: PathBuf,
     start_engine: StartEngine,
     own: Mutex<Option<Server>>,
@@ -45,7 +47,16 @@ impl Client {
     pub fn new(folder: &Path, start_engine: StartEngine, timeout: Option<Duration>) -> Self {
         let (own, failure, warnings, caller) = Default::default();
         let deadline = timeout.and_then(|timeout| Instant::now().checked_add(timeout));
-        Self { folder: folder.into(), start_engine, own, failure, warnings, deadline, caller }
+        Self { server: None, folder: folder.into(), start_engine, own, failure, warnings, deadline, caller }
+    }
+
+    /// With one, the state folder is never looked at.
+    pub fn through(self, server: Option<TeamServer>) -> Self {
+        Self { server, ..self }
+    }
+
+    pub fn is_remote(&self) -> bool {
+        self.server.is_some()
     }
 
     /// Who later changes are recorded as.
@@ -90,7 +101,7 @@ impl Client {
 
     /// As `finds_daemon`, for a remark on an answer that has come already.
     pub async fn daemon_answers(&self) -> bool {
-        self.daemon().await.is_some()
+        self.is_remote() || self.daemon().await.is_some()
     }
 
     /// What the daemon says of itself, if one answers.
@@ -158,6 +169,10 @@ impl Client {
 
     /// A refusal is an answer too, unless it only says to try again.
     pub(crate) async fn send(&self, method: Method, uri: &str, body: Bytes) -> Result<Response<Bytes>> {
+        if let Some(server) = &self.server {
+            let waits = self.deadline.map(|deadline| deadline - Instant::now()).unwrap_or_default();
+            return server.send(method, uri, body, &self.caller(), waits).await;
+        }
         let started = Instant::now();
         let limit = self.deadline.map_or(LONGEST_WAIT, |deadline| (deadline - started).max(SHORTEST_WAIT));
         let mut turn = Turn::new(self.remote());

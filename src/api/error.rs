@@ -30,6 +30,9 @@ impl IntoResponse for ErrorResponse {
         let status = match (self.0.reason, self.0.class) {
             (Some(ErrorReason::NotFound), _) => StatusCode::NOT_FOUND,
             (Some(ErrorReason::Ambiguous | ErrorReason::Stale), _) => StatusCode::CONFLICT,
+            (Some(ErrorReason::Unauthorized), _) => StatusCode::UNAUTHORIZED,
+            (Some(ErrorReason::Forbidden), _) => StatusCode::FORBIDDEN,
+            (Some(ErrorReason::TooManyRequests), _) => StatusCode::TOO_MANY_REQUESTS,
             (None, Class::Input) => StatusCode::BAD_REQUEST,
             (None, Class::Failed) => StatusCode::INTERNAL_SERVER_ERROR,
             (None, Class::Busy) => StatusCode::SERVICE_UNAVAILABLE,

@@ -1,29 +1,37 @@
 //! HTTP and JSON under `/v1/`, on a Unix socket in the state folder; metrics and health there, and on TCP.
 
-mod caller;
+pub mod caller;
 mod client;
 mod connections;
 mod error;
 mod holder;
+mod https;
 mod log_stream;
 mod monitor;
 mod openapi;
 mod operations;
+mod queries;
+mod reader;
 mod relay;
 mod remote;
-mod request;
+pub mod request;
 mod routes;
 mod server;
 mod sources;
+mod team_server;
 mod turn;
-mod warning;
+pub mod warning;
 
 pub use client::{Client, StartEngine};
-pub use connections::serve;
-pub use error::{ErrorResponse, Refusal};
+pub use connections::{serve, serve_with};
+pub use error::{ErrorResponse, Handled, Refusal};
+pub use https::{HttpsClient, certificates_in};
 pub use monitor::{Monitor, Readiness};
 pub use openapi::document as openapi_document;
+pub use queries::QueryParameters;
+pub use reader::{AnyAnswer, Question, ReadFilter, Reader};
 pub use relay::{FolderAccess, Relay};
-pub use routes::{ConfirmNodegroups, QueryParameters, VerifyFolder};
-pub use server::{About, LockedEngine, Server, actor};
+pub use routes::{ConfirmNodegroups, VerifyFolder, unknown as unknown_route};
+pub use server::{About, DaemonRoutes, LockedEngine, Server, actor};
 pub use sources::SourceCommands;
+pub use team_server::{TOKEN_HINT, TeamServer, Token, https_origin};

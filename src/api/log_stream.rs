@@ -2,19 +2,18 @@
 
 use std::convert::Infallible;
 
-use axum::extract::State;
+use axum::Extension;
 use axum::http::{HeaderMap, Uri};
 use axum::response::IntoResponse;
 use axum::response::sse::{Event, KeepAlive, Sse};
 use futures::{StreamExt, stream};
 use serde_json::json;
-use wherefore_engine::Handle;
 use wherefore_model::{Error, Result, Selection, Seq};
 use wherefore_query::log::{LogFilter, LogPage, log};
 
-use crate::Refusal;
 use crate::error::Handled;
 use crate::request::parameters;
+use crate::{Reader, Refusal};
 
 const RESUMES_AFTER: &str = "last-event-id";
 
@@ -26,19 +25,19 @@ pub trait LogSource: Clone + Send + Sync + 'static {
     fn grown_past(&self, seq: Seq) -> impl Future<Output = ()> + Send;
 }
 
-impl LogSource for Handle {
+impl LogSource for Reader {
     async fn page(&self, selection: &Selection, filter: &LogFilter) -> Result<LogPage> {
         let (selection, filter) = (selection.clone(), filter.clone());
         self.read(move |view| view.recalling(&selection, |view| log(view, &selection, &filter))).await
     }
 
     async fn grown_past(&self, seq: Seq) {
-        Handle::grown_past(self, seq).await;
+        Reader::grown_past(self, seq).await;
     }
 }
 
 pub async fn follow<Source: LogSource>(
-    State(source): State<Source>,
+    Extension(source): Extension<Source>,
     uri: Uri,
     headers: HeaderMap,
 ) -> Handled<impl IntoResponse> {

@@ -8,12 +8,15 @@ use wherefore_query::log::{ACTIONS, EVENT_TYPES, EVENTS_PER_PAGE};
 use crate::operations::{Answer, OPERATIONS, Operation};
 use crate::{Readiness, Refusal};
 
-const REFUSALS: [(&str, &str); 5] = [
+const REFUSALS: [(&str, &str); 8] = [
     ("400", "The request is malformed, or cannot be taken as it is. Nothing was recorded"),
+    ("401", "Over HTTPS: there is no valid bearer token"),
+    ("403", "The caller, or the set's service account, may not do this"),
     ("404", "The history has no such resource, set, kind, target, event or hash"),
     ("409", "The name is ambiguous, or the saved plan is stale"),
+    ("429", "Over HTTPS: the caller has too many requests under way. Try again"),
     ("500", "The request was sound, and could not be carried out"),
-    ("503", "wherefore is busy or stopping. Try again"),
+    ("503", "wherefore is busy or stopping, or cannot ask the cluster about the caller. Try again"),
 ];
 
 pub fn document() -> Value {
@@ -28,7 +31,7 @@ pub fn document() -> Value {
         .map(|(code, description)| (code.into(), json!({"description": description, "content": refusal})));
     json!({
         "openapi": "3.1.0",
-        "info": {"title": "wherefore", "version": env!("CARGO_PKG_VERSION"), "description": "Served on wherefore.sock in the state folder."},
+        "info": {"title": "wherefore", "version": env!("CARGO_PKG_VERSION"), "description": "Served on wherefore.sock in the state folder. With --https they are served there too, but for activate, compact and /metrics."},
         "paths": paths,
         "components": {"schemas": generator.take_definitions(true), "responses": Map::from_iter(responses)},
     })

@@ -7,7 +7,9 @@ use wherefore_model::request::{
     MoveRequest, Progress, Report, ResourcesRequest, RollbackRequest,
 };
 use wherefore_model::review::SavedPlan;
-use wherefore_model::sources::{AddSourceRequest, PlanSourceRequest, SourceRequest, SyncSourceRequest};
+use wherefore_model::sources::{
+    AddSourceRequest, Capabilities, PlanSourceRequest, SourceRequest, SyncSourceRequest,
+};
 use wherefore_model::verification::Verified;
 use wherefore_query as query;
 
@@ -109,6 +111,7 @@ pub const OPERATIONS: &[Operation] = &[
             &["resource namespace", MANY, EVENTS, CALLER],
         )
     },
+    get::<Capabilities>("/v1/capabilities", "What a chart is told of a set's cluster", &["set!"]),
     get::<Verified>("/v1/verify", "Check the whole journal", &["head"]),
     get::<Progress>("/v1/progress", "How far a change has got", &["ticket!"]),
     get::<About>("/v1/daemon", "The daemon's version and process", &[]),

@@ -5,11 +5,11 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
-use axum::Router;
 use axum::body::Body;
 use axum::extract::{Request, State};
 use axum::response::Response;
 use axum::routing::get;
+use axum::{Extension, Router};
 use bytes::Bytes;
 use futures::future::BoxFuture;
 use http::{Method, Uri};
@@ -23,8 +23,9 @@ use wherefore_query::log::{LogFilter, LogPage};
 
 use crate::error::{Handled, as_json};
 use crate::log_stream::{self, LogSource};
+use crate::queries::{KnownHead, LONGEST_POLL};
 use crate::request::{body, parameters};
-use crate::routes::{self, KnownHead, LONGEST_POLL};
+use crate::routes;
 use crate::{Client, StartEngine, VerifyFolder, caller};
 
 /// How often it looks at the journal while no daemon can tell of new events.
@@ -82,7 +83,7 @@ impl Relay {
             };
         let own = routes::of_folder(&self.0.folder, self.0.access.verify)
             .route("/v1/daemon", get(about))
-            .route("/v1/log/stream", get(log_stream::follow::<Self>));
+            .route("/v1/log/stream", get(log_stream::follow::<Self>).layer(Extension(self.clone())));
         parameters::checked(own).fallback(forward).with_state(self.clone())
     }
 

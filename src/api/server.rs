@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 
 use axum::extract::Request;
 use axum::middleware::map_request;
+use axum::routing::get;
 use axum::{Extension, Router};
 use nix::unistd::{Uid, User};
 use schemars::JsonSchema;
@@ -18,7 +19,9 @@ use tokio::task::JoinHandle;
 use wherefore_engine::Handle;
 use wherefore_model::{Actor, Class, Context, Error, Result};
 
-use super::{ConfirmNodegroups, Monitor, VerifyFolder, caller, connections, log_stream, routes};
+use super::{
+    ConfirmNodegroups, Monitor, Reader, VerifyFolder, caller, connections, log_stream, queries, routes,
+};
 use crate::error::{ErrorResponse, Handled};
 use crate::request::parameters;
 use crate::sources::Sources;
@@ -73,6 +76,16 @@ pub struct LockedEngine {
     pub is_read_only: bool,
 }
 
+/// For another listener than the socket.
+#[derive(Clone)]
+pub struct DaemonRoutes {
+    pub engine: Handle,
+    /// Each request needs a `Reader`, and sees no more than that does.
+    pub queries: Router,
+    /// These do whatever they are asked. A change needs an `Actor`.
+    pub others: Router,
+}
+
 pub struct Server {
     engine: Handle,
     sources: Sources,
@@ -84,7 +97,7 @@ pub struct Server {
 struct Socket {
     path: PathBuf,
     inode: Option<u64>,
-    routes: Router<Handle>,
+    routes: Router,
     serving: JoinHandle<()>,
     stop_serving: oneshot::Sender<()>,
 }
@@ -96,18 +109,23 @@ impl Server {
         monitor: &Monitor,
         confirm: ConfirmNodegroups,
         verify: VerifyFolder,
-    ) -> Result<Self> {
-        let routes = routes::all(Some(confirm), engine.sources.clone())
-            .route("/v1/daemon", axum::routing::get(about))
-            .route("/v1/log/stream", axum::routing::get(log_stream::follow::<Handle>))
+    ) -> Result<(Self, DaemonRoutes)> {
+        let queries = queries::routes()
+            .route("/v1/daemon", get(about))
+            .route("/v1/log/stream", get(log_stream::follow::<Reader>));
+        let others = routes::changes(Some(confirm), engine.sources.clone())
             .merge(routes::of_folder(folder, verify))
-            .merge(monitor.routes());
-        Ok(Self::new(Some(Self::listen(folder, &engine.engine, routes)?), engine))
+            .merge(monitor.routes())
+            .with_state(engine.engine.clone());
+        let all = queries.clone().merge(others.clone()).fallback(routes::unknown);
+        let [queries, others] = [queries, others].map(parameters::checked);
+        let routes = DaemonRoutes { engine: engine.engine.clone(), queries, others };
+        Ok((Self::new(Some(Self::listen(folder, &engine.engine, all)?), engine), routes))
     }
 
     /// A command serves only queries to others: their changes must not depend on how long it lives.
     pub fn for_command(folder: &Path, engine: LockedEngine) -> Self {
-        let routes = routes::queries()
+        let routes = queries::routes()
             .fallback(async || ErrorResponse(Error::new(Class::Busy, "another command is running")));
         // Without a socket, as on a full disk, they wait for the lock.
         let socket = (!engine.is_read_only).then(|| Self::listen(folder, &engine.engine, routes).ok());
@@ -121,7 +139,7 @@ impl Server {
         Self { engine, sources, socket, is_read_only, _lock: lock }
     }
 
-    fn listen(folder: &Path, engine: &Handle, routes: Router<Handle>) -> Result<Socket> {
+    fn listen(folder: &Path, engine: &Handle, routes: Router) -> Result<Socket> {
         let socket = folder.join(SOCKET);
         let _ = fs::remove_file(&socket);
 
@@ -134,7 +152,7 @@ impl Server {
         // Root's must not keep the folder's owner out. Anybody else may not give it away.
         let _ = fs::metadata(folder).and_then(|owner| lchown(&socket, Some(owner.uid()), None));
         let served = parameters::checked(routes.clone())
-            .with_state(engine.clone())
+            .layer(Extension(Reader::unfiltered(engine)))
             .layer(map_request(caller::identify))
             .layer(map_request(identify));
         let (stop_serving, stopped) = oneshot::channel();
@@ -165,8 +183,10 @@ impl Server {
 
     /// All routes, for this process's own use. It has found its nodegroups itself.
     pub(super) fn routes(&self) -> Router {
-        parameters::checked(routes::all(None, self.sources.clone()))
+        parameters::checked(queries::routes().merge(routes::changes(None, self.sources.clone())))
+            .fallback(routes::unknown)
             .with_state(self.engine.clone())
+            .layer(Extension(Reader::unfiltered(&self.engine)))
             .layer(map_request(caller::identify))
             .layer(Extension(actor(Uid::effective())))
     }

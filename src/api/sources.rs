@@ -3,17 +3,21 @@
 use std::sync::Arc;
 
 use axum::extract::State;
-use axum::routing::post;
-use axum::{Extension, Router};
+use axum::http::Uri;
+use axum::routing::{get, post};
+use axum::{Extension, Json, Router};
 use futures::future::BoxFuture;
 use wherefore_engine::Handle;
 use wherefore_engine::sources::SourceChange;
 use wherefore_model::request::{ApplyRequest, Report};
-use wherefore_model::sources::{AddSourceRequest, PlanSourceRequest, SourceRequest, SyncSourceRequest};
-use wherefore_model::{Actor, Result};
+use wherefore_model::sources::{
+    AddSourceRequest, Capabilities, PlanSourceRequest, SourceRequest, SyncSourceRequest,
+};
+use wherefore_model::{Actor, Error, Location, Result};
+use wherefore_query::sets::location_of;
 
-use crate::error::as_json;
-use crate::request::{changes, parse};
+use crate::error::{Handled, as_json};
+use crate::request::{changes, parameters, parse};
 
 type Answer<'a, T = Report> = BoxFuture<'a, Result<T>>;
 
@@ -32,6 +36,9 @@ pub trait SourceCommands: Send + Sync {
     fn sync<'a>(&'a self, engine: &'a Handle, request: SyncSourceRequest, actor: Actor) -> Answer<'a>;
 
     fn plan<'a>(&'a self, engine: &'a Handle, request: PlanSourceRequest, actor: Actor) -> Answer<'a>;
+
+    /// What a chart is told of that cluster. `None` for a folder.
+    fn capabilities(&self, location: Location) -> Answer<'_, Option<Capabilities>>;
 
     /// For any apply: puts in the generated values that a chart had before. Returns notes for the report.
     fn settle_chart<'a>(
@@ -60,10 +67,22 @@ pub fn routes() -> Router<Handle> {
         })
     };
     Router::new()
+        .route("/v1/capabilities", get(capabilities))
         .route("/v1/add-source", post(add))
         .route("/v1/sync-source", post(sync))
         .route("/v1/plan-source", post(plan))
         .route("/v1/pause-source", change(|| SourceChange::Pause))
         .route("/v1/resume-source", change(|| SourceChange::Resume))
         .route("/v1/remove-source", change(|| SourceChange::Remove))
+}
+
+async fn capabilities(
+    State(engine): State<Handle>,
+    Extension(sources): Extension<Sources>,
+    uri: Uri,
+) -> Handled<Json<Capabilities>> {
+    let set = parameters::selection(&uri)?.set.unwrap_or_default();
+    let unknown = Error::not_found(format!("set {set} is in no cluster"));
+    let location = engine.read(move |view| location_of(view, &set)).await?.ok_or(unknown.clone())?;
+    as_json(sources.capabilities(location).await?.ok_or(unknown))
 }

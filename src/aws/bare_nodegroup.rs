@@ -53,6 +53,7 @@ mod tests {
                 request: Value::Null,
                 scope: Scope::All,
                 dry_run: false,
+                impersonate: None,
             };
             assert_eq!(delete(&fake.account, &write).await.unwrap().outcome, outcome);
             assert_eq!(fake.requests().len(), requests);

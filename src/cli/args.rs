@@ -49,6 +49,8 @@ pub struct Global {
     /// The output format
     #[arg(short, long, global = true, value_name = "FORMAT", default_value = "text")]
     pub output: Format,
+    #[command(flatten)]
+    pub server: super::server::ServerArgs,
 }
 
 impl Global {

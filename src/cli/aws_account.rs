@@ -71,6 +71,13 @@ impl Invocation {
         set: Option<&str>,
         mut credentials: AwsCredentials,
     ) -> Result<Vec<Location>> {
+        if self.client.is_remote() {
+            return refuse_unused(
+                &credentials,
+                "with --server, a set has only the role that `configure` gave it",
+            )
+            .map(|()| Vec::new());
+        }
         if regions.is_empty() {
             return refuse_unused(&credentials, "the input has no stacks").map(|()| Vec::new());
         }
@@ -89,7 +96,7 @@ impl Invocation {
         &self,
         deletion: Option<&mut WaitOptions>,
     ) -> Result<Option<String>> {
-        if self.global.target.is_some() {
+        if self.global.target.is_some() || self.client.is_remote() {
             return Ok(None);
         }
         let targets = self.sets().await?.aws_targets;

@@ -15,7 +15,7 @@ use wherefore_kube::{prepare_tls, read_context};
 use wherefore_model::request::{
     ActionReport, ApplyOptions, ApplyRequest, Report, ResourcesRequest, WaitOptions,
 };
-use wherefore_model::sources::{ChartInput, Renderer};
+use wherefore_model::sources::{Capabilities, ChartInput, Renderer};
 use wherefore_model::text::printable;
 use wherefore_model::{ActionKind, Context, Error, Location, Reason, Result, Selection};
 
@@ -26,6 +26,7 @@ use super::consent::CascadeArg;
 use super::destination::DEFAULT_NAMESPACE;
 use super::local_render::RenderArgs;
 use super::resource_args::{SelectorArg, SeveralResources};
+use super::server::not_with_server;
 use super::submit::WaitArgs;
 use super::{Exit, Invocation, aws, duplicates, nodegroup_fields, saved_plan};
 
@@ -230,9 +231,12 @@ impl Invocation {
             self.destination_in_time(set.as_deref(), needed, &mut wait_options).await?;
         let (mut second_render, mut chart) = (Vec::new(), None);
         if let Some(folder) = folder {
-            let place = (location.as_ref(), &*default_namespace);
+            let place = (
+                self.capabilities(location.as_ref(), set.as_deref(), folder.renderer).await?,
+                &*default_namespace,
+            );
             let (output, release) =
-                render.render(folder, place, set.as_deref(), &|name| filter.selects(name)).await?;
+                render.render(folder, place, set.as_deref(), &|name| filter.selects(name))?;
             manifests.splice(..0, output.manifests);
             empty_files.extend(output.rendered.empty_files);
             (second_render, chart) =
@@ -280,6 +284,20 @@ impl Invocation {
             message,
             wait_options,
         })
+    }
+
+    async fn capabilities(
+        &self,
+        location: Option<&Location>,
+        set: Option<&str>,
+        renderer: Renderer,
+    ) -> Result<Option<Capabilities>> {
+        match set {
+            Some(set) if self.client.is_remote() && renderer == Renderer::Helm => {
+                self.client.get("capabilities", &[serde_json::json!({"set": set})]).await.map(Some)
+            }
+            _ => wherefore_source::capabilities(location, renderer).await,
+        }
     }
 
     pub(super) async fn apply(
@@ -410,6 +428,12 @@ impl Invocation {
         let (allow_cascade, wait_options) = (allow_cascade.into(), WaitOptions::from(&wait_options));
         let mut request =
             ResourcesRequest { allow_cascade, dry_run, message, wait_options, ..ResourcesRequest::default() };
+        if only_missing && self.client.is_remote() {
+            return Err(not_with_server(
+                "--only-missing",
+                "those nodegroups are in no set; run it on the daemon's machine",
+            ));
+        }
         if only_missing {
             return self
                 .delete_missing(
@@ -457,6 +481,7 @@ impl Invocation {
         render: Option<&RenderArgs>,
     ) -> Result<Vec<Placed>> {
         let of_context = match &self.global.target {
+            _ if self.client.is_remote() => None,
             None => read_context(None),
             Some(TargetArg::Kube(name)) => read_context(name.as_deref()),
             Some(TargetArg::Directory(_) | TargetArg::Aws(_) | TargetArg::AuditLog) => None,
@@ -481,7 +506,7 @@ impl Invocation {
         let mut manifests = wherefore_manifest::read(&paths, prepare)?;
         if let Some((render, folder)) = render.zip(folder) {
             let (output, _) =
-                render.render(folder, (None, default_namespace), None, &|name| filter.selects(name)).await?;
+                render.render(folder, (None, default_namespace), None, &|name| filter.selects(name))?;
             manifests.splice(..0, output.manifests);
         }
         let mut placed = placement.place(manifests)?;

@@ -5,14 +5,15 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use clap::ArgMatches;
+use clap::{ArgMatches, FromArgMatches};
 use clap_complete::Shell;
 use serde_json::json;
-use wherefore_api::Client;
+use wherefore_api::{Client, TeamServer};
 use wherefore_model::{ResourceId, Result, Selection};
 use wherefore_query::sets::Sets;
 use wherefore_query::status::Status;
 
+use super::server::ServerArgs;
 use super::{Invocation, unused_flags, wiring};
 
 /// As in kubectl. The words up to the one that is being typed follow it.
@@ -63,8 +64,9 @@ pub async fn candidates(words: impl Iterator<Item = OsString>) -> Option<BTreeSe
     words.retain(|word| word != "=");
     let line = ["wherefore".into()].into_iter().chain(words).chain([TYPED.into()]);
     let matches = unused_flags::command().ignore_errors(true).try_get_matches_from(line).ok()?;
+    let server = ServerArgs::from_arg_matches(&matches).ok()?.connect(&matches).ok()?;
     let mut names =
-        tokio::time::timeout(TIMEOUT, names_for(matches.subcommand()?.1, &typed)).await.ok()??;
+        tokio::time::timeout(TIMEOUT, names_for(matches.subcommand()?.1, &typed, server)).await.ok()??;
     // A shell inserts a name as it is.
     names.retain(|name| {
         name.starts_with(&typed) && name.chars().all(|c| c.is_ascii_alphanumeric() || "-_./".contains(c))
@@ -72,15 +74,20 @@ pub async fn candidates(words: impl Iterator<Item = OsString>) -> Option<BTreeSe
     Some(names)
 }
 
-async fn names_for(arguments: &ArgMatches, typed: &str) -> Option<BTreeSet<String>> {
+async fn names_for(
+    arguments: &ArgMatches,
+    typed: &str,
+    server: Option<TeamServer>,
+) -> Option<BTreeSet<String>> {
     let values = |id| {
         Vec::from_iter(arguments.try_get_many::<String>(id).ok().flatten().into_iter().flatten().cloned())
     };
     let resources = [values("resources"), values("resource"), values("name")].concat();
-    let folder = super::state_folder(arguments.try_get_one::<PathBuf>("state").ok()?)
-        .ok()
-        .filter(|folder| folder.is_dir())?;
-    let client = Client::new(&folder, wiring::engine_for_queries, None);
+    let folder = super::state_folder(arguments.try_get_one::<PathBuf>("state").ok()?).unwrap_or_default();
+    if server.is_none() && !folder.is_dir() {
+        return None;
+    }
+    let client = Client::new(&folder, wiring::engine_for_queries, None).through(server);
     let names = if values("set") == [TYPED] {
         client
             .get::<Sets>("sets", &[])

@@ -15,13 +15,14 @@ use wherefore_source::{Sources, keep_polling};
 use wherefore_store::maintenance::HistorySource;
 use wherefore_store::maintenance::verify::verify;
 use wherefore_store::{StateLock, is_displaced, journal_in};
+use wherefore_team::HttpsServer;
 
 use super::args::TargetArg;
 use super::audit_logs::AuditLogs;
 use super::logging::{self, LogFormat};
 use super::retention::keep_compacting;
 use super::settings::DaemonOptions;
-use super::{Exit, Invocation, key, strays, wiring};
+use super::{Exit, Invocation, key, render, strays, wiring};
 
 const RESTART_PAUSE: Duration = Duration::from_secs(2);
 /// How soon an idle daemon notices that its files are gone.
@@ -66,7 +67,7 @@ impl Invocation {
     }
 
     async fn serve(&self, options: DaemonOptions) -> Result<()> {
-        let kinds = &options.observe;
+        let (kinds, https) = (&options.observe, options.for_https()?);
         let observed = match (kinds.is_empty(), &self.global.target, &self.global.namespace) {
             (true, None, None) => None,
             (true, Some(TargetArg::Kube(_)), None) if !options.audit_log.is_empty() => None,
@@ -84,8 +85,15 @@ impl Invocation {
         if let Some(address) = options.listen {
             tracing::info!("serving metrics and health on {}", monitor.listen(address.0).await?);
         }
+        let https = match https {
+            Some(settings) => Some(HttpsServer::listen(settings, render::presentation::present).await?),
+            None => None,
+        };
+        https.iter().for_each(|https| tracing::info!("serving HTTPS on {}", https.address));
         let sources = Sources::in_folder(&self.folder);
-        let start = || self.start(options.for_engine(), &sources, &monitor, observed.as_ref(), kinds);
+        let start = || {
+            self.start(options.for_engine(), &sources, (&monitor, https.as_ref()), observed.as_ref(), kinds)
+        };
         let mut server = tokio::select! {
             server = start() => server?,
             () = &mut stop => return Ok(()),
@@ -94,7 +102,11 @@ impl Invocation {
             let error = tokio::select! {
                 () = &mut stop => {
                     monitor.stopping();
-                    return server.stop().await.inspect(|()| tracing::info!("stopped"));
+                    let stopped = server.stop().await;
+                    if let Some(https) = https {
+                        https.stop().await;
+                    }
+                    return stopped.inspect(|()| tracing::info!("stopped"));
                 }
                 never = keep_compacting(server.engine(), &self.folder, options.retention.map(|age| age.0), &monitor) => match never {},
                 never = audit_logs.keep_reading(server.engine(), &self.folder) => match never {},
@@ -129,21 +141,23 @@ impl Invocation {
         &self,
         settings: Settings,
         sources: &Sources,
-        monitor: &Monitor,
+        (monitor, https): (&Monitor, Option<&HttpsServer>),
         observed: Option<&Location>,
         kinds: &[String],
     ) -> Result<Server> {
         let engine =
             wiring::engine_for_daemon(&self.folder, self.wait_for_lock().await?, settings, sources.clone())?;
-        let server = Server::for_daemon(&self.folder, engine, monitor, strays::confirm, |folder, head| {
-            verify(HistorySource::Journal(folder), head)
-        })?;
+        let (server, routes) =
+            Server::for_daemon(&self.folder, engine, monitor, strays::confirm, |folder, head| {
+                verify(HistorySource::Journal(folder), head)
+            })?;
         if let Some(location) = observed {
             let (namespace, actor) = (self.global.namespace.clone(), actor(Uid::effective()));
             if let Err(error) = server.engine().observe(location.clone(), kinds, namespace, actor).await {
                 return server.stop().await.and(Err(error));
             }
         }
+        https.inspect(|https| https.serve(routes));
         monitor.running(server.engine());
         tracing::info!("listening in {}", self.folder.display());
         Ok(server)

@@ -10,6 +10,7 @@ use wherefore_model::{ClusterIdentity, Context, Error, Location, Result, Selecti
 
 use super::Invocation;
 use super::args::TargetArg;
+use super::server::not_with_server;
 
 pub const DEFAULT_NAMESPACE: &str = "default";
 const IDENTITY_TIMEOUT: Duration = Duration::from_secs(5);
@@ -22,6 +23,10 @@ impl Invocation {
         needed: bool,
         options: &mut WaitOptions,
     ) -> Result<(Option<Location>, String)> {
+        if self.client.is_remote() {
+            self.refuse_target_with_server()?;
+            return Ok((None, self.global.namespace.clone().unwrap_or(DEFAULT_NAMESPACE.into())));
+        }
         let remembered = match set {
             Some(set) if self.global.target.is_none() => self.sets().await?.sets.remove(set),
             _ => None,
@@ -87,8 +92,18 @@ impl Invocation {
         Ok((Some(location), self.global.namespace.clone().unwrap_or(namespace)))
     }
 
+    pub(super) fn refuse_target_with_server(&self) -> Result<()> {
+        match self.client.is_remote() && self.global.target.is_some() {
+            true => Err(not_with_server("--target", "the set alone names the cluster")),
+            false => Ok(()),
+        }
+    }
+
     /// The context that `--target` names, or else the current one.
     pub(super) fn context(&self) -> Option<KubeContext> {
+        if self.client.is_remote() {
+            return None;
+        }
         if let Some(TargetArg::Kube(Some(name))) = &self.global.target
             && let Some(named) = read_context(Some(name))
         {
@@ -134,7 +149,10 @@ impl Invocation {
         {
             (selection.cluster_uid, selection.cluster_endpoint) = (identity.uid, Some(identity.endpoint));
         }
-        if selection.cluster_endpoint.is_none() && wherefore_kube::is_kubeconfig_broken() {
+        if selection.cluster_endpoint.is_none()
+            && !self.client.is_remote()
+            && wherefore_kube::is_kubeconfig_broken()
+        {
             selection.cluster_endpoint = Some(ClusterIdentity::no_endpoint());
         }
         Ok(selection)

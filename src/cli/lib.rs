@@ -31,6 +31,7 @@ mod retention;
 mod saved_plan;
 #[cfg(test)]
 mod schemas;
+mod server;
 mod sets;
 mod settings;
 mod sources;
@@ -128,17 +129,22 @@ async fn execute(command: Command, global: Global, matches: &ArgMatches) -> Resu
     refuse_unfit_format(&args::chosen(matches).map(|(name, _)| name).unwrap_or_default(), global.output)?;
     // Caught, so that a limit on the size of files is an error like a full disk, and does not end the process.
     let _file_too_large = signal(SignalKind::from_raw(SIGXFSZ as i32)).cannot("catch signals")?;
+    let server = global.server.connect(matches)?;
     let temporary = if let Command::Ui(args) = &command { args.temporary_folder(matches)? } else { None };
     let folder = match command {
+        _ if server.is_some() => PathBuf::new(),
         _ if let Some(temporary) = &temporary => temporary.path().join("state"),
         // These describe the program, and run where there is no home, as in a package's build.
         Command::Completions { .. } | Command::Man => PathBuf::new(),
         Command::Version { .. } => state_folder(global.state.as_ref()).unwrap_or_default(),
         _ => state_folder(global.state.as_ref())?,
     };
-    key::warn_before(&command, &folder);
+    if server.is_none() {
+        key::warn_before(&command, &folder);
+    }
     let invocation = Invocation {
-        client: Client::new(&folder, wiring::engine_for(&command), submit::timeout_in(matches)),
+        client: Client::new(&folder, wiring::engine_for(&command), submit::timeout_in(matches))
+            .through(server),
         names: caller::Names::stated_in(matches),
         is_full: submit::is_full(matches),
         out: Output::new(global.output == Format::Json),

@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use clap::Args;
 use wherefore_manifest::Repositories;
-use wherefore_model::sources::Renderer;
-use wherefore_model::{Context, Error, Location, Result};
+use wherefore_model::sources::{Capabilities, Renderer};
+use wherefore_model::{Context, Error, Result};
 use wherefore_render::tree::Tree;
 use wherefore_render::{
     ChartAccess, LocalFolder, Output, Plaintext, RenderSettings, Session, ValuesFile, choose_renderer,
@@ -85,10 +85,10 @@ impl RenderArgs {
     }
 
     /// With the release's name.
-    pub async fn render(
+    pub fn render(
         &self,
         FolderToRender { folder, spelt, renderer }: FolderToRender,
-        (location, namespace): (Option<&Location>, &str),
+        (capabilities, namespace): (Option<Capabilities>, &str),
         set: Option<&str>,
         is_selected: &dyn Fn(&str) -> bool,
     ) -> Result<(Output, String)> {
@@ -99,7 +99,6 @@ impl RenderArgs {
         if renderer == Renderer::Helm {
             wherefore_source::check_release(&release)?;
         }
-        let capabilities = wherefore_source::capabilities(location, renderer).await?;
         let mut session = Session::new(RenderSettings {
             renderer,
             path: folder.path.clone(),

@@ -5,9 +5,11 @@ use std::num::NonZeroUsize;
 
 use clap::Args;
 use serde_json::json;
-use wherefore_core::set_rules::{self, MAX_ROLLING, ON_DRIFT, PAUSE_BY_ANNOTATION};
-use wherefore_model::request::ConfigureRequest;
-use wherefore_model::{Error, Moment, Result, Selection};
+use wherefore_core::set_rules::{
+    self, AWS_ROLE, MAX_ROLLING, ON_DRIFT, PAUSE_BY_ANNOTATION, SERVICE_ACCOUNT,
+};
+use wherefore_model::request::{ConfigureRequest, WaitOptions};
+use wherefore_model::{Error, Location, Moment, Result, Selection};
 use wherefore_query::sets::Sets;
 
 use super::args::Format;
@@ -30,6 +32,12 @@ pub struct ConfigureArgs {
     /// Whether the annotation wherefore.dev/paused on a live member pauses it [default: true]
     #[arg(long, group = "edit", value_name = "BOOLEAN")]
     pause_by_annotation: Option<bool>,
+    /// Write the set as this service account, and open it to changes over HTTPS
+    #[arg(long, group = "edit", value_name = "NAMESPACE/NAME")]
+    service_account: Option<String>,
+    /// Reach the set's stacks by assuming this IAM role, and in no other way. Not with --server
+    #[arg(long, group = "edit", value_name = "ARN")]
+    aws_role: Option<String>,
     /// Set ignore-fields, on-change or on-drift for some members, as in 'deployment/web-*:ignore-fields=spec.replicas'
     #[arg(long, group = "edit", value_name = "KIND/NAME:SETTING=VALUE")]
     rule: Vec<String>,
@@ -56,6 +64,8 @@ impl ConfigureArgs {
             (ON_DRIFT, self.on_drift.clone()),
             (MAX_ROLLING, self.max_rolling.map(|most| most.to_string())),
             (PAUSE_BY_ANNOTATION, self.pause_by_annotation.map(|is_on| is_on.to_string())),
+            (SERVICE_ACCOUNT, self.service_account.clone()),
+            (AWS_ROLE, self.aws_role.clone()),
         ];
         let mut rules = BTreeMap::from_iter(
             settings.into_iter().filter_map(|(key, value)| Some((key.to_owned(), value?))),
@@ -91,12 +101,17 @@ impl Invocation {
         }
         let rules = args.rules()?;
         let ConfigureArgs { set, unset, dry_run, message, wait_options, .. } = args;
+        self.refuse_target_with_server()?;
+        let location =
+            if rules.contains_key(SERVICE_ACCOUNT) { self.first_cluster_of(&set).await? } else { None };
+        self.introduce_at(location.as_ref()).await;
         let mut caller = self.selection_for_change(true).await?;
         caller.aws_account = self.account_of_caller(None).await?;
         let request = ConfigureRequest {
             set,
             rules,
             unset,
+            location,
             caller,
             dry_run,
             message,
@@ -106,6 +121,16 @@ impl Invocation {
             return self.dry_run("configure", &request).await;
         }
         self.submit("configure", &request, request.wait_options).await
+    }
+
+    /// For a set that is opened before it has one, or is given another by `--target`.
+    async fn first_cluster_of(&self, set: &str) -> Result<Option<Location>> {
+        if self.global.target.is_none()
+            && (self.context().is_none() || self.sets().await?.sets.contains_key(set))
+        {
+            return Ok(None);
+        }
+        Ok(self.destination_in_time(None, true, &mut WaitOptions::default()).await?.0)
     }
 
     async fn print_rules(&self, set: String) -> Result<()> {

@@ -1,12 +1,13 @@
 //! The daemon's settings. Each is a flag and, under the same name, a key of the settings file.
 
+mod https;
 #[cfg(test)]
 mod tests;
 
 use std::fs;
 use std::io::ErrorKind;
 use std::net::SocketAddr;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::str::FromStr;
 use std::time::Duration;
 
@@ -20,6 +21,7 @@ use super::audit_logs::AuditLog;
 use super::logging::LogFormat;
 use super::xdg_folder;
 
+const FOR_A_TEAM: &str = "For a team";
 const DRIFT_INTERVAL: Duration = Duration::from_secs(3600);
 /// A year. Far longer ones overflow the clock.
 const LONGEST_INTERVAL: Duration = Duration::from_secs(8760 * 3600);
@@ -63,6 +65,52 @@ pub struct DaemonOptions {
     /// Whether to ask CloudTrail who changed a stack [default: true]
     #[arg(long, value_name = "BOOLEAN")]
     pub cloudtrail: Option<bool>,
+    /// Also serve the routes and the web view over HTTPS, to callers who sign in, on an address such as 0.0.0.0:8443
+    #[arg(long, value_name = "ADDRESS", help_heading = FOR_A_TEAM)]
+    https: Option<Address>,
+    /// Its certificate, then any intermediate ones, as PEM. It is read again when it changes
+    #[arg(long, value_name = "FILE", help_heading = FOR_A_TEAM)]
+    tls_cert: Option<PathBuf>,
+    /// That certificate's private key, as PEM
+    #[arg(long, value_name = "FILE", help_heading = FOR_A_TEAM)]
+    tls_key: Option<PathBuf>,
+    /// The context of the cluster that says who callers are, if that is not the current one
+    #[arg(long, value_name = "CONTEXT", help_heading = FOR_A_TEAM)]
+    home_context: Option<String>,
+    /// Also accept tokens that are for the cluster itself, and not for the audience wherefore [default: false]
+    #[arg(long, value_name = "BOOLEAN", help_heading = FOR_A_TEAM)]
+    cluster_tokens: Option<bool>,
+    /// The https:// address at which browsers reach the daemon
+    #[arg(long, value_name = "URL", help_heading = FOR_A_TEAM)]
+    public_url: Option<String>,
+    /// The OpenID Connect provider with which browsers sign in
+    #[arg(long, value_name = "URL", help_heading = FOR_A_TEAM)]
+    oidc_issuer_url: Option<String>,
+    /// The daemon's client at that provider. Its redirect URI is --public-url with /auth/callback
+    #[arg(long, value_name = "ID", help_heading = FOR_A_TEAM)]
+    oidc_client_id: Option<String>,
+    /// That client's secret, if it has one
+    #[arg(long, value_name = "FILE", help_heading = FOR_A_TEAM)]
+    oidc_client_secret_file: Option<PathBuf>,
+    /// The authority that signed the provider's certificate, if the system does not know it
+    #[arg(long, value_name = "FILE", help_heading = FOR_A_TEAM)]
+    oidc_ca_file: Option<PathBuf>,
+    /// The scopes to ask for (comma-separated). Without it: those of email, profile, groups and offline_access that the provider offers
+    #[arg(long, value_name = "SCOPES", value_delimiter = ',', help_heading = FOR_A_TEAM)]
+    #[serde(default)]
+    oidc_scopes: Vec<String>,
+    /// The claim with the user's name. Without it, sub
+    #[arg(long, value_name = "CLAIM", help_heading = FOR_A_TEAM)]
+    oidc_username_claim: Option<String>,
+    /// What goes before that name, or - for nothing. Without it: the issuer and #, unless the claim is email
+    #[arg(long, value_name = "PREFIX", help_heading = FOR_A_TEAM)]
+    oidc_username_prefix: Option<String>,
+    /// The claim with the user's groups
+    #[arg(long, value_name = "CLAIM", help_heading = FOR_A_TEAM)]
+    oidc_groups_claim: Option<String>,
+    /// What goes before each group's name
+    #[arg(long, value_name = "PREFIX", help_heading = FOR_A_TEAM)]
+    oidc_groups_prefix: Option<String>,
 }
 
 impl DaemonOptions {
@@ -92,6 +140,21 @@ impl DaemonOptions {
             retention: self.retention.or(other.retention),
             audit_log: if self.audit_log.is_empty() { other.audit_log } else { self.audit_log },
             cloudtrail: self.cloudtrail.or(other.cloudtrail),
+            https: self.https.or(other.https),
+            tls_cert: self.tls_cert.or(other.tls_cert),
+            tls_key: self.tls_key.or(other.tls_key),
+            home_context: self.home_context.or(other.home_context),
+            cluster_tokens: self.cluster_tokens.or(other.cluster_tokens),
+            public_url: self.public_url.or(other.public_url),
+            oidc_issuer_url: self.oidc_issuer_url.or(other.oidc_issuer_url),
+            oidc_client_id: self.oidc_client_id.or(other.oidc_client_id),
+            oidc_client_secret_file: self.oidc_client_secret_file.or(other.oidc_client_secret_file),
+            oidc_ca_file: self.oidc_ca_file.or(other.oidc_ca_file),
+            oidc_scopes: if self.oidc_scopes.is_empty() { other.oidc_scopes } else { self.oidc_scopes },
+            oidc_username_claim: self.oidc_username_claim.or(other.oidc_username_claim),
+            oidc_username_prefix: self.oidc_username_prefix.or(other.oidc_username_prefix),
+            oidc_groups_claim: self.oidc_groups_claim.or(other.oidc_groups_claim),
+            oidc_groups_prefix: self.oidc_groups_prefix.or(other.oidc_groups_prefix),
         }
     }
 

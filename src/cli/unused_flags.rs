@@ -4,6 +4,7 @@ use clap::{ArgMatches, Command, CommandFactory};
 use wherefore_model::{Error, Result};
 
 use super::args::{Cli, Global, TargetArg, chosen, each_command};
+use super::server::{FLAGS, is_only_local};
 
 const NAMESPACE: &[&str] = &["namespace"];
 const TARGET: &[&str] = &["target", "context"];
@@ -41,7 +42,9 @@ pub fn command() -> Command {
     program.mut_subcommands(|command| {
         each_command(command, &|name, command| {
             let (unused, _) = never_used_by(name);
-            let hidden = globals.iter().filter(|flag| unused.contains(&flag.get_id().as_str()));
+            let is_hidden =
+                |id: &str| unused.contains(&id) || (is_only_local(name).is_some() && FLAGS.contains(&id));
+            let hidden = globals.iter().filter(|flag| is_hidden(flag.get_id().as_str()));
             command.args(hidden.map(|flag| flag.clone().hide(true)))
         })
     })

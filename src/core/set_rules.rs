@@ -10,13 +10,17 @@ use serde_json::json;
 use wherefore_kinds as kinds;
 use wherefore_kinds::composer::ComposerKind;
 use wherefore_model::policy::{NameRef, Policy};
-use wherefore_model::{Document, Error, OUR_API_VERSION, ResourceId, Result};
+use wherefore_model::{AwsCredentials, Document, Error, OUR_API_VERSION, ResourceId, Result, ServiceAccount};
 
 use crate::state::State;
 
 pub const ON_DRIFT: &str = "on-drift";
 pub const MAX_ROLLING: &str = "max-rolling";
 pub const PAUSE_BY_ANNOTATION: &str = "pause-by-annotation";
+pub const SERVICE_ACCOUNT: &str = "service-account";
+pub const AWS_ROLE: &str = "aws-role";
+/// They say with whose rights a set is written, so nothing but `configure` changes them.
+pub const IDENTITIES: [&str; 2] = [SERVICE_ACCOUNT, AWS_ROLE];
 const IGNORE_FIELDS: &str = "ignore-fields";
 const FOR_MEMBERS: [&str; 3] = [IGNORE_FIELDS, "on-change", ON_DRIFT];
 /// Each is tried on each member.
@@ -99,7 +103,7 @@ impl Rule {
             None if key == ON_DRIFT => (None, key),
             None => {
                 return Err(Error::input("a set has no such setting").hint(format!(
-                    "it has {ON_DRIFT}, {MAX_ROLLING}, {PAUSE_BY_ANNOTATION} and KIND/NAME:SETTING"
+                    "it has {ON_DRIFT}, {MAX_ROLLING}, {PAUSE_BY_ANNOTATION}, {SERVICE_ACCOUNT}, {AWS_ROLE} and KIND/NAME:SETTING"
                 )));
             }
         };
@@ -128,6 +132,8 @@ impl SetRules {
                     parsed.max_rolling = Some(value.parse().map_err(|_| refusal("a number above 0"))?)
                 }
                 PAUSE_BY_ANNOTATION => drop(value.parse::<bool>().map_err(|_| refusal("true or false"))?),
+                SERVICE_ACCOUNT => drop(ServiceAccount::parse(value)?),
+                AWS_ROLE => AwsCredentials::of_role(value.clone()).check()?,
                 _ => parsed.rules.push(Rule::parse(key, value).map_err(|error| error.at(key))?),
             }
         }

@@ -14,7 +14,7 @@ use wherefore_model::provider::WriteResult;
 use wherefore_model::request::Report;
 use wherefore_model::{Actor, Class, Command, Error, EventKind, NewEvent, Outcome, ResourceId, Result, Seq};
 
-use crate::commands::{Activity, BeforeWrite, CommandRequest, Commands, Waiter};
+use crate::commands::{Activity, BeforeWrite, CommandRequest, Commands, Waiter, confinement};
 use crate::dispatcher::Dispatcher;
 use crate::host::Host;
 use crate::ledger::Ledger;
@@ -228,7 +228,9 @@ impl Engine {
             Some(_) => Err(Error::new(Class::Busy, "wherefore is stopping")),
             None => self.commands.validate(&mut self.ledger, request, &self.mode),
         };
-        let accepted = match accepted {
+        let confined =
+            |accepted| confinement::check(self.ledger.state(), &accepted, command, &actor).map(|()| accepted);
+        let accepted = match accepted.and_then(confined) {
             Ok(accepted) => accepted,
             Err(error) => return drop(reply.send(Err(error))),
         };

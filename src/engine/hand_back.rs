@@ -49,6 +49,7 @@ async fn hand_back_one(connector: &dyn Connector, state: &State, id: &ResourceId
             uid: uid.clone(),
             history: state.history.clone(),
             to: resource.ownership.adopted_from.as_deref().cloned(),
+            impersonate: state.writer_of(id),
         };
         connector.hand_back(location, request).await?;
     }

@@ -159,8 +159,7 @@ impl Handle {
         let attempt = async || {
             let (slot, query) = (self.queries.slot_with_history().await?, query.clone());
             let (history, state) = self.after_commit(AfterCommit::View).await?;
-            slot.run(move || Ok((query(View { history: &*history, state: &state }), history.needs_repair())))
-                .await
+            slot.run(move || Ok((query(View::new(&*history, &state)), history.needs_repair()))).await
         };
         match attempt().await? {
             // The next view has a rebuilt index.

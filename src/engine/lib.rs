@@ -31,7 +31,8 @@ mod stats;
 #[cfg(test)]
 mod testing;
 
+pub use commands::confinement::{needs_role, not_open};
 pub use handle::{Handle, MAY_BE_LIVE};
 pub use in_time::in_time;
-pub use plans::saved::{apply_plan, save_plan};
+pub use plans::saved::{apply_plan, open_plan, save_plan};
 pub use settings::Settings;

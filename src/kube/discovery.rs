@@ -126,6 +126,10 @@ impl Discovery {
     }
 
     pub async fn kinds(&self, api: &Api, wanted: Option<BTreeSet<String>>) -> Reply<Vec<KindInfo>> {
+        Ok(self.resources(api, wanted).await?.into_iter().map(|served| served.info).collect())
+    }
+
+    pub async fn resources(&self, api: &Api, wanted: Option<BTreeSet<String>>) -> Reply<Vec<ApiResource>> {
         let api_versions = match wanted {
             Some(wanted) => within_limit(wanted)?,
             None => api_versions(api).await?,
@@ -134,7 +138,7 @@ impl Discovery {
         let (mut replies, mut kinds) = (stream::iter(reads).buffered(MOST_CONCURRENT_READS), Vec::new());
         while let Some(reply) = replies.next().await {
             match reply {
-                Ok(served) => kinds.extend(served.into_iter().map(|served| served.info)),
+                Ok(served) => kinds.extend(served),
                 // An extension that is down fails its own objects, later, and no others.
                 Err(error) if error.code == Some(503) => {}
                 Err(error) => return Err(error),

@@ -15,7 +15,10 @@ use super::discovery::escaped;
 /// The repair's result waits for it.
 const TIMEOUT: Duration = Duration::from_secs(2);
 
-pub async fn post(cluster: Arc<Cluster>, RepairEvent { object, api_version, uid, message }: RepairEvent) {
+pub async fn post(
+    cluster: Arc<Cluster>,
+    RepairEvent { object, api_version, uid, message, impersonate }: RepairEvent,
+) {
     let namespace = if object.namespace.is_empty() { "default" } else { &object.namespace };
     let now = time(jiff::Timestamp::now());
     let event = json!({
@@ -40,6 +43,7 @@ pub async fn post(cluster: Arc<Cluster>, RepairEvent { object, api_version, uid,
             .api()
             .await?
             .without_retries()
+            .writing_as(impersonate.as_ref())
             .call(Method::POST, &path, Some(("application/json", &event)))
             .await
     };

@@ -36,7 +36,7 @@ pub async fn execute(cluster: Arc<Cluster>, write: WriteRequest) -> WriteResult 
 }
 
 async fn attempt(cluster: &Cluster, write: &WriteRequest, warnings: Warnings) -> Reply<WriteResult> {
-    let api = cluster.api().await?.noting_warnings(warnings);
+    let api = cluster.api().await?.noting_warnings(warnings).writing_as(write.impersonate.as_ref());
     let served = cluster
         .discovery
         .resolve(&api, &KindName::new(&write.object, Some(write.api_version.clone())))

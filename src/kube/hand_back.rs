@@ -24,8 +24,10 @@ pub async fn hand_back(cluster: &Cluster, request: &HandBack) -> Result<()> {
 }
 
 async fn attempt(cluster: &Cluster, request: &HandBack) -> Reply<()> {
-    let (api, kind) =
-        (cluster.api().await?, KindName::new(&request.object, Some(request.api_version.clone())));
+    let (api, kind) = (
+        cluster.api().await?.writing_as(request.impersonate.as_ref()),
+        KindName::new(&request.object, Some(request.api_version.clone())),
+    );
     let Some(served) = cluster.discovery.resolve(&api, &kind).await? else { return Ok(()) };
     let path = served.path(&request.object);
     let ours = api.find(&path).await?.filter(|live| {

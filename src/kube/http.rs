@@ -6,9 +6,9 @@ use std::time::Duration;
 use http::{HeaderMap, Method, Response, StatusCode};
 use percent_encoding::percent_decode_str;
 use serde_json::Value;
-use wherefore_model::ProviderError;
 use wherefore_model::object::text;
 use wherefore_model::provider::lock;
+use wherefore_model::{ProviderError, ServiceAccount};
 
 use super::answer::{Answer, Turns};
 use super::errors::{
@@ -42,6 +42,7 @@ pub struct Api {
     timeout: Duration,
     retries_reads: bool,
     warnings: Option<Warnings>,
+    impersonated: Option<String>,
 }
 
 struct Refusal {
@@ -69,6 +70,7 @@ impl Api {
             timeout: TIMEOUT,
             retries_reads: true,
             warnings: None,
+            impersonated: None,
         }
     }
 
@@ -83,6 +85,21 @@ impl Api {
 
     pub fn noting_warnings(self, warnings: Warnings) -> Self {
         Self { warnings: Some(warnings), ..self }
+    }
+
+    /// Reads keep our own credentials.
+    pub fn writing_as(self, account: Option<&ServiceAccount>) -> Self {
+        Self { impersonated: account.map(ServiceAccount::user), ..self }
+    }
+
+    fn request<'a>(
+        &'a self,
+        method: Method,
+        path: &'a str,
+        body: Option<(&'a str, &'a Value)>,
+    ) -> Request<'a> {
+        let impersonate = self.impersonated.as_deref().filter(|_| method != Method::GET);
+        Request { method, body, impersonate, ..Request::get(path) }
     }
 
     /// `latency` is how long the first answer took.
@@ -108,7 +125,7 @@ impl Api {
     }
 
     pub async fn call(&self, method: Method, path: &str, body: Option<(&str, &Value)>) -> Reply {
-        self.json(&Request { method, body, ..Request::get(path) }).await.map_err(|refusal| refusal.error)
+        self.json(&self.request(method, path, body)).await.map_err(|refusal| refusal.error)
     }
 
     /// As `find`, for any verb.
@@ -118,7 +135,7 @@ impl Api {
         path: &str,
         body: Option<(&str, &Value)>,
     ) -> Reply<Option<Value>> {
-        match self.json(&Request { method, body, ..Request::get(path) }).await {
+        match self.json(&self.request(method, path, body)).await {
             Ok(answer) => Ok(Some(answer)),
             Err(refusal) if refusal.is_absence => Ok(None),
             Err(refusal) => Err(refusal.error),

@@ -24,6 +24,7 @@ mod preferred;
 mod proxy;
 mod reference_scan;
 mod retry;
+pub mod reviews;
 mod scan;
 mod transport;
 mod unserved;

@@ -42,11 +42,13 @@ pub struct Request<'a> {
     pub accept: &'a str,
     /// With its media type.
     pub body: Option<(&'a str, &'a Value)>,
+    /// A user's name.
+    pub impersonate: Option<&'a str>,
 }
 
 impl<'a> Request<'a> {
     pub fn get(path: &'a str) -> Self {
-        Self { method: Method::GET, path, accept: "application/json", body: None }
+        Self { method: Method::GET, path, accept: "application/json", body: None, impersonate: None }
     }
 }
 
@@ -107,6 +109,15 @@ impl Transport {
             .header(header::USER_AGENT, concat!("wherefore/", env!("CARGO_PKG_VERSION")));
         if let Some(authorization) = &credential.authorization {
             head = head.header(header::AUTHORIZATION, authorization);
+        }
+        if let Some(user) = request.impersonate {
+            // The kubeconfig's own header would take the place of ours.
+            if self.settings.config.auth_info.impersonate.is_some() {
+                return Err(not_sent(Error::input(format!(
+                    "the kubeconfig's user has `as`, and so cannot impersonate {user}"
+                ))));
+            }
+            head = head.header("impersonate-user", user);
         }
         let request = match request.body {
             Some((media_type, body)) => head

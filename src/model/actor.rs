@@ -10,14 +10,28 @@ use crate::{Document, Person};
 /// An event's body has only the uid. The names are in its document, where they can be erased.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Actor {
-    pub uid: u32,
+    /// Absent for a caller who signed in over HTTPS.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub uid: Option<u32>,
     /// The name of that uid on the machine.
     pub name: Option<String>,
     #[serde(flatten)]
     pub caller: Caller,
+    /// Of a caller who signed in.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub groups: Vec<String>,
+    #[serde(skip)]
+    pub grant: Option<Grant>,
 }
 
-/// What a client says of itself.
+/// What the cluster has allowed a caller who signed in to change. The engine refuses a command that reaches further.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Grant {
+    pub set: String,
+    pub may_configure: bool,
+}
+
+/// What a client says of itself. Over HTTPS, `user` is what the sign-in has proven.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Caller {
     /// The name by which the cluster knows the caller.
@@ -33,19 +47,28 @@ pub struct Caller {
 
 impl Actor {
     pub const fn local(uid: u32, name: Option<String>) -> Self {
-        Self { uid, name, caller: Caller { user: None, role: None, claimed: None } }
+        let caller = Caller { user: None, role: None, claimed: None };
+        Self { uid: Some(uid), name, caller, groups: Vec::new(), grant: None }
+    }
+
+    pub fn signed_in(caller: Caller, groups: Vec<String>, grant: Grant) -> Self {
+        Self { uid: None, name: None, caller, groups, grant: Some(grant) }
+    }
+
+    pub fn is_remote(&self) -> bool {
+        self.uid.is_none()
     }
 
     /// What goes into an event's body, and its document.
     pub fn split(self) -> (Self, Option<Document>) {
-        let nameless = Self::local(self.uid, None);
+        let nameless = Self { uid: self.uid, ..Self::local(0, None) };
         let names = (self != nameless).then(|| Document::new(&serde_json::json!(self)));
         (nameless, names)
     }
 
     pub fn answers_to(&self, name: &str) -> bool {
         let Caller { user, role, claimed } = &self.caller;
-        name.parse() == Ok(self.uid)
+        self.uid.is_some_and(|uid| name.parse() == Ok(uid))
             || [&self.name, user, role, claimed].iter().any(|own| own.as_deref() == Some(name))
     }
 
@@ -53,7 +76,8 @@ impl Actor {
     pub fn person(&self) -> Person {
         let user = self.caller.user.clone().or(self.name.clone());
         Person {
-            user: user.unwrap_or_else(|| format!("uid {}", self.uid)),
+            user: user
+                .unwrap_or_else(|| self.uid.map_or("a signed-in user".into(), |uid| format!("uid {uid}"))),
             role: self.caller.role.clone(),
             tool: Some(crate::ownership::MANAGER.into()),
             ..Person::default()
@@ -64,12 +88,13 @@ impl Actor {
 impl Display for Actor {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.caller.claimed.iter().try_for_each(|claimed| write!(f, "{claimed} (claimed), "))?;
+        let Some(uid) = self.uid else { return write!(f, "{} (signed in)", self.person()) };
         if self.caller.user.is_some() {
             write!(f, "{} via ", self.person())?;
         }
         match &self.name {
-            Some(name) => write!(f, "{name} (uid {})", self.uid),
-            None => write!(f, "uid {}", self.uid),
+            Some(name) => write!(f, "{name} (uid {uid})"),
+            None => write!(f, "uid {uid}"),
         }
     }
 }

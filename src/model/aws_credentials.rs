@@ -25,6 +25,15 @@ impl AwsCredentials {
         self.profile.is_none() && self.role.is_none()
     }
 
+    pub fn of_role(role: String) -> Self {
+        Self { profile: None, role: Some(role) }
+    }
+
+    /// The account that the role is in.
+    pub fn account(&self) -> Option<&str> {
+        self.role.as_ref()?.split(':').nth(4)
+    }
+
     pub fn check(&self) -> Result<()> {
         let is_name = |name: &str| {
             !name.trim().is_empty() && name.len() <= LONGEST_NAME && !name.contains(char::is_control)

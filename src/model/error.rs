@@ -28,6 +28,12 @@ pub enum ErrorReason {
     Ambiguous,
     /// Something that a saved plan showed has changed since.
     Stale,
+    /// Over HTTPS: the caller has no valid token or session.
+    Unauthorized,
+    /// The caller, or the set's service account, may not do this.
+    Forbidden,
+    /// Over HTTPS: the caller has too many requests under way.
+    TooManyRequests,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
@@ -61,6 +67,10 @@ impl Error {
 
     pub fn not_found(message: impl Into<String>) -> Self {
         Self::input(message).because(ErrorReason::NotFound)
+    }
+
+    pub fn forbidden(message: impl Display) -> Self {
+        Self::failed(format!("forbidden: {message}")).because(ErrorReason::Forbidden)
     }
 
     pub fn because(self, reason: ErrorReason) -> Self {

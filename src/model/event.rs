@@ -141,6 +141,11 @@ pub enum EventKind {
         set: String,
         credentials: AwsCredentials,
     },
+    /// This set was opened before it had a member, and its members go to this target.
+    SetPlaced {
+        set: String,
+        target: String,
+    },
     /// The pruned members of this set are deleted after these others are applied.
     Pruning {
         set: String,
@@ -307,6 +312,10 @@ pub enum EventKind {
         through: Seq,
         snapshot: Digest,
     },
+    /// Never stored. It takes the place of an event that the caller may not see.
+    #[serde(skip_deserializing)]
+    #[schemars(skip)]
+    Hidden,
 }
 
 impl EventKind {

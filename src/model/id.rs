@@ -18,6 +18,8 @@ const COLLECTION: &str = "/";
 const SET: &str = "Set";
 /// The name of the set that stands for every set. No set can have it.
 pub const ALL_SETS: &str = "*";
+/// What stands for an object in an answer to somebody who may not get it.
+pub const HIDDEN: &str = "an object that you may not see";
 
 #[derive(Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Identity {
@@ -80,6 +82,15 @@ impl ResourceId {
         self.target.is_empty() && self.is(OUR_GROUP, SET)
     }
 
+    /// Takes the place of one that the caller may not get.
+    pub fn hidden() -> Self {
+        Self::new("", "", "", "", "")
+    }
+
+    pub fn is_hidden(&self) -> bool {
+        self.kind.is_empty()
+    }
+
     pub fn within(&self, namespace: &str) -> Self {
         Self::new(&self.target, &self.group, &self.kind, namespace, &self.name)
     }
@@ -108,6 +119,7 @@ impl ResourceId {
     pub fn as_flag_value(&self) -> String {
         let kind = self.kind.to_lowercase();
         match self.namespace.as_str() {
+            "" if self.is_hidden() => "KIND/NAME".into(),
             "" => format!("{kind}/{}", self.name),
             namespace => format!("{kind}/{namespace}/{}", self.name),
         }
@@ -117,6 +129,7 @@ impl ResourceId {
     pub fn as_argument(&self) -> String {
         let kind = self.kind.to_lowercase();
         match self.namespace.as_str() {
+            "" if self.is_hidden() => "KIND/NAME".into(),
             "" => format!("{kind}/{}", self.name),
             namespace => format!("{kind}/{} -n {namespace}", self.name),
         }
@@ -166,6 +179,7 @@ impl Deref for ResourceId {
 impl Display for ResourceId {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self.namespace.as_str() {
+            "" if self.is_hidden() => f.write_str(HIDDEN),
             "" if self.is_collection() => write!(f, "the kind {}", self.kind),
             namespace if self.is_collection() => write!(f, "the kind {} in {namespace}", self.kind),
             "" if self.is_set() && self.name == ALL_SETS => f.write_str("every set"),

@@ -12,7 +12,7 @@ use crate::ownership::FieldManager;
 use crate::scope::Scope;
 use crate::{
     Action, CopyUser, Document, KindInfo, Location, Outcome, ProviderError, Related, ResourceId, Result,
-    ScanRequest,
+    ScanRequest, ServiceAccount,
 };
 
 /// An object to report on, under the name that it has at the target.
@@ -81,6 +81,8 @@ pub struct WriteRequest {
     pub request: Value,
     pub scope: Scope,
     pub dry_run: bool,
+    /// Without one, it is sent with our own credentials.
+    pub impersonate: Option<ServiceAccount>,
 }
 
 pub struct WriteResult {
@@ -114,6 +116,7 @@ pub struct HandBack {
     pub history: String,
     /// The manager that it was adopted from.
     pub to: Option<FieldManager>,
+    pub impersonate: Option<ServiceAccount>,
 }
 
 /// What a repair has put back, for those who look at the object and not at us.
@@ -122,6 +125,7 @@ pub struct RepairEvent {
     pub api_version: String,
     pub uid: String,
     pub message: String,
+    pub impersonate: Option<ServiceAccount>,
 }
 
 /// Dropping a provider ends its watches.

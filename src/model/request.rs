@@ -121,6 +121,9 @@ pub struct ConfigureRequest {
     /// The keys of those to remove.
     #[serde(default)]
     pub unset: Vec<String>,
+    /// With the rule `service-account`: the cluster of a set that has none yet.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub location: Option<Location>,
     /// The caller's cluster and `target`. It names no resource and no namespace.
     #[serde(default)]
     pub caller: Selection,

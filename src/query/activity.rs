@@ -3,7 +3,8 @@
 use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use wherefore_model::{Context, Moment, Result};
+use wherefore_core::storage::IdPart;
+use wherefore_model::{Context, Moment, Result, Seq};
 
 use crate::View;
 use crate::log::range;
@@ -43,10 +44,21 @@ pub fn activity(view: View, since: Option<Moment>, until: Option<Moment>) -> Res
         let second = (number * step).clamp(Timestamp::MIN.as_second(), Timestamp::MAX.as_second());
         Timestamp::from_second(second).cannot("divide the time")
     };
+    let visible = view.visibility.map(|_| events_about_resources(view)).transpose()?;
+    let count_to = |last| visible.as_ref().map_or(last, |all| all.partition_point(|seq| *seq <= last) as Seq);
     let (mut events, mut counted) = (Vec::new(), after);
     for number in from.div_euclid(step)..=to.div_euclid(step) {
         let reached = timeline.last_until(just_before(border(number + 1)?))?.latest.min(last).max(counted);
-        events.push(reached - std::mem::replace(&mut counted, reached));
+        events.push(count_to(reached) - count_to(std::mem::replace(&mut counted, reached)));
     }
     Ok(Activity { start: border(from.div_euclid(step))?, step_seconds: step, events })
+}
+
+/// In order.
+fn events_about_resources(view: View) -> Result<Vec<Seq>> {
+    let mut all = Vec::new();
+    view.history
+        .visit_ids(&[], IdPart::Name, &mut |id| view.history.events_of(&id).map(|own| all.extend(own)))?;
+    all.sort_unstable();
+    Ok(all)
 }

@@ -268,6 +268,8 @@ pub fn summary(event: &Event) -> String {
         }
         EventKind::RetryAfterDeletion { of } => format!("to be sent again, since {of} is gone"),
         EventKind::CredentialsChosen { set, credentials } => format!("set {set} uses {credentials}"),
+        EventKind::SetPlaced { set, target } => format!("set {set} belongs to {target}"),
+        EventKind::Hidden => wherefore_model::HIDDEN.into(),
         EventKind::ContextChosen { location: Some(location) } => match location.aws_credentials() {
             Some(credentials) => format!("reached with {credentials}"),
             None => format!("reached through {location}"),

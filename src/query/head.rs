@@ -24,10 +24,13 @@ pub struct HistoryHead {
     pub needs_activation: bool,
     /// A daemon has answered, so changes are being recorded.
     pub daemon: bool,
+    /// Over HTTPS: who has signed in.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub user: Option<String>,
 }
 
-/// Only an engine knows the last two members.
-pub fn head(View { state, history }: View) -> Result<HistoryHead> {
+/// Only a server knows the last three members.
+pub fn head(View { state, history, .. }: View) -> Result<HistoryHead> {
     Ok(HistoryHead {
         redacted: history.events_in(EventList::Redacted)?.len(),
         seq: state.seq,
@@ -36,5 +39,6 @@ pub fn head(View { state, history }: View) -> Result<HistoryHead> {
         ingested: state.is_ingested(),
         needs_activation: false,
         daemon: false,
+        user: None,
     })
 }

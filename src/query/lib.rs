@@ -45,6 +45,7 @@ mod timeline;
 mod trace;
 pub mod transition;
 pub mod versions;
+pub mod visibility;
 pub mod why;
 pub mod writers;
 
@@ -65,21 +66,34 @@ pub use wherefore_core::secrets::without_credentials;
 
 use wherefore_core::state::State;
 use wherefore_core::storage::History;
-use wherefore_model::Result;
+use wherefore_model::{ResourceId, Result};
+
+use self::visibility::Visibility;
 
 #[derive(Clone, Copy)]
 pub struct View<'a> {
     pub history: &'a dyn History,
     pub state: &'a State,
+    /// Set if those two have only what one caller may see.
+    visibility: Option<&'a Visibility<'a>>,
 }
 
-impl View<'_> {
+impl<'a> View<'a> {
+    pub fn new(history: &'a dyn History, state: &'a State) -> Self {
+        Self { history, state, visibility: None }
+    }
+
+    /// For an id that does not come from this view.
+    pub fn shows(self, id: &ResourceId) -> bool {
+        self.visibility.is_none_or(|visibility| visibility.shows(id))
+    }
+
     /// Answers `question` as it would have been answered then, or now.
     pub fn at<T>(self, moment: Option<Moment>, question: impl FnOnce(View) -> Result<T>) -> Result<T> {
         let state = match moment.map(|moment| crate::moment::seq(moment, self.history)).transpose()? {
             Some(seq) if seq != self.state.seq => Cow::Owned(self.history.state_at(seq)?),
             _ => Cow::Borrowed(self.state),
         };
-        question(View { history: self.history, state: &state })
+        question(View { state: &state, ..self })
     }
 }

@@ -183,7 +183,7 @@ fn end_of_second(time: jiff::Timestamp) -> jiff::Timestamp {
 }
 
 pub fn log(view: View, selection: &Selection, filter: &LogFilter) -> Result<LogPage> {
-    let View { history, state } = view;
+    let View { history, state, .. } = view;
     filter.check(history.head().seq)?;
     let (resolver, newest_first) = (Resolver::new(state, selection), filter.is_newest_first());
     let listing = Listing::new(&resolver, Some(history))?;
@@ -227,6 +227,7 @@ pub fn log(view: View, selection: &Selection, filter: &LogFilter) -> Result<LogP
             let (event, hash) = history.hashed_event(seq)?;
             let mut entry = None;
             if !is_full
+                && event.kind != EventKind::Hidden
                 && (selection.resource.is_some() || is_selected(view, &listing, &event)?)
                 && event_filter.passes(&event)?
             {
@@ -293,6 +294,9 @@ fn with_commands(view: View, numbers: Vec<Seq>, after: Seq) -> Result<Vec<Seq>> 
 
 /// A command is selected if one of its effects is.
 pub(crate) fn is_selected(view: View, listing: &Listing, event: &Event) -> Result<bool> {
+    if event.kind == EventKind::Hidden {
+        return Ok(false);
+    }
     let is_listed = |event: &Event| event.resource.as_ref().map_or(Ok(false), |id| listing.had(view, id));
     if listing.takes_all() || is_listed(event)? {
         return Ok(true);

@@ -19,7 +19,7 @@ pub struct Names {
     pub sets: Vec<String>,
 }
 
-pub fn names(View { history, state }: View) -> Result<Names> {
+pub fn names(View { history, state, .. }: View) -> Result<Names> {
     let mut ids = history.known_ids(&[], IdPart::Namespace)?;
     ids.retain(|id| !id.is_set());
     let first = |names: Vec<&String>| {

@@ -26,7 +26,7 @@ pub(crate) fn with_parts(state: &State, cluster: &ResourceId) -> Result<Vec<Reso
 
 /// A Cluster that has been deleted or forgotten has the parts that it had just before.
 pub(crate) fn with_last_parts(
-    View { history, state }: View,
+    View { history, state, .. }: View,
     cluster: &ResourceId,
 ) -> Result<Vec<ResourceId>> {
     let mut parts = with_parts(state, cluster)?;

@@ -45,6 +45,7 @@ impl PauseStatus {
                     None,
                 )
             }
+            EventKind::Hidden => (Authorship::default(), String::new(), None, Some("somebody".into())),
             _ => {
                 let path = annotation_path(PAUSED);
                 let change = tracer.transition(&event)?.filter(|_| event.kind.is_observation());

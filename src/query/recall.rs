@@ -68,6 +68,16 @@ impl View<'_> {
         Ok(recalled)
     }
 
+    /// The one that it is in, or was last in.
+    pub fn last_set_of(self, id: &ResourceId) -> Option<String> {
+        let declared_in = |seq| match self.history.event(seq).ok()?.kind {
+            EventKind::Declared(declaration) => Some(declaration.set),
+            _ => None,
+        };
+        let last_declared = || self.history.events_of(id).ok()?.into_iter().rev().find_map(declared_in);
+        self.state.set_of(id).map(Into::into).or_else(last_declared)
+    }
+
     /// Whether it began as a manifest, and the state may have forgotten that before its name came back.
     fn may_have_lost_management(self, id: &ResourceId) -> Result<bool> {
         let resource = &self.state.resources[id];

@@ -14,6 +14,7 @@ use crate::authorship::Authorship;
 use crate::causes::Tracer;
 use crate::pause::PauseStatus;
 use crate::resolver::check_set;
+use crate::sources::RecordedSource;
 use crate::status::{has_problem, is_listed};
 use crate::{SyncStatus, Targets, View};
 
@@ -86,6 +87,12 @@ pub fn locations(state: &State) -> Sets {
     Sets { sets, aws_credentials: state.aws_credentials.clone(), aws_targets, summaries: Vec::new() }
 }
 
+/// Where its members go. `None` if it has only stacks, or nothing yet.
+pub fn location_of(view: View, set: &str) -> Result<Option<Location>> {
+    let source = view.state.sources.contains_key(set).then(|| RecordedSource::read(view, set)).transpose()?;
+    Ok(source.and_then(|source| source.settings.location).or_else(|| locations(view.state).sets.remove(set)))
+}
+
 /// In one pass over the resources, each of which is also shown to `visit`. One that `status` lists comes with its sync,
 /// and with whether it has a problem.
 pub(crate) fn summaries<'a>(
@@ -118,6 +125,7 @@ pub(crate) fn summaries<'a>(
             }
         }
     }
+    summaries.retain(|name, _| view.shows(&ResourceId::set(name)));
     for (name, summary) in &mut summaries {
         summary.complete(&tracer, name)?;
     }
@@ -147,7 +155,7 @@ pub fn sets(view: View, selection: &Selection) -> Result<Sets> {
         check_set(state, set)?;
         summaries.retain(|name, _| *name == set);
         // One that has lost all its members is shown too.
-        if summaries.is_empty() {
+        if summaries.is_empty() && view.shows(&ResourceId::set(set)) {
             summaries.entry(set).or_default().complete(&Tracer::new(view), set)?;
         }
     }
@@ -164,7 +172,7 @@ pub fn sets(view: View, selection: &Selection) -> Result<Sets> {
     Ok(Sets { summaries: summaries.into_values().collect(), ..sets })
 }
 
-fn last_change(View { history, state }: View, set: &str) -> Result<Option<SetChange>> {
+fn last_change(View { history, state, .. }: View, set: &str) -> Result<Option<SetChange>> {
     let command = match state.set_changes.get(set) {
         Some(command) => Some(*command),
         // A snapshot of the first release does not say.

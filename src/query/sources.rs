@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use wherefore_core::state::State;
 use wherefore_model::sources::{Revision, SourceMark, SourceRecord, SourceSettings, SyncProblem};
 use wherefore_model::text::first_few;
-use wherefore_model::{Command, Error, EventKind, Result, Seq};
+use wherefore_model::{AwsCredentials, Command, Error, EventKind, Result, Seq};
 
 use crate::View;
 use crate::authorship::Authorship;
@@ -34,6 +34,8 @@ pub struct RecordedSource {
     pub problem: Option<SyncProblem>,
     /// If it is of this record.
     pub mark: Option<SourceMark>,
+    /// That of its set.
+    pub aws_role: Option<AwsCredentials>,
 }
 
 impl RecordedSource {
@@ -55,6 +57,7 @@ impl RecordedSource {
             revision: document(view, record.synced)?,
             problem: document(view, record.failed)?,
             mark: view.history.source_marks().remove(name).filter(is_current),
+            aws_role: view.state.aws_role_of(name),
             history,
             record,
             changed,

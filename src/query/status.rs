@@ -120,7 +120,7 @@ pub struct ResourceStatus {
 }
 
 pub fn status(view: View, selection: &Selection, options: &StatusOptions) -> Result<Status> {
-    let View { state, history } = view;
+    let View { state, history, .. } = view;
     let resolver = Resolver::new(state, selection);
     let listing = Listing::new(&resolver, Some(history))?;
     let named = selection.resource.as_ref().map(|_| resolver.resolve()).transpose()?;

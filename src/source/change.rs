@@ -344,7 +344,9 @@ async fn namespace_to_create(
 
 /// Whoever can push must not get the daemon's own rights in AWS.
 async fn accounts(source: &RecordedSource, manifests: &[RawManifest]) -> Result<Vec<Location>> {
-    let (credentials, mut regions) = (&source.settings.aws, BTreeSet::new());
+    let own = Some(&source.settings.aws).filter(|own| !own.is_default());
+    let (credentials, mut regions) =
+        (own.or(source.aws_role.as_ref()).unwrap_or(&source.settings.aws), BTreeSet::new());
     let is_deployed = !source.settings.location.as_ref().is_some_and(Location::is_directory);
     for (manifest, stack) in
         manifests.iter().filter(|_| is_deployed).filter_map(|it| Some((it, it.of_kind(OUR_GROUP, STACK)?)))

@@ -8,6 +8,7 @@ mod holds;
 mod poll;
 mod ref_plan;
 mod service;
+mod set_account;
 mod settings;
 mod sync;
 mod trace;

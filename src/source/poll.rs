@@ -90,7 +90,7 @@ impl Poller<'_> {
         }
         // The last process may have ended before its trace did.
         if is_first
-            && let Ok(repository) = self.sources.clones().open(&source.settings.git)
+            && let Ok(repository) = self.sources.clones().open(&Remote(source.settings.clone()))
             && repository.exists()
         {
             let (sources, engine, source) = (self.sources.clone(), self.engine.clone(), source.clone());

@@ -15,9 +15,11 @@ use wherefore_model::diff::diff;
 use wherefore_model::provider::lock;
 use wherefore_model::request::{ActionReport, ApplyRequest, Report};
 use wherefore_model::sources::{
-    AddSourceRequest, PlanSourceRequest, SourceMark, SourceRequest, SyncSourceRequest,
+    AddSourceRequest, Capabilities, PlanSourceRequest, Renderer, SourceMark, SourceRequest, SyncSourceRequest,
 };
-use wherefore_model::{ALL_SETS, ActionKind, Actor, Error, ErrorReason, Reason, ResourceId, Result};
+use wherefore_model::{
+    ALL_SETS, ActionKind, Actor, Error, ErrorReason, Location, Reason, ResourceId, Result,
+};
 use wherefore_query::sources::RecordedSource;
 use wherefore_store::SourcesFolder;
 
@@ -107,12 +109,15 @@ impl Sources {
         let may_leave_a_clone = matches!(change, SourceChange::Add(_) | SourceChange::Remove);
         let report = record(engine, name, change, message, actor).await?;
         if may_leave_a_clone {
-            let urls = engine.read(|view| {
-                let urls =
-                    view.state.sources.keys().map(|name| Ok(RecordedSource::read(view, name)?.settings.git));
-                urls.collect::<Result<BTreeSet<_>>>()
+            let keys = engine.read(|view| {
+                let keys = view
+                    .state
+                    .sources
+                    .keys()
+                    .map(|name| Ok(Remote(RecordedSource::read(view, name)?.settings).key()));
+                keys.collect::<Result<BTreeSet<_>>>()
             });
-            let _ = self.clones().keep_only(&urls.await?).inspect_err(|error| tracing::warn!("{error}"));
+            let _ = self.clones().keep_only(&keys.await?).inspect_err(|error| tracing::warn!("{error}"));
         }
         [name, ALL_SETS].iter().for_each(|name| self.wake_up_of(name).notify_one());
         Ok(report)
@@ -224,6 +229,10 @@ impl SourceCommands for Sources {
         actor: Actor,
     ) -> BoxFuture<'a, Result<Report>> {
         until_stopped(engine, ref_plan::plan(self, engine, request, actor)).boxed()
+    }
+
+    fn capabilities(&self, location: Location) -> BoxFuture<'_, Result<Option<Capabilities>>> {
+        async move { crate::capabilities(Some(&location), Renderer::Helm).await }.boxed()
     }
 
     fn settle_chart<'a>(

@@ -34,6 +34,7 @@ pub const SHARED_MODULES: &[File] = files![
 ];
 pub const LIVE_MODULES: &[File] = files![
     "live.js",
+    "account.js",
     "server.js",
     "connection.js",
     "moment.js",

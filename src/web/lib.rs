@@ -1,6 +1,7 @@
-//! The web view: a page over the routes of `api`, served on loopback. The report is the same page in one file.
+//! The web view: a page over the routes of `api`, served on loopback or by `team`. The report is the same page in one file.
 
 mod files;
+pub mod notices;
 mod presentation;
 mod report;
 mod server;
@@ -8,4 +9,5 @@ mod session;
 
 pub use presentation::Present;
 pub use report::report_page;
-pub use server::{WebServer, loopback_address};
+pub use server::{WebServer, loopback_address, presenting, with_headers, with_page};
+pub use session::{Secret, cookies, is_from_own_page};

@@ -65,9 +65,7 @@ impl WebServer {
 
     /// `api` has the routes under `/v1/`.
     pub async fn serve(self, api: Router, present: Present, stop: impl Future<Output = ()>) {
-        let routes = page_routes()
-            .route("/v1/{*route}", any_service(api.layer(from_fn_with_state(present, presentation::present))))
-            .fallback(async || (StatusCode::NOT_FOUND, "There is nothing here. The web view is at /\n"))
+        let routes = with_page(presenting(api, present))
             .layer(from_fn_with_state(Arc::new(self.session), session::admit))
             .layer(map_response(with_headers));
         let listener = self.listener.tap_io(|stream| drop(stream.set_nodelay(true)));
@@ -75,7 +73,20 @@ impl WebServer {
     }
 }
 
-async fn with_headers(mut response: Response) -> Response {
+/// Those routes, which also answer as people are shown it.
+pub fn presenting(api: Router, present: Present) -> Router {
+    api.layer(from_fn_with_state(present, presentation::present))
+}
+
+/// The page, with `api` under `/v1/`. It admits everybody.
+pub fn with_page(api: Router) -> Router {
+    page_routes()
+        .route("/v1/{*route}", any_service(api))
+        .fallback(async || (StatusCode::NOT_FOUND, "There is nothing here. The web view is at /\n"))
+}
+
+/// Those that keep other sites, and anything that is not ours, out of the page.
+pub async fn with_headers(mut response: Response) -> Response {
     for (name, value) in HEADERS {
         response.headers_mut().insert(name, HeaderValue::from_static(value));
     }

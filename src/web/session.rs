@@ -7,19 +7,19 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use axum::Json;
 use axum::extract::{Request, State};
 use axum::middleware::Next;
-use axum::response::{Html, IntoResponse, Response};
+use axum::response::{IntoResponse, Response};
 use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine as _};
 use http::header::{COOKIE, HOST, LOCATION, ORIGIN, SET_COOKIE};
 use http::{HeaderMap, HeaderName, Method, StatusCode};
 use wherefore_api::Refusal;
 use wherefore_model::{Context, Error};
 
-use crate::files::document;
+use crate::notices::refusal_page;
 
-struct Secret(String);
+pub struct Secret(pub String);
 
 impl Secret {
-    fn new() -> Result<Self, Error> {
+    pub fn random() -> Result<Self, Error> {
         let mut bytes = [0; 32];
         getrandom::fill(&mut bytes).cannot("get random bytes")?;
         Ok(Self(BASE64_URL_SAFE_NO_PAD.encode(bytes)))
@@ -64,7 +64,7 @@ const NO_COOKIE: Denial = (
 
 impl Session {
     pub fn new(address: SocketAddr) -> Result<Self, Error> {
-        Ok(Self { address, token: Secret::new()?, is_token_used: false.into(), cookie: Secret::new()? })
+        Ok(Self { address, token: Secret::random()?, is_token_used: false.into(), cookie: Secret::random()? })
     }
 
     pub fn link(&self) -> String {
@@ -77,14 +77,7 @@ impl Session {
     }
 
     fn has_cookie(&self, headers: &HeaderMap) -> bool {
-        let lines = headers.get_all(COOKIE).iter().map(|line| String::from_utf8_lossy(line.as_bytes()));
-        let is_ours = |cookie: &str| {
-            cookie
-                .trim()
-                .split_once('=')
-                .is_some_and(|(name, value)| name == self.cookie_name() && self.cookie.is(value))
-        };
-        lines.into_iter().any(|line| line.split(';').any(is_ours))
+        cookies(headers, &self.cookie_name()).iter().any(|value| self.cookie.is(value))
     }
 
     /// Another name could be one that somebody's page has pointed at loopback.
@@ -94,21 +87,8 @@ impl Session {
     }
 
     fn check_address(&self, request: &Request) -> Result<(), Denial> {
-        let header =
-            |name: HeaderName| request.headers().get(name).map(|value| value.to_str().unwrap_or_default());
-        let host = header(HOST).filter(|host| self.is_own_host(host)).ok_or(OTHER_HOST)?;
-        let is_own_origin = match header(ORIGIN) {
-            Some(origin) => origin.strip_prefix("http://") == Some(host),
-            None => request.method().is_safe(),
-        };
-        // Other sites may link to the page, and load nothing from here. Another port counts as `same-site`.
-        let is_by_other_page = header(HeaderName::from_static("sec-fetch-site"))
-            .is_some_and(|site| !["same-origin", "none"].contains(&site));
-        if is_own_origin && (!is_by_other_page || request.uri().path() == "/") {
-            Ok(())
-        } else {
-            Err(OTHER_ORIGIN)
-        }
+        let host = header(request, HOST).filter(|host| self.is_own_host(host)).ok_or(OTHER_HOST)?;
+        if is_from_own_page(request, &format!("http://{host}")) { Ok(()) } else { Err(OTHER_ORIGIN) }
     }
 
     /// `None` lets the request through.
@@ -128,15 +108,34 @@ impl Session {
     }
 }
 
+fn header(request: &Request, name: HeaderName) -> Option<&str> {
+    request.headers().get(name).map(|value| value.to_str().unwrap_or_default())
+}
+
+/// The values of those with this name.
+pub fn cookies(headers: &HeaderMap, name: &str) -> Vec<String> {
+    let mut values = Vec::new();
+    for line in headers.get_all(COOKIE).iter().map(|line| String::from_utf8_lossy(line.as_bytes())) {
+        let pairs = line.split(';').filter_map(|cookie| cookie.trim().split_once('='));
+        values.extend(pairs.filter(|(own, _)| *own == name).map(|(_, value)| value.to_owned()));
+    }
+    values
+}
+
+/// Other sites may link to the page, and neither load nor change anything here. Another port counts as `same-site`.
+pub fn is_from_own_page(request: &Request, origin: &str) -> bool {
+    let is_own_origin = header(request, ORIGIN).map_or(request.method().is_safe(), |given| given == origin);
+    let is_by_other_page = header(request, HeaderName::from_static("sec-fetch-site"))
+        .is_some_and(|site| !["same-origin", "none"].contains(&site));
+    is_own_origin && (!is_by_other_page || request.uri().path() == "/")
+}
+
 pub async fn admit(State(session): State<Arc<Session>>, request: Request, next: Next) -> Response {
     match session.answer(&request) {
         Ok(None) => next.run(request).await,
         Ok(Some(response)) => response,
         Err((status, problem, hint)) if request.uri().path() == "/" => {
-            let body = format!(
-                "<main><h1>wherefore</h1><p>Refused: {problem}.</p><p>What to do: {hint}.</p></main>"
-            );
-            (status, Html(document("wherefore", "", &body))).into_response()
+            (status, refusal_page(&Error::input(problem).hint(hint), None)).into_response()
         }
         Err((status, problem, hint)) => {
             (status, Json(Refusal { error: Error::input(problem).hint(hint) })).into_response()

@@ -40,9 +40,10 @@ const LAYERS: &[(&str, &str, &[Libraries])] = &[
         &[DATABASE, HTTP, SDKS, TERMINALS],
     ),
     ("web", "model api", &[DATABASE, SDKS, TERMINALS]),
+    ("team", "model kinds core query engine kube api web", &[DATABASE, FILES, SDKS, TERMINALS]),
     (
         "cli",
-        "model kinds manifest core query store audit engine kube aws directory api web render source",
+        "model kinds manifest core query store audit engine kube aws directory api web team render source",
         &[DATABASE],
     ),
     ("wherefore", "cli", ALL_IO),

@@ -121,6 +121,7 @@ mod stacks_daemon;
 mod stacks_outputs;
 mod stalled;
 mod taken_names;
+mod team;
 mod teardown;
 mod transcripts;
 mod truth;

@@ -10,6 +10,8 @@ use wherefore_model::limits::{DOCUMENT_TOO_LARGE, LARGEST_DOCUMENT};
 use wherefore_model::{Error, JsonMeter, Result};
 
 const LARGEST_BODY: usize = 256 << 20;
+/// Whoever can sign in can send one, and has it read before their rights are known.
+pub const LARGEST_REMOTE_BODY: usize = 32 << 20;
 /// For each member of the body but these lists.
 const LARGEST_MEMBER: usize = 3 << 20;
 const LISTS: [&str; 4] = ["manifests", "second_render", "resources", "strays"];
@@ -23,8 +25,16 @@ const DOCUMENT_DEPTH: usize = 4;
 const LONGEST_PAUSE: Duration = Duration::from_secs(2);
 
 pub fn check_length(bytes: usize) -> Result<()> {
-    if bytes > LARGEST_BODY {
-        return Err(Error::input(format!("the request is larger than {} MiB", LARGEST_BODY >> 20))
+    check_against(LARGEST_BODY, "the request", bytes)
+}
+
+pub fn check_remote_length(bytes: usize) -> Result<()> {
+    check_against(LARGEST_REMOTE_BODY, "the request, over HTTPS,", bytes)
+}
+
+fn check_against(limit: usize, what: &str, bytes: usize) -> Result<()> {
+    if bytes > limit {
+        return Err(Error::input(format!("{what} is larger than {} MiB", limit >> 20))
             .hint("split the input into several sets"));
     }
     Ok(())

@@ -77,6 +77,11 @@ pub fn rollback(request: RollbackRequest) -> Result<RollbackRequest> {
 
 pub fn configure(request: ConfigureRequest) -> Result<ConfigureRequest> {
     check_optional("set", Some(&request.set))?;
+    request
+        .location
+        .iter()
+        .try_for_each(locations::check_cluster_or_folder)
+        .map_err(|error| error.at("location"))?;
     if request.rules.is_empty() && request.unset.is_empty() {
         return Err(Error::input("rules and unset are empty").hint("/v1/sets shows the rules"));
     }
@@ -186,7 +191,7 @@ const REGION_FIELDS: [(&str, &str, &str); 2] =
     [(OUR_GROUP, "Stack", "/spec/region"), ("eksctl.io", "ClusterConfig", "/metadata/region")];
 
 /// Most manifests are told by their text, and not parsed.
-fn region_of(raw: &RawManifest) -> Result<Option<String>> {
+pub fn region_of(raw: &RawManifest) -> Result<Option<String>> {
     if !REGION_FIELDS.iter().any(|(_, kind, _)| raw.object.text().contains(kind)) {
         return Ok(None);
     }

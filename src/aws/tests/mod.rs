@@ -43,6 +43,7 @@ fn write(verb: Verb, uid: Option<&str>, spec: Value) -> WriteRequest {
         request: json!({"kind": "Stack", "metadata": {"name": "queues"}, "spec": spec}),
         scope: Scope::default(),
         dry_run: false,
+        impersonate: None,
     }
 }
 

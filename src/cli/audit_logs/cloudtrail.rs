@@ -95,7 +95,7 @@ impl Question {
 
 /// Those that the events after `done` raise, and the last event that was looked at.
 fn questions(view: View, done: Option<Seq>) -> Result<(Vec<Question>, Seq)> {
-    let (View { history, state }, mut found) = (view, Vec::new());
+    let (View { history, state, .. }, mut found) = (view, Vec::new());
     if state.targets.values().all(|location| location.aws_region().is_none()) {
         return Ok((found, state.seq));
     }

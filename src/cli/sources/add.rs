@@ -153,6 +153,7 @@ impl Invocation {
                 Some(settings.namespace).filter(|kept| !kept.is_empty() && self.global.namespace.is_none());
             (settings.location, settings.namespace) = (location, kept.unwrap_or(namespace));
         }
+        settings.location.take_if(|_| self.client.is_remote());
         self.introduce_at(settings.location.as_ref()).await;
         self.submit("add-source", &AddSourceRequest { name, settings, message }, WaitOptions::default()).await
     }

@@ -19,6 +19,14 @@ impl State {
         kind
     }
 
+    /// For a copy of `whole` that may have lost its CRDs.
+    pub fn keep_short_names(&mut self, whole: &Self) {
+        let custom = self.first_of_each_kind().filter(|id| kinds::is_custom(id));
+        let names =
+            Vec::from_iter(custom.map(|id| (qualified(&id.group, &id.kind), whole.kind_of(id).aliases)));
+        self.short_names.extend(names);
+    }
+
     /// Whether a lower-case word, such as `deploy`, means the kind of this resource.
     pub fn answers_to(&self, id: &ResourceId, word: &str) -> bool {
         self.kind_of(id).answers_to(word)

@@ -223,6 +223,13 @@ impl State {
         self.note_if_set_is_paused(&id);
     }
 
+    /// Leaves out resources, in a copy of the state that serves questions.
+    pub fn retain_resources(&mut self, is_kept: impl Fn(&ResourceId) -> bool) {
+        self.resources.retain(|id, _| is_kept(id));
+        self.gone.retain(|id, _| is_kept(id));
+        self.aliases.retain(|_, id| is_kept(id));
+    }
+
     pub fn is_directory(&self, target: &str) -> bool {
         self.targets.get(target).is_some_and(Location::is_directory)
     }

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use wherefore_model::{ALL_SETS, Document, OUR_GROUP, ResourceId};
+use wherefore_model::{ALL_SETS, AwsCredentials, Document, OUR_GROUP, ResourceId, ServiceAccount};
 
 use super::{Desired, Resource, State};
 use crate::set_rules;
@@ -22,6 +22,31 @@ impl State {
 
     pub fn rules_of(&self, set: &str) -> BTreeMap<String, String> {
         self.rules_document(set).map(set_rules::read).unwrap_or_default()
+    }
+
+    /// With one, the set is open to changes over HTTPS.
+    pub fn service_account_of(&self, set: &str) -> Option<ServiceAccount> {
+        self.rules_of(set).remove(set_rules::SERVICE_ACCOUNT).map(ServiceAccount::as_recorded)
+    }
+
+    /// With one, the set's stacks are reached with no other credentials.
+    pub fn aws_role_of(&self, set: &str) -> Option<AwsCredentials> {
+        self.rules_of(set).remove(set_rules::AWS_ROLE).map(AwsCredentials::of_role)
+    }
+
+    pub fn set_of(&self, id: &ResourceId) -> Option<&str> {
+        Some(&self.resources.get(id)?.desired.declared.as_ref()?.declaration.set)
+    }
+
+    /// Whom a write of its manifest impersonates.
+    pub fn writer_of(&self, id: &ResourceId) -> Option<ServiceAccount> {
+        let composer = self.resources.get(id)?.composed().and_then(|composed| self.set_of(&composed.by));
+        self.service_account_of(composer.or(self.set_of(id))?)
+    }
+
+    /// Whom a write of the condition that a composer keeps on it impersonates.
+    pub fn condition_writer_of(&self, id: &ResourceId) -> Option<ServiceAccount> {
+        self.writer_of(&self.resources.get(id)?.desired.condition.as_ref()?.by)
     }
 
     /// Those that have a rule, a pause or a source.

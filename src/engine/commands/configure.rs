@@ -1,7 +1,7 @@
 //! `configure`: a set's own rules.
 
 use wherefore_core::plan::Planner;
-use wherefore_core::set_rules::PAUSE_BY_ANNOTATION;
+use wherefore_core::set_rules::{PAUSE_BY_ANNOTATION, SERVICE_ACCOUNT};
 use wherefore_model::request::ConfigureRequest;
 use wherefore_model::text::first_few;
 use wherefore_model::{Error, Reason, ResourceId, Result, Selection};
@@ -47,13 +47,15 @@ pub fn configure(planner: &Planner, request: &ConfigureRequest) -> Result<Accept
     } else {
         accepted.change_rules(state, set, &rules);
     }
+    accepted.follow_identities(state, request, [&old, &rules])?;
     if rules.get(PAUSE_BY_ANNOTATION) != old.get(PAUSE_BY_ANNOTATION) {
         let annotated = state.members_of(set).filter(|(_, member, _)| member.observed.paused.is_some());
         accepted.retried.extend(annotated.map(|(id, ..)| id.clone()));
     }
-    let used = accepted.follow_rules(state, &[(set.clone(), rules)].into())?;
+    let used = accepted.follow_rules(state, &[(set.clone(), rules.clone())].into())?;
     let unmatched = used[set].unmatched().filter(|key| request.rules.contains_key(*key));
     accepted.reports[0].notes = match size {
+        0 if rules.contains_key(SERVICE_ACCOUNT) => Vec::new(),
         0 => vec!["the set has no member yet; if its name is a slip, --unset its rules".into()],
         _ => unmatched.map(|key| format!("{key} matches no member now")).collect(),
     };

@@ -18,6 +18,13 @@ pub(super) fn credentials_for(
             Error::input("accounts differ in their credentials").hint("a set has the same in every region")
         );
     }
+    if let Some((set, role)) = set.and_then(|set| Some((set, state.aws_role_of(set)?))) {
+        if first.is_default() || first == role {
+            return Ok(role);
+        }
+        return Err(Error::input(format!("set {set} uses {role}, and no others"))
+            .hint(format!("leave them out, or run: wherefore configure --set {set} --aws-role ARN")));
+    }
     match set {
         Some(set) if first.is_default() => Ok(state.credentials_of(set)),
         None if !first.is_default() => {
@@ -58,7 +65,7 @@ impl Accepted {
         }
     }
 
-    fn location_of(&self, state: &State, target: &str) -> Option<Location> {
+    pub(super) fn location_of(&self, state: &State, target: &str) -> Option<Location> {
         let new = || {
             self.new_events.iter().find_map(|new| match &new.kind {
                 EventKind::Target { name, location } if name == target => Some(location),

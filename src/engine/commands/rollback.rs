@@ -14,6 +14,7 @@ use super::Accepted;
 use super::declaration::continue_change;
 use super::flags::{Candidates, Named};
 use super::guards::{cycle_error, cycle_with, refuse_composed};
+use super::identities::restored_rules;
 use super::prune::refuse_large_prune;
 use super::set_rules::max_rolling_of;
 use super::waves::Limit;
@@ -140,9 +141,12 @@ pub fn rollback(
         }),
     );
     let mut rules = BTreeMap::new();
-    for (set, target) in sets.into_iter().filter(|(set, _)| then.rules_of(set) != state.rules_of(set)) {
-        changed.insert((set, target));
-        rules.insert(set.clone(), then.rules_of(set));
+    for (set, target) in sets {
+        let restored = restored_rules(state, then, set);
+        if restored != state.rules_of(set) {
+            changed.insert((set, target));
+            rules.insert(set.clone(), restored);
+        }
     }
     if !request.all {
         refuse_unchosen(&changed, request, &targets)?;

@@ -30,18 +30,24 @@ impl UnsealedWrite {
         let Self { request, secrets, credentials, repair } = self;
         // A write in flight must not keep its provider's watches going.
         let repair = repair.map(|message| {
-            (Arc::downgrade(&provider), request.object.clone(), request.api_version.clone(), message)
+            let WriteRequest { object, api_version, impersonate, .. } = &request;
+            let event = RepairEvent {
+                object: object.clone(),
+                api_version: api_version.clone(),
+                uid: String::new(),
+                message,
+                impersonate: impersonate.clone(),
+            };
+            (Arc::downgrade(&provider), event)
         });
         let result = provider.execute_with_progress(request, progress);
         async move {
             let result = result.await;
             if let (Outcome::Applied, Some(answer)) = (&result.outcome, &result.object)
-                && let Some((provider, object, api_version, message)) = repair
+                && let Some((provider, event)) = repair
                 && let Some(provider) = provider.upgrade()
             {
-                provider
-                    .post_event(RepairEvent { object, api_version, uid: object::uid(answer).into(), message })
-                    .await;
+                provider.post_event(RepairEvent { uid: object::uid(answer).into(), ..event }).await;
             }
             scrubbed(result, secrets, &credentials)
         }
@@ -76,6 +82,7 @@ pub fn unsealed(
             request,
             scope: Scope::All,
             dry_run: false,
+            impersonate: ledger.state().condition_writer_of(id),
         };
         return Ok(UnsealedWrite { request, secrets: None, credentials: Vec::new(), repair: None });
     }
@@ -103,6 +110,7 @@ pub fn unsealed(
         request,
         scope: desired.policy.scope.clone(),
         dry_run: false,
+        impersonate: ledger.state().writer_of(id),
     };
     Ok(UnsealedWrite {
         request,

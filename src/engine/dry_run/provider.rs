@@ -218,6 +218,7 @@ mod tests {
             request: serde_json::Value::Null,
             scope: Scope::All,
             dry_run: false,
+            impersonate: None,
         };
         assert_eq!(target.execute(write).await.outcome, Outcome::AlreadyGone);
         let Ok(Message::Observed(seen, ..)) = messages.try_recv() else { panic!("nothing was observed") };

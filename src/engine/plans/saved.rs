@@ -39,7 +39,7 @@ pub async fn save_plan(
     Ok(SavedPlan { request, ..saved })
 }
 
-async fn open(engine: &Handle, saved: SavedPlan) -> Result<(ApplyRequest, Report)> {
+pub async fn open_plan(engine: &Handle, saved: SavedPlan) -> Result<(ApplyRequest, Report)> {
     if saved.format != SavedPlan::FORMAT {
         return Err(
             Error::input(format!("the plan is not in the format {}", SavedPlan::FORMAT)).hint("plan again")
@@ -65,7 +65,7 @@ pub async fn apply_plan(
     ApplyPlanRequest { saved, message, wait_options }: ApplyPlanRequest,
     actor: Actor,
 ) -> Result<Report> {
-    let (request, saved) = open(engine, saved).await?;
+    let (request, saved) = open_plan(engine, saved).await?;
     let mut attempts = 1..ATTEMPTS;
     loop {
         let seq = engine.committed();

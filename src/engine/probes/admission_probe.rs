@@ -157,6 +157,7 @@ fn dry_run_of(ledger: &Ledger, observer: &Observer, id: &ResourceId) -> Option<(
         request,
         scope: desired.policy.scope.clone(),
         dry_run: true,
+        impersonate: ledger.state().writer_of(id),
     };
     Some((resource.ownership.baseline.as_ref()?.decided, write))
 }

@@ -237,7 +237,7 @@ impl Scenario {
             }
         }
         let history = self.host.history();
-        let view = View { history: &*history, state: self.host.engine().state() };
+        let view = View::new(&*history, self.host.engine().state());
         for (id, ..) in view.state.all_managed() {
             let selection = Selection {
                 resource: Some(format!("{}/{}", id.kind, id.name)),

@@ -133,7 +133,7 @@ impl SimHost {
         let Some(last) = last_to_compact(&*self.history(), before).unwrap() else { return };
         let compactor = self.process.as_mut().unwrap().engine.ledger().compaction()().unwrap();
         let history = self.history();
-        let view = View { history: &*history, state: self.engine().state() };
+        let view = View::new(&*history, self.engine().state());
         let KeptCauses { events, traces } = kept_causes(view, last).unwrap();
         drop(history);
         let compacted = compactor.prepare(last, &events).and_then(|start| {

@@ -141,7 +141,7 @@ impl Scenario {
             self.sole_command = Some(answer)
         }
         let history = self.host.history();
-        let view = wherefore_query::View { history: &*history, state: self.host.engine().state() };
+        let view = wherefore_query::View::new(&*history, self.host.engine().state());
         let recalled = crate::commands::Mentioned::by(&request).recall(view).unwrap();
         drop(history);
         self.host.step_with(Message::Command(request.recalling(recalled), USER, reply));

@@ -57,7 +57,7 @@ fn writes_in<'s>(tracer: &Tracer, server: &'s Server, event: &Event) -> Vec<&'s 
 impl Scenario {
     pub fn check_causes_are_true(&mut self, events: &[Event]) {
         let (history, network) = (self.host.history(), self.host.environment.lock());
-        let tracer = Tracer::new(View { history: &*history, state: self.host.engine().state() });
+        let tracer = Tracer::new(View::new(&*history, self.host.engine().state()));
         let compacted = history.compaction_point().map_or(0, |point| point.through);
         for event in events.iter().filter(|event| event.kind.is_observation() && event.seq > compacted) {
             let Some(change) = tracer.transition(event).unwrap() else { continue };

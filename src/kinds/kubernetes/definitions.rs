@@ -5,10 +5,12 @@ use wherefore_model::{ResourceId, object};
 
 /// Its group and kind.
 pub const CRD: (&str, &str) = ("apiextensions.k8s.io", "CustomResourceDefinition");
+pub const NAMESPACE: (&str, &str) = ("", "Namespace");
 
 /// The Namespace that it is in, unless it is cluster-scoped.
 pub fn namespace_of(id: &ResourceId) -> Option<ResourceId> {
-    (!id.namespace.is_empty()).then(|| ResourceId::new(&id.target, "", "Namespace", "", &id.namespace))
+    (!id.namespace.is_empty())
+        .then(|| ResourceId::new(&id.target, NAMESPACE.0, NAMESPACE.1, "", &id.namespace))
 }
 
 /// The version in which a CRD's objects are stored.

@@ -121,7 +121,7 @@ pub struct SourceMark {
 }
 
 /// What a chart may ask about its cluster.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Capabilities {
     pub kube_version: String,
     /// Each `group/version`, and each `group/version/Kind`.

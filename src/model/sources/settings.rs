@@ -41,6 +41,9 @@ pub struct SourceSettings {
     /// In the format of git-credential-store.
     pub credentials: Option<PathBuf>,
     pub ca_file: Option<PathBuf>,
+    /// It was added over HTTPS, and is fetched without git's settings and credentials.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub anonymous: bool,
     /// From where a chart's dependencies may be downloaded.
     pub chart_hosts: Vec<String>,
     /// Without any, it may have no stacks.

@@ -10,6 +10,7 @@ mod kept;
 mod owned;
 mod placed_pods;
 mod replicas;
+mod restricted;
 mod rollouts;
 mod tools;
 mod tracer;

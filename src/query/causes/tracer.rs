@@ -44,6 +44,8 @@ impl<K: Eq + Hash + Clone, V: Clone> Cache<K, V> {
 
 pub struct Tracer<'a> {
     pub view: View<'a>,
+    /// Set if that view has only what one caller may see.
+    whole: Option<Box<Self>>,
     transitions: Cache<Seq, Option<Rc<Transition>>>,
     traces: Cache<Seq, Trace>,
     events: Cache<ResourceId, Rc<Vec<Seq>>>,
@@ -57,6 +59,7 @@ impl<'a> Tracer<'a> {
     pub fn new(view: View<'a>) -> Self {
         Self {
             view,
+            whole: view.visibility.map(|visibility| Box::new(Self::new(visibility.whole))),
             transitions: Cache::new(32),
             traces: Cache::new(20_000),
             events: Cache::new(1_000),
@@ -64,6 +67,11 @@ impl<'a> Tracer<'a> {
             replicas: Cache::new(200),
             audit_logs: OnceCell::new(),
         }
+    }
+
+    /// It sees what is hidden too.
+    pub(crate) fn whole(&self) -> &Self {
+        self.whole.as_deref().unwrap_or(self)
     }
 
     pub fn transition(&self, event: &Event) -> Result<Option<Rc<Transition>>> {
@@ -91,7 +99,10 @@ impl<'a> Tracer<'a> {
             return Ok(Trace::because(event.causes.iter().map(|seq| Cause::new(*seq, Strength::Proven))));
         }
         if event.causes.is_empty() {
-            return self.traces.get(&event.seq, || self.work_out(event));
+            return self.traces.get(&event.seq, || match &self.whole {
+                Some(whole) => super::restricted::trace(self, whole, event),
+                None => self.work_out(event),
+            });
         }
         // Earlier releases recorded an owner's last change, which may have had nothing to do with it.
         let mut trace = Trace::default();
@@ -103,7 +114,7 @@ impl<'a> Tracer<'a> {
         Ok(trace)
     }
 
-    fn work_out(&self, event: &Event) -> Result<Trace> {
+    pub(super) fn work_out(&self, event: &Event) -> Result<Trace> {
         if let Some(kept) = self.kept_trace(event.seq)? {
             return Ok(kept);
         }

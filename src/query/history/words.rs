@@ -98,20 +98,15 @@ fn released_by(tracer: &Tracer, event: &Event) -> Result<String> {
 }
 
 fn of_our_own(tracer: &Tracer, event: &Event, tally: &Tally, row: RootCause) -> Result<RootCause> {
+    if event.kind == EventKind::Hidden {
+        let what = format!("{}{}", summary(event), outcome(tally));
+        return Ok(RootCause { who: "hidden".into(), what, ..row });
+    }
     let EventKind::Change { command, message, .. } = &event.kind else {
         let about = event.resource.as_ref().map(|id| format!("{id}: ")).unwrap_or_default();
         return Ok(RootCause { who: "wherefore".into(), what: about + &summary(event), ..row });
     };
-    let written = tally.written.iter().filter(|(_, ids)| !ids.is_empty());
-    let counts = Vec::from_iter(written.clone().map(|(word, ids)| format!("{} {word}", ids.len())));
-    let touched = Vec::from_iter(written.flat_map(|(_, ids)| ids));
-    let outcome = match (&touched[..], &Vec::from_iter(&tally.asked)[..]) {
-        ([only], _) => format!(": {} ({only})", counts.join(", ")),
-        ([_, ..], _) => format!(": {}", counts.join(", ")),
-        (_, []) => String::new(),
-        (_, [only]) => format!(": {only}"),
-        (_, asked) => format!(": {} resources", asked.len()),
-    };
+    let outcome = outcome(tally);
     let heading = match (command, message) {
         (Command::Apply, Some(message)) => format!("\"{message}\""),
         (command, Some(message)) => format!("{} \"{message}\"", command_word(*command)),
@@ -121,6 +116,19 @@ fn of_our_own(tracer: &Tracer, event: &Event, tally: &Tally, row: RootCause) -> 
     let who = authorship.names().unwrap_or_default();
     let mut row = RootCause { who, authorship, what: heading + &outcome, message: message.clone(), ..row };
     super::syncs::retell(tracer.view.history, event, &outcome, &mut row).map(|()| row)
+}
+
+fn outcome(tally: &Tally) -> String {
+    let written = tally.written.iter().filter(|(_, ids)| !ids.is_empty());
+    let counts = Vec::from_iter(written.clone().map(|(word, ids)| format!("{} {word}", ids.len())));
+    let touched = Vec::from_iter(written.flat_map(|(_, ids)| ids));
+    match (&touched[..], &Vec::from_iter(&tally.asked)[..]) {
+        ([only], _) => format!(": {} ({only})", counts.join(", ")),
+        ([_, ..], _) => format!(": {}", counts.join(", ")),
+        (_, []) => String::new(),
+        (_, [only]) => format!(": {only}"),
+        (_, asked) => format!(": {} resources", asked.len()),
+    }
 }
 
 fn what(change: &Transition, tally: &Tally) -> String {

@@ -35,7 +35,7 @@ pub struct Match {
     pub fields: Vec<MatchedField>,
 }
 
-pub fn search(View { state, history }: View, text: &str) -> Result<Matches> {
+pub fn search(View { state, history, .. }: View, text: &str) -> Result<Matches> {
     let words = Words::of(text)?;
     if words.is_empty() {
         return Err(

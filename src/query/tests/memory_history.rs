@@ -46,7 +46,7 @@ fn stored(name: &str, colour: &str, manager: &str) -> Option<Document> {
 
 impl MemoryHistory {
     pub fn view(&self) -> View<'_> {
-        View { history: self, state: &self.state }
+        View::new(self, &self.state)
     }
 
     /// A second after the event before, or after the epoch.

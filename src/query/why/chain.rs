@@ -9,7 +9,7 @@ use wherefore_model::diff::{FieldChange, diff};
 use wherefore_model::text::first_few;
 use wherefore_model::token::credential_tokens;
 use wherefore_model::{
-    Action, Command, Declaration, Document, Event, EventKind, Evidence, FieldPath, Outcome, Person,
+    Action, Command, Declaration, Document, Event, EventKind, Evidence, FieldPath, HIDDEN, Outcome, Person,
     ResourceId, Result, Seq, Skip, Strength, Verb,
 };
 
@@ -199,6 +199,16 @@ impl<'a> Chain<'a> {
             let event = self.view.history.event(seq)?;
             let step = match origin {
                 Some(origin) => self.origin(&event, origin)?,
+                None if event.kind == EventKind::Hidden => match self.hidden(&event)? {
+                    Some(step)
+                        if !steps.iter().any(|it: &Explanation| {
+                            (&it.summary, it.prior) == (&step.summary, step.prior)
+                        }) =>
+                    {
+                        step
+                    }
+                    _ => continue,
+                },
                 None if self.explained.contains(&seq) || event.resource.is_none() => continue,
                 None => self.explain(seq)?,
             };
@@ -206,6 +216,20 @@ impl<'a> Chain<'a> {
         }
         self.depth -= 1;
         Ok(steps)
+    }
+
+    /// The chain ends here. `None` for what is no step to anybody.
+    fn hidden(&self, event: &Event) -> Result<Option<Explanation>> {
+        let whole = self.tracer.whole();
+        let step = super::step(whole, event.seq)?;
+        let is_sync =
+            || Ok(RecordedSync::of(whole.view.history, &whole.view.history.event(event.seq)?)?.is_some());
+        let summary = match step.resource {
+            Some(_) => HIDDEN,
+            None if is_sync()? => "a source that you may not see",
+            None => return Ok(None),
+        };
+        Ok(Some(Explanation { prior: step.prior, ..Explanation::new(event, summary.into()) }))
     }
 
     fn origin(
@@ -375,6 +399,10 @@ impl<'a> Chain<'a> {
             if let Some(commit) = &source.commit {
                 step.commit = Some(commit.id.clone());
                 note += &format!(", commit {:.7}{}", commit.id, if commit.dirty { " (dirty)" } else { "" });
+            }
+            // A rollback restores a declaration that may be anybody's.
+            if actor.is_remote() && *command == Command::Apply {
+                note += " (claimed)";
             }
         }
         let message = step.message.as_ref().map(|message| format!(": \"{message}\"")).unwrap_or_default();

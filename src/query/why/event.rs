@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use wherefore_model::diff::FieldChange;
-use wherefore_model::{CompactionPoint, Error, ResourceId, Result, Seq, Strength};
+use wherefore_model::{CompactionPoint, Error, EventKind, ResourceId, Result, Seq, Strength};
 
 use super::Explanation;
 use crate::View;
@@ -48,6 +48,9 @@ pub fn why_event(view: View, seq: Option<Seq>) -> Result<WhyEvent> {
     let seq = seq.ok_or_else(|| Error::input("name an `event` to explain"))?;
     if seq > view.state.seq {
         return Err(Error::not_found(format!("there is no event {seq}; the last is {}", view.state.seq)));
+    }
+    if view.history.event(seq)?.kind == EventKind::Hidden {
+        return Err(Error::not_found(format!("there is no event {seq} that you may see")));
     }
     let tracer = Tracer::new(view);
     let explanation = super::chain(&tracer, seq)?;

@@ -72,6 +72,13 @@ fn step<'a>(
         let seen = seen.filter(|seq| !view.history.lacks(*seq));
         let summary = match known.map(|resource| (resource.health(), &resource.observed.unreadable)) {
             Some((_, Some((_, cause)))) => format!("{id} is not managed, and cannot be read: {cause}"),
+            None if id.is_hidden() || !view.shows(id) => {
+                let end = view.history.event(view.state.seq)?;
+                return Ok(Explanation {
+                    resource: None,
+                    ..Explanation::new(&end, wherefore_model::HIDDEN.into())
+                });
+            }
             Some((Health::Missing, _)) => format!("{id} is not managed, and does not exist"),
             Some((Health::Unknown, _)) | None => format!("{id} is not managed, and has not been looked at"),
             Some((health, _)) => format!("{id} is not managed, and is {health}"),

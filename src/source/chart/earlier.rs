@@ -13,11 +13,13 @@ use wherefore_model::{Location, ResourceId, Result};
 use wherefore_render::objects;
 
 use super::texts::common_prefix;
+use crate::set_account::SetAccount;
 
-pub struct Earlier {
+pub struct Earlier<'a> {
     /// By group and kind.
     members: HashMap<(String, String), Vec<Member>>,
     cluster: Option<Cluster>,
+    account: Option<&'a SetAccount>,
     default_namespace: String,
 }
 
@@ -45,15 +47,19 @@ pub fn stands_for(rendered: &ResourceId, recorded: &ResourceId) -> bool {
         && (recorded.namespace.is_empty() || recorded.namespace == rendered.namespace)
 }
 
-impl Earlier {
-    pub async fn of(engine: &Handle, request: &ApplyRequest) -> Result<Self> {
+impl<'a> Earlier<'a> {
+    pub async fn of(
+        engine: &Handle,
+        request: &ApplyRequest,
+        account: Option<&'a SetAccount>,
+    ) -> Result<Self> {
         let mut by_kind = HashMap::<_, Vec<_>>::new();
         for member in members(engine, request.options.set.clone(), request.location.clone()).await? {
             by_kind.entry((member.id.group.clone(), member.id.kind.clone())).or_default().push(member);
         }
         let (cluster, default_namespace) =
             (cluster_of(request.location.as_ref()), request.default_namespace.clone());
-        Ok(Self { members: by_kind, cluster, default_namespace })
+        Ok(Self { members: by_kind, cluster, account, default_namespace })
     }
 
     pub fn id_of(&self, object: &Value) -> ResourceId {
@@ -74,6 +80,11 @@ impl Earlier {
             .map(|member| member.object.clone());
         match (recorded, &self.cluster) {
             (Some(Ok(recorded)), _) => Ok(Some(recorded)),
+            _ if let Some(account) = self.account
+                && !account.may_read(&id).await? =>
+            {
+                Ok(None)
+            }
             (_, Some(cluster)) => live_object(cluster, &id, text(object, "/apiVersion")).await,
             (recorded, None) => recorded.transpose(),
         }

@@ -42,7 +42,7 @@ struct Tally {
 
 pub async fn keep(
     request: &mut ApplyRequest,
-    earlier: &Earlier,
+    earlier: &Earlier<'_>,
     others: [Vec<SecondRender>; 2],
     regenerate: &[String],
     remarks: &mut Remarks,
@@ -75,7 +75,7 @@ fn data_of<'a>(object: &'a Value, key: &str) -> Vec<(&'a String, &'a Value)> {
 
 async fn objects_of(
     request: &ApplyRequest,
-    earlier: &Earlier,
+    earlier: &Earlier<'_>,
     others: [Vec<SecondRender>; 2],
 ) -> Result<Vec<Object>> {
     let mut objects = Vec::new();

@@ -11,6 +11,7 @@ use wherefore_model::{Actor, Result};
 
 use self::earlier::Earlier;
 pub(crate) use self::earlier::{id_of, stands_for};
+use crate::set_account::SetAccount;
 use crate::trace::Field;
 
 #[derive(Default)]
@@ -34,12 +35,16 @@ pub async fn settle(
     let (chart, second_render) = (request.options.chart.take(), std::mem::take(&mut request.second_render));
     let (mut remarks, regenerate) = (Remarks::default(), chart.iter().flat_map(|chart| &chart.regenerate));
     let regenerate = Vec::from_iter(regenerate.cloned());
+    let account = SetAccount::of(engine, request).await?;
+    if let Some(account) = &account {
+        account.refuse_unwritable(request).await?;
+    }
     if !(second_render.is_empty() && stand_ins.is_empty() && regenerate.is_empty()) {
-        let earlier = Earlier::of(engine, request).await?;
+        let earlier = Earlier::of(engine, request, account.as_ref()).await?;
         generated::keep(request, &earlier, [second_render, stand_ins], &regenerate, &mut remarks).await?;
     }
     if let Some(chart) = chart.as_ref().filter(|_| request.options.adopt) {
-        takeover::check(engine, request, &chart.release, actor, &mut remarks).await?;
+        takeover::check(engine, request, &chart.release, (actor, account.as_ref()), &mut remarks).await?;
     }
     if chart.is_some_and(|chart| chart.accept) {
         remarks.holds.clear();

@@ -17,12 +17,13 @@ use wherefore_model::{ActionKind, Actor, Error, Hold, Result, Skip};
 
 use super::Remarks;
 use super::earlier::{cluster_of, id_of};
+use crate::set_account::SetAccount;
 
 pub async fn check(
     engine: &Handle,
     request: &mut ApplyRequest,
     release: &str,
-    actor: &Actor,
+    (actor, account): (&Actor, Option<&SetAccount>),
     remarks: &mut Remarks,
 ) -> Result<()> {
     let Some(cluster) = cluster_of(request.location.as_ref()) else { return Ok(()) };
@@ -40,7 +41,18 @@ pub async fn check(
         Ok(!managed.is_empty()
             && !managed.iter().any(|it| matches!(it.skip(), Some(Skip::Held(Hold::ManagedElsewhere { .. })))))
     });
-    let (is_ours, records) = (is_ours.await?, helm_records(&cluster, &namespace, release).await);
+    let records = async {
+        if let Some(account) = account {
+            account
+                .require(
+                    "list",
+                    &wherefore_model::ResourceId::collection("", "", "Secret").within(&namespace),
+                )
+                .await?;
+        }
+        helm_records(&cluster, &namespace, release).await
+    };
+    let (is_ours, records) = (is_ours.await?, records.await);
     // It is said until the record is gone, since a daemon's sync is read by nobody.
     if records.as_ref().is_ok_and(|records| !records.is_empty()) {
         remarks.notes.push(format!("`helm uninstall` would still delete it all; once it is taken over, remove Helm's record: kubectl delete secret -n {namespace} -l owner=helm,name={release}"));

@@ -43,8 +43,8 @@ impl Fetched {
     }
 }
 
-fn name_of(url: &str) -> String {
-    format!("{:.32}{SUFFIX}", Digest::of(url.as_bytes()).to_string())
+fn name_of(key: &str) -> String {
+    format!("{:.32}{SUFFIX}", Digest::of(key.as_bytes()).to_string())
 }
 
 impl Clones {
@@ -62,14 +62,14 @@ impl Clones {
     }
 
     /// With what it has, and no more.
-    pub fn open(&self, url: &str) -> Result<Repository> {
-        Ok(Repository::at(&self.place()?.join(name_of(url))))
+    pub fn open(&self, remote: &Remote) -> Result<Repository> {
+        Ok(Repository::at(&self.place()?.join(name_of(&remote.key()))))
     }
 
     /// The ref may have moved on since it was listed, and then what it names now is returned.
     pub fn fetch(&self, remote: &Remote, wanted: &RemoteRef) -> Result<Fetched> {
-        let turn = lock(&self.fetching).entry(remote.url().into()).or_default().clone();
-        let (_turn, path) = (lock(&turn), self.place()?.join(name_of(remote.url())));
+        let turn = lock(&self.fetching).entry(remote.key()).or_default().clone();
+        let (_turn, path) = (lock(&turn), self.place()?.join(name_of(&remote.key())));
         if path.exists() {
             match fetch_into(&path, remote, wanted) {
                 // It may be damaged, or locked by a git that was killed.
@@ -104,8 +104,8 @@ impl Clones {
     }
 
     /// A clone has all that was ever committed, and so goes with its last source.
-    pub fn keep_only(&self, urls: &BTreeSet<String>) -> Result<()> {
-        let kept = BTreeSet::from_iter(urls.iter().map(|url| name_of(url)));
+    pub fn keep_only(&self, keys: &BTreeSet<String>) -> Result<()> {
+        let kept = BTreeSet::from_iter(keys.iter().map(|key| name_of(key)));
         for entry in fs::read_dir(self.place()?).into_iter().flatten().flatten() {
             if entry.file_name().to_str().is_some_and(|name| name.ends_with(SUFFIX) && !kept.contains(name)) {
                 fs::remove_dir_all(entry.path()).cannot("remove a clone")?;

@@ -39,6 +39,11 @@ impl Remote {
         &self.0.git
     }
 
+    /// Sources with the same key share a clone. One without credentials must not read what others fetched with theirs.
+    pub fn key(&self) -> String {
+        format!("{}{}", self.url(), if self.0.anonymous { "\nanonymous" } else { "" })
+    }
+
     /// Asks once, and for a commit not at all.
     pub fn followed(&self) -> Result<RemoteRef> {
         let exactly = |name: String| {
@@ -128,6 +133,18 @@ impl Remote {
             ("SSH_ASKPASS_REQUIRE", "never"),
             ("GCM_INTERACTIVE", "never"),
         ]);
+        if self.0.anonymous {
+            // Helpers, headers and `insteadOf` are in git's settings, and .netrc is in the home folder.
+            command.envs([
+                ("GIT_CONFIG_GLOBAL", "/dev/null"),
+                ("GIT_CONFIG_NOSYSTEM", "1"),
+                ("GIT_CONFIG_COUNT", "0"),
+            ]);
+            command.envs([("HOME", "/nonexistent"), ("GIT_ALLOW_PROTOCOL", "https")]);
+            ["GIT_CONFIG_PARAMETERS", "GIT_SSL_CERT", "NETRC"]
+                .iter()
+                .for_each(|name| _ = command.env_remove(name));
+        }
         command.args(["-c", "http.lowSpeedLimit=1", "-c", "http.lowSpeedTime=60"]);
         command.envs(self.0.ca_file.iter().map(|file| ("GIT_SSL_CAINFO", file)));
         if let Some(file) = &self.0.credentials {

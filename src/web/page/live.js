@@ -1,5 +1,6 @@
 // Starts the live view.
 
+import { account } from "/page/account.js";
 import { page } from "/page/answers.js";
 import { start } from "/page/app.js";
 import { connectionAlert, connectionBadge, follow } from "/page/connection.js";
@@ -24,7 +25,7 @@ const FIRST_WAIT = 1000;
 function header() {
   if (here().screen !== "plan") leavePlan();
   const parts = [navigation({ now: "Now", history: "History" }), searchField(), momentControl(), connectionBadge()];
-  return [h("div.toolbar", {}, parts), pastNotice(), connectionAlert()];
+  return [h("div.toolbar", {}, parts, account()), pastNotice(), connectionAlert()];
 }
 
 page.head = /** @type {Head | undefined} */ (

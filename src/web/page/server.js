@@ -8,7 +8,7 @@ const ACCEPT = { Accept: "application/json;as=Presentation" };
 
 /** @type {Refusal} */
 const UNREACHABLE = {
-  message: "wherefore ui does not answer",
+  message: "wherefore does not answer",
   hints: ["check that it still runs; this page tries again by itself"],
   reason: "unreachable",
 };

@@ -10,7 +10,7 @@ import { written } from "/page/time.js";
 
 /** @param {string} what */
 export function loading(what) {
-  const advice = " If this takes long, the terminal that runs wherefore ui may say why.";
+  const advice = " If this takes long, the log of wherefore may say why.";
   return h("p.loading", { role: "status" }, `Loading ${what}…`, h("span.late", {}, advice));
 }
 

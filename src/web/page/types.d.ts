@@ -167,6 +167,7 @@ export interface Head {
   ingested: boolean;
   needs_activation: boolean;
   daemon: boolean;
+  user?: string;
 }
 
 export interface Pause {

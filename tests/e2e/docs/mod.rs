@@ -2,6 +2,7 @@
 
 mod page;
 mod shell;
+mod team;
 mod troubleshooting;
 
 use std::fs;

@@ -18,9 +18,12 @@ use tokio::runtime::Runtime;
 use tokio_rustls::TlsAcceptor;
 use tokio_rustls::server::TlsStream;
 
-use crate::command::{input, isolated, output_of, tool};
+use crate::command::{input, isolated};
+use crate::tls::{CERTIFICATE, KEY, make_certificate};
 
 pub const PASSWORD: &str = "correct-horse";
+/// What is in this folder needs no password.
+pub const PUBLIC: &str = "public";
 const OCI_MANIFEST: &str = "application/vnd.oci.image.manifest.v1+json";
 
 pub struct HttpsServer {
@@ -61,7 +64,7 @@ impl HttpsServer {
     }
 
     pub fn ca_file(&self) -> PathBuf {
-        self.folder.path().join("certificate.pem")
+        self.folder.path().join(CERTIFICATE)
     }
 
     pub fn credentials(&self) -> PathBuf {
@@ -100,7 +103,10 @@ fn digest(bytes: &[u8]) -> String {
 fn answer(root: &Path, method: &Method, uri: &Uri, headers: &HeaderMap, body: &[u8]) -> Response<Vec<u8>> {
     let header = |name: &str| headers.get(name).and_then(|value| value.to_str().ok()).unwrap_or_default();
     let (response, path) = (Response::builder(), uri.path());
-    if header("authorization") != format!("Basic {}", BASE64_STANDARD.encode(format!("reader:{PASSWORD}"))) {
+    if !path.starts_with(&format!("/{PUBLIC}/"))
+        && header("authorization")
+            != format!("Basic {}", BASE64_STANDARD.encode(format!("reader:{PASSWORD}")))
+    {
         let refusal =
             response.status(StatusCode::UNAUTHORIZED).header("www-authenticate", r#"Basic realm="test""#);
         return refusal.body(Vec::new()).unwrap();
@@ -137,11 +143,9 @@ fn answer(root: &Path, method: &Method, uri: &Uri, headers: &HeaderMap, body: &[
 }
 
 fn acceptor(folder: &Path) -> TlsAcceptor {
-    let request = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -noenc -subj /CN=test -days 2 \
-        -addext subjectAltName=IP:127.0.0.1 -keyout key.pem -out certificate.pem";
-    output_of(tool("openssl", folder).args(request.split_whitespace())).unwrap();
-    let certificate = CertificateDer::from_pem_file(folder.join("certificate.pem")).unwrap();
-    let key = PrivateKeyDer::from_pem_file(folder.join("key.pem")).unwrap();
+    make_certificate(folder);
+    let certificate = CertificateDer::from_pem_file(folder.join(CERTIFICATE)).unwrap();
+    let key = PrivateKeyDer::from_pem_file(folder.join(KEY)).unwrap();
     let provider = Arc::new(rustls::crypto::aws_lc_rs::default_provider());
     let versions =
         rustls::ServerConfig::builder_with_provider(provider).with_safe_default_protocol_versions();

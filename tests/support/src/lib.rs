@@ -17,6 +17,8 @@ pub mod fake_aws;
 #[cfg(feature = "servers")]
 pub mod https_server;
 #[cfg(feature = "servers")]
+pub mod identity_provider;
+#[cfg(feature = "servers")]
 mod kubelet;
 #[cfg(feature = "servers")]
 pub mod manifests;
@@ -36,6 +38,10 @@ mod sandbox;
 pub mod ssh_server;
 #[cfg(feature = "servers")]
 pub mod stacks;
+#[cfg(feature = "servers")]
+pub mod team;
+#[cfg(feature = "servers")]
+pub mod tls;
 #[cfg(feature = "servers")]
 mod web_view;
 

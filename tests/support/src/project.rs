@@ -10,7 +10,7 @@ use walkdir::{DirEntry, WalkDir};
 
 use crate::cluster::User;
 use crate::command::{path_with_tools, program, tool, wherefore};
-use crate::{Cluster, Daemon, WebView, eventually};
+use crate::{Cluster, Daemon, WebView, eventually, holds_in_time};
 
 pub struct Project {
     folder: TempDir,
@@ -112,7 +112,8 @@ impl Project {
 
     #[track_caller]
     pub fn comes_to_say(&self, arguments: &str, text: &str) {
-        eventually(&format!("`{arguments}` says `{text}`"), || self.run(arguments).stdout.contains(text));
+        let says = holds_in_time(|| self.run(arguments).stdout.contains(text));
+        assert!(says, "`{arguments}` never says `{text}`, and now says:\n{}", self.run(arguments).stdout);
     }
 
     /// The output of an installed tool, such as `helm`, that must succeed. `kubeconfig` names a file of the project.

@@ -49,6 +49,9 @@ impl State {
         if let EventKind::CredentialsChosen { set, credentials } = &event.kind {
             self.aws_credentials.insert(set.clone(), credentials.clone());
         }
+        if let EventKind::SetPlaced { set, target } = &event.kind {
+            self.sets.insert(set.clone(), target.clone());
+        }
         if let EventKind::Pruning { set, prune } = &event.kind {
             if prune.after.is_empty() {
                 self.prunes.remove(set);
@@ -158,6 +161,8 @@ impl State {
             EventKind::Target { .. }
             | EventKind::ShortNames { .. }
             | EventKind::CredentialsChosen { .. }
+            | EventKind::SetPlaced { .. }
+            | EventKind::Hidden
             | EventKind::Pruning { .. }
             | EventKind::WavesPlanned { .. }
             | EventKind::Turn { .. }

@@ -58,7 +58,8 @@ fn compact(folder: &Path, before: Seq) {
 /// `status`, and of each current resource `show`, `blame`, `why`, and `why` of each field and what holds it.
 fn answers(folder: &Path) -> Vec<Value> {
     let (store, state) = Store::open(folder).unwrap();
-    let view = View { history: &store.committed(), state: &state };
+    let history = store.committed();
+    let view = View::new(&history, &state);
     let mut answers =
         vec![json!(status(view, &Selection::default(), &Default::default()).unwrap().resources)];
     for (id, resource) in state.resources.iter().filter(|(id, _)| !id.is_collection()) {
@@ -96,7 +97,8 @@ fn assert_same(found: &[Value], expected: &[Value]) {
 /// Every event after the compaction point can be listed, and every event that is kept can be explained.
 fn read_the_rest(folder: &Path) {
     let (store, state) = Store::open(folder).unwrap();
-    let view = View { history: &store.committed(), state: &state };
+    let history = store.committed();
+    let view = View::new(&history, &state);
     let page = log(view, &Selection::default(), &LogFilter::default()).unwrap();
     assert_eq!(page.compacted, store.committed().compaction_point());
     for seq in (1..=state.seq).filter(|seq| !store.committed().lacks(*seq)) {
@@ -345,7 +347,8 @@ fn what_is_kept_does_not_grow_and_nothing_is_made_up_about_the_rest() {
     assert!(kept[0] < 25 && kept == [kept[0]; 3], "{kept:?}");
 
     let (store, state) = Store::open(folder.path()).unwrap();
-    let view = View { history: &store.committed(), state: &state };
+    let history = store.committed();
+    let view = View::new(&history, &state);
     let it = Selection { resource: Some("widget/w0".into()), ..Selection::default() };
     assert!(why(view, &it, Some("spec.data.key1")).unwrap_err().message.contains("was compacted"));
     assert!(why_event(view, Some(100)).unwrap_err().message.contains("was compacted"));

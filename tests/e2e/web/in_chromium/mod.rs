@@ -5,6 +5,7 @@ mod now;
 mod object;
 mod plan;
 mod sources;
+mod team;
 mod why;
 
 use std::ops::Deref;

@@ -59,7 +59,7 @@ fn problems_come_first_and_a_lost_connection_is_shown_and_mends() {
     offline(false);
     desk.browser.shows(".set", "“green”").comes_to_have(0, ".alert p");
     desk.view.process.stop();
-    desk.browser.shows("[role=alert]", "wherefore ui does not answer");
+    desk.browser.shows("[role=alert]", "wherefore does not answer");
 }
 
 #[test]

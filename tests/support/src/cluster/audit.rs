@@ -1,6 +1,6 @@
 //! What each user asked of the API server, from its audit log.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::fs;
 use std::path::PathBuf;
 
@@ -41,6 +41,16 @@ impl Cluster {
         self.audit_events(user).iter().filter(|event| is_write(event)).map(describe).collect()
     }
 
+    /// Whom the user's writes impersonated, Events too. One under its own name gives an empty one.
+    pub fn impersonated_by(&self, user: &str) -> BTreeSet<String> {
+        let is_event =
+            |event: &Value| event["verb"] == "create" && event["objectRef"]["resource"] == "events";
+        let writes = self.audit_events(user).into_iter().filter(|event| is_write(event) || is_event(event));
+        writes
+            .map(|event| event["impersonatedUser"]["username"].as_str().unwrap_or_default().into())
+            .collect()
+    }
+
     /// All the user's requests, in order of arrival. One that names no resource reads `get /version`.
     pub fn requests(&self, user: &str) -> Vec<String> {
         self.audit_events(user).iter().map(describe).collect()
@@ -70,7 +80,7 @@ fn is_write(event: &Value) -> bool {
     matches!(event["verb"].as_str(), Some("create" | "update" | "patch" | "delete" | "deletecollection"))
         && !event["requestURI"].as_str().unwrap().contains("dryRun=All")
         && event["requestObject"]["dryRun"][0] != "All"
-        && event["objectRef"]["resource"] != "selfsubjectreviews"
+        && !event["objectRef"]["resource"].as_str().is_some_and(|resource| resource.ends_with("reviews"))
         // These only tell of a write.
         && !(event["verb"] == "create" && event["objectRef"]["resource"] == "events")
 }
