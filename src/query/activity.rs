@@ -57,8 +57,12 @@ pub fn activity(view: View, since: Option<Moment>, until: Option<Moment>) -> Res
 /// In order.
 fn events_about_resources(view: View) -> Result<Vec<Seq>> {
     let mut all = Vec::new();
-    view.history
-        .visit_ids(&[], IdPart::Name, &mut |id| view.history.events_of(&id).map(|own| all.extend(own)))?;
+    view.history.visit_ids(&[], IdPart::Name, &mut |id| {
+        if !id.is_collection() {
+            all.extend(view.history.events_of(&id)?);
+        }
+        Ok(())
+    })?;
     all.sort_unstable();
     Ok(all)
 }

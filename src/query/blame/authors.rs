@@ -33,7 +33,7 @@ pub fn of(
     if version.event.kind == EventKind::Configured {
         let command = version.event.causes.first().map(|seq| history.event(*seq)).transpose()?;
         let by = |actor| Author::Applier {
-            actor,
+            actor: Box::new(actor),
             source: None,
             declared: version.event.seq,
             repair: false,
@@ -218,5 +218,5 @@ fn of_declaration(history: &dyn History, write: &RecordedWrite, event: &Event) -
         && (write.causes.iter()).any(|cause| {
             cause.resource == event.resource && matches!(cause.kind, EventKind::Observed { .. })
         });
-    Ok(Author::Applier { actor, source, declared: event.seq, repair, synced: None })
+    Ok(Author::Applier { actor: Box::new(actor), source, declared: event.seq, repair, synced: None })
 }

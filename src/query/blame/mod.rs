@@ -61,7 +61,7 @@ pub struct BlamedField {
 pub enum Author {
     /// We wrote it as someone declared it.
     Applier {
-        actor: Actor,
+        actor: Box<Actor>,
         /// The field's own line if it was the only edit; otherwise the first line of its document.
         source: Option<Source>,
         /// The event that gave it its declared value.
