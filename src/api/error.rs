@@ -29,7 +29,9 @@ impl IntoResponse for ErrorResponse {
     fn into_response(self) -> Response {
         let status = match (self.0.reason, self.0.class) {
             (Some(ErrorReason::NotFound), _) => StatusCode::NOT_FOUND,
-            (Some(ErrorReason::Ambiguous | ErrorReason::Stale), _) => StatusCode::CONFLICT,
+            (Some(ErrorReason::Ambiguous | ErrorReason::Stale | ErrorReason::NeedsApproval), _) => {
+                StatusCode::CONFLICT
+            }
             (Some(ErrorReason::Unauthorized), _) => StatusCode::UNAUTHORIZED,
             (Some(ErrorReason::Forbidden), _) => StatusCode::FORBIDDEN,
             (Some(ErrorReason::TooManyRequests), _) => StatusCode::TOO_MANY_REQUESTS,

@@ -146,6 +146,12 @@ impl ServerCertVerifier for Verifier {
                 rustls::client::verify_server_name(&ParsedCertificate::try_from(certificate)?, name)?;
                 Ok(ServerCertVerified::assertion())
             }
+            // It signs itself, and is not the one that is trusted.
+            Err(rustls::Error::InvalidCertificate(CertificateError::Other(_)))
+                if intermediates.is_empty() =>
+            {
+                Err(CertificateError::UnknownIssuer.into())
+            }
             outcome => outcome,
         }
     }

@@ -95,6 +95,7 @@ fn parameter(path: &str, name: &str) -> (Value, &'static str) {
         "desired" => (flag, "What was declared, and not what was live"),
         "field" => (text, "The path of a field"),
         "event" => (seq, "An event's number"),
+        "id" => (seq, "A proposal's id"),
         "actor" => (text, "Only what this user or tool did, and what that caused"),
         "action" => (
             json!({"type": "string", "enum": ACTIONS}),

@@ -2,6 +2,7 @@
 
 use schemars::{JsonSchema, Schema, SchemaGenerator};
 use serde_json::Value;
+use wherefore_model::proposals::{ApproveRequest, Proposal, ProposalDetails, Proposals, RejectRequest};
 use wherefore_model::request::{
     ActivateRequest, ApplyPlanRequest, ApplyRequest, CompactRequest, Compaction, ConfigureRequest,
     MoveRequest, Progress, Report, ResourcesRequest, RollbackRequest,
@@ -64,6 +65,8 @@ pub const OPERATIONS: &[Operation] = &[
     ),
     get::<query::sets::Sets>("/v1/sets", "The sets", &["set at locations_only", CALLER]),
     get::<query::sources::Sources>("/v1/sources", "The sources", &["set at"]),
+    get::<Proposals>("/v1/proposals", "The changes that wait for approval", &["set at"]),
+    get::<ProposalDetails>("/v1/proposal", "A proposal, with its plan", &["id!"]),
     get::<query::clusters::Clusters>("/v1/clusters", "Cluster API's Clusters", &[ANY, "selector", CALLER]),
     get::<Value>("/v1/show", "An object as last observed", &[ONE, "desired", CALLER]),
     get::<query::why::Why>("/v1/why", "A resource's last change, and what holds it", &[ONE, "field", CALLER]),
@@ -136,6 +139,8 @@ pub const OPERATIONS: &[Operation] = &[
     post::<SourceRequest, Report>("/v1/remove-source", "Stop following, and delete nothing"),
     post::<RollbackRequest, Report>("/v1/rollback", "Restore an earlier desired state"),
     post::<MoveRequest, Report>("/v1/move", "Apply a set to a rebuilt cluster"),
+    post::<ApproveRequest, Report>("/v1/approve", "Carry out a proposal, unless it is stale"),
+    post::<RejectRequest, Proposal>("/v1/reject", "End a proposal"),
     post::<ActivateRequest, Report>("/v1/activate", "Let an imported or restored state act"),
     post::<CompactRequest, Compaction>("/v1/compact", "Replace older events with a snapshot"),
     get::<Value>("/healthz", "Whether the process is alive", &[]),

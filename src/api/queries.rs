@@ -30,6 +30,8 @@ pub struct QueryParameters {
     pub at: Option<Moment>,
     pub from: Option<Moment>,
     pub event: Option<u64>,
+    /// Of a proposal.
+    pub id: Option<Seq>,
     pub field: Option<String>,
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub desired: bool,
@@ -64,6 +66,11 @@ pub fn routes<S: Clone + Send + Sync + 'static>() -> Router<S> {
             "/v1/sources",
             ask(|view, selection, _| query::sources::sources(view, selection.set.as_deref())),
         )
+        .route(
+            "/v1/proposals",
+            ask(|view, selection, _| query::proposals::proposals(view, selection.set.as_deref())),
+        )
+        .route("/v1/proposal", get(proposal))
         .route("/v1/log", get(log))
         .route("/v1/history", get(history))
         .route("/v1/effects", get(effects))
@@ -111,6 +118,11 @@ fn ask<S: Clone + Send + Sync + 'static, T: Serialize + Send + 'static>(
             (parameters::selection(&uri)?, parameters::read(&uri)?);
         answer(&reader, given.at, selection, move |view, selection| query(view, selection, &given)).await
     })
+}
+
+async fn proposal(Extension(reader): Extension<Reader>, uri: Uri) -> Handled<impl IntoResponse> {
+    let (id, user) = (parameters::read::<QueryParameters>(&uri)?.id.unwrap_or_default(), reader.user());
+    as_json(reader.read(move |view| query::proposals::details(view, id, user.as_deref())).await)
 }
 
 async fn log(Extension(reader): Extension<Reader>, uri: Uri) -> Handled<impl IntoResponse> {

@@ -8,7 +8,7 @@ use axum::http::{StatusCode, Uri};
 use axum::routing::{get, post};
 use axum::{Extension, Json, Router};
 use futures::future::BoxFuture;
-use wherefore_engine::Handle;
+use wherefore_engine::{Handle, proposals};
 use wherefore_model::request::{ApplyRequest, CompactRequest, Report, UnmanagedNodegroup};
 use wherefore_model::verification::Verified;
 use wherefore_model::{Actor, Command, Context, Digest, Error, Result};
@@ -49,6 +49,12 @@ pub fn changes(confirm: Option<ConfirmNodegroups>, sources: Sources) -> Router<H
     let apply_plan = |State(engine): State<Handle>, Extension(actor), body| async move {
         as_json(wherefore_engine::apply_plan(&engine, parse(body).await?, actor).await)
     };
+    let approve = |State(engine): State<Handle>, Extension(actor), body| async move {
+        as_json(proposals::approve(&engine, parse(body).await?, actor).await)
+    };
+    let reject = |State(engine): State<Handle>, Extension(actor), body| async move {
+        as_json(proposals::reject(&engine, parse(body).await?, actor).await)
+    };
     let activate = |State(engine): State<Handle>, Extension(actor), body| async move {
         as_json(engine.activate(parse(body).await?, actor).await)
     };
@@ -77,6 +83,8 @@ pub fn changes(confirm: Option<ConfirmNodegroups>, sources: Sources) -> Router<H
         .route("/v1/resume", change(Command::Resume))
         .route("/v1/rollback", post(rollback))
         .route("/v1/move", post(move_set))
+        .route("/v1/approve", post(approve))
+        .route("/v1/reject", post(reject))
         .route("/v1/activate", post(activate))
         .route("/v1/compact", post(compact))
         .merge(sources::routes())

@@ -31,7 +31,9 @@ impl Token {
         let token = match self {
             Self::Given(token) => token.clone(),
             Self::InFile(file) => std::fs::read_to_string(file).map_err(|cause| {
-                Error::input(format!("cannot read the token in {}: {cause}", file.display()))
+                // What was given for a path may be the token itself.
+                Error::input(format!("cannot read the file of --token-file or WHEREFORE_TOKEN_FILE: {cause}"))
+                    .hint("they take a path; the token itself goes in WHEREFORE_TOKEN")
             })?,
         };
         let token = token.trim_start_matches('\u{feff}').trim();

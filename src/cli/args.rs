@@ -130,6 +130,12 @@ pub enum Command {
     Pause(super::pause::PauseArgs),
     /// End a pause, and do what it has held back
     Resume(super::pause::ResumeArgs),
+    /// List the changes that wait for approval, or show one with its plan
+    Proposals(super::proposals::ProposalsArgs),
+    /// Carry out somebody else's proposal, if its plan is still the one that you have read. Needs --server
+    Approve(super::proposals::ApproveArgs),
+    /// End a proposal, and change nothing
+    Reject(super::proposals::RejectArgs),
     /// Show sync and health
     Status(super::query::StatusArgs),
     /// List the sets, with their targets, sizes, health and last changes

@@ -12,7 +12,8 @@ use super::args::{Command, chosen};
 use super::sources::SourceCommand;
 
 const ACTOR: &str = "claimed_actor";
-const RECORDED: [&str; 17] = [
+const RECORDED: [&str; 18] = [
+    "reject",
     "source add",
     "source sync",
     "source pause",
@@ -109,6 +110,7 @@ impl Invocation {
                 | Command::Pause(_)
                 | Command::Resume(_)
                 | Command::Rollback(_)
+                | Command::Reject(_)
                 | Command::Activate { .. }
                 | Command::Source(
                     SourceCommand::Sync(_)

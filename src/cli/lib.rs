@@ -23,6 +23,7 @@ mod manual;
 mod moving;
 mod nodegroup_fields;
 mod pause;
+mod proposals;
 mod query;
 mod render;
 mod report;
@@ -179,6 +180,9 @@ impl Invocation {
             Command::Forget(args) => return self.forget(args).await,
             Command::Pause(args) => return self.pause(args).await,
             Command::Resume(args) => return self.resume(args).await,
+            Command::Proposals(args) => self.proposals(args).await,
+            Command::Approve(args) => return self.approve(args).await,
+            Command::Reject(args) => self.reject(args).await,
             Command::Configure(args) => return self.configure(args).await,
             Command::Rollback(args) => return self.rollback(args).await,
             Command::Move(args) => return self.move_set(args).await,

@@ -45,6 +45,9 @@ pub struct RollbackArgs {
     /// Allow a Kubernetes version that breaks the skew policy, or takes a control plane back a minor version
     #[arg(long)]
     allow_skew: bool,
+    /// Take back only manifests, and leave the rules that `configure` has set
+    #[arg(long)]
+    keep_rules: bool,
     /// Only show the plan
     #[arg(long)]
     dry_run: bool,
@@ -144,6 +147,7 @@ impl Invocation {
             max_prune,
             allow_cascade,
             allow_skew,
+            keep_rules,
             dry_run,
             message,
             wait_options,
@@ -162,6 +166,7 @@ impl Invocation {
             max_prune,
             allow_cascade,
             allow_skew,
+            keep_rules,
             dry_run,
             message,
             wait_options,

@@ -6,7 +6,7 @@ use std::num::NonZeroUsize;
 use clap::Args;
 use serde_json::json;
 use wherefore_core::set_rules::{
-    self, AWS_ROLE, MAX_ROLLING, ON_DRIFT, PAUSE_BY_ANNOTATION, SERVICE_ACCOUNT,
+    self, APPROVAL, AWS_ROLE, MAX_ROLLING, ON_DRIFT, PAUSE_BY_ANNOTATION, SERVICE_ACCOUNT,
 };
 use wherefore_model::request::{ConfigureRequest, WaitOptions};
 use wherefore_model::{Error, Location, Moment, Result, Selection};
@@ -29,7 +29,7 @@ pub struct ConfigureArgs {
     /// Let at most this many Clusters replace machines at a time
     #[arg(long, group = "edit", value_name = "N")]
     max_rolling: Option<NonZeroUsize>,
-    /// Whether the annotation wherefore.dev/paused on a live member pauses it [default: true]
+    /// Whether the annotation wherefore.dev/paused on a live member pauses it [default: true, unless the set needs approval]
     #[arg(long, group = "edit", value_name = "BOOLEAN")]
     pause_by_annotation: Option<bool>,
     /// Write the set as this service account, and open it to changes over HTTPS
@@ -38,6 +38,9 @@ pub struct ConfigureArgs {
     /// Reach the set's stacks by assuming this IAM role, and in no other way. Not with --server
     #[arg(long, group = "edit", value_name = "ARN")]
     aws_role: Option<String>,
+    /// Which changes wait until somebody else approves them
+    #[arg(long, group = "edit", value_name = "WHEN", value_parser = ["always", "destructive", "never"])]
+    approval: Option<String>,
     /// Set ignore-fields, on-change or on-drift for some members, as in 'deployment/web-*:ignore-fields=spec.replicas'
     #[arg(long, group = "edit", value_name = "KIND/NAME:SETTING=VALUE")]
     rule: Vec<String>,
@@ -66,6 +69,7 @@ impl ConfigureArgs {
             (PAUSE_BY_ANNOTATION, self.pause_by_annotation.map(|is_on| is_on.to_string())),
             (SERVICE_ACCOUNT, self.service_account.clone()),
             (AWS_ROLE, self.aws_role.clone()),
+            (APPROVAL, self.approval.clone()),
         ];
         let mut rules = BTreeMap::from_iter(
             settings.into_iter().filter_map(|(key, value)| Some((key.to_owned(), value?))),

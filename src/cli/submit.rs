@@ -26,7 +26,9 @@ const PROGRESS_INTERVAL: Duration = Duration::from_millis(200);
 const LINE_INTERVAL: Duration = Duration::from_secs(10);
 const FULL: &str = "full";
 /// The commands that answer with a plan or an outcome.
-pub const REPORTING: [&str; 11] = [
+pub const REPORTING: [&str; 13] = [
+    "proposals",
+    "approve",
     "apply",
     "source sync",
     "plan",
@@ -52,7 +54,7 @@ pub fn is_full(matches: &ArgMatches) -> bool {
 
 #[derive(Args)]
 pub struct WaitArgs {
-    /// Return only when each resource is healthy, and retry what may pass until the time is up
+    /// Return only when each resource is healthy, and retry what may pass, or wait for approval, until the time is up
     #[arg(long)]
     wait: bool,
     /// Stop waiting after this long, such as 90s. The change stays recorded

@@ -37,6 +37,7 @@ pub fn engine_for(command: &Command) -> StartEngine {
         | Command::Graph { .. }
         | Command::History(_)
         | Command::Log(_)
+        | Command::Proposals(_)
         | Command::Render { .. }
         | Command::Report { .. }
         | Command::Show { .. }

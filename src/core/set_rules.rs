@@ -10,6 +10,7 @@ use serde_json::json;
 use wherefore_kinds as kinds;
 use wherefore_kinds::composer::ComposerKind;
 use wherefore_model::policy::{NameRef, Policy};
+use wherefore_model::proposals::ApprovalRule;
 use wherefore_model::{AwsCredentials, Document, Error, OUR_API_VERSION, ResourceId, Result, ServiceAccount};
 
 use crate::state::State;
@@ -19,8 +20,11 @@ pub const MAX_ROLLING: &str = "max-rolling";
 pub const PAUSE_BY_ANNOTATION: &str = "pause-by-annotation";
 pub const SERVICE_ACCOUNT: &str = "service-account";
 pub const AWS_ROLE: &str = "aws-role";
-/// They say with whose rights a set is written, so nothing but `configure` changes them.
+pub const APPROVAL: &str = "approval";
+/// They say with whose rights a set is written.
 pub const IDENTITIES: [&str; 2] = [SERVICE_ACCOUNT, AWS_ROLE];
+/// Nothing but `configure` changes these.
+pub const NOT_ROLLED_BACK: [&str; 3] = [SERVICE_ACCOUNT, AWS_ROLE, APPROVAL];
 const IGNORE_FIELDS: &str = "ignore-fields";
 const FOR_MEMBERS: [&str; 3] = [IGNORE_FIELDS, "on-change", ON_DRIFT];
 /// Each is tried on each member.
@@ -35,6 +39,19 @@ pub fn document(set: &str, rules: &BTreeMap<String, String>) -> Document {
 
 pub fn read(document: &Document) -> BTreeMap<String, String> {
     serde_json::from_value(document.value()["spec"].take()).unwrap_or_default()
+}
+
+pub fn approval(rules: &BTreeMap<String, String>) -> Option<ApprovalRule> {
+    match rules.get(APPROVAL)?.as_str() {
+        "never" => None,
+        "destructive" => Some(ApprovalRule::Destructive),
+        _ => Some(ApprovalRule::Always),
+    }
+}
+
+/// In a gated set, taking the annotation away would be a `resume` that nobody has approved.
+pub fn pauses_by_annotation(rules: &BTreeMap<String, String>) -> bool {
+    rules.get(PAUSE_BY_ANNOTATION).map_or_else(|| approval(rules).is_none(), |is_on| is_on != "false")
 }
 
 /// From `KEY=VALUE`, as it is typed.
@@ -103,7 +120,7 @@ impl Rule {
             None if key == ON_DRIFT => (None, key),
             None => {
                 return Err(Error::input("a set has no such setting").hint(format!(
-                    "it has {ON_DRIFT}, {MAX_ROLLING}, {PAUSE_BY_ANNOTATION}, {SERVICE_ACCOUNT}, {AWS_ROLE} and KIND/NAME:SETTING"
+                    "it has {ON_DRIFT}, {MAX_ROLLING}, {PAUSE_BY_ANNOTATION}, {SERVICE_ACCOUNT}, {AWS_ROLE}, {APPROVAL} and KIND/NAME:SETTING"
                 )));
             }
         };
@@ -132,6 +149,8 @@ impl SetRules {
                     parsed.max_rolling = Some(value.parse().map_err(|_| refusal("a number above 0"))?)
                 }
                 PAUSE_BY_ANNOTATION => drop(value.parse::<bool>().map_err(|_| refusal("true or false"))?),
+                APPROVAL if ["always", "destructive", "never"].contains(&value.as_str()) => {}
+                APPROVAL => return Err(refusal("always, destructive or never")),
                 SERVICE_ACCOUNT => drop(ServiceAccount::parse(value)?),
                 AWS_ROLE => AwsCredentials::of_role(value.clone()).check()?,
                 _ => parsed.rules.push(Rule::parse(key, value).map_err(|error| error.at(key))?),
@@ -259,6 +278,7 @@ mod tests {
             ("on-change", "never"),
             ("max-rolling", "0"),
             ("pause-by-annotation", "no"),
+            ("approval", "sometimes"),
             ("deployment/web:prune", "never"),
             ("deployment:on-drift", "report"),
             ("deployment/[:on-drift", "report"),

@@ -14,7 +14,9 @@ use wherefore_model::provider::WriteResult;
 use wherefore_model::request::Report;
 use wherefore_model::{Actor, Class, Command, Error, EventKind, NewEvent, Outcome, ResourceId, Result, Seq};
 
-use crate::commands::{Activity, BeforeWrite, CommandRequest, Commands, Waiter, confinement};
+use crate::commands::{
+    Activity, BeforeWrite, Client, CommandRequest, Commands, Waiter, approval, confinement,
+};
 use crate::dispatcher::Dispatcher;
 use crate::host::Host;
 use crate::ledger::Ledger;
@@ -222,20 +224,27 @@ impl Engine {
 
     fn command(&mut self, request: CommandRequest, actor: Actor, reply: Reply<Report>) {
         let (command, message, wait_options) = request.heading();
-        let message = message.map(secrets::without_credentials);
+        let (message, admission) = (message.map(secrets::without_credentials), request.admission());
         self.end_pauses();
         let accepted = match self.stop_by {
             Some(_) => Err(Error::new(Class::Busy, "wherefore is stopping")),
             None => self.commands.validate(&mut self.ledger, request, &self.mode),
         };
-        let confined =
-            |accepted| confinement::check(self.ledger.state(), &accepted, command, &actor).map(|()| accepted);
-        let accepted = match accepted.and_then(confined) {
-            Ok(accepted) => accepted,
+        let (state, is_dry_run) = (self.ledger.state(), self.mode.is_dry_run());
+        let admitted = accepted.and_then(|mut accepted| {
+            confinement::check(state, &accepted, command, &actor)?;
+            let gated = approval::gated(state, &accepted, command, &actor);
+            if !is_dry_run {
+                approval::admit(state, &mut accepted, gated.as_ref(), admission)?;
+            }
+            Ok((accepted, gated))
+        });
+        let (accepted, gated) = match admitted {
+            Ok(admitted) => admitted,
             Err(error) => return drop(reply.send(Err(error))),
         };
         accepted.remasked.iter().for_each(|id| self.ledger.remask(id));
-        let before = self.mode.is_dry_run().then(|| self.ledger.state().clone());
+        let (before, approval) = (is_dry_run.then(|| self.ledger.state().clone()), actor.approval.clone());
         let is_recorded = !accepted.new_events.is_empty() || command == Command::Activate;
         let next = self.ledger.state().seq + 1;
         let (activity, commands) = self.activity();
@@ -243,6 +252,11 @@ impl Engine {
         let change = is_recorded.then(|| self.record(NewEvent::command(command, actor, message)));
         for new_event in accepted.new_events {
             self.record(new_event.because(change));
+        }
+        let client = Client { options: wait_options, started: self.ledger.instant(), reply };
+        if let Some(proposal) = accepted.proposed {
+            let timeout = self.commands.wait_for_approval(proposal, client);
+            return self.perform(timeout);
         }
         let affected =
             self.ledger.planner().affected_by(&[&accepted.awaited[..], &accepted.retried].concat());
@@ -263,14 +277,19 @@ impl Engine {
             through: accepted.through,
             actions: accepted.reports,
             needs_activation: accepted.needs_activation,
+            approval,
+            gated,
             ..Report::default()
         };
-        let waiter =
-            Waiter::new(report, accepted.awaited, affected, wait_options, self.ledger.instant(), reply)
-                .in_waves(self.ledger.state())
-                .planned_from(before);
-        let timeout = self.commands.wait(waiter);
-        self.perform([timeout]);
+        let clients = self.commands.clients_of(client, admission.map(|(admission, _)| admission));
+        let awaited = std::iter::repeat_n((report, accepted.awaited, affected, before), clients.len());
+        for (Client { options, started, reply }, (report, named, affected, before)) in
+            clients.into_iter().zip(awaited)
+        {
+            let waiter = Waiter::new(report, named, affected, options, started, reply);
+            let timeout = self.commands.wait(waiter.in_waves(self.ledger.state()).planned_from(before));
+            self.perform([timeout]);
+        }
     }
 
     fn observe(&mut self, arrival: Arrival) {
@@ -445,6 +464,7 @@ impl Engine {
     fn answer(&mut self, request: AfterCommit) {
         match request {
             AfterCommit::View(reply) => drop(reply.send(self.ledger.view())),
+            AfterCommit::State(reply) => drop(reply.send(Ok(self.ledger.state().clone()))),
             AfterCommit::Stats(reply) => {
                 let view =
                     StatsView::new(self.ledger.planner(), &self.observer, self.commands.needs_activation());

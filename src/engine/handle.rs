@@ -15,7 +15,7 @@ use wherefore_core::storage::Storage;
 use wherefore_model::provider::Connector;
 use wherefore_model::request::{
     ActivateRequest, AllowCascade, ApplyOptions, ApplyRequest, Compaction, ConfigureRequest, MoveRequest,
-    Progress, Report, ResourcesRequest, RestoredMoment, RollbackRequest,
+    Progress, Report, ResourcesRequest, RollbackRequest,
 };
 use wherefore_model::{
     ActionKind, Actor, Class, Command, Context, Error, Health, Location, Moment, NewEvent, Reason,
@@ -23,17 +23,17 @@ use wherefore_model::{
 };
 use wherefore_query::causes::{PRESET, WORKLOADS};
 use wherefore_query::deleted::DeletedObject;
-use wherefore_query::{Recalled, View, activation, moment, redacted, sets};
+use wherefore_query::{Recalled, View, activation, redacted};
 
-use crate::commands::{CommandRequest, EarlierState, Mentioned, check_rollback, release_of};
+use crate::change::{Change, Pending};
+use crate::commands::{CommandRequest, Mentioned, release_of};
 use crate::engine::Engine;
-use crate::hand_back::hand_back;
 use crate::host::TokioHost;
 use crate::message::{AfterCommit, Message, Reply, Timer};
 use crate::metrics::EngineStats;
 use crate::mode::Mode;
 use crate::queries::QueryPool;
-use crate::{Settings, compaction, in_time, plans, returned};
+use crate::{Settings, compaction, in_time, plans, proposals, returned};
 
 /// The hint for an error that comes when a change may have been committed.
 pub const MAY_BE_LIVE: &str = "the change may have been recorded, and may be live; `wherefore status` and `wherefore log` say how far it got, and running the command again is safe";
@@ -168,6 +168,11 @@ impl Handle {
         }
     }
 
+    /// As it is committed. It waits for no question.
+    pub async fn state(&self) -> Result<State> {
+        self.after_commit(AfterCommit::State).await
+    }
+
     pub async fn progress(&self, ticket: Uuid) -> Result<Progress> {
         self.after_commit(|reply| AfterCommit::Progress(ticket, reply)).await
     }
@@ -218,24 +223,11 @@ impl Handle {
     }
 
     pub async fn change(&self, command: Command, request: ResourcesRequest, actor: Actor) -> Result<Report> {
-        let mut before = None;
-        if command == Command::Forget && !self.needs_activation().await? {
-            before = Some(self.read(|view| Ok(view.state.clone())).await?);
-        }
-        let make = |wait_options| {
-            CommandRequest::Resources(command, ResourcesRequest { wait_options, ..request.clone() })
-        };
-        let review = (request.dry_run, request.digest);
-        let mut report = plans::reviewed::run(self, make, request.wait_options, actor, review).await?;
-        if let Some(before) = before {
-            hand_back(&*self.connector, &before, &mut report.actions).await;
-        }
-        Ok(report)
+        proposals::submit(self, Change::Resources(command, Box::new(request)), actor).await?.await
     }
 
     pub async fn configure(&self, request: ConfigureRequest, actor: Actor) -> Result<Report> {
-        let dry_run = request.dry_run;
-        self.run_command(CommandRequest::Configure(Box::new(request)), actor, dry_run).await
+        proposals::submit(self, Change::Configure(Box::new(request)), actor).await?.await
     }
 
     pub async fn move_set(&self, request: MoveRequest, actor: Actor) -> Result<Report> {
@@ -277,7 +269,12 @@ impl Handle {
     }
 
     /// Returns when the engine has the change, which any later query then sees. What it returns waits for the report.
-    pub async fn begin_apply(
+    pub async fn begin_apply(&self, request: ApplyRequest, actor: Actor) -> Result<Pending<'_>> {
+        proposals::submit(self, Change::Apply(Box::new(request)), actor).await
+    }
+
+    /// The engine refuses it if it needs approval.
+    pub(crate) async fn send_apply(
         &self,
         request: ApplyRequest,
         actor: Actor,
@@ -374,18 +371,19 @@ impl Handle {
     }
 
     /// To be called on the engine that made the report, which stands without this if the targets cannot be asked.
-    async fn with_held_back(&self, mut report: Report, actor: Actor) -> Report {
+    pub(crate) async fn with_held_back(&self, mut report: Report, actor: Actor) -> Report {
         let held = plans::held_by_pauses(&report);
-        if held.is_empty() || report.needs_activation {
-            return report;
-        }
+        let is_previewed = !held.is_empty() && !report.needs_activation;
         let preview = async {
             let fork = if self.is_dry_run { None } else { Some(self.fork().await?) };
             let command = |reply| Message::Command(CommandRequest::WithoutPauses(held), actor, reply);
             fork.as_ref().map_or(self, |fork| &fork.0).ask(command).await
         };
-        if let Ok(Ok(preview)) = tokio::time::timeout(LONGEST_PREVIEW, preview).await {
+        if is_previewed && let Ok(Ok(preview)) = tokio::time::timeout(LONGEST_PREVIEW, preview).await {
             plans::add_held_back(&mut report, preview);
+        }
+        if self.is_dry_run {
+            plans::note_need_for_approval(&mut report);
         }
         report
     }
@@ -396,26 +394,7 @@ impl Handle {
     }
 
     pub async fn rollback(&self, request: RollbackRequest, actor: Actor) -> Result<Report> {
-        check_rollback(&request)?;
-        let RollbackRequest { to, dry_run, digest, prune, .. } = request;
-        let set = request.set.clone().unwrap_or_default();
-        let then = self
-            .read(move |view| {
-                let to = to.map_or_else(|| sets::previous(view, &set, prune).map(Moment::Event), Ok)?;
-                view.at(Some(moment::end_of_change(to, view.history)?), EarlierState::of).map(Box::new)
-            })
-            .await?;
-        let make = |wait_options| {
-            CommandRequest::Rollback(
-                Box::new(RollbackRequest { wait_options, ..request.clone() }),
-                then.clone(),
-            )
-        };
-        let report = plans::reviewed::run(self, make, request.wait_options, actor, (dry_run, digest)).await?;
-        Ok(Report {
-            restores: Some(RestoredMoment { event: then.state.seq, time: then.state.time }),
-            ..report
-        })
+        proposals::submit(self, Change::Rollback(Box::new(request)), actor).await?.await
     }
 
     pub async fn activate(&self, request: ActivateRequest, actor: Actor) -> Result<Report> {

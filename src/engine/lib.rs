@@ -1,5 +1,6 @@
 //! The one writer: it puts commands, observations and results in order, and keeps the timers and limits.
 
+mod change;
 mod commands;
 mod compaction;
 mod dispatcher;
@@ -18,6 +19,7 @@ mod observer;
 mod pause_ends;
 mod plans;
 mod probes;
+pub mod proposals;
 mod queries;
 mod returned;
 mod route;

@@ -65,6 +65,7 @@ pub enum Timer {
 /// A request that may see only what is durable.
 pub enum AfterCommit {
     View(Reply<(Arc<dyn History>, State)>),
+    State(Reply<State>),
     Stats(Reply<StatsView>),
     NeedsActivation(Reply<bool>),
     Progress(Uuid, Reply<Progress>),

@@ -138,7 +138,11 @@ pub async fn account_is_allowed(
     let review = async |api: Api| {
         create(&api.writing_as(Some(account)), AUTHORIZATION, "SelfSubjectAccessReview", spec).await
     };
-    Ok(ask(cluster, &format!("act as the service account {account}"), review).await?["allowed"] == true)
+    let answer = ask(cluster, &format!("act as the service account {account}"), review).await;
+    let hint = "check its name, and that wherefore may impersonate it, as in deploy/cluster/examples/set-account.yaml";
+    Ok(answer
+        .map_err(|error| if error.message.contains("impersonate") { error.hint(hint) } else { error })?["allowed"]
+        == true)
 }
 
 /// The rules of Roles and ClusterRoles that are for some names only. They say which names are worth a review.

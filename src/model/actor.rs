@@ -5,6 +5,7 @@ use std::fmt::{self, Display};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::proposals::Approval;
 use crate::{Document, Person};
 
 /// An event's body has only the uid. The names are in its document, where they can be erased.
@@ -20,12 +21,15 @@ pub struct Actor {
     /// Of a caller who signed in.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub groups: Vec<String>,
+    /// Set if the command was a proposal.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub approval: Option<Approval>,
     #[serde(skip)]
     pub grant: Option<Grant>,
 }
 
 /// What the cluster has allowed a caller who signed in to change. The engine refuses a command that reaches further.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Grant {
     pub set: String,
     pub may_configure: bool,
@@ -48,11 +52,11 @@ pub struct Caller {
 impl Actor {
     pub const fn local(uid: u32, name: Option<String>) -> Self {
         let caller = Caller { user: None, role: None, claimed: None };
-        Self { uid: Some(uid), name, caller, groups: Vec::new(), grant: None }
+        Self { uid: Some(uid), name, caller, groups: Vec::new(), approval: None, grant: None }
     }
 
     pub fn signed_in(caller: Caller, groups: Vec<String>, grant: Grant) -> Self {
-        Self { uid: None, name: None, caller, groups, grant: Some(grant) }
+        Self { uid: None, name: None, caller, groups, approval: None, grant: Some(grant) }
     }
 
     pub fn is_remote(&self) -> bool {
@@ -70,6 +74,7 @@ impl Actor {
         let Caller { user, role, claimed } = &self.caller;
         self.uid.is_some_and(|uid| name.parse() == Ok(uid))
             || [&self.name, user, role, claimed].iter().any(|own| own.as_deref() == Some(name))
+            || self.approval.as_ref().is_some_and(|approval| approval.by == name)
     }
 
     /// By the best name that was not merely claimed.

@@ -34,6 +34,8 @@ pub enum ErrorReason {
     Forbidden,
     /// Over HTTPS: the caller has too many requests under way.
     TooManyRequests,
+    /// The set is gated. Such a change becomes a proposal, unless the rule came while it was on its way.
+    NeedsApproval,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]

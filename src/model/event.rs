@@ -7,6 +7,7 @@ use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::proposals::ProposalState;
 use super::{
     Action, Actor, AwsCredentials, Digest, Document, JoinKeys, Location, Outcome, ResourceId, ScanResult,
     Skip, TurnStep, Waves,
@@ -193,6 +194,22 @@ pub enum EventKind {
     },
     /// The document says why the followed commit is not applied.
     SyncFailed,
+    /// The resource is a set, as it is in the next three. The command before this event waits for approval, and its
+    /// number is the proposal's. For a source, the document is the revision.
+    Proposed {
+        command: Command,
+    },
+    /// The document is what was asked for, sealed with the history's key.
+    ProposalSealed,
+    /// The document is the proposal's plan, which has this digest.
+    ProposalPlanned {
+        proposal: Seq,
+        plan: Digest,
+    },
+    ProposalEnded {
+        proposal: Seq,
+        state: ProposalState,
+    },
     /// The document says what in a repository is behind an earlier declaration, withdrawal or sync.
     FieldsTraced {
         about: Seq,
@@ -334,6 +351,16 @@ impl EventKind {
                 | Self::SourceResumed
                 | Self::Synced { .. }
                 | Self::SyncFailed
+        )
+    }
+
+    pub fn is_about_proposal(&self) -> bool {
+        matches!(
+            self,
+            Self::Proposed { .. }
+                | Self::ProposalSealed
+                | Self::ProposalPlanned { .. }
+                | Self::ProposalEnded { .. }
         )
     }
 
@@ -528,6 +555,11 @@ pub enum Command {
     ResumeSource,
     /// By a person, or by the daemon after a poll.
     Sync,
+    /// Another command that waits for approval.
+    Propose,
+    /// An approval found its proposal stale.
+    PlanAgain,
+    Reject,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]

@@ -30,6 +30,7 @@ pub mod ownership;
 pub mod parallel;
 mod path;
 pub mod policy;
+pub mod proposals;
 pub mod provider;
 mod raw_manifest;
 mod report;

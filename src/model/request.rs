@@ -9,11 +9,12 @@ use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
 use crate::diff::FieldChange;
+use crate::proposals::{Admission, Approval, Gated, Proposal};
 use crate::review::{HeldBack, Impact, Premises, SavedPlan, Summary};
 use crate::sources::{ChartInput, RefPlan, Sync};
 use crate::{
-    ActionKind, CompactionPoint, Digest, Document, FieldPath, Health, Location, Moment, RawManifest, Reason,
-    ResourceChange, ResourceId, Selection, Seq, Source,
+    ActionKind, Command, CompactionPoint, Digest, Document, FieldPath, Health, Location, Moment, RawManifest,
+    Reason, ResourceChange, ResourceId, Selection, Seq, Source,
 };
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
@@ -94,11 +95,22 @@ pub struct ApplyOptions {
     pub planned: Option<Planned>,
 }
 
+impl ApplyOptions {
+    pub fn command(&self) -> Command {
+        match self {
+            Self { is_move: true, .. } => Command::Move,
+            Self { sync: Some(_), .. } => Command::Sync,
+            _ => Command::Apply,
+        }
+    }
+}
+
 /// What a plan was about, and the last event that it saw.
 #[derive(Clone, Debug)]
 pub struct Planned {
     pub seq: Seq,
     pub resources: BTreeSet<ResourceId>,
+    pub admission: Option<Admission>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
@@ -218,6 +230,9 @@ pub struct RollbackRequest {
     pub allow_cascade: AllowCascade,
     #[serde(default)]
     pub allow_skew: bool,
+    /// The sets' rules stay as they are now.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub keep_rules: bool,
     #[serde(default)]
     pub dry_run: bool,
     /// That of a dry run. The change is refused if its plan is no longer that one.
@@ -316,11 +331,27 @@ pub struct Report {
     /// In a plan that can be carried out as it is: it is the same for as long as all that the plan shows is.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub digest: Option<Digest>,
+    /// In a plan: why the change would wait for approval.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub needs_approval: Option<String>,
+    /// The change was not made, and became this. The actions are its plan.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub proposal: Option<Box<Proposal>>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub approval: Option<Approval>,
+    /// In a plan.
+    #[serde(skip)]
+    pub gated: Option<Gated>,
+    /// From the engine: the proposal that the command has made, and that was not approved in its time.
+    #[serde(skip)]
+    pub proposed: Option<Seq>,
 }
 
 impl Report {
     pub fn is_done(&self) -> bool {
-        !self.needs_activation && self.actions.iter().all(|action| action.result == CommandResult::Done)
+        !self.needs_activation
+            && self.proposal.is_none()
+            && self.actions.iter().all(|action| action.result == CommandResult::Done)
     }
 }
 

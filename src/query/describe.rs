@@ -190,6 +190,9 @@ pub fn command_word(command: Command) -> &'static str {
         Command::PauseSource => "source pause",
         Command::ResumeSource => "source resume",
         Command::Sync => "source sync",
+        Command::Propose => "proposal",
+        Command::PlanAgain => "new plan",
+        Command::Reject => "reject",
     }
 }
 
@@ -233,7 +236,8 @@ pub fn summary(event: &Event) -> String {
         EventKind::Change { command, actor, message } => {
             let actor = event.actor().unwrap_or_else(|| actor.clone());
             let message = message.as_ref().map(|message| format!(": \"{message}\"")).unwrap_or_default();
-            format!("{} by {actor}{message}", command_word(*command))
+            let approval = String::from_iter(actor.approval.iter().map(|approval| format!(", {approval}")));
+            format!("{} by {actor}{approval}{message}", command_word(*command))
         }
         EventKind::Declared(declaration) => match &declaration.source {
             Some(source) => format!("declared at {source}"),
@@ -305,6 +309,12 @@ pub fn summary(event: &Event) -> String {
         EventKind::SyncFailed => {
             event.read_document::<SyncProblem>().map_or("its sync failed".into(), |problem| problem.message)
         }
+        EventKind::Proposed { command } => {
+            format!("{} waits for approval, as proposal {}", command_word(*command), event.seq - 1)
+        }
+        EventKind::ProposalSealed => "what is proposed is sealed".into(),
+        EventKind::ProposalPlanned { proposal, plan } => format!("proposal {proposal} has the plan {plan}"),
+        EventKind::ProposalEnded { proposal, state } => format!("proposal {proposal} was {state}"),
         EventKind::FieldsTraced { about } => {
             let causes = event.read_document::<FieldTrace>().unwrap_or_default().causes;
             let causes = Vec::from_iter(causes.iter().map(|traced| cause_heading(&traced.cause)));

@@ -50,6 +50,9 @@ pub fn hint(state: &State, id: &ResourceId, resource: &Resource, skip: &Skip) ->
             "to go ahead, apply or roll back again with --allow-cascade={}; to keep that, undo the edit",
             asked_through(id, resource).as_flag_value()
         ),
+        Skip::Held(Hold::InUse { by }) if by.is_hidden() => {
+            "somebody who may see that object must change or delete it; to call this off, apply it again or forget it".into()
+        }
         Skip::Held(Hold::InUse { by }) => format!(
             "it goes ahead once you change or delete {}; to call it off, apply this again or forget it",
             by.as_argument()
@@ -100,7 +103,7 @@ pub fn hint(state: &State, id: &ResourceId, resource: &Resource, skip: &Skip) ->
             })?
         }
         Skip::Waiting { on } => {
-            let undeclared = on.iter().find(|wait| state.managed(&wait.resource).is_none())?;
+            let undeclared = on.iter().find(|wait| !wait.resource.is_hidden() && state.managed(&wait.resource).is_none())?;
             format!("{} is not managed by wherefore; check its name in depends-on", undeclared.resource)
         }
         _ => return None,

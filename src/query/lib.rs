@@ -27,6 +27,7 @@ pub mod observed_kinds;
 pub mod overview;
 mod parts;
 pub mod pause;
+pub mod proposals;
 mod recall;
 mod recorded_write;
 pub mod redacted;
@@ -86,6 +87,11 @@ impl<'a> View<'a> {
     /// For an id that does not come from this view.
     pub fn shows(self, id: &ResourceId) -> bool {
         self.visibility.is_none_or(|visibility| visibility.shows(id))
+    }
+
+    /// With nothing hidden. What is read from it must be masked.
+    fn whole(self) -> Self {
+        self.visibility.map_or(self, |visibility| visibility.whole)
     }
 
     /// Answers `question` as it would have been answered then, or now.

@@ -30,6 +30,8 @@ pub struct Overview {
     pub unhealthy: FirstOf<ResourceStatus>,
     pub sets: FirstOf<SetSummary>,
     pub sources: FirstOf<SourceStatus>,
+    /// Those that wait for approval, oldest first.
+    pub proposals: Vec<wherefore_model::proposals::Proposal>,
     pub clusters: FirstOf<ClusterSummary>,
     pub targets: Vec<TargetSummary>,
     pub audit_logs: Vec<AuditLogStatus>,
@@ -122,6 +124,7 @@ pub fn overview(view: View, observing: Option<&[ResourceId]>) -> Result<Overview
         sources: FirstOf::of(sources),
         clusters: FirstOf::of(clusters),
         targets,
+        proposals: crate::proposals::proposals(view, None)?.proposals,
         audit_logs: status::audit_logs(state, view.history)?,
     })
 }

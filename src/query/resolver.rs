@@ -227,7 +227,7 @@ impl<'a, 's> Resolver<'a, 's> {
         let set = ResourceId::set(&wanted.name);
         if kinds::kind_of(&set).answers_to(&wanted.kind) && check_set(self.state, &wanted.name).is_ok() {
             return Some(format!(
-                "the set has had no rule and no pause; see: wherefore history --set {}",
+                "no rule and no pause of the set is known; see: wherefore history --set {}",
                 wanted.name
             ));
         }

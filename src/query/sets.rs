@@ -48,6 +48,9 @@ pub struct SetSummary {
     pub problems: usize,
     /// How many members are paused, for whatever reason.
     pub paused: usize,
+    /// Over HTTPS: a member that the caller may not see has a problem.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub has_hidden_problem: bool,
     /// Of the whole set.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub pause: Option<PauseStatus>,
@@ -93,6 +96,25 @@ pub fn location_of(view: View, set: &str) -> Result<Option<Location>> {
     Ok(source.and_then(|source| source.settings.location).or_else(|| locations(view.state).sets.remove(set)))
 }
 
+/// The visible sets with a hidden member that has a problem. Without this, a gate would pass on a broken set.
+pub(crate) fn with_hidden_problems(view: View<'_>) -> BTreeSet<&str> {
+    let (whole, mut sets) = (view.whole().state, BTreeSet::new());
+    if view.visibility.is_none() || whole.seq != view.state.seq {
+        return sets;
+    }
+    for (id, resource, desired) in whole.all_managed() {
+        let set = desired.declaration.set.as_str();
+        if view.state.set_changes.contains_key(set)
+            && !sets.contains(set)
+            && !view.state.resources.contains_key(id)
+            && has_problem(whole, id, resource, SyncStatus::reason_of(whole, id, resource))
+        {
+            sets.insert(set);
+        }
+    }
+    sets
+}
+
 /// In one pass over the resources, each of which is also shown to `visit`. One that `status` lists comes with its sync,
 /// and with whether it has a problem.
 pub(crate) fn summaries<'a>(
@@ -126,7 +148,9 @@ pub(crate) fn summaries<'a>(
         }
     }
     summaries.retain(|name, _| view.shows(&ResourceId::set(name)));
+    let troubled = with_hidden_problems(view);
     for (name, summary) in &mut summaries {
+        summary.has_hidden_problem = troubled.contains(name);
         summary.complete(&tracer, name)?;
     }
     Ok(summaries)

@@ -5,6 +5,7 @@ use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use wherefore_core::state::State;
+use wherefore_model::proposals::proposed_event;
 use wherefore_model::sources::{Revision, SourceMark, SourceRecord, SourceSettings, SyncProblem};
 use wherefore_model::text::first_few;
 use wherefore_model::{AwsCredentials, Command, Error, EventKind, Result, Seq};
@@ -32,10 +33,20 @@ pub struct RecordedSource {
     /// Of the last sync that was recorded.
     pub revision: Option<Revision>,
     pub problem: Option<SyncProblem>,
+    pub proposal: Option<SourceProposal>,
     /// If it is of this record.
     pub mark: Option<SourceMark>,
     /// That of its set.
     pub aws_role: Option<AwsCredentials>,
+}
+
+/// A source's last proposal since its last sync.
+#[derive(Clone)]
+pub struct SourceProposal {
+    pub id: Seq,
+    pub commit: String,
+    /// If not, it was rejected.
+    pub is_waiting: bool,
 }
 
 impl RecordedSource {
@@ -50,18 +61,29 @@ impl RecordedSource {
                 && (&mark.history, mark.configured, mark.synced, mark.changed)
                     == (&history, record.configured, record.synced, changed)
         };
+        let proposed: Option<Revision> = document(view, record.proposal.map(proposed_event))?;
+        let proposal = record.proposal.map(|id| SourceProposal {
+            id,
+            commit: proposed.map(|revision| revision.commit.id).unwrap_or_default(),
+            is_waiting: view.state.proposals.contains_key(&id),
+        });
         Ok(Self {
             name: name.into(),
             // Those that a redaction has spoilt are refused by the next sync.
             settings: document(view, Some(record.configured))?.unwrap_or_default(),
             revision: document(view, record.synced)?,
             problem: document(view, record.failed)?,
+            proposal,
             mark: view.history.source_marks().remove(name).filter(is_current),
             aws_role: view.state.aws_role_of(name),
             history,
             record,
             changed,
         })
+    }
+
+    pub fn waiting_proposal(&self) -> Option<&SourceProposal> {
+        self.proposal.as_ref().filter(|proposal| proposal.is_waiting)
     }
 
     /// The last commit that is known to be applied, with its tag.
@@ -95,6 +117,9 @@ pub struct SourceStatus {
     /// Why a newer commit is not applied, or cannot be fetched.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub error: Option<SyncProblem>,
+    /// With which a newer commit waits for approval.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub proposal: Option<Seq>,
     /// Who paused it, and why.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub paused: Option<String>,
@@ -110,6 +135,8 @@ pub enum SourceState {
     Synced,
     /// It has not been synced with its present settings.
     Pending,
+    /// A newer commit waits for approval.
+    Proposed,
     Held,
     Failed,
     Paused,
@@ -127,11 +154,13 @@ impl SourceStatus {
         let source = RecordedSource::read(view, name)?;
         let (commit, tag) =
             source.applied().map(|(commit, tag)| (commit.into(), tag.map(Into::into))).unzip();
+        let proposal = source.waiting_proposal().map(|proposal| proposal.id);
         let RecordedSource { name, record, settings, revision, problem, mark, .. } = source;
         let state = match &problem {
             _ if record.paused.is_some() => SourceState::Paused,
             Some(problem) if problem.held => SourceState::Held,
             _ if record.failed.is_some() => SourceState::Failed,
+            _ if proposal.is_some() => SourceState::Proposed,
             _ if record.synced < Some(record.configured) => SourceState::Pending,
             _ => SourceState::Synced,
         };
@@ -148,6 +177,7 @@ impl SourceStatus {
                 .or(revision.as_ref().map(|it| it.commit.time)),
             checked: mark.map(|mark| mark.checked).or(synced_at),
             error: problem,
+            proposal,
             paused: record.paused.map(|seq| pause_words(view, seq)).transpose()?,
             revision,
             settings,

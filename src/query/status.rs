@@ -14,6 +14,7 @@ use wherefore_core::storage::{EventList, History};
 use wherefore_kinds::kubernetes::placeholders::placeholders;
 use wherefore_model::diff::FieldChange;
 use wherefore_model::ownership::{MANAGER, Managers};
+use wherefore_model::proposals::Proposal;
 use wherefore_model::{
     AuditLogStatus, Error, ErrorReason, EventKind, Health, Reason, ResourceChange, ResourceId, Result,
     Selection, Seq, Source, object,
@@ -25,7 +26,9 @@ use crate::Resolver;
 use crate::causes::Tracer;
 use crate::observed_kinds::{ObservedKind, ever_observed};
 use crate::pause::PauseStatus;
+use crate::proposals::proposals;
 use crate::resolver::Listing;
+use crate::sets::with_hidden_problems;
 use crate::sources::{SourceStatus, sources};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -56,6 +59,12 @@ pub struct Status {
     pub problems: usize,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub sources: Vec<SourceStatus>,
+    /// Over HTTPS: the sets in which a member that the caller may not see has a problem. Each counts as one.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub hidden_problems_in: Vec<String>,
+    /// Those that wait for approval.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub proposals: Vec<Proposal>,
     /// The kinds that are recorded whole.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub observed: Vec<ObservedKind>,
@@ -180,12 +189,21 @@ pub fn status(view: View, selection: &Selection, options: &StatusOptions) -> Res
     sources.retain(|source| {
         (source.has_problem() || !options.problems) && is_near(source, selection, &resolver, state)
     });
+    let troubled = is_for_whole_sets.then(|| with_hidden_problems(view)).into_iter().flatten();
+    let is_meant =
+        |set: &&str| selection.set.as_deref().map_or(selection.namespace.is_none(), |own| own == *set);
+    let hidden_problems_in = Vec::from_iter(troubled.filter(is_meant).map(String::from));
     let problems = resources.iter().filter(|resource| resource.has_problem).count()
         + sources.iter().filter(|source| source.has_problem()).count()
-        + unreadable.count();
+        + unreadable.count()
+        + hidden_problems_in.len();
     let (remote_only, audit_logs) = match is_overview && selection.kind.is_none() && !options.problems {
         true => (remote_only(state, &resolver), audit_logs(state, history)?),
         false => Default::default(),
+    };
+    let proposals = match is_for_whole_sets && !options.problems {
+        true => proposals(view, selection.set.as_deref())?.proposals,
+        false => Vec::new(),
     };
     Ok(Status {
         seq: state.seq,
@@ -193,6 +211,8 @@ pub fn status(view: View, selection: &Selection, options: &StatusOptions) -> Res
         continuation,
         problems,
         sources,
+        hidden_problems_in,
+        proposals,
         observed,
         remote_only,
         audit_logs,

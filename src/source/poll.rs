@@ -19,6 +19,7 @@ use crate::sync::record_problem;
 use crate::{Sources, blocking};
 
 const USUAL_INTERVAL: Duration = Duration::from_secs(60);
+const PROPOSAL_INTERVAL: Duration = Duration::from_millis(250);
 /// A backoff doubles up to this many intervals.
 const LONGEST_BACKOFF: u32 = 8;
 
@@ -62,10 +63,26 @@ fn backoff(interval: Duration, failures: u32) -> Duration {
     interval * 2u32.saturating_pow(failures).min(LONGEST_BACKOFF)
 }
 
+/// Resolves when the proposal that waits now has ended. Never, if none does.
+async fn proposal_ended(engine: &Handle, name: &str) -> Result<()> {
+    let mut state = engine.state().await?;
+    let id = state.sources.get(name).and_then(|source| source.proposal);
+    let Some(id) = id.filter(|id| state.proposals.contains_key(id)) else {
+        return std::future::pending().await;
+    };
+    while state.proposals.contains_key(&id) {
+        // A copy of the state that is kept would keep all that has changed since.
+        let seq = std::mem::take(&mut state).seq;
+        tokio::join!(engine.grown_past(seq), tokio::time::sleep(PROPOSAL_INTERVAL));
+        state = engine.state().await?;
+    }
+    Ok(())
+}
+
 impl Poller<'_> {
     /// Returns the name when the source is removed.
     async fn run(mut self) -> String {
-        let (asked, mut is_first) = (self.sources.wake_up_of(&self.name), true);
+        let (asked, mut may_be_untraced) = (self.sources.wake_up_of(&self.name), true);
         loop {
             let source = match self.sources.read(self.engine, &self.name).await {
                 Err(error) if error.reason == Some(ErrorReason::NotFound) => return self.name,
@@ -74,22 +91,30 @@ impl Poller<'_> {
             let seconds = source.as_ref().and_then(|source| source.settings.interval_seconds);
             let interval = seconds.map_or(USUAL_INTERVAL, |seconds| Duration::from_secs(seconds.into()));
             if let Some(source) = &source
-                && let Err(error) = self.poll(source, interval, std::mem::take(&mut is_first)).await
+                && let Err(error) = self.poll(source, interval, std::mem::take(&mut may_be_untraced)).await
             {
                 tracing::debug!("source {}: {}", self.name, printable(&error.message));
             }
-            if tokio::time::timeout(backoff(interval, self.failures), asked.notified()).await.is_ok() {
-                (self.failures, self.refused) = (0, None);
+            tokio::select! {
+                () = tokio::time::sleep(backoff(interval, self.failures)) => continue,
+                () = asked.notified() => {}
+                Ok(()) = proposal_ended(self.engine, &self.name) => may_be_untraced = true,
             }
+            (self.failures, self.refused) = (0, None);
         }
     }
 
-    async fn poll(&mut self, source: &RecordedSource, interval: Duration, is_first: bool) -> Result<()> {
+    async fn poll(
+        &mut self,
+        source: &RecordedSource,
+        interval: Duration,
+        may_be_untraced: bool,
+    ) -> Result<()> {
         if self.engine.needs_activation().await? {
             return Ok(());
         }
-        // The last process may have ended before its trace did.
-        if is_first
+        // The last process may have ended before its trace did, and an approval starts none.
+        if may_be_untraced
             && let Ok(repository) = self.sources.clones().open(&Remote(source.settings.clone()))
             && repository.exists()
         {
@@ -104,20 +129,19 @@ impl Poller<'_> {
             Ok(found) => found,
             Err(error) => {
                 self.failures += 1;
-                let problem = SyncProblem {
-                    commit: None,
-                    held: false,
-                    message: error.message,
-                    details: Vec::new(),
-                    hints: error.hints,
-                };
+                let problem =
+                    SyncProblem { message: error.message, hints: error.hints, ..SyncProblem::default() };
                 return record_problem(self.engine, source, problem, self.actor.clone()).await;
             }
         };
         self.failures = 0;
         let is_applied =
             |mark: &&SourceMark| mark.object.starts_with(&found.object) && mark.tag.as_deref() == found.tag();
-        if let Some(mark) = source.mark.as_ref().filter(is_applied).filter(|_| source.record.failed.is_none())
+        if let Some(mark) = source
+            .mark
+            .as_ref()
+            .filter(is_applied)
+            .filter(|_| source.record.failed.is_none() && source.proposal.is_none())
         {
             self.sources.note_checked(&self.name, mark, Timestamp::now());
             return Ok(());

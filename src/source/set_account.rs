@@ -10,7 +10,7 @@ use wherefore_kube::Cluster;
 use wherefore_kube::reviews::{ResourceAttributes, ServedKinds, account_is_allowed};
 use wherefore_model::object::text;
 use wherefore_model::request::ApplyRequest;
-use wherefore_model::{Error, Location, ResourceId, Result, ServiceAccount};
+use wherefore_model::{Error, ErrorReason, Location, ResourceId, Result, ServiceAccount};
 
 use crate::chart::id_of;
 
@@ -46,7 +46,7 @@ impl SetAccount {
         let options = &request.options;
         let filter = Filter::new(&options.include, &options.exclude)?;
         let labels = LabelFilter::new(options.selector.as_deref())?;
-        let mut whole_kinds = BTreeMap::new();
+        let (mut whole_kinds, mut refusals) = (BTreeMap::new(), BTreeMap::new());
         for manifest in request.manifests.iter().filter(|manifest| labels.takes(&manifest.object)) {
             let object = manifest.object.value();
             let id = id_of(&object, &request.default_namespace);
@@ -61,11 +61,24 @@ impl SetAccount {
                 whole_kinds
                     .insert(kind.clone(), account_is_allowed(&self.cluster, &self.account, &kind).await?);
             }
-            if !whole_kinds[&kind] {
-                self.require(WRITE, &id).await.map_err(|error| error.at(&manifest.source))?;
+            if !whole_kinds[&kind]
+                && !refusals.contains_key(&kind)
+                && let Err(refusal) = self.require(WRITE, &id).await
+            {
+                if refusal.reason != Some(ErrorReason::Forbidden) {
+                    return Err(refusal);
+                }
+                let lacks_namespace =
+                    kind.namespace == "default" && text(&object, "/metadata/namespace").is_empty();
+                let refusal =
+                    if lacks_namespace { refusal.hint("for another namespace, pass -n") } else { refusal };
+                refusals.insert(kind, refusal.at(&manifest.source));
             }
         }
-        Ok(())
+        // All at once, since each takes a request to an administrator.
+        let Some((_, mut first)) = refusals.pop_first() else { return Ok(()) };
+        first.differences.extend(refusals.into_keys().map(|kind| format!("nor may it {kind}")));
+        Err(first)
     }
 
     /// A write answers with the object, so whoever may write it may have what it holds.

@@ -10,7 +10,7 @@ use wherefore_model::request::{AllowCascade, Report};
 use wherefore_model::sources::{Capabilities, Consent, SourceMark, SyncProblem, SyncSourceRequest};
 use wherefore_model::text::printable;
 use wherefore_model::{Actor, Class, Document, Error, Result, Skip};
-use wherefore_query::sources::RecordedSource;
+use wherefore_query::sources::{RecordedSource, SourceProposal};
 use wherefore_render::Plaintext;
 
 use crate::change::{Change, refuse_invalid};
@@ -32,7 +32,8 @@ impl Stop {
     fn new(error: Error, commit: Option<&str>, held: bool) -> Self {
         let Error { message, hints, differences, .. } = error.clone();
         let details = differences.into_iter().take(MOST_DETAILS).collect();
-        let problem = SyncProblem { commit: commit.map(Into::into), held, message, details, hints };
+        let problem =
+            SyncProblem { commit: commit.map(Into::into), held, rejected: false, message, details, hints };
         match error.class {
             Class::Busy => Self { error, problem: None },
             _ => Self { error: Error { class: Class::Failed, ..error }, problem: Some(problem) },
@@ -78,25 +79,32 @@ impl Sources {
         change.revision.polled = is_polled;
         if let Some(sync) = &mut change.request.options.sync {
             sync.revision = Document::new(&json!(change.revision));
+            // A commit that takes a proposed one back changes nothing, and must still supersede that.
             sync.is_news = source.record.failed.is_some()
+                || source.proposal.is_some()
                 || !change.remarks.holds.is_empty()
                 || source.revision.as_ref().is_none_or(|it| {
                     (it.settings, &it.archives) != (change.revision.settings, &change.revision.archives)
                 });
         }
         (change.request.message, change.request.wait_options) = (message, wait_options);
-        let mut report = Box::pin(engine.begin_apply(change.request, actor).await?);
+        let mut report = engine.begin_apply(change.request, actor).await?;
         let after = self.read(engine, &name).await;
         // Either it is recorded by now, or it is refused and that answer has come.
         let early = futures::poll!(&mut report);
         // A rollback or an edit of the source may have come right after it.
         let is_ours = |after: &&RecordedSource| {
-            after.record == source.record
-                || (after.record.configured == source.record.configured
-                    && after.revision.as_ref() == Some(&change.revision))
+            after.proposal.is_none()
+                && (after.record == source.record
+                    || (after.record.configured == source.record.configured
+                        && after.revision.as_ref() == Some(&change.revision)))
         };
         if !matches!(early, std::task::Poll::Ready(Err(_))) {
             after.iter().filter(is_ours).for_each(|after| self.note_applied(after, &fetched));
+        }
+        if !is_polled && after.as_ref().is_ok_and(|after| after.waiting_proposal().is_some()) {
+            // It is the poller that follows a proposal to its end.
+            self.wake_up_of(&name).notify_one();
         }
         drop(turn);
         let (is_over, over) = tokio::sync::oneshot::channel::<()>();
@@ -117,11 +125,12 @@ impl Sources {
                 _ = engine.ended() => {}
             }
         }
-        let commit = format!("source {name} is at {}", change.revision.commit);
-        report.map(|report| Report {
-            notes: [commit].into_iter().chain(change.remarks.notes).collect(),
-            ..report
-        })
+        let report = report?;
+        let commit = match report.proposal {
+            Some(_) => format!("source {name} has proposed {}", change.revision.commit),
+            None => format!("source {name} is at {}", change.revision.commit),
+        };
+        Ok(Report { notes: [commit].into_iter().chain(change.remarks.notes).collect(), ..report })
     }
 
     async fn prepare(
@@ -133,8 +142,12 @@ impl Sources {
         actor: &Actor,
     ) -> std::result::Result<(Fetched, Change), Stop> {
         let name = &source.name;
+        let is_polled = found.is_some();
         let fetched = self.fetch(source, found).await.map_err(|error| Stop::new(error, None, false))?;
         let commit = &fetched.commit;
+        if is_polled {
+            refuse_proposed(source, &commit.id)?;
+        }
         let misuse = |error| Stop { error, problem: None };
         if let Some(meant) = consent.commit.as_ref().filter(|meant| !commit.id.starts_with(*meant)) {
             return Err(misuse(
@@ -224,6 +237,22 @@ impl Sources {
                 checked: Timestamp::now(),
             },
         );
+    }
+}
+
+/// A poll proposes a commit once. Only a person proposes it again.
+fn refuse_proposed(source: &RecordedSource, commit: &str) -> std::result::Result<(), Stop> {
+    match source.proposal.as_ref().filter(|proposal| proposal.commit == commit) {
+        Some(SourceProposal { id, is_waiting: false, .. }) => {
+            let error = Error::failed(format!("commit {commit:.7} is held: proposal {id} was rejected"))
+                .hint(format!("push another, or propose it again: wherefore source sync {}", source.name));
+            let Stop { error, problem } = Stop::new(error, Some(commit), true);
+            Err(Stop { error, problem: problem.map(|problem| SyncProblem { rejected: true, ..problem }) })
+        }
+        Some(SourceProposal { id, .. }) if source.record.failed.is_none() => {
+            Err(Stop { error: Error::failed(format!("proposal {id} waits for approval")), problem: None })
+        }
+        _ => Ok(()),
     }
 }
 

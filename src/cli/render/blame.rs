@@ -79,7 +79,8 @@ pub fn author(BlamedField { by, authorship, .. }: &BlamedField) -> String {
         }
         Author::Applier { actor, source, repair, .. } => {
             let source = source.as_ref().map(|source| format!(" from {source}")).unwrap_or_default();
-            format!("{actor}{source}{}", if *repair { ", put back after drift" } else { "" })
+            let claimed = if actor.is_remote() && !source.is_empty() { " (claimed)" } else { "" };
+            format!("{actor}{source}{claimed}{}", if *repair { ", put back after drift" } else { "" })
         }
         Author::Wherefore { from } if from.is_empty() => "wherefore".into(),
         Author::Wherefore { from } => format!("wherefore, following {}", from.join(" and ")),

@@ -15,6 +15,7 @@ pub mod markdown;
 mod outage;
 mod page;
 pub mod presentation;
+pub mod proposals;
 pub mod pull_request;
 pub mod report;
 pub mod sets;

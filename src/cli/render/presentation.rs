@@ -7,6 +7,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 use wherefore_manifest::yaml;
 use wherefore_model::diff::FieldChange;
+use wherefore_model::proposals::ProposalDetails;
 use wherefore_model::request::{CommandResult, Report};
 use wherefore_model::{ActionKind, Context, ResourceChange, Result};
 use wherefore_query::blame::{Blame, BlamedField};
@@ -27,7 +28,8 @@ pub fn present(route: &str, answer: &[u8], is_full: bool) -> Result<Value> {
     Ok(match route {
         "blame" => blamed_lines(&read(answer)?),
         "object" => object(&read(answer)?),
-        "pause" | "resume" | "rollback" => plan_or_outcome(read(answer)?, is_full),
+        "pause" | "resume" | "rollback" | "approve" => plan_or_outcome(read(answer)?, is_full),
+        "proposal" => proposal(&read(answer)?),
         "why-event" => with_diffs(json!(standing_alone(read(answer)?))),
         "why" | "effects" | "diff" | "status" => with_diffs(read(answer)?),
         _ => read(answer)?,
@@ -115,6 +117,16 @@ fn plan_or_outcome(mut answer: Report, is_full: bool) -> Value {
     } else {
         report::outcome(&answer, is_full, None)
     };
+    of_parts(&parts)
+}
+
+/// An approver is shown everything.
+fn proposal(ProposalDetails { proposal, plan, has_hidden, is_own }: &ProposalDetails) -> Value {
+    json!({"proposal": proposal, "plan": of_parts(&report::plan(plan, true)), "has_hidden": has_hidden, "is_own": is_own})
+}
+
+fn of_parts(parts: &report::Parts) -> Value {
+    let answer = parts.report;
     let sections = report::summary::sections(&parts.summary).into_iter();
     let resources = parts.listing.resources.iter().map(|listed| {
         let row = Value::from_iter(listed.row.iter().map(|(style, text)| json!([tone(*style), text])));
@@ -124,6 +136,7 @@ fn plan_or_outcome(mut answer: Report, is_full: bool) -> Value {
         "digest": answer.digest,
         "change": answer.change,
         "restores": answer.restores,
+        "proposal": answer.proposal.as_ref().map(|proposal| proposal.id),
         "target": parts.target(),
         "ending": lines(&parts.ending),
         "summary": Value::from_iter(sections.map(|(title, lines)| json!({"title": title, "lines": lines}))),

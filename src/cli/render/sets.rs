@@ -39,11 +39,13 @@ pub fn table(page: &mut Page, sets: &[SetSummary], unwatched: bool) {
     }
 }
 
-fn health(SetSummary { size, health, problems, paused, .. }: &SetSummary) -> Cell {
+fn health(SetSummary { size, health, problems, paused, has_hidden_problem, .. }: &SetSummary) -> Cell {
     let unwell = health.iter().filter(|(word, _)| *word != "healthy");
     let mut parts = Vec::from_iter(unwell.map(|(word, count)| format!("{count} {word}")));
     parts.extend((*paused > 0).then(|| format!("{paused} paused")));
+    parts.extend(has_hidden_problem.then(|| "a problem that you may not see".into()));
     match (size, problems) {
+        (_, 0) if *has_hidden_problem => (BAD, parts.join(", ")),
         (0, _) => (FAINT, "empty".into()),
         (_, 0) if parts.is_empty() => (GOOD, "healthy".into()),
         (_, 0) => (WARN, parts.join(", ")),

@@ -38,6 +38,10 @@ pub fn table(page: &mut Page, sources: &[SourceStatus]) {
     for (row, source) in rows[1..].iter().zip(sources) {
         page.row(row, &columns);
         source.paused.iter().for_each(|pause| page.styled(WARN, "  paused ").plain(pause));
+        if let Some(id) = source.proposal {
+            page.styled(WARN, "  a newer commit waits for approval: ")
+                .plain(format!("wherefore proposals {id}"));
+        }
         let Some(problem) = &source.error else { continue };
         page.styled(if problem.held { WARN } else { BAD }, "  error: ").plain(&problem.message);
         problem.details.iter().for_each(|detail| page.plain(format!("    {detail}")));

@@ -51,6 +51,13 @@ pub fn status(page: &mut Page, status: &Status, Asked { one, problems, unwatched
         [resource] if one => details(page, resource),
         resources => table(page, resources),
     }
+    for set in &status.hidden_problems_in {
+        page.styled(BAD, "problem: ").plain(format!("set {set} has one in a member that you may not see"));
+    }
+    if !status.proposals.is_empty() {
+        page.end();
+        super::proposals::table(page, &status.proposals);
+    }
     if !status.observed.is_empty() {
         observed(page, &status.observed, unwatched);
     }

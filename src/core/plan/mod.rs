@@ -39,6 +39,7 @@ use std::collections::BTreeSet;
 
 use jiff::Timestamp;
 
+pub use self::removal::holds_data_elsewhere;
 pub use belonging::Belonging;
 pub use cluster::Membership;
 pub use graph::{Graph, Link, declared_cycle};

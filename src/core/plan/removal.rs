@@ -141,3 +141,10 @@ impl Planner {
         needed.filter(move |other| kinds::loss::contents(other).is_some() && is_withdrawn(other))
     }
 }
+
+/// Whether `depends-on` holds the deletion of data that lies outside the dependent's own namespace.
+pub fn holds_data_elsewhere(dependent: &ResourceId, needed: &ResourceId) -> bool {
+    let is_own_namespace = kinds::kubernetes::definitions::namespace_of(dependent).as_ref() == Some(needed);
+    let is_beside = !needed.namespace.is_empty() && needed.namespace == dependent.namespace;
+    kinds::loss::contents(needed).is_some() && !(kinds::is_crd(needed) || is_own_namespace || is_beside)
+}

@@ -22,6 +22,7 @@ use std::collections::BTreeMap;
 
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
+use wherefore_model::proposals::OpenProposal;
 use wherefore_model::sources::SourceRecord;
 use wherefore_model::{
     AwsCredentials, Document, DocumentRole, Event, EventKind, Location, NewEvent, Outcome, Prune, ResourceId,
@@ -62,6 +63,8 @@ pub struct State {
     pub aws_credentials: BTreeMap<String, AwsCredentials>,
     /// By the set that each one owns.
     pub sources: BTreeMap<String, SourceRecord>,
+    /// Those that wait, by id.
+    pub proposals: BTreeMap<Seq, OpenProposal>,
     pub resources: SharedMap<ResourceId, Resource>,
     /// From every other name that a resource has had to its identity.
     pub aliases: SharedMap<ResourceId, ResourceId>,

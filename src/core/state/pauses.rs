@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use wherefore_model::{ALL_SETS, ResourceId, Seq};
 
 use super::{Resource, State};
-use crate::set_rules::PAUSE_BY_ANNOTATION;
+use crate::set_rules;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Pause {
@@ -40,7 +40,7 @@ impl State {
 
     /// Whether the set's rules let the annotation pause a member.
     pub fn pauses_by_annotation(&self, set: &str) -> bool {
-        self.rules_of(set).get(PAUSE_BY_ANNOTATION).is_none_or(|is_on| is_on != "false")
+        set_rules::pauses_by_annotation(&self.rules_of(set))
     }
 
     pub fn pause_of(&self, resource: &Resource) -> Option<Pause> {

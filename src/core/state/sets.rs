@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use wherefore_model::proposals::ApprovalRule;
 use wherefore_model::{ALL_SETS, AwsCredentials, Document, OUR_GROUP, ResourceId, ServiceAccount};
 
 use super::{Desired, Resource, State};
@@ -32,6 +33,12 @@ impl State {
     /// With one, the set's stacks are reached with no other credentials.
     pub fn aws_role_of(&self, set: &str) -> Option<AwsCredentials> {
         self.rules_of(set).remove(set_rules::AWS_ROLE).map(AwsCredentials::of_role)
+    }
+
+    /// The sets whose changes may need approval.
+    pub fn gated_sets(&self) -> BTreeMap<&str, ApprovalRule> {
+        let sets = self.of_kind("", OUR_GROUP, &ResourceId::set("").kind).map(|(id, _)| id.name.as_str());
+        sets.filter_map(|set| Some((set, set_rules::approval(&self.rules_of(set))?))).collect()
     }
 
     pub fn set_of(&self, id: &ResourceId) -> Option<&str> {

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use wherefore_core::state::State;
 use wherefore_model::request::ActionReport;
-use wherefore_model::{ActionKind, EventKind, KindInfo, Location, NewEvent, Reason, ResourceId};
+use wherefore_model::{ActionKind, EventKind, KindInfo, Location, NewEvent, Reason, ResourceId, Seq};
 
 #[derive(Default)]
 pub struct Accepted {
@@ -25,6 +25,8 @@ pub struct Accepted {
     pub retried: Vec<ResourceId>,
     /// It is only recorded.
     pub needs_activation: bool,
+    /// The proposal that it is.
+    pub proposed: Option<Seq>,
 }
 
 impl Accepted {

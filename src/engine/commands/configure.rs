@@ -1,7 +1,7 @@
 //! `configure`: a set's own rules.
 
 use wherefore_core::plan::Planner;
-use wherefore_core::set_rules::{PAUSE_BY_ANNOTATION, SERVICE_ACCOUNT};
+use wherefore_core::set_rules::{SERVICE_ACCOUNT, pauses_by_annotation};
 use wherefore_model::request::ConfigureRequest;
 use wherefore_model::text::first_few;
 use wherefore_model::{Error, Reason, ResourceId, Result, Selection};
@@ -48,7 +48,7 @@ pub fn configure(planner: &Planner, request: &ConfigureRequest) -> Result<Accept
         accepted.change_rules(state, set, &rules);
     }
     accepted.follow_identities(state, request, [&old, &rules])?;
-    if rules.get(PAUSE_BY_ANNOTATION) != old.get(PAUSE_BY_ANNOTATION) {
+    if pauses_by_annotation(&rules) != pauses_by_annotation(&old) {
         let annotated = state.members_of(set).filter(|(_, member, _)| member.observed.paused.is_some());
         accepted.retried.extend(annotated.map(|(id, ..)| id.clone()));
     }

@@ -2,6 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
+use wherefore_core::plan::holds_data_elsewhere;
 use wherefore_core::state::State;
 use wherefore_model::{
     ALL_SETS, Actor, Command, Declaration, Error, EventKind, Grant, Location, NewEvent, OUR_GROUP,
@@ -11,6 +12,10 @@ use wherefore_model::{
 use super::Accepted;
 
 pub fn check(state: &State, accepted: &Accepted, command: Command, actor: &Actor) -> Result<()> {
+    // They change nothing but a proposal. What that asks for is checked when it is made, and when it is approved.
+    if matches!(command, Command::Propose | Command::PlanAgain | Command::Reject) {
+        return Ok(());
+    }
     let declarations = accepted.new_events.iter().filter_map(|new| match (&new.resource, &new.kind) {
         (Some(id), EventKind::Declared(declaration)) => Some((id, declaration, new)),
         _ => None,
@@ -26,6 +31,7 @@ pub fn check(state: &State, accepted: &Accepted, command: Command, actor: &Actor
         check_target(state, accepted.location_of(state, &id.target), &declaration.set)?;
         if !is_trusted {
             refuse_outputs_of_others(state, &declared, (id, declaration, new))?;
+            refuse_holding_others(state, &declared, id, declaration)?;
         }
     }
     actor.grant.iter().try_for_each(|grant| refuse_beyond(state, accepted, &declared, command, grant))
@@ -76,6 +82,24 @@ fn refuse_outputs_of_others(
     .hint("write the value itself, or apply this on the daemon's machine"))
 }
 
+/// The other set could not delete it, nor find out why.
+fn refuse_holding_others(
+    state: &State,
+    declared: &HashSet<&ResourceId>,
+    id: &ResourceId,
+    Declaration { set, depends_on, .. }: &Declaration,
+) -> Result<()> {
+    let is_own = |needed| declared.contains(needed) || state.set_of(needed) == Some(set);
+    match depends_on.iter().find(|needed| holds_data_elsewhere(id, needed) && !is_own(needed)) {
+        Some(needed) => Err(Error::forbidden(format_args!(
+            "{id} depends on a {} that is neither in its namespace nor in set {set}, and would hold its deletion",
+            needed.kind
+        ))
+        .hint("take that out of depends-on, or apply this on the daemon's machine")),
+        None => Ok(()),
+    }
+}
+
 fn refuse_beyond(
     state: &State,
     accepted: &Accepted,
@@ -91,7 +115,8 @@ fn refuse_beyond(
         if *kind == EventKind::Configured && !may_configure {
             return Err(Error::forbidden(format_args!(
                 "this would change the rules of set {set}, which needs the verb admin on it"
-            )));
+            ))
+            .hint("to take back only the manifests, pass --keep-rules"));
         }
         let is_declared_elsewhere =
             matches!(kind, EventKind::Declared(declaration) if declaration.set != *set);

@@ -81,11 +81,15 @@ pub fn refuse_overtaken(state: &State, planned: &Planned, set: Option<&str>) -> 
     if last_of_set > Some(&planned.seq)
         || planned.resources.iter().filter_map(|id| state.resources.get(id)).any(has_changed)
     {
-        return Err(Error::failed("what the plan is about keeps changing, so nothing was applied")
-            .because(ErrorReason::Stale)
-            .hint("run this again"));
+        return Err(overtaken());
     }
     Ok(())
+}
+
+pub fn overtaken() -> Error {
+    Error::failed("what the plan is about keeps changing, so nothing was applied")
+        .because(ErrorReason::Stale)
+        .hint("run this again")
 }
 
 pub fn refuse_other_set(state: &State, one: &Placed, set: &str) -> Result<()> {

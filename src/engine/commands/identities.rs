@@ -1,6 +1,6 @@
 //! What follows when `configure` gives a set a service account or an AWS role, or takes one away.
 
-use wherefore_core::set_rules::{AWS_ROLE, IDENTITIES, SERVICE_ACCOUNT};
+use wherefore_core::set_rules::{AWS_ROLE, IDENTITIES, NOT_ROLLED_BACK, SERVICE_ACCOUNT};
 use wherefore_core::state::State;
 use wherefore_model::request::ConfigureRequest;
 use wherefore_model::text::first_few;
@@ -11,11 +11,11 @@ use super::confinement::{check_target, needs_role};
 use super::guards::check_set;
 use super::set_rules::Rules;
 
-/// The rules of `then`, with the identities of now.
+/// The rules of `then`, with the identities and the approval of now.
 pub fn restored_rules(state: &State, then: &State, set: &str) -> Rules {
-    let is_identity = |(key, _): &(String, String)| IDENTITIES.contains(&key.as_str());
-    let earlier = then.rules_of(set).into_iter().filter(|rule| !is_identity(rule));
-    earlier.chain(state.rules_of(set).into_iter().filter(is_identity)).collect()
+    let stays = |(key, _): &(String, String)| NOT_ROLLED_BACK.contains(&key.as_str());
+    let earlier = then.rules_of(set).into_iter().filter(|rule| !stays(rule));
+    earlier.chain(state.rules_of(set).into_iter().filter(stays)).collect()
 }
 
 impl Accepted {

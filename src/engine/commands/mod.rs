@@ -4,6 +4,7 @@ mod accepted;
 mod activate;
 mod activity;
 mod apply;
+pub mod approval;
 mod configure;
 pub mod confinement;
 mod credentials;
@@ -14,6 +15,8 @@ mod hooks;
 mod identities;
 mod moving;
 mod pauses;
+mod proposals;
+mod proposers;
 mod prune;
 mod recall;
 mod report;
@@ -30,6 +33,7 @@ mod withdrawal;
 use uuid::Uuid;
 use wherefore_core::state::State;
 use wherefore_core::storage::Activation;
+use wherefore_model::proposals::Admission;
 use wherefore_model::provider::WriteResult;
 use wherefore_model::request::{
     ApplyRequest, ConfigureRequest, Planned, Progress, ResourcesRequest, RollbackRequest, WaitOptions,
@@ -45,6 +49,9 @@ use self::accepted::Accepted;
 pub use self::activity::Activity;
 pub use self::declaration::default_set;
 pub use self::hooks::release_of;
+pub use self::proposals::{NewProposal, Plan, ProposalChange};
+pub use self::proposers::Client;
+use self::proposers::Proposers;
 pub use self::recall::Mentioned;
 pub use self::report::BeforeWrite;
 use self::report::FinishedWrite;
@@ -62,6 +69,8 @@ pub enum CommandRequest {
     Configure(Box<ConfigureRequest>),
     /// With the source's name, and a message.
     Source(String, SourceChange, Option<String>),
+    /// With a message.
+    Proposal(ProposalChange, Option<String>),
     /// Only in a dry run: shows what these would come to if nothing were paused.
     WithoutPauses(Vec<ResourceId>),
     /// With the state of then.
@@ -82,16 +91,15 @@ impl CommandRequest {
     pub fn heading(&self) -> (Command, Option<String>, WaitOptions) {
         match self {
             Self::Apply(request, _) => {
-                let command = match &request.options {
-                    options if options.is_move => Command::Move,
-                    options if options.sync.is_some() => Command::Sync,
-                    _ => Command::Apply,
-                };
-                (command, request.message.clone(), request.wait_options)
+                (request.options.command(), request.message.clone(), request.wait_options)
             }
             Self::Resources(command, request) => (*command, request.message.clone(), request.wait_options),
             Self::Configure(request) => (Command::Configure, request.message.clone(), request.wait_options),
             Self::Source(_, change, message) => (change.command(), message.clone(), WaitOptions::default()),
+            Self::Proposal(change, message) => {
+                let (command, wait_options) = change.heading();
+                (command, message.clone(), wait_options)
+            }
             Self::WithoutPauses(_) => (Command::Resume, None, WaitOptions::default()),
             Self::Rollback(request, then) => {
                 let reason =
@@ -107,10 +115,22 @@ impl CommandRequest {
             Self::Observe { .. } => (Command::Observe, None, WaitOptions::default()),
         }
     }
+
+    /// With the last event that its plan saw.
+    pub fn admission(&self) -> Option<(Admission, Seq)> {
+        let planned = match self {
+            Self::Apply(request, _) => request.options.planned.as_ref()?,
+            Self::Planned(_, planned) => planned,
+            Self::Recalling(request, _) => return request.admission(),
+            _ => return None,
+        };
+        Some((planned.admission?, planned.seq))
+    }
 }
 
 pub struct Commands {
     waiters: Vec<Waiter>,
+    proposers: Proposers,
     activation: Box<dyn Activation>,
     needs_activation: bool,
     /// Whether what the state says of the targets is current when a command comes.
@@ -119,7 +139,8 @@ pub struct Commands {
 
 impl Commands {
     pub fn new(activation: Box<dyn Activation>, is_watching: bool) -> Self {
-        Self { waiters: Vec::new(), needs_activation: activation.is_needed(), activation, is_watching }
+        let (waiters, proposers) = Default::default();
+        Self { waiters, proposers, needs_activation: activation.is_needed(), activation, is_watching }
     }
 
     /// Whether the history is a copy that acts on nothing yet.
@@ -182,7 +203,8 @@ impl Commands {
                 ledger.ignore_pauses();
                 Accepted { awaited: ids, ..Accepted::default() }
             }
-            // These two are done once they are recorded.
+            // These three are done once they are recorded.
+            CommandRequest::Proposal(change, _) => return proposals::change(ledger.state(), change),
             CommandRequest::Source(name, change, _) => return sources::change(ledger.state(), &name, change),
             CommandRequest::Resources(Command::Forget, request) => {
                 return resources::for_resources(ledger.planner(), Command::Forget, &request, ledger.now());
@@ -220,6 +242,20 @@ impl Commands {
         let timer = Effect::StartTimer(waiter.timeout(), Timer::Tick);
         self.waiters.push(waiter);
         timer
+    }
+
+    /// Only a daemon can hear of an approval.
+    pub fn wait_for_approval(&mut self, proposal: Seq, mut client: Client) -> Option<Effect> {
+        client.options.wait &= self.is_watching;
+        self.proposers.wait(proposal, client)
+    }
+
+    /// Those who hear how a command ends: its own client, and after an approval those who have proposed it.
+    pub fn clients_of(&mut self, own: Client, admission: Option<Admission>) -> Vec<Client> {
+        let Some(Admission::Approved { proposal, wait_options, .. }) = admission else { return vec![own] };
+        let mut clients = self.proposers.take_approved(proposal);
+        clients.push(Client { options: wait_options, ..own });
+        clients
     }
 
     pub fn note_composed(&mut self, state: &State, composed: &[ResourceId]) {
@@ -272,6 +308,7 @@ impl Commands {
 
     /// Answers each client that has nothing more to wait for, or no more time.
     pub fn answer_settled(&mut self, activity: &Activity) {
+        self.proposers.answer_settled(activity.state(), activity.instant());
         for mut waiter in std::mem::take(&mut self.waiters) {
             if waiter.has_timed_out(activity.instant()) || waiter.is_settled(activity) {
                 waiter.answer(activity);
@@ -283,6 +320,7 @@ impl Commands {
 
     /// For when the engine ends, with this outcome.
     pub fn answer_all(&mut self, activity: &Activity, outcome: &Result<()>) {
+        self.proposers.answer_all(outcome.is_err());
         for waiter in self.waiters.drain(..) {
             match outcome {
                 Ok(()) => waiter.answer(activity),
@@ -296,7 +334,8 @@ impl Commands {
     }
 
     pub fn progress(&mut self, activity: &Activity, ticket: Uuid) -> Progress {
-        self.waiters.iter_mut().find_map(|waiter| waiter.progress(activity, ticket)).unwrap_or_default()
+        let of_waiter = self.waiters.iter_mut().find_map(|waiter| waiter.progress(activity, ticket));
+        of_waiter.or_else(|| self.proposers.progress(ticket)).unwrap_or_default()
     }
 }
 

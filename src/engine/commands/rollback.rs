@@ -143,7 +143,7 @@ pub fn rollback(
     let mut rules = BTreeMap::new();
     for (set, target) in sets {
         let restored = restored_rules(state, then, set);
-        if restored != state.rules_of(set) {
+        if !request.keep_rules && restored != state.rules_of(set) {
             changed.insert((set, target));
             rules.insert(set.clone(), restored);
         }
@@ -185,7 +185,8 @@ pub fn rollback(
     accepted.follow_rules(state, &rules)?;
     let mut limits = Vec::new();
     for (set, _) in changed.iter().filter(|(_, target)| state.is_cluster(target)) {
-        limits.extend(max_rolling_of(set, &then.rules_of(set))?.map(|max_rolling| Limit {
+        let rules = if request.keep_rules { state } else { then }.rules_of(set);
+        limits.extend(max_rolling_of(set, &rules)?.map(|max_rolling| Limit {
             set,
             max_rolling,
             is_watching,

@@ -75,7 +75,7 @@ pub fn change(state: &State, name: &str, change: SourceChange) -> Result<Accepte
 const TAKES_NO_COMMIT: &str = "it takes no new commit, and repairs go on";
 
 /// Somebody may have paused, edited or rolled it back while it was being rendered.
-fn refuse_changed(state: &State, name: &str, based_on: SourceRecord) -> Result<()> {
+pub(super) fn refuse_changed(state: &State, name: &str, based_on: SourceRecord) -> Result<()> {
     if record_of(state, name)? == based_on {
         return Ok(());
     }

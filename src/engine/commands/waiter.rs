@@ -302,6 +302,8 @@ impl Waiter {
             summary: review::summary(&actions),
             actions,
             needs_activation: self.report.needs_activation,
+            approval: self.report.approval.clone(),
+            gated: self.report.gated.clone(),
             ..Report::default()
         }
     }

@@ -9,6 +9,7 @@ use wherefore_core::compose::{Filter, LabelFilter};
 use wherefore_model::request::{ActionReport, ApplyOptions, ApplyRequest, CommandResult, Report};
 use wherefore_model::review::HeldBack;
 use wherefore_model::{ActionKind, Reason, ResourceId, Result};
+use wherefore_query::proposals::set_words;
 use wherefore_query::review;
 
 use crate::Handle;
@@ -42,6 +43,14 @@ pub fn add_held_back(report: &mut Report, preview: Report) {
         held.held_back = (writes || problem.is_some())
             .then(|| Box::new(HeldBack { action, problem, changes, stack_resources, impact }));
     }
+}
+
+/// To be called when the plan has what pauses hold back.
+pub fn note_need_for_approval(plan: &mut Report) {
+    plan.needs_approval = plan.gated.as_ref().and_then(|gated| {
+        let reason = gated.reason.as_deref().or_else(|| review::destruction(plan))?;
+        Some(format!("in {}, {reason}", set_words(&gated.set)))
+    });
 }
 
 /// `request` need not have its manifests.

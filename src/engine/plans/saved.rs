@@ -80,7 +80,7 @@ pub async fn apply_plan(
             wait_options,
             ..request.clone()
         };
-        request.options.planned = Some(Planned { seq, resources });
+        request.options.planned = Some(Planned { seq, resources, admission: None });
         match engine.apply(request, actor.clone()).await {
             Err(error) if error.reason == Some(ErrorReason::Stale) && attempts.next().is_some() => {}
             outcome => return outcome,

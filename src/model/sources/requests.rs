@@ -76,7 +76,7 @@ pub struct ChartInput {
 }
 
 /// Makes an apply the sync of its set's source.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Sync {
     /// It is refused if the source has changed since.
     pub based_on: SourceRecord,

@@ -20,6 +20,9 @@ pub struct SourceRecord {
     /// Its document has the problem, which still stands.
     pub failed: Option<Seq>,
     pub paused: Option<Seq>,
+    /// Its last proposal since its last sync, which waits or was rejected.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub proposal: Option<Seq>,
 }
 
 /// Whoever made the commit chose all but its id.
@@ -88,7 +91,7 @@ pub struct Revision {
 }
 
 /// Why the followed commit is not applied.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct SyncProblem {
     /// Absent if it could not be fetched.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -96,6 +99,9 @@ pub struct SyncProblem {
     /// It waits for a person's consent.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub held: bool,
+    /// It is held because its proposal was rejected.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub rejected: bool,
     pub message: String,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub details: Vec<String>,

@@ -3,6 +3,7 @@
 mod effects;
 mod fights;
 mod groups;
+mod proposals;
 mod roots;
 mod scan;
 mod syncs;
@@ -15,6 +16,7 @@ use std::num::{NonZeroU64, NonZeroUsize};
 use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use wherefore_model::proposals::Approval;
 use wherefore_model::sources::Cause;
 use wherefore_model::{CompactionPoint, ResourceId, Result, Selection, Seq, Strength};
 
@@ -82,6 +84,8 @@ pub struct RootCause {
     pub what: String,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub message: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub approval: Option<Approval>,
     /// For a source's sync: what in the repository is behind it.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub causes: Vec<Cause>,

@@ -88,7 +88,8 @@ impl<'a> Roots<'a> {
         }
         let mut ranked = Vec::new();
         for cause in causes {
-            let found = history.event(cause.event)?;
+            // One that is hidden must still outrank the others, or one of those would take its place.
+            let found = self.tracer.whole().view.history.event(cause.event)?;
             let rank = match found.kind {
                 EventKind::Change { .. }
                 | EventKind::Declared(_)

@@ -115,7 +115,8 @@ fn of_our_own(tracer: &Tracer, event: &Event, tally: &Tally, row: RootCause) -> 
     let authorship = Authorship::of_command(event);
     let who = authorship.names().unwrap_or_default();
     let mut row = RootCause { who, authorship, what: heading + &outcome, message: message.clone(), ..row };
-    super::syncs::retell(tracer.view.history, event, &outcome, &mut row).map(|()| row)
+    super::syncs::retell(tracer.view.history, event, &outcome, &mut row)?;
+    super::proposals::retell(tracer.view, event, &mut row).map(|()| row)
 }
 
 fn outcome(tally: &Tally) -> String {

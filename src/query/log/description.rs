@@ -144,7 +144,7 @@ fn changes_from(previous: Option<&Event>, event: &Event) -> Vec<FieldChange> {
     let before = previous.and_then(|previous| previous.document.as_ref());
     match event.kind {
         EventKind::Remasked { .. } | EventKind::FieldsTraced { .. } => Vec::new(),
-        _ if event.kind.is_about_source() => Vec::new(),
+        _ if event.kind.is_about_source() || event.kind.is_about_proposal() => Vec::new(),
         EventKind::Configured if let (None, Some(set)) = (event.previous, &event.resource) => {
             changes::between(
                 Some(&set_rules::document(&set.name, &Default::default())),

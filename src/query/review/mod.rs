@@ -1,5 +1,6 @@
 //! A change as it is reviewed: in a fixed order, with a summary, its noise folded, and a digest of all that it shows.
 
+mod destruction;
 mod digest;
 mod folding;
 mod schemas;
@@ -13,6 +14,7 @@ use wherefore_model::{
     ActionKind, Document, FieldPath, Reason, ResourceAction, ResourceChange, ResourceId, Segment,
 };
 
+pub use self::destruction::destruction;
 pub use self::digest::{differences, digest, digest_of_command};
 pub use self::folding::{Fold, Folded, FoldedAction, fold};
 pub use self::summary::summary;

@@ -45,7 +45,7 @@ impl<'a> VisibleHistory<'a> {
 
     /// An event of a new type that names no resource is hidden until it is listed here.
     fn shows(&self, event: &Event) -> Result<bool> {
-        if event.resource.as_ref().is_some_and(|id| !self.visibility.shows(id)) {
+        if event.resource.is_some() && !self.shows_resource_of(event) {
             return Ok(false);
         }
         Ok(match &event.kind {
@@ -63,6 +63,13 @@ impl<'a> VisibleHistory<'a> {
         })
     }
 
+    fn shows_resource_of(&self, event: &Event) -> bool {
+        event.resource.as_ref().is_some_and(|id| match event.kind.is_about_proposal() {
+            true => self.visibility.shows_proposals_of(&id.name),
+            false => self.visibility.shows(id),
+        })
+    }
+
     /// If any resource that it changed is shown. A sync is told with its commit, and so needs its set to be.
     fn shows_command(&self, seq: Seq, command: Command) -> Result<bool> {
         if let Some(known) = lock(&self.commands).get(&seq) {
@@ -70,9 +77,11 @@ impl<'a> VisibleHistory<'a> {
         }
         let mut is_shown = false;
         for effect in self.whole.effects(seq)? {
-            let resource = self.read(effect)?.resource;
-            let Some(id) = resource else { continue };
-            is_shown = self.visibility.shows(&id);
+            let effect = self.read(effect)?;
+            if effect.resource.is_none() {
+                continue;
+            }
+            is_shown = self.shows_resource_of(&effect);
             if is_shown || command == Command::Sync {
                 break;
             }
@@ -118,6 +127,10 @@ impl<'a> VisibleHistory<'a> {
                 | EventKind::Paused { .. },
                 _,
             ) => Some(false),
+            // A plan is read from the whole history, and masked as a report is.
+            (EventKind::ProposalSealed | EventKind::ProposalPlanned { .. }, _) => {
+                Some(event.document.take().is_some())
+            }
             (EventKind::SyncFailed, Some(set)) => {
                 let own = OwnInput { set: set.name.clone(), ..OwnInput::default() };
                 let mut problem = event.document.as_ref()?.value();

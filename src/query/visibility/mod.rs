@@ -86,6 +86,10 @@ impl Visibility<'_> {
         self.may_get(&ResourceId::set(set))
     }
 
+    fn shows_proposals_of(&self, set: &str) -> bool {
+        if set == ALL_SETS { self.shows_every_set() } else { self.shows_set(set) }
+    }
+
     fn shows_every_set(&self) -> bool {
         self.may_get_kind(&ResourceId::set(ALL_SETS))
     }

@@ -85,8 +85,12 @@ fn outline(value: &mut Value, hidden: &HashMap<String, bool>) {
             let Some(is_named) = members.get("resource").and_then(|it| hidden.get(it.as_str()?)) else {
                 return members.values_mut().for_each(|member| outline(member, hidden));
             };
+            // The set's account was told why the caller's own manifest is refused, and the caller has its use.
+            let is_explained = *is_named && members.get("result").is_some_and(|result| result != "done");
             members.retain(|key, _| OUTLINE.contains(&key.as_str()));
-            members.entry("message").and_modify(|message| *message = NO_DETAILS.into());
+            if !is_explained {
+                members.entry("message").and_modify(|message| *message = NO_DETAILS.into());
+            }
             if !is_named {
                 members.insert("resource".into(), HIDDEN.into());
                 members.entry("id").and_modify(|id| *id = serde_json::json!(ResourceId::hidden()));

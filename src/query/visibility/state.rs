@@ -21,6 +21,7 @@ impl Visibility<'_> {
         state.set_changes.retain(|set, _| self.shows_set(set));
         state.aws_credentials.retain(|set, _| self.shows_set(set));
         state.sources.retain(|set, _| self.shows_set(set));
+        state.proposals.retain(|_, open| self.shows_proposals_of(&open.set));
         let mentions = Mentions::new(self, "");
         state.prunes.retain(|set, prune| self.shows_set(set) && mentions.mask(prune).is_some());
         state.waves.retain(|set, waves| self.shows_set(set) && mentions.mask(waves).is_some());

@@ -111,7 +111,7 @@ impl<'a> Chain<'a> {
                 return Ok(step);
             }
             kind if kind.annotates().is_some() => format!("{id}: {}", summary(&event)),
-            kind if kind.is_about_source() => {
+            kind if kind.is_about_source() || kind.is_about_proposal() => {
                 self.credit(&event, None, &mut step)?;
                 format!("{id}: {}", summary(&event))
             }
@@ -407,6 +407,7 @@ impl<'a> Chain<'a> {
         }
         let message = step.message.as_ref().map(|message| format!(": \"{message}\"")).unwrap_or_default();
         step.notes.push(note + &message);
+        credit_approver(&change, step);
         Ok(())
     }
 
@@ -435,6 +436,7 @@ impl<'a> Chain<'a> {
             note.extend(step.message.iter().map(|message| format!(": \"{message}\"")));
         }
         step.notes.push(note);
+        credit_approver(command, step);
         edits::add(self.view.history, sync, event, step)
     }
 }
@@ -442,7 +444,13 @@ impl<'a> Chain<'a> {
 fn credit_command(event: &Event, step: &mut Explanation) {
     if let EventKind::Change { message, .. } = &event.kind {
         (step.authorship, step.message) = (Authorship::of_command(event), message.clone());
+        step.approval = event.actor().and_then(|actor| actor.approval);
     }
+}
+
+fn credit_approver(command: &Event, step: &mut Explanation) {
+    step.approval = command.actor().and_then(|actor| actor.approval);
+    step.notes.extend(step.approval.as_ref().map(ToString::to_string));
 }
 
 /// Tells of the new values in a write's answer that its request had nothing for.

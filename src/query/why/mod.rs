@@ -20,6 +20,7 @@ use crate::Resolver;
 use crate::authorship::Authorship;
 use crate::causes::Tracer;
 use wherefore_model::diff::FieldChange;
+use wherefore_model::proposals::Approval;
 use wherefore_model::sources::FieldCause;
 use wherefore_model::{
     CompactionPoint, Error, Event, ResourceChange, ResourceId, Result, Selection, Seq, Strength,
@@ -81,6 +82,8 @@ pub struct Explanation {
     /// What the person said of the change.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub message: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub approval: Option<Approval>,
     /// What it sets off beyond the object itself.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub impact: Option<String>,

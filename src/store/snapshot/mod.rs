@@ -22,6 +22,7 @@ use crate::journal::start;
 pub use self::restored::RestoredSnapshot;
 use wherefore_core::state::{FOLD, Resource, SWEEP_INTERVAL, State};
 use wherefore_core::storage::Start;
+use wherefore_model::proposals::OpenProposal;
 use wherefore_model::sources::SourceRecord;
 use wherefore_model::{Document, Error, Event, Head, Location, ResourceId, Result, Seq, Waves};
 
@@ -62,6 +63,8 @@ pub struct SnapshotHeader {
     aws_credentials: BTreeMap<String, AwsCredentials>,
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     sources: BTreeMap<String, SourceRecord>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    proposals: Vec<(Seq, OpenProposal)>,
     #[serde(default)]
     history: String,
     aliases: Vec<(ResourceId, ResourceId)>,
@@ -122,6 +125,7 @@ impl SnapshotHeader {
             waves: state.waves.clone(),
             aws_credentials: state.aws_credentials.clone(),
             sources: state.sources.clone(),
+            proposals: state.proposals.clone().into_iter().collect(),
             history: state.history.clone(),
             aliases: state.aliases.iter().map(|(alias, id)| (alias.clone(), id.clone())).collect(),
             resources: state.resources.len() as Seq,
@@ -156,6 +160,7 @@ impl SnapshotHeader {
             waves: self.waves.clone(),
             aws_credentials: self.aws_credentials.clone(),
             sources: self.sources.clone(),
+            proposals: self.proposals.iter().cloned().collect(),
             history: self.history.clone(),
             aliases: self.aliases.iter().cloned().collect(),
             ..State::default()

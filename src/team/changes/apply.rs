@@ -1,6 +1,6 @@
 //! Manifests, and plans of them.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashSet};
 
 use axum::Json;
 use axum::response::{IntoResponse, Response};
@@ -16,15 +16,13 @@ use super::{APPLY, Gate, PLAN, only_local};
 
 pub async fn apply(gate: Gate, verb: &'static str, mut request: ApplyRequest) -> Result<Response> {
     let mut set = place(&gate, verb, &mut request).await?;
-    set.own.objects = tokio::task::block_in_place(|| {
-        let objects = request.manifests.iter().map(|manifest| manifest.object.value());
-        objects.map(|it| (text(&it, "/kind").into(), text(&it, "/metadata/name").into())).collect()
-    });
+    set.own.objects = named_in(&request);
     gate.pass(&set, &request, request.wait_options).await
 }
 
 pub async fn save_plan(gate: Gate, mut request: ApplyRequest) -> Result<Response> {
-    let set = place(&gate, PLAN, &mut request).await?;
+    let mut set = place(&gate, PLAN, &mut request).await?;
+    set.own.objects = named_in(&request);
     let saved = gate.send(&set, &request, request.wait_options).await?;
     refuse_hidden(&gate, &set, &saved["plan"]).await?;
     Ok(Json(saved).into_response())
@@ -32,23 +30,43 @@ pub async fn save_plan(gate: Gate, mut request: ApplyRequest) -> Result<Response
 
 pub async fn apply_plan(gate: Gate, request: ApplyPlanRequest) -> Result<Response> {
     let (planned, _) = open_plan(&gate.daemon.engine, request.saved.clone()).await?;
-    let name = planned.options.set.unwrap_or_default();
+    let name = planned.options.set.clone().unwrap_or_default();
     let set = gate.enter(APPLY, &name).await?;
-    if planned.location.is_some_and(|location| !location.is_same_place(&set.location)) {
+    if planned.location.as_ref().is_some_and(|location| !location.is_same_place(&set.location)) {
         return Err(not_open(&name).at("in the plan's cluster"));
     }
-    refuse_hidden(&gate, &set, &request.saved.plan).await?;
+    // It may be somebody else's plan, so the answer is not told of its objects by name.
+    let mut with_input = set.clone();
+    with_input.own.objects = named_in(&planned);
+    refuse_hidden(&gate, &with_input, &request.saved.plan).await?;
     gate.pass(&set, &request, request.wait_options).await
 }
 
-/// A saved plan cannot be altered, and so cannot be masked.
+/// Each as its kind and its name.
+fn named_in(request: &ApplyRequest) -> HashSet<(String, String)> {
+    tokio::task::block_in_place(|| {
+        let objects = request.manifests.iter().map(|manifest| manifest.object.value());
+        objects.map(|it| (text(&it, "/kind").into(), text(&it, "/metadata/name").into())).collect()
+    })
+}
+
+/// A saved plan cannot be altered, and so cannot be masked. Of what is in sync, it has no more than the input.
 async fn refuse_hidden(gate: &Gate, set: &EnteredSet, plan: &Value) -> Result<()> {
-    match gate.mask(set, plan.clone()).await? {
+    let mut plan = plan.clone();
+    if let Some(Value::Array(actions)) = plan.get_mut("actions") {
+        actions.retain(|action| {
+            let name = (text(action, "/id/kind").into(), text(action, "/id/name").into());
+            action["reason"] != "in-sync"
+                || action.get("changes").is_some()
+                || !set.own.objects.contains(&name)
+        });
+    }
+    match gate.mask(set, plan).await? {
         (_, false) => Ok(()),
         (_, true) => Err(Error::forbidden(
-            "a saved plan shows everything, and this one has objects that you may not get",
+            "a saved plan shows everything, and this one changes objects that you may not get",
         )
-        .hint("`wherefore plan` without --out shows which")),
+        .hint("`wherefore plan` without --out shows which; apply without a saved plan, or ask for `get` on those")),
     }
 }
 

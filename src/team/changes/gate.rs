@@ -74,7 +74,11 @@ impl Gate {
             return Err(needs_set());
         }
         self.caller.require(verb, set).await?;
-        self.look_up(set.into(), verb == ADMIN).await
+        let entered = self.look_up(set.into(), verb == ADMIN).await?;
+        if entered.location.is_directory() {
+            return Err(Error::forbidden("the set's target is a folder, which takes no change over HTTPS"));
+        }
+        Ok(entered)
     }
 
     pub async fn enter_every_set(&self) -> Result<EnteredSet> {
@@ -82,7 +86,8 @@ impl Gate {
         self.look_up(ALL_SETS.into(), false).await
     }
 
-    async fn look_up(&self, set: String, may_configure: bool) -> Result<EnteredSet> {
+    /// It checks no verb.
+    pub(super) async fn look_up(&self, set: String, may_configure: bool) -> Result<EnteredSet> {
         let home = self.caller.team.clusters.home().await?.cluster.location().clone();
         let read = self.daemon.engine.read(move |view| {
             let own = location_of(view, &set)?;
@@ -97,11 +102,7 @@ impl Gate {
                 own: OwnInput { set: set.clone(), target, objects: HashSet::new() },
             })
         });
-        let entered = read.await?;
-        if entered.location.is_directory() {
-            return Err(Error::forbidden("the set's target is a folder, which takes no change over HTTPS"));
-        }
-        Ok(entered)
+        read.await
     }
 
     /// For a route that answers with a report.

@@ -3,6 +3,7 @@
 mod apply;
 mod configure;
 mod gate;
+mod proposals;
 mod resources;
 mod sources;
 
@@ -22,6 +23,7 @@ pub use self::gate::Gate;
 const PLAN: &str = "plan";
 const APPLY: &str = "apply";
 const ADMIN: &str = "admin";
+const APPROVE: &str = "approve";
 
 pub fn routes() -> Router {
     let of_resources = |command| gated(move |gate, request| resources::change(gate, command, request));
@@ -41,6 +43,8 @@ pub fn routes() -> Router {
             "/v1/move",
             gated(async |_, _: MoveRequest| Err(only_local("the cluster that a set moves to"))),
         )
+        .route("/v1/approve", gated(proposals::approve))
+        .route("/v1/reject", gated(proposals::reject))
         .route("/v1/add-source", gated(sources::add))
         .route("/v1/sync-source", gated(sources::sync))
         .route("/v1/plan-source", gated(sources::plan))

@@ -5,9 +5,10 @@ use std::collections::BTreeSet;
 use axum::response::Response;
 use wherefore_api::request::changes;
 use wherefore_model::request::{ResourcesRequest, RollbackRequest};
-use wherefore_model::{Command, Result, Selection};
+use wherefore_model::{Command, ErrorReason, Result, Selection};
 use wherefore_query::{Resolver, View};
 
+use super::gate::EnteredSet;
 use super::{ADMIN, Gate, needs_set, only_local, verb_for};
 
 pub async fn change(gate: Gate, command: Command, request: ResourcesRequest) -> Result<Response> {
@@ -25,15 +26,35 @@ pub async fn change(gate: Gate, command: Command, request: ResourcesRequest) -> 
         Some(set) => Some(gate.enter(verb, set).await?),
         None => None,
     };
-    let pin_all = move |view: View| given.iter().map(|selection| pin(view, command, selection)).collect();
+    let mut pinned = Vec::new();
+    for selection in given {
+        pinned.push(pin_visible_or_member(&gate, command, selection, entered.as_ref()).await?);
+    }
     let sets: BTreeSet<_>;
-    (request.resources, sets) = gate.reader().read::<Vec<_>>(pin_all).await?.into_iter().unzip();
+    (request.resources, sets) = pinned.into_iter().unzip();
     let set = match (&Vec::from_iter(sets)[..], entered) {
         ([Some(only)], Some(entered)) if *only == entered.grant.set => entered,
         ([Some(only)], None) => gate.enter(verb, only).await?,
         _ => return Err(needs_set()),
     };
     gate.pass(&set, &request, request.wait_options).await
+}
+
+/// Whoever may prune a set's member may also name it, with the set, though they may not get it.
+async fn pin_visible_or_member(
+    gate: &Gate,
+    command: Command,
+    selection: Selection,
+    entered: Option<&EnteredSet>,
+) -> Result<(Selection, Option<String>)> {
+    let own = selection.clone();
+    let refusal = match gate.reader().read(move |view| pin(view, command, &own)).await {
+        Err(refusal) if refusal.reason == Some(ErrorReason::NotFound) => refusal,
+        outcome => return outcome,
+    };
+    let Some(set) = entered.map(|entered| entered.grant.set.clone()) else { return Err(refusal) };
+    let member = gate.daemon.engine.read(move |view| pin(view, command, &selection)).await;
+    member.ok().filter(|(_, own)| *own == Some(set)).ok_or(refusal)
 }
 
 /// Finds a named resource among what the caller may see, so that the engine can mean no other. With its set.

@@ -138,6 +138,8 @@ pub fn plan(report: &Report, is_full: bool) -> Parts<'_> {
         let is_partial = report.causes.as_ref().is_some_and(|causes| causes.has_unknown_changes);
         let unknown = if is_partial { ", and unknown changes that encrypted values decide" } else { "" };
         page.styled(STRONG, "Plan: ").plain(format!("{counts}{unknown}. Nothing was changed."));
+        report.needs_approval.iter().for_each(|reason| page.styled(WARN, "Approval: ").plain(reason));
+        report.proposal.iter().for_each(|proposal| super::proposals::not_done(page, proposal));
         report.activation.iter().for_each(|risks| activation(page, risks));
     });
     Parts { report, listing, remarks, summary: report.summary.clone(), ending }
@@ -214,6 +216,8 @@ fn notable(actions: &[ActionReport]) -> Vec<FoldedAction<'_>> {
 pub fn outcome(report: &Report, is_full: bool, without_daemon: Option<bool>) -> Parts<'_> {
     if report.needs_activation {
         return awaiting_activation(report);
+    } else if report.proposal.is_some() {
+        return plan(report, is_full);
     }
     let word = |action: &ActionReport| match action.result {
         CommandResult::Failed => "failed".into(),
@@ -249,7 +253,9 @@ pub fn outcome(report: &Report, is_full: bool, without_daemon: Option<bool>) -> 
         if report.actions.is_empty() {
             return page.plain("Nothing to do.");
         }
-        let recorded = report.change.map(|seq| format!(" Recorded as event {seq}.")).unwrap_or_default();
+        let approval = String::from_iter(report.approval.iter().map(|approval| format!(", {approval}")));
+        let recorded =
+            report.change.map(|seq| format!(" Recorded as event {seq}{approval}.")).unwrap_or_default();
         page.plain(format!("{}.{recorded}", tally(&counted, word)));
         if report.actions.iter().any(|action| action.result == CommandResult::Unfinished) {
             page.styled(WARN, "Timed out or stopped before all was settled. ").plain(match without_daemon {

@@ -8,6 +8,7 @@ mod names;
 mod nodegroup;
 mod observation;
 mod pause;
+mod proposal;
 mod remask;
 mod scan;
 mod set;
@@ -158,6 +159,13 @@ impl State {
             | EventKind::SourceResumed
             | EventKind::Synced { .. }
             | EventKind::SyncFailed => source::follow(&mut self.sources, &id.name, event),
+            EventKind::Proposed { .. }
+            | EventKind::ProposalSealed
+            | EventKind::ProposalPlanned { .. }
+            | EventKind::ProposalEnded { .. } => {
+                proposal::follow(&mut self.proposals, &id.name, event);
+                source::follow(&mut self.sources, &id.name, event);
+            }
             EventKind::Target { .. }
             | EventKind::ShortNames { .. }
             | EventKind::CredentialsChosen { .. }

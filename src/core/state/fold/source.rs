@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use wherefore_model::sources::SourceRecord;
-use wherefore_model::{Event, EventKind};
+use wherefore_model::{Command, Event, EventKind};
 
 pub(super) fn follow(sources: &mut BTreeMap<String, SourceRecord>, set: &str, event: &Event) {
     match event.kind {
@@ -13,10 +13,18 @@ pub(super) fn follow(sources: &mut BTreeMap<String, SourceRecord>, set: &str, ev
     }
     let Some(source) = sources.get_mut(set) else { return };
     match event.kind {
-        EventKind::SourceConfigured => (source.configured, source.failed) = (event.seq, None),
+        EventKind::SourceConfigured => {
+            (source.configured, source.failed, source.proposal) = (event.seq, None, None)
+        }
         EventKind::SourcePaused => source.paused = Some(event.seq),
         EventKind::SourceResumed => source.paused = None,
-        EventKind::Synced { .. } => (source.synced, source.failed) = (Some(event.seq), None),
+        EventKind::Synced { .. } => {
+            (source.synced, source.failed, source.proposal) = (Some(event.seq), None, None)
+        }
+        EventKind::Proposed { command: Command::Sync } => source.proposal = Some(event.seq - 1),
+        EventKind::ProposalPlanned { proposal, .. } if source.proposal == Some(proposal) => {
+            source.failed = None
+        }
         EventKind::SyncFailed => source.failed = Some(event.seq),
         _ => {}
     }

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 use wherefore_core::state::State;
+use wherefore_model::proposals::{proposed_event, sealed_event};
 use wherefore_model::{DocumentRole, Event, EventKind, ResourceId, Result, Seq, Skip, Verb};
 use wherefore_query::versions::{is_declared_version, is_live_version};
 use wherefore_query::why::DEEPEST;
@@ -170,7 +171,11 @@ impl Retention {
         let mut wanted = Wanted::default();
         wanted.add(self.named.iter().copied().chain([state.seq]), CAUSE_DEPTH);
         wanted.add(state.set_changes.values().copied(), NO_CAUSES);
+        for (id, open) in &state.proposals {
+            wanted.add([proposed_event(*id), sealed_event(*id), open.planned], CAUSE_DEPTH);
+        }
         for source in state.sources.values() {
+            wanted.add(source.proposal.map(proposed_event), CAUSE_DEPTH);
             wanted.add(
                 [Some(source.configured), source.synced, source.failed, source.paused].into_iter().flatten(),
                 CAUSE_DEPTH,
