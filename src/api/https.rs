@@ -42,13 +42,15 @@ pub struct RequestFailure {
     pub was_sent: bool,
 }
 
+pub fn is_loopback(server: &Uri) -> bool {
+    let host = server.host().unwrap_or_default().trim_matches(['[', ']']);
+    host == "localhost" || host.parse().is_ok_and(|address: IpAddr| address.is_loopback())
+}
+
 impl HttpsClient {
-    /// Without a file of authorities, it trusts the system's.
+    /// Without a file of authorities, it trusts the system's. Only a server on loopback may do without TLS.
     pub fn new(server: &Uri, authorities: Option<&Path>) -> Result<Self> {
-        let tls = HttpsConnectorBuilder::new()
-            .with_tls_config(tls_trusting(authorities)?)
-            .https_only()
-            .enable_http1();
+        let is_plain = server.scheme_str() == Some("http") && is_loopback(server);
         let (mut tcp, mut client) = (HttpConnector::new(), Client::builder(TokioExecutor::new()));
         tcp.enforce_http(false);
         tcp.set_nodelay(true);
@@ -56,11 +58,15 @@ impl HttpsClient {
         tcp.set_keepalive(Some(KEEPALIVE));
         tcp.set_keepalive_interval(Some(KEEPALIVE));
         client.pool_timer(TokioTimer::new()).pool_idle_timeout(IDLE_TIMEOUT);
-        let host = server.host().unwrap_or_default().trim_matches(['[', ']']);
-        let is_loopback =
-            host == "localhost" || host.parse().is_ok_and(|address: IpAddr| address.is_loopback());
+        if is_plain {
+            return Ok(Self(BoxCloneSyncService::new(client.build(tcp))));
+        }
+        let tls = HttpsConnectorBuilder::new()
+            .with_tls_config(tls_trusting(authorities)?)
+            .https_only()
+            .enable_http1();
         Ok(Self(match Matcher::from_env().intercept(server) {
-            Some(proxy) if !is_loopback => {
+            Some(proxy) if !is_loopback(server) => {
                 let tunnel = proxy
                     .basic_auth()
                     .cloned()
@@ -77,11 +83,21 @@ impl HttpsClient {
         request: Request<Body>,
         largest_answer: usize,
     ) -> std::result::Result<Response<Bytes>, RequestFailure> {
-        let response = self.0.clone().oneshot(request).await;
-        let (head, body) =
-            response.map_err(|error| RequestFailure::of(&error, !error.is_connect()))?.into_parts();
+        let (head, body) = self.begin(request).await?.into_parts();
         let body = axum::body::to_bytes(Body::new(body), largest_answer).await;
         Ok(Response::from_parts(head, body.map_err(|error| RequestFailure::of(&error, true))?))
+    }
+
+    /// The answer's body is not read.
+    pub async fn send_for_head(
+        &self,
+        request: Request<Body>,
+    ) -> std::result::Result<http::response::Parts, RequestFailure> {
+        Ok(self.begin(request).await?.into_parts().0)
+    }
+
+    async fn begin(&self, request: Request<Body>) -> std::result::Result<Response<Incoming>, RequestFailure> {
+        self.0.clone().oneshot(request).await.map_err(|error| RequestFailure::of(&error, !error.is_connect()))
     }
 }
 

@@ -2,6 +2,7 @@
 
 use schemars::{JsonSchema, Schema, SchemaGenerator};
 use serde_json::Value;
+use wherefore_model::notices::{TestNoticeRequest, TestedReceivers};
 use wherefore_model::proposals::{ApproveRequest, Proposal, ProposalDetails, Proposals, RejectRequest};
 use wherefore_model::request::{
     ActivateRequest, ApplyPlanRequest, ApplyRequest, CompactRequest, Compaction, ConfigureRequest,
@@ -141,6 +142,7 @@ pub const OPERATIONS: &[Operation] = &[
     post::<MoveRequest, Report>("/v1/move", "Apply a set to a rebuilt cluster"),
     post::<ApproveRequest, Report>("/v1/approve", "Carry out a proposal, unless it is stale"),
     post::<RejectRequest, Proposal>("/v1/reject", "End a proposal"),
+    post::<TestNoticeRequest, TestedReceivers>("/v1/test-notice", "Send a notice to each receiver"),
     post::<ActivateRequest, Report>("/v1/activate", "Let an imported or restored state act"),
     post::<CompactRequest, Compaction>("/v1/compact", "Replace older events with a snapshot"),
     get::<Value>("/healthz", "Whether the process is alive", &[]),

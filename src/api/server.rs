@@ -109,6 +109,7 @@ impl Server {
         monitor: &Monitor,
         confirm: ConfirmNodegroups,
         verify: VerifyFolder,
+        of_notices: Router<Handle>,
     ) -> Result<(Self, DaemonRoutes)> {
         let queries = queries::routes()
             .route("/v1/daemon", get(about))
@@ -116,6 +117,7 @@ impl Server {
         let others = routes::changes(Some(confirm), engine.sources.clone())
             .merge(routes::of_folder(folder, verify))
             .merge(monitor.routes())
+            .merge(of_notices)
             .with_state(engine.engine.clone());
         let all = queries.clone().merge(others.clone()).fallback(routes::unknown);
         let [queries, others] = [queries, others].map(parameters::checked);

@@ -12,7 +12,7 @@ use wherefore_model::provider::backoff;
 use wherefore_model::{Caller, Context, Error, Result};
 
 use crate::request::body;
-use crate::{HttpsClient, Refusal, caller};
+use crate::{HttpsClient, Refusal, caller, read_secret};
 
 /// More than the server takes over a query, or over a change beyond that change's own time-out.
 const PATIENCE: Duration = Duration::from_secs(300);
@@ -30,11 +30,7 @@ impl Token {
     fn header(&self) -> Result<HeaderValue> {
         let token = match self {
             Self::Given(token) => token.clone(),
-            Self::InFile(file) => std::fs::read_to_string(file).map_err(|cause| {
-                // What was given for a path may be the token itself.
-                Error::input(format!("cannot read the file of --token-file or WHEREFORE_TOKEN_FILE: {cause}"))
-                    .hint("they take a path; the token itself goes in WHEREFORE_TOKEN")
-            })?,
+            Self::InFile(file) => read_secret("--token-file", file)?,
         };
         let token = token.trim_start_matches('\u{feff}').trim();
         if token.is_empty() || !token.bytes().all(|byte| byte.is_ascii_graphic()) {

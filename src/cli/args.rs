@@ -136,6 +136,9 @@ pub enum Command {
     Approve(super::proposals::ApproveArgs),
     /// End a proposal, and change nothing
     Reject(super::proposals::RejectArgs),
+    /// Try the receivers of notices
+    #[command(subcommand)]
+    Notify(super::notify::NotifyCommand),
     /// Show sync and health
     Status(super::query::StatusArgs),
     /// List the sets, with their targets, sizes, health and last changes

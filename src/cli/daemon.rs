@@ -3,6 +3,7 @@
 use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::pin::pin;
+use std::sync::Arc;
 use std::time::Duration;
 
 use clap::Args;
@@ -11,11 +12,12 @@ use tokio::signal::unix::{SignalKind, signal};
 use wherefore_api::{Monitor, Server, actor};
 use wherefore_engine::Settings;
 use wherefore_model::{Context, Error, Location, Result};
+use wherefore_notify::Notifier;
 use wherefore_source::{Sources, keep_polling};
 use wherefore_store::maintenance::HistorySource;
 use wherefore_store::maintenance::verify::verify;
 use wherefore_store::{StateLock, is_displaced, journal_in};
-use wherefore_team::HttpsServer;
+use wherefore_team::{Hooks, HttpsServer};
 
 use super::args::TargetArg;
 use super::audit_logs::AuditLogs;
@@ -85,14 +87,30 @@ impl Invocation {
         if let Some(address) = options.listen {
             tracing::info!("serving metrics and health on {}", monitor.listen(address.0).await?);
         }
+        let (sources, notifier) =
+            (Sources::in_folder(&self.folder), Notifier::new(options.receivers()?, &self.folder));
+        let pushed = sources.clone();
+        let hooks = Hooks {
+            audit: audit_logs.hooks(),
+            github_secret_file: options.github_secret_file.clone(),
+            gitlab_token_file: options.gitlab_token_file.clone(),
+            on_push: Arc::new(move |addresses| pushed.note_push(addresses)),
+        };
         let https = match https {
-            Some(settings) => Some(HttpsServer::listen(settings, render::presentation::present).await?),
+            Some(settings) => {
+                Some(HttpsServer::listen(settings, hooks, render::presentation::present).await?)
+            }
             None => None,
         };
         https.iter().for_each(|https| tracing::info!("serving HTTPS on {}", https.address));
-        let sources = Sources::in_folder(&self.folder);
         let start = || {
-            self.start(options.for_engine(), &sources, (&monitor, https.as_ref()), observed.as_ref(), kinds)
+            self.start(
+                options.for_engine(),
+                (&sources, &notifier),
+                (&monitor, https.as_ref()),
+                observed.as_ref(),
+                kinds,
+            )
         };
         let mut server = tokio::select! {
             server = start() => server?,
@@ -102,6 +120,7 @@ impl Invocation {
             let error = tokio::select! {
                 () = &mut stop => {
                     monitor.stopping();
+                    notifier.close(server.engine()).await;
                     let stopped = server.stop().await;
                     if let Some(https) = https {
                         https.stop().await;
@@ -118,6 +137,7 @@ impl Invocation {
                     }
                     continue;
                 }
+                never = notifier.keep_notifying(server.engine()) => match never {},
                 never = key::keep_checking(&self.folder) => match never {},
                 _ = server.engine().ended() => {
                     monitor.failed();
@@ -140,17 +160,19 @@ impl Invocation {
     async fn start(
         &self,
         settings: Settings,
-        sources: &Sources,
+        (sources, notifier): (&Sources, &Notifier),
         (monitor, https): (&Monitor, Option<&HttpsServer>),
         observed: Option<&Location>,
         kinds: &[String],
     ) -> Result<Server> {
         let engine =
             wiring::engine_for_daemon(&self.folder, self.wait_for_lock().await?, settings, sources.clone())?;
+        if let Err(error) = notifier.open(&engine.engine).await {
+            return engine.engine.stop().await.and(Err(error));
+        }
+        let verify = |folder: &Path, head| verify(HistorySource::Journal(folder), head);
         let (server, routes) =
-            Server::for_daemon(&self.folder, engine, monitor, strays::confirm, |folder, head| {
-                verify(HistorySource::Journal(folder), head)
-            })?;
+            Server::for_daemon(&self.folder, engine, monitor, strays::confirm, verify, notifier.routes())?;
         if let Some(location) = observed {
             let (namespace, actor) = (self.global.namespace.clone(), actor(Uid::effective()));
             if let Err(error) = server.engine().observe(location.clone(), kinds, namespace, actor).await {

@@ -22,6 +22,7 @@ mod maintenance;
 mod manual;
 mod moving;
 mod nodegroup_fields;
+mod notify;
 mod pause;
 mod proposals;
 mod query;
@@ -183,6 +184,7 @@ impl Invocation {
             Command::Proposals(args) => self.proposals(args).await,
             Command::Approve(args) => return self.approve(args).await,
             Command::Reject(args) => self.reject(args).await,
+            Command::Notify(command) => return self.notify(command).await,
             Command::Configure(args) => return self.configure(args).await,
             Command::Rollback(args) => return self.rollback(args).await,
             Command::Move(args) => return self.move_set(args).await,

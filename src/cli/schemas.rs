@@ -27,6 +27,7 @@ fn the_committed_schemas_are_current() {
         ("graph", schema_for!(query::graph::Dependencies)),
         ("sets", schema_for!(query::sets::Sets)),
         ("sources", schema_for!(query::sources::Sources)),
+        ("notice", schema_for!(wherefore_model::notices::Notice)),
         ("proposals", schema_for!(wherefore_model::proposals::Proposals)),
         ("proposal", schema_for!(wherefore_model::proposals::ProposalDetails)),
         ("add-source-request", schema_for!(wherefore_model::sources::AddSourceRequest)),

@@ -15,6 +15,7 @@ use clap::Args;
 use serde::Deserialize;
 use wherefore_engine::Settings;
 use wherefore_model::{Error, Result};
+use wherefore_notify::{ReceiverSettings, Receivers};
 
 use super::args::duration;
 use super::audit_logs::AuditLog;
@@ -58,7 +59,7 @@ pub struct DaemonOptions {
     /// Compact the events that are older than this, such as 30d. Without it, all are kept
     #[arg(long, value_name = "AGE")]
     pub retention: Option<Age>,
-    /// Name the people behind changes from this audit log: a file, or eks:REGION:CLUSTER. Repeat it for each API server
+    /// Name the people behind changes from this audit log: a file, eks:REGION:CLUSTER or webhook:TOKEN_FILE. Repeat it for each API server
     #[arg(long, value_name = "FILE")]
     #[serde(default)]
     pub audit_log: Vec<AuditLog>,
@@ -80,7 +81,7 @@ pub struct DaemonOptions {
     /// Also accept tokens that are for the cluster itself, and not for the audience wherefore [default: false]
     #[arg(long, value_name = "BOOLEAN", help_heading = FOR_A_TEAM)]
     cluster_tokens: Option<bool>,
-    /// The https:// address at which browsers reach the daemon
+    /// The https:// address at which browsers reach the daemon, and to which notices link
     #[arg(long, value_name = "URL", help_heading = FOR_A_TEAM)]
     public_url: Option<String>,
     /// The OpenID Connect provider with which browsers sign in
@@ -111,6 +112,16 @@ pub struct DaemonOptions {
     /// What goes before each group's name
     #[arg(long, value_name = "PREFIX", help_heading = FOR_A_TEAM)]
     oidc_groups_prefix: Option<String>,
+    /// Take GitHub's push hooks at /hooks/github, if they are signed with the secret in this file
+    #[arg(long, value_name = "FILE", help_heading = FOR_A_TEAM)]
+    pub github_secret_file: Option<PathBuf>,
+    /// Take GitLab's push hooks at /hooks/gitlab, if they have the token in this file
+    #[arg(long, value_name = "FILE", help_heading = FOR_A_TEAM)]
+    pub gitlab_token_file: Option<PathBuf>,
+    /// Only in the file, since a receiver's URL is a secret.
+    #[arg(skip)]
+    #[serde(default)]
+    notify: Vec<ReceiverSettings>,
 }
 
 impl DaemonOptions {
@@ -155,6 +166,9 @@ impl DaemonOptions {
             oidc_username_prefix: self.oidc_username_prefix.or(other.oidc_username_prefix),
             oidc_groups_claim: self.oidc_groups_claim.or(other.oidc_groups_claim),
             oidc_groups_prefix: self.oidc_groups_prefix.or(other.oidc_groups_prefix),
+            github_secret_file: self.github_secret_file.or(other.github_secret_file),
+            gitlab_token_file: self.gitlab_token_file.or(other.gitlab_token_file),
+            notify: other.notify,
         }
     }
 
@@ -164,15 +178,22 @@ impl DaemonOptions {
             let before = cause.span().and_then(|span| text.get(..span.start)).unwrap_or_default();
             let number = before.matches('\n').count();
             let key = text.lines().nth(number).and_then(|line| line.split_once('='));
+            let key = key.filter(|(key, _)| !key.contains("://"));
             let key = key.map(|(key, _)| format!("{}: ", key.trim())).unwrap_or_default();
             let problem = match cause.message().strip_prefix("unknown field ") {
                 Some(rest) => format!("there is no setting {rest}"),
+                // It may quote a receiver's URL.
+                None if cause.message().contains("://") => format!("{key}this is no place for a URL"),
                 None => format!("{key}{}", cause.message()),
             };
             Error::input(problem)
                 .at(format_args!("{}:{}", path.display(), number + 1))
                 .hint(r#"a line reads like concurrency = 48 or poll-interval = "30s"; see: wherefore daemon --help"#)
         })
+    }
+
+    pub fn receivers(&self) -> Result<Receivers> {
+        Receivers::new(&self.notify, self.web_view_origin()?)
     }
 
     pub fn for_engine(&self) -> Settings {

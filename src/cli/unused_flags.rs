@@ -30,7 +30,7 @@ fn never_used_by(command: &str) -> (&'static [&'static str], &'static str) {
         "proposals" | "approve" | "reject" => (PLACE, "a proposal says itself where it goes"),
         "source list" => (ALL, "it lists every source"),
         "source sync" | "source pause" | "source resume" | "source remove" => (PLACE, OF_A_SOURCE),
-        "completions" | "man" | "version" => (ALL, "leave it out"),
+        "completions" | "man" | "version" | "notify test" => (ALL, "leave it out"),
         _ => (&[], ""),
     }
 }

@@ -7,6 +7,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use serde_json::value::RawValue;
+use wherefore_model::notices::NoticeProgress;
 use wherefore_model::request::Compaction;
 use wherefore_model::sources::SourceMark;
 use wherefore_model::{
@@ -104,6 +105,9 @@ pub trait History: Send + Sync {
 
     /// The logs that a daemon reads, or last read, for this history.
     fn audit_logs(&self) -> Vec<AuditLogStatus>;
+
+    /// `None` unless the last daemon had receivers.
+    fn notices(&self) -> Option<NoticeProgress>;
 
     /// By source. One that is lost only makes its source render once more.
     fn source_marks(&self) -> BTreeMap<String, SourceMark>;

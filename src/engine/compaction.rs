@@ -1,8 +1,10 @@
 //! The steps of a compaction. The snapshot is made on another thread, while the engine goes on.
 
+use std::time::Duration;
+
 use wherefore_core::storage::Compactor;
 use wherefore_model::request::Compaction;
-use wherefore_model::{Actor, Context, Moment, Result, Seq};
+use wherefore_model::{Actor, Context, Error, Moment, Result, Seq};
 use wherefore_query::causes::{KeptCauses, kept_causes};
 use wherefore_query::moment::last_to_compact;
 
@@ -10,6 +12,8 @@ use crate::Handle;
 use crate::message::{AfterCommit, Message};
 
 const TASK: &str = "compact the journal";
+/// A second apart.
+const NOTICE_ATTEMPTS: u32 = 30;
 
 pub async fn compact(engine: Handle, before: Moment, actor: Actor) -> Result<Compaction> {
     // On a task of its own, so that it is finished though the caller hangs up.
@@ -21,6 +25,7 @@ async fn run(engine: Handle, before: Moment, actor: Actor) -> Result<Compaction>
     let Some(last) = engine.read(move |view| last_to_compact(view.history, before)).await? else {
         return finish(&engine, compactor, None).await;
     };
+    wait_for_notices(&engine, last).await?;
     let KeptCauses { events, traces } = engine.read(move |view| kept_causes(view, last)).await?;
     let (start, compactor) = blocking(move || Ok((compactor.prepare(last, &events), compactor))).await?;
     let event = async {
@@ -37,6 +42,24 @@ async fn run(engine: Handle, before: Moment, actor: Actor) -> Result<Compaction>
             Err(error)
         }
     }
+}
+
+/// An event that is compacted can no longer give a notice.
+async fn wait_for_notices(engine: &Handle, last: Seq) -> Result<()> {
+    let mut attempts = 0..if engine.is_daemon() { NOTICE_ATTEMPTS } else { 0 };
+    while let Some(progress) =
+        engine.read(|view| Ok(view.history.notices())).await?.filter(|it| it.through < last)
+    {
+        if attempts.next().is_none() {
+            return Err(Error::failed(format!(
+                "notices are yet to be made of the events after {}",
+                progress.through
+            ))
+            .hint(format!("let the daemon run, or pass --before {}", progress.through + 1)));
+        }
+        tokio::time::sleep(Duration::from_secs(1)).await;
+    }
+    Ok(())
 }
 
 /// Secrets are removed while the compactor still keeps backups out.

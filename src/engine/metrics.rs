@@ -58,6 +58,8 @@ struct Totals {
     engine_failures: Counter,
     dropped_log_lines: Counter,
     retention_failures: Counter,
+    skipped_notices: Counter,
+    waiting_notices: Gauge,
     commits: Histogram,
 }
 
@@ -87,7 +89,17 @@ static TOTALS: LazyLock<Totals> = LazyLock::new(|| {
     }
     let commits = Histogram::new(exponential_buckets(0.000_25, 2.0, 16));
     let (repairs, engine_failures, dropped_log_lines, retention_failures) = Default::default();
-    Totals { actions, repairs, engine_failures, dropped_log_lines, retention_failures, commits }
+    let (skipped_notices, waiting_notices) = Default::default();
+    Totals {
+        actions,
+        repairs,
+        engine_failures,
+        dropped_log_lines,
+        retention_failures,
+        skipped_notices,
+        waiting_notices,
+        commits,
+    }
 });
 
 pub fn count_action(verb: Verb, outcome: &Outcome) {
@@ -111,6 +123,14 @@ pub fn count_retention_failure() {
     TOTALS.retention_failures.inc();
 }
 
+pub fn count_skipped_notice() {
+    TOTALS.skipped_notices.inc();
+}
+
+pub fn set_waiting_notices(count: usize) {
+    TOTALS.waiting_notices.set(count as i64);
+}
+
 /// A step with no events writes nothing.
 pub fn count_commit(events: usize, took: Duration) {
     if events > 0 {
@@ -131,8 +151,16 @@ pub fn exposition(
     registry.register("ready", "Whether /readyz succeeds", is_ready);
     registry.register("state", "The state that /readyz gives", gauges([([("state", word(state))], 1)]));
 
-    let Totals { actions, repairs, engine_failures, dropped_log_lines, retention_failures, commits } =
-        &*TOTALS;
+    let Totals {
+        actions,
+        repairs,
+        engine_failures,
+        dropped_log_lines,
+        retention_failures,
+        skipped_notices,
+        waiting_notices,
+        commits,
+    } = &*TOTALS;
     registry.register("actions", "Actions that have ended", actions.clone());
     registry.register("drift_repairs", "Writes that undid an outside change", repairs.clone());
     registry.register("engine_failures", "Times that the engine had to stop", engine_failures.clone());
@@ -146,6 +174,8 @@ pub fn exposition(
         "Compactions for retention that failed",
         retention_failures.clone(),
     );
+    registry.register("notices_skipped", "Notices that a receiver never took", skipped_notices.clone());
+    registry.register("notices_waiting", "Notices that receivers have yet to take", waiting_notices.clone());
     registry.register("commit_seconds", "Time to write and sync a batch of events", commits.clone());
 
     if let Some(bytes) = journal_bytes {

@@ -25,6 +25,7 @@ mod location;
 mod lookups;
 pub mod manifest;
 mod moment;
+pub mod notices;
 pub mod object;
 pub mod ownership;
 pub mod parallel;

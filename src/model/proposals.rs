@@ -110,6 +110,18 @@ pub struct Proposal {
     pub ended: Option<ProposalEnd>,
 }
 
+impl Proposal {
+    /// Such as `apply "Ship the basket"`.
+    pub fn words(&self) -> String {
+        let message = String::from_iter(self.message.iter().map(|message| format!(" \"{message}\"")));
+        self.commit.as_ref().map_or(self.command.clone(), ToString::to_string) + &message
+    }
+
+    pub fn author_words(&self) -> String {
+        if self.author_proven { self.author.clone() } else { format!("{} (not proven)", self.author) }
+    }
+}
+
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct ProposalEnd {
     /// The command that ended it.

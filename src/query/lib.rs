@@ -22,6 +22,7 @@ pub mod log;
 pub mod moment;
 pub mod names;
 mod notes;
+pub mod notices;
 pub mod object;
 pub mod observed_kinds;
 pub mod overview;

@@ -35,6 +35,7 @@ pub struct Overview {
     pub clusters: FirstOf<ClusterSummary>,
     pub targets: Vec<TargetSummary>,
     pub audit_logs: Vec<AuditLogStatus>,
+    pub receivers: Vec<wherefore_model::notices::ReceiverStatus>,
 }
 
 /// The start of a list. Those with a problem come first.
@@ -125,6 +126,7 @@ pub fn overview(view: View, observing: Option<&[ResourceId]>) -> Result<Overview
         clusters: FirstOf::of(clusters),
         targets,
         proposals: crate::proposals::proposals(view, None)?.proposals,
+        receivers: status::receivers(view),
         audit_logs: status::audit_logs(state, view.history)?,
     })
 }

@@ -13,6 +13,7 @@ use wherefore_core::state::{PauseScope, Resource, State};
 use wherefore_core::storage::{EventList, History};
 use wherefore_kinds::kubernetes::placeholders::placeholders;
 use wherefore_model::diff::FieldChange;
+use wherefore_model::notices::ReceiverStatus;
 use wherefore_model::ownership::{MANAGER, Managers};
 use wherefore_model::proposals::Proposal;
 use wherefore_model::{
@@ -74,6 +75,9 @@ pub struct Status {
     /// The logs that name people, with how far behind each is.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub audit_logs: Vec<AuditLogStatus>,
+    /// Those of notices. One that fails counts as a problem.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub receivers: Vec<ReceiverStatus>,
 }
 
 #[derive(Debug, Serialize, Deserialize, JsonSchema)]
@@ -193,10 +197,14 @@ pub fn status(view: View, selection: &Selection, options: &StatusOptions) -> Res
     let is_meant =
         |set: &&str| selection.set.as_deref().map_or(selection.namespace.is_none(), |own| own == *set);
     let hidden_problems_in = Vec::from_iter(troubled.filter(is_meant).map(String::from));
+    let is_for_all = is_overview && selection.kind.is_none() && selection.namespace.is_none();
+    let mut receivers = if is_for_all { receivers(view) } else { Vec::new() };
+    receivers.retain(|receiver| receiver.problem.is_some() || !options.problems);
     let problems = resources.iter().filter(|resource| resource.has_problem).count()
         + sources.iter().filter(|source| source.has_problem()).count()
         + unreadable.count()
-        + hidden_problems_in.len();
+        + hidden_problems_in.len()
+        + receivers.iter().filter(|receiver| receiver.problem.is_some()).count();
     let (remote_only, audit_logs) = match is_overview && selection.kind.is_none() && !options.problems {
         true => (remote_only(state, &resolver), audit_logs(state, history)?),
         false => Default::default(),
@@ -216,6 +224,7 @@ pub fn status(view: View, selection: &Selection, options: &StatusOptions) -> Res
         observed,
         remote_only,
         audit_logs,
+        receivers,
     })
 }
 
@@ -286,6 +295,11 @@ pub(crate) fn has_problem(state: &State, id: &ResourceId, resource: &Resource, s
         || resource.has_failing_problem(id)
         || resource.desired.condition.as_ref().is_some_and(|condition| condition.is_stuck())
         || state.pauses_of(resource).any(|pause| pause.scope == PauseScope::Annotation)
+}
+
+pub(crate) fn receivers(View { state, history, .. }: View) -> Vec<ReceiverStatus> {
+    let progress = if state.seq == history.head().seq { history.notices() } else { None };
+    progress.map(|progress| progress.receivers).unwrap_or_default()
 }
 
 pub(crate) fn audit_logs(state: &State, history: &dyn History) -> Result<Vec<AuditLogStatus>> {

@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 use futures::StreamExt;
 use futures::stream::FuturesUnordered;
 use jiff::Timestamp;
+use tokio::sync::broadcast;
 use wherefore_engine::Handle;
 use wherefore_model::request::WaitOptions;
 use wherefore_model::sources::{SourceMark, SourceRecord, SyncProblem, SyncSourceRequest};
@@ -63,6 +64,19 @@ fn backoff(interval: Duration, failures: u32) -> Duration {
     interval * 2u32.saturating_pow(failures).min(LONGEST_BACKOFF)
 }
 
+/// The last part of its address. A source may reach a repository by another host, or through a mirror, and a poll too
+/// many does no harm.
+pub fn repository_name(address: &str) -> String {
+    let path = address.trim_end_matches('/').trim_end_matches(".git").trim_end_matches('/');
+    path.rsplit(['/', ':']).next().unwrap_or_default().to_lowercase()
+}
+
+async fn pushed(pushes: &mut broadcast::Receiver<String>, name: Option<String>) {
+    while pushes.recv().await.is_ok_and(|pushed| Some(pushed) != name) {}
+    // One poll does for all that have come.
+    *pushes = pushes.resubscribe();
+}
+
 /// Resolves when the proposal that waits now has ended. Never, if none does.
 async fn proposal_ended(engine: &Handle, name: &str) -> Result<()> {
     let mut state = engine.state().await?;
@@ -83,6 +97,7 @@ impl Poller<'_> {
     /// Returns the name when the source is removed.
     async fn run(mut self) -> String {
         let (asked, mut may_be_untraced) = (self.sources.wake_up_of(&self.name), true);
+        let mut pushes = self.sources.pushes();
         loop {
             let source = match self.sources.read(self.engine, &self.name).await {
                 Err(error) if error.reason == Some(ErrorReason::NotFound) => return self.name,
@@ -97,6 +112,7 @@ impl Poller<'_> {
             }
             tokio::select! {
                 () = tokio::time::sleep(backoff(interval, self.failures)) => continue,
+                () = pushed(&mut pushes, source.map(|source| repository_name(&source.settings.git))) => continue,
                 () = asked.notified() => {}
                 Ok(()) = proposal_ended(self.engine, &self.name) => may_be_untraced = true,
             }

@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex};
 use futures::FutureExt;
 use futures::future::BoxFuture;
 use jiff::Timestamp;
-use tokio::sync::{Notify, OwnedMutexGuard};
+use tokio::sync::{Notify, OwnedMutexGuard, broadcast};
 use wherefore_api::SourceCommands;
 use wherefore_engine::Handle;
 use wherefore_engine::sources::{SourceChange, record};
@@ -24,8 +24,12 @@ use wherefore_query::sources::RecordedSource;
 use wherefore_store::SourcesFolder;
 
 use crate::git::{Clones, Fetched, Remote, RemoteRef};
+use crate::poll::repository_name;
 use crate::under_way::SyncsUnderWay;
 use crate::{blocking, chart, ref_plan, settings};
+
+/// A poller that has missed more than this polls.
+const PUSHES_KEPT: usize = 64;
 
 #[derive(Clone)]
 pub struct Sources(Arc<Shared>);
@@ -37,6 +41,8 @@ struct Shared {
     under_way: SyncsUnderWay,
     turns: Mutex<HashMap<String, Arc<tokio::sync::Mutex<()>>>>,
     wake_ups: Mutex<HashMap<String, Arc<Notify>>>,
+    /// The names of the repositories that have been pushed to.
+    pushes: broadcast::Sender<String>,
 }
 
 impl Sources {
@@ -48,7 +54,19 @@ impl Sources {
             under_way: SyncsUnderWay::default(),
             turns,
             wake_ups,
+            pushes: broadcast::Sender::new(PUSHES_KEPT),
         }))
+    }
+
+    /// Each source that may follow the repository with these addresses is polled now.
+    pub fn note_push(&self, addresses: &[&str]) {
+        for name in BTreeSet::from_iter(addresses.iter().map(|address| repository_name(address))) {
+            let _ = self.0.pushes.send(name);
+        }
+    }
+
+    pub(crate) fn pushes(&self) -> broadcast::Receiver<String> {
+        self.0.pushes.subscribe()
     }
 
     pub(crate) fn clones(&self) -> &Clones {

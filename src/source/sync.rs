@@ -145,8 +145,8 @@ impl Sources {
         let is_polled = found.is_some();
         let fetched = self.fetch(source, found).await.map_err(|error| Stop::new(error, None, false))?;
         let commit = &fetched.commit;
-        if is_polled {
-            refuse_proposed(source, &commit.id)?;
+        if is_polled && let Some(stop) = stop_if_proposed(source, &commit.id) {
+            return Err(stop);
         }
         let misuse = |error| Stop { error, problem: None };
         if let Some(meant) = consent.commit.as_ref().filter(|meant| !commit.id.starts_with(*meant)) {
@@ -241,19 +241,17 @@ impl Sources {
 }
 
 /// A poll proposes a commit once. Only a person proposes it again.
-fn refuse_proposed(source: &RecordedSource, commit: &str) -> std::result::Result<(), Stop> {
-    match source.proposal.as_ref().filter(|proposal| proposal.commit == commit) {
-        Some(SourceProposal { id, is_waiting: false, .. }) => {
-            let error = Error::failed(format!("commit {commit:.7} is held: proposal {id} was rejected"))
-                .hint(format!("push another, or propose it again: wherefore source sync {}", source.name));
-            let Stop { error, problem } = Stop::new(error, Some(commit), true);
-            Err(Stop { error, problem: problem.map(|problem| SyncProblem { rejected: true, ..problem }) })
-        }
-        Some(SourceProposal { id, .. }) if source.record.failed.is_none() => {
-            Err(Stop { error: Error::failed(format!("proposal {id} waits for approval")), problem: None })
-        }
-        _ => Ok(()),
+fn stop_if_proposed(source: &RecordedSource, commit: &str) -> Option<Stop> {
+    let SourceProposal { id, is_waiting, .. } = source.proposal.as_ref().filter(|it| it.commit == commit)?;
+    if *is_waiting {
+        let error = Error::failed(format!("proposal {id} waits for approval"));
+        // After a failure it goes on, so that the failure is recorded as over.
+        return source.record.failed.is_none().then_some(Stop { error, problem: None });
     }
+    let error = Error::failed(format!("commit {commit:.7} is held: proposal {id} was rejected"))
+        .hint(format!("push another, or propose it again: wherefore source sync {}", source.name));
+    let Stop { error, problem } = Stop::new(error, Some(commit), true);
+    Some(Stop { error, problem: problem.map(|problem| SyncProblem { rejected: true, ..problem }) })
 }
 
 /// Consent to anything is for the commit that was shown as held. Returns what to say if a newer one has come since.

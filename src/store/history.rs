@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use wherefore_core::state::{Resource, State};
 use wherefore_core::storage::{AuditLogMarks, EventList, History, IdPart};
+use wherefore_model::notices::NoticeProgress;
 use wherefore_model::sources::SourceMark;
 use wherefore_model::{
     AuditLogStatus, CompactionPoint, Digest, Error, Event, Head, Relation, ResourceId, Result, Seq, UidKey,
@@ -20,6 +21,7 @@ pub struct CommittedHistory {
     pub(crate) snapshot: Option<Arc<Snapshot>>,
     pub(crate) index: Option<Arc<Index>>,
     pub(crate) audit_logs: AuditLogsFile,
+    pub(crate) notices: crate::NoticeFiles,
     pub(crate) sources: crate::SourcesFolder,
 }
 
@@ -113,6 +115,10 @@ impl History for CommittedHistory {
 
     fn related(&self, relation: Relation, uid: &UidKey) -> Result<Vec<Seq>> {
         self.look_up(|index| index.related(relation, uid))
+    }
+
+    fn notices(&self) -> Option<NoticeProgress> {
+        self.notices.progress()
     }
 
     fn audit_logs(&self) -> Vec<AuditLogStatus> {

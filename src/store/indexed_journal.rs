@@ -158,6 +158,7 @@ impl Store {
             snapshot: self.snapshot.clone(),
             index: self.index.clone(),
             audit_logs: crate::AuditLogsFile::in_folder(&self.folder),
+            notices: crate::NoticeFiles::in_folder(&self.folder),
             sources: crate::SourcesFolder::in_folder(&self.folder),
         }
     }

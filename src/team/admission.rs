@@ -38,6 +38,10 @@ impl Connection {
     pub fn is_signed_in(&self) -> bool {
         self.0.load(Ordering::Relaxed)
     }
+
+    pub fn note_signed_in(&self) {
+        self.0.store(true, Ordering::Relaxed);
+    }
 }
 
 #[derive(Clone)]
@@ -130,7 +134,7 @@ pub async fn admit(
 async fn pass(team: &Arc<Team>, connection: &Connection, request: Request, next: Next) -> Result<Response> {
     let credential = Credential::of(team, &request)?;
     let user = within(LONGEST_SIGN_IN, credential.user(team)).await??;
-    connection.0.store(true, Ordering::Relaxed);
+    connection.note_signed_in();
     let (quota, is_change) = (team.limits.quota_of(&user.username), request.method() == Method::POST);
     // The page's files come all at once, and cost nothing.
     if !is_change && request.uri().path().starts_with("/page/") {

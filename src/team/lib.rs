@@ -5,6 +5,7 @@ mod certificate;
 mod changes;
 mod clusters;
 mod expiring;
+mod hooks;
 mod limits;
 mod oidc;
 mod rights;
@@ -12,5 +13,6 @@ mod routes;
 mod server;
 mod tokens;
 
+pub use hooks::{AuditHook, Hooks};
 pub use oidc::{ClaimMapping, OidcSettings};
 pub use server::{HttpsServer, HttpsSettings};

@@ -24,6 +24,7 @@ use crate::admission::{Connection, admit};
 use crate::certificate::Certificate;
 use crate::clusters::Clusters;
 use crate::expiring::{Expiring, LIFETIME};
+use crate::hooks::Hooks;
 use crate::limits::Limits;
 use crate::oidc::{Oidc, OidcSettings};
 use crate::rights::Reviewed;
@@ -61,7 +62,7 @@ pub struct HttpsServer {
 }
 
 impl HttpsServer {
-    pub async fn listen(settings: HttpsSettings, present: Present) -> Result<Self> {
+    pub async fn listen(settings: HttpsSettings, hooks: Hooks, present: Present) -> Result<Self> {
         let HttpsSettings { address, certificate, key, home_context, accepts_cluster_tokens, oidc } =
             settings;
         let certificate = Certificate::read(certificate, key)?;
@@ -75,7 +76,8 @@ impl HttpsServer {
         let (task, acceptor) = (format!("listen on {address}"), certificate.acceptor()?);
         let listener = TcpListener::bind(address).await.cannot(&task)?;
         let (address, routes) = (listener.local_addr().cannot(&task)?, Arc::default());
-        let (all, (stop_serving, stopped)) = (all_routes(&team, &routes), oneshot::channel());
+        let (all, (stop_serving, stopped)) =
+            (all_routes(&team, &routes, hooks.routes()?), oneshot::channel());
         let begin = move |stream: TcpStream| {
             let _ = stream.set_nodelay(true);
             (Connection::default(), acceptor.accept(stream))
@@ -114,7 +116,7 @@ fn home_context_named(name: Option<&str>) -> Result<Option<String>> {
     })
 }
 
-fn all_routes(team: &Arc<Team>, current: &Arc<Mutex<Option<Router>>>) -> Router {
+fn all_routes(team: &Arc<Team>, current: &Arc<Mutex<Option<Router>>>, hooks: Router) -> Router {
     let current = current.clone();
     let daemon: MethodRouter = any(async move |request: Request| {
         let routes = lock(&current).clone();
@@ -127,7 +129,7 @@ fn all_routes(team: &Arc<Team>, current: &Arc<Mutex<Option<Router>>>) -> Router 
     let outside_v1 = ["/healthz", "/readyz", "/metrics"].into_iter();
     let routes = with_page(Router::new().fallback(daemon.clone()));
     let routes = outside_v1.fold(routes, |routes, path| routes.route(path, daemon.clone()));
-    let routes = routes.layer(from_fn_with_state(team.clone(), admit));
+    let routes = routes.layer(from_fn_with_state(team.clone(), admit)).merge(hooks);
     team.oidc.iter().map(Oidc::routes).fold(routes, Router::merge).layer(map_response(with_headers))
 }
 

@@ -49,6 +49,7 @@ pub const LIVE_MODULES: &[File] = files![
     "object/versions.js",
     "object/neighbours.js",
     "search.js",
+    "plan/proposal.js",
     "plan/screen.js",
     "plan/report.js"
 ];

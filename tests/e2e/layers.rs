@@ -39,11 +39,12 @@ const LAYERS: &[(&str, &str, &[Libraries])] = &[
         "model kinds manifest core query store engine kube aws api render",
         &[DATABASE, HTTP, SDKS, TERMINALS],
     ),
+    ("notify", "model query store engine api", &[DATABASE, FILES, SDKS, TERMINALS]),
     ("web", "model api", &[DATABASE, SDKS, TERMINALS]),
     ("team", "model kinds core query engine kube api web", &[DATABASE, FILES, SDKS, TERMINALS]),
     (
         "cli",
-        "model kinds manifest core query store audit engine kube aws directory api web team render source",
+        "model kinds manifest core query store audit engine kube aws directory api web team render source notify",
         &[DATABASE],
     ),
     ("wherefore", "cli", ALL_IO),

@@ -73,6 +73,7 @@ mod neighbours;
 mod nodegroups;
 mod nodegroups_live;
 mod nodegroups_selection;
+mod notices;
 mod nulls;
 mod observing;
 mod old_copies;

@@ -9,11 +9,17 @@ rules:
 - apiGroups: [apps]
   resources: [daemonsets, deployments, replicasets, statefulsets]
   verbs: [get]
+- apiGroups: [autoscaling]
+  resources: [horizontalpodautoscalers]
+  verbs: [get]
 - apiGroups: [batch]
   resources: [cronjobs, jobs]
   verbs: [get]
 - apiGroups: [networking.k8s.io]
   resources: [ingresses]
+  verbs: [get]
+- apiGroups: [policy]
+  resources: [poddisruptionbudgets]
   verbs: [get]
 ---
 apiVersion: rbac.authorization.k8s.io/v1

@@ -17,7 +17,7 @@ use wherefore_model::{AuditLogStatus, Location, Result};
 
 use super::marks::Marks;
 use super::source::{AuditLog, Source};
-use super::{cloudwatch, file};
+use super::{Inboxes, cloudwatch, file, webhook};
 
 const TICK: Duration = Duration::from_millis(200);
 const RETRY_PAUSE: Duration = Duration::from_secs(2);
@@ -101,9 +101,19 @@ impl Reading {
     }
 }
 
-pub async fn follow(engine: &Handle, marks: &Marks, context: Option<&str>, logs: &[AuditLog]) -> Infallible {
-    let is_polled = logs.iter().any(|log| matches!(log.source, Source::Eks { .. }));
-    let mut matcher = Matcher::new(if is_polled { PATIENCE + cloudwatch::POLL_INTERVAL } else { PATIENCE });
+pub async fn follow(
+    engine: &Handle,
+    marks: &Marks,
+    context: Option<&str>,
+    logs: &[AuditLog],
+    inboxes: &Inboxes,
+) -> Infallible {
+    let delay = |log: &AuditLog| match log.source {
+        Source::File(_) => Duration::ZERO,
+        Source::Eks { .. } => cloudwatch::POLL_INTERVAL,
+        Source::Webhook(_) => webhook::BATCH_WAIT,
+    };
+    let mut matcher = Matcher::new(PATIENCE + logs.iter().map(delay).max().unwrap_or_default());
     let (mut readings, mut readers) = (Vec::new(), Vec::new());
     for AuditLog { source, .. } in logs {
         let AuditLogMark { status, position } = marks.of(&source.to_string());
@@ -112,7 +122,10 @@ pub async fn follow(engine: &Handle, marks: &Marks, context: Option<&str>, logs:
             file: FilePosition::default(),
             is_exact: false,
         };
-        let saved = serde_json::from_value(position).unwrap_or_else(|_| first());
+        // What a webhook was sent before a restart cannot be read again.
+        let can_go_back = !matches!(source, Source::Webhook(_));
+        let saved =
+            can_go_back.then(|| serde_json::from_value(position).ok()).flatten().unwrap_or_else(first);
         if saved.is_exact {
             matcher.note_start(saved.time, Instant::now());
         }
@@ -120,6 +133,7 @@ pub async fn follow(engine: &Handle, marks: &Marks, context: Option<&str>, logs:
         readers.push(async move {
             match source {
                 Source::File(path) => file::read(path, start, sender).await,
+                Source::Webhook(token_file) => inboxes[token_file].read(sender).await,
                 Source::Eks { region, cluster } => {
                     cloudwatch::read(region, cluster, start.time, sender).await
                 }

@@ -9,7 +9,7 @@ use std::str::FromStr;
 use serde::Deserialize;
 use wherefore_model::{Error, Result};
 
-const FORMS: &str = "expected FILE or eks:REGION:CLUSTER, with kube:CONTEXT= before it for another cluster";
+const FORMS: &str = "expected FILE, eks:REGION:CLUSTER or webhook:TOKEN_FILE, with kube:CONTEXT= before it for another cluster";
 
 #[derive(Clone, Debug, PartialEq, Deserialize)]
 #[serde(try_from = "String")]
@@ -21,7 +21,12 @@ pub struct AuditLog {
 #[derive(Clone, Debug, PartialEq)]
 pub enum Source {
     File(PathBuf),
-    Eks { region: String, cluster: String },
+    Eks {
+        region: String,
+        cluster: String,
+    },
+    /// With the file of its token.
+    Webhook(PathBuf),
 }
 
 impl FromStr for AuditLog {
@@ -41,6 +46,9 @@ impl FromStr for AuditLog {
             Some(Some((region, cluster))) if is_name(region) && is_name(cluster) => {
                 Source::Eks { region: region.into(), cluster: cluster.into() }
             }
+            None if let Some(file) = source.strip_prefix("webhook:") => {
+                Source::Webhook(std::path::absolute(file).or(Err(FORMS))?)
+            }
             None if source != "-" => Source::File(std::path::absolute(source).or(Err(FORMS))?),
             _ => return Err(FORMS),
         };
@@ -57,10 +65,17 @@ impl TryFrom<String> for AuditLog {
 }
 
 impl AuditLog {
+    pub fn is_webhook(&self) -> bool {
+        matches!(self.source, Source::Webhook(_))
+    }
+
     /// Refuses what could never be read, and returns the name of its cluster's context.
     pub fn check(&self, usual_context: Option<&str>) -> Result<Option<String>> {
         let refusal =
             |problem: String| Error::input(format!("cannot follow the audit log {}: {problem}", self.source));
+        if let Source::Webhook(file) = &self.source {
+            wherefore_api::read_secret("--audit-log webhook:", file)?;
+        }
         if let Source::File(path) = &self.source {
             // Opening a pipe would wait for its writer.
             if path.exists() && !path.is_file() {
@@ -89,6 +104,7 @@ impl Display for Source {
         match self {
             Self::File(path) => path.display().fmt(f),
             Self::Eks { region, cluster } => write!(f, "eks:{region}:{cluster}"),
+            Self::Webhook(file) => write!(f, "webhook:{}", file.display()),
         }
     }
 }

@@ -20,7 +20,8 @@ pub fn table(page: &mut Page, proposals: &[Proposal]) {
     let header = ["PROPOSAL", "SET", "AGE", "AUTHOR", "WHAT"].map(|title| (STRONG, title.to_owned()));
     let row = |proposal: &Proposal| -> Vec<Cell> {
         let age = age(proposal.time).trim_end_matches(" ago").to_owned();
-        let cells = [proposal.id.to_string(), proposal.set.clone(), age, author(proposal), what(proposal)];
+        let cells =
+            [proposal.id.to_string(), proposal.set.clone(), age, proposal.author_words(), proposal.words()];
         cells.map(|cell| (PLAIN, cell)).into()
     };
     let rows = Vec::from_iter([header.into()].into_iter().chain(proposals.iter().map(row)));
@@ -28,19 +29,10 @@ pub fn table(page: &mut Page, proposals: &[Proposal]) {
     rows.iter().for_each(|row| page.row(row, &columns));
 }
 
-fn author(Proposal { author, author_proven, .. }: &Proposal) -> String {
-    if *author_proven { author.clone() } else { format!("{author} (not proven)") }
-}
-
-fn what(Proposal { command, message, commit, .. }: &Proposal) -> String {
-    let message = String::from_iter(message.iter().map(|message| format!(" \"{message}\"")));
-    commit.as_ref().map_or(command.clone(), ToString::to_string) + &message
-}
-
 pub fn heading(page: &mut Page, proposal: &Proposal) {
     page.styled(STRONG, format!("Proposal {}", proposal.id));
-    page.plain(format!(", for {}: {}", set_words(&proposal.set), what(proposal)));
-    page.plain(format!("by {}, {}", author(proposal), age(proposal.time)));
+    page.plain(format!(", for {}: {}", set_words(&proposal.set), proposal.words()));
+    page.plain(format!("by {}, {}", proposal.author_words(), age(proposal.time)));
     if !proposal.author_proven {
         page.styled(WARN, "Its author is not proven: ").plain(match proposal.commit {
             Some(_) => "the source checks no signature, and a commit can name anybody.",

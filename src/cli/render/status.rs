@@ -2,6 +2,7 @@
 
 use anstyle::Style;
 use jiff::{SignedDuration, Timestamp};
+use wherefore_model::notices::{ReceiverStatus, TestedReceiver, TestedReceivers};
 use wherefore_model::text;
 use wherefore_model::{AuditLogStatus, Health, Reason};
 use wherefore_query::observed_kinds::ObservedKind;
@@ -44,7 +45,7 @@ pub fn status(page: &mut Page, status: &Status, Asked { one, problems, unwatched
             page.plain("No managed resource matches. These kinds are observed.")
         }
         [] if status.seq > 0 => page.plain("No managed resource matches."),
-        [] if status.audit_logs.is_empty() => {
+        [] if status.audit_logs.is_empty() && status.receivers.is_empty() => {
             return page.plain("Nothing is managed here. Start with: wherefore apply -f PATH");
         }
         [] => page.plain("Nothing is managed here."),
@@ -69,10 +70,11 @@ pub fn status(page: &mut Page, status: &Status, Asked { one, problems, unwatched
         page.styled(WARN, "remote only: ")
             .plain(format!("nodegroup {} of cluster {}, with {stack}", nodegroup.name, nodegroup.cluster));
     }
-    if !status.audit_logs.is_empty() {
+    if !status.audit_logs.is_empty() || !status.receivers.is_empty() {
         page.end();
     }
     status.audit_logs.iter().for_each(|log| audit_log(page, log));
+    status.receivers.iter().for_each(|status| receiver(page, status));
     if unwatched {
         unwatched_note(page);
     }
@@ -109,6 +111,27 @@ pub(super) fn pause_words(PauseStatus { who, since, until, message, .. }: &Pause
         format!(" until {}{is_over}", text::time(until))
     };
     format!("by {who} since {}{}: \"{message}\"", text::time(*since), until.map(end).unwrap_or_default())
+}
+
+pub fn tested(page: &mut Page, TestedReceivers { receivers }: &TestedReceivers) {
+    for TestedReceiver { name, problem } in receivers {
+        match problem {
+            Some(problem) => page.styled(BAD, "failed  ").plain(format!("{name}: {problem}")),
+            None => page.styled(GOOD, "sent    ").plain(name),
+        }
+    }
+}
+
+fn receiver(page: &mut Page, ReceiverStatus { name, waiting, skipped, problem }: &ReceiverStatus) {
+    page.styled(FAINT, format!("notices to {name}: "));
+    match problem {
+        Some(problem) => page.styled(BAD, format!("failing: {problem}; {waiting} waiting")),
+        None => page.styled(PLAIN, format!("{waiting} waiting")),
+    };
+    if *skipped > 0 {
+        page.styled(WARN, format!("; {skipped} given up on"));
+    }
+    page.end();
 }
 
 fn audit_log(page: &mut Page, log: &AuditLogStatus) {

@@ -4,6 +4,7 @@ use wherefore_model::{Error, Result};
 use wherefore_team::{ClaimMapping, HttpsSettings, OidcSettings};
 
 use super::DaemonOptions;
+use crate::audit_logs::AuditLog;
 
 fn needs(setting: &str, needed: &str) -> Error {
     Error::input(format!("the setting {setting} needs {needed}")).hint("see: wherefore daemon --help")
@@ -24,6 +25,9 @@ impl DaemonOptions {
                 ("home-context", self.home_context.is_some()),
                 ("cluster-tokens", self.cluster_tokens == Some(true)),
                 ("oidc-issuer-url", oidc.is_some()),
+                ("github-secret-file", self.github_secret_file.is_some()),
+                ("gitlab-token-file", self.gitlab_token_file.is_some()),
+                ("audit-log with a webhook", self.audit_log.iter().any(AuditLog::is_webhook)),
             ];
             return refuse_any(given, "https").map(|()| None);
         };
@@ -40,7 +44,6 @@ impl DaemonOptions {
     fn for_oidc(&self) -> Result<Option<OidcSettings>> {
         let Some(issuer) = self.oidc_issuer_url.clone() else {
             let given = [
-                ("public-url", self.public_url.is_some()),
                 ("oidc-client-id", self.oidc_client_id.is_some()),
                 ("oidc-client-secret-file", self.oidc_client_secret_file.is_some()),
                 ("oidc-ca-file", self.oidc_ca_file.is_some()),
@@ -72,6 +75,12 @@ impl DaemonOptions {
                 groups_prefix: self.oidc_groups_prefix.clone(),
             },
         }))
+    }
+
+    pub(super) fn web_view_origin(&self) -> Result<Option<String>> {
+        let own =
+            self.https.map(|address| address.0).filter(|it| !it.ip().is_unspecified() && it.port() != 0);
+        Ok(self.public_origin()?.or(own.map(|address| format!("https://{address}"))))
     }
 
     fn public_origin(&self) -> Result<Option<String>> {

@@ -114,6 +114,11 @@ pub struct RootCause {
 /// The events that a row counts, each with the strength of its weakest link to the root.
 pub(crate) type Members = Vec<(Seq, Strength)>;
 
+/// The row of a command, without what followed from it.
+pub(crate) fn row_of_command(tracer: &Tracer, event: &wherefore_model::Event) -> Result<RootCause> {
+    words::of_our_own(tracer, event, &tally::Tally::default(), RootCause::default())
+}
+
 /// `filter` has no action, and no page.
 pub fn history(
     view: View,

@@ -19,8 +19,7 @@ pub fn retell(view: View, event: &Event, row: &mut RootCause) -> Result<()> {
             if revision.as_ref().is_some_and(|revision| revision.polled) {
                 (row.who, row.authorship) = (format!("source {}", proposal.set), Default::default());
             }
-            let asked =
-                proposal.commit.as_ref().map_or(proposal.command.clone() + &message, ToString::to_string);
+            let asked = proposal.words();
             row.what =
                 format!("proposed for {}: {asked}; it {}", set_words(&proposal.set), state_words(proposal));
         }

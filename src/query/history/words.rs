@@ -97,7 +97,7 @@ fn released_by(tracer: &Tracer, event: &Event) -> Result<String> {
     })
 }
 
-fn of_our_own(tracer: &Tracer, event: &Event, tally: &Tally, row: RootCause) -> Result<RootCause> {
+pub fn of_our_own(tracer: &Tracer, event: &Event, tally: &Tally, row: RootCause) -> Result<RootCause> {
     if event.kind == EventKind::Hidden {
         let what = format!("{}{}", summary(event), outcome(tally));
         return Ok(RootCause { who: "hidden".into(), what, ..row });

@@ -171,6 +171,10 @@ impl History for MemoryHistory {
         Default::default()
     }
 
+    fn notices(&self) -> Option<wherefore_model::notices::NoticeProgress> {
+        None
+    }
+
     fn audit_logs(&self) -> Vec<AuditLogStatus> {
         Vec::new()
     }

@@ -6,6 +6,7 @@ use std::time::Instant;
 
 use wherefore_core::state::{Resource, State};
 use wherefore_core::storage::{EventList, History, IdPart};
+use wherefore_model::notices::NoticeProgress;
 use wherefore_model::provider::lock;
 use wherefore_model::sources::SourceMark;
 use wherefore_model::{
@@ -248,6 +249,10 @@ impl History for VisibleHistory<'_> {
         let mut logs = self.whole.audit_logs();
         logs.retain(|log| log.target.as_ref().is_none_or(|target| self.state.targets.contains_key(target)));
         logs
+    }
+
+    fn notices(&self) -> Option<NoticeProgress> {
+        self.whole.notices()
     }
 
     fn source_marks(&self) -> BTreeMap<String, SourceMark> {

@@ -16,7 +16,9 @@ use super::{parent, path_of};
 use crate::journal_in;
 
 /// What wherefore keeps in a state folder. Anything else there is left alone.
-const ENTRIES: [&str; 13] = [
+const ENTRIES: [&str; 15] = [
+    crate::notices::OUTBOX,
+    crate::notices::PROGRESS,
     "archive",
     crate::sources::FOLDER,
     crate::audit_logs::FILE,

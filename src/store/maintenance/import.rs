@@ -9,7 +9,7 @@ use super::{HistoryRecord, HistorySource, journal_in};
 use crate::indexed_journal::index_in;
 use crate::journal::{BulkWriter, Journal};
 use crate::snapshot::Part;
-use crate::{activation_marker, audit_logs, files};
+use crate::{activation_marker, audit_logs, files, notices};
 
 /// The journal is built in here, so that a history that fails half-way leaves nothing.
 pub(super) const STAGING: &str = "journal.new";
@@ -36,7 +36,9 @@ pub(super) fn fill(folder: &Path, history: HistorySource, add: impl FnOnce() -> 
         .cannot(&task)?;
     add()?;
     // These speak of the history that was here before.
-    files::remove_matching(folder, |name| [LAST_SEEN, audit_logs::FILE].contains(&name))?;
+    files::remove_matching(folder, |name| {
+        [LAST_SEEN, audit_logs::FILE, notices::OUTBOX, notices::PROGRESS].contains(&name)
+    })?;
     files::remove_folder(&index_in(folder))?;
     files::remove_folder(&destination)?;
     fs::rename(journal_in(staging.path()), &destination)
@@ -47,7 +49,9 @@ pub(super) fn fill(folder: &Path, history: HistorySource, add: impl FnOnce() -> 
 
 /// A slip such as `--state .` must not cost anybody's `journal/` or `secrets/key`.
 fn refuse_other_files(folder: &Path) -> Result<()> {
-    const OURS: [&str; 11] = [
+    const OURS: [&str; 13] = [
+        notices::OUTBOX,
+        notices::PROGRESS,
         audit_logs::FILE,
         "lock",
         "wherefore.sock",

@@ -7,15 +7,16 @@ mod proposals;
 mod resources;
 mod sources;
 
-use axum::Router;
 use axum::body::Body;
-use axum::response::Response;
+use axum::response::{IntoResponse, Response};
 use axum::routing::{MethodRouter, post};
+use axum::{Json, Router};
 use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 use wherefore_api::request::parse;
 use wherefore_api::{ErrorResponse, Handled};
-use wherefore_model::request::MoveRequest;
+use wherefore_model::notices::TestNoticeRequest;
+use wherefore_model::request::{MoveRequest, WaitOptions};
 use wherefore_model::{Command, Error, Result};
 
 pub use self::gate::Gate;
@@ -45,12 +46,18 @@ pub fn routes() -> Router {
         )
         .route("/v1/approve", gated(proposals::approve))
         .route("/v1/reject", gated(proposals::reject))
+        .route("/v1/test-notice", gated(test_notice))
         .route("/v1/add-source", gated(sources::add))
         .route("/v1/sync-source", gated(sources::sync))
         .route("/v1/plan-source", gated(sources::plan))
         .route("/v1/pause-source", of_source(APPLY))
         .route("/v1/resume-source", of_source(APPLY))
         .route("/v1/remove-source", of_source(ADMIN))
+}
+
+async fn test_notice(gate: Gate, request: TestNoticeRequest) -> Result<Response> {
+    let tested = gate.send(&gate.enter_every_set().await?, &request, WaitOptions::default()).await?;
+    Ok(Json(tested).into_response())
 }
 
 fn gated<T, F>(handler: impl Fn(Gate, T) -> F + Clone + Send + Sync + 'static) -> MethodRouter

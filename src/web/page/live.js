@@ -12,6 +12,7 @@ import { momentControl, pastNotice } from "/page/moment.js";
 import { resourcesScreen } from "/page/now/resources.js";
 import { nowScreen } from "/page/now/screen.js";
 import { objectScreen } from "/page/object/screen.js";
+import { leaveProposal, proposalScreen } from "/page/plan/proposal.js";
 import { leavePlan, planScreen } from "/page/plan/screen.js";
 import { searchField, searchScreen } from "/page/search.js";
 import { get, server } from "/page/server.js";
@@ -24,6 +25,7 @@ const FIRST_WAIT = 1000;
 
 function header() {
   if (here().screen !== "plan") leavePlan();
+  if (here().screen !== "proposal") leaveProposal();
   const parts = [navigation({ now: "Now", history: "History" }), searchField(), momentControl(), connectionBadge()];
   return [h("div.toolbar", {}, parts, account()), pastNotice(), connectionAlert()];
 }
@@ -43,6 +45,7 @@ start({
     resources: resourcesScreen,
     search: searchScreen,
     plan: planScreen,
+    proposal: proposalScreen,
   },
   header,
 });

@@ -73,8 +73,8 @@ export function change(changes, control) {
 /** What the view is of, whatever is open or filtered in it. */
 function subject() {
   const { screen, parameters } = here();
-  const { event, name, field, action, ...rest } = parameters;
-  return JSON.stringify([screen, event, name, field, action, name && [rest.kind, rest.namespace, rest.target]]);
+  const { event, id, name, field, action, ...rest } = parameters;
+  return JSON.stringify([screen, event, id, name, field, action, name && [rest.kind, rest.namespace, rest.target]]);
 }
 
 /** @param {typeof onMove} listener */

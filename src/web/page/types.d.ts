@@ -208,6 +208,7 @@ export interface SetSummary {
   health: Record<string, number>;
   problems: number;
   paused: number;
+  has_hidden_problem?: boolean;
   pause?: Pause;
   last_change: (Authorship & { event: number; time: string; command: string; message?: string }) | null;
 }
@@ -240,7 +241,7 @@ export interface Target {
 
 export interface SourceStatus {
   name: string;
-  state: "synced" | "pending" | "held" | "failed" | "paused";
+  state: "synced" | "pending" | "proposed" | "held" | "failed" | "paused";
   follows: string;
   commit: string | null;
   tag?: string;
@@ -258,6 +259,8 @@ export interface Overview {
   unhealthy: FirstOf<Status>;
   sets: FirstOf<SetSummary>;
   sources: FirstOf<SourceStatus>;
+  proposals: Proposal[];
+  receivers: { name: string; problem?: string }[];
   clusters: FirstOf<Cluster>;
   targets: Target[];
   audit_logs: { source: string; target: string | null; until: string | null; problem?: string }[];
@@ -307,6 +310,28 @@ export interface Report {
   remarks: Line[];
   acts: boolean;
   done: boolean;
+  proposal: number | null;
+}
+
+export interface Proposal {
+  id: number;
+  set: string;
+  state: "waiting" | "approved" | "rejected" | "superseded";
+  digest: string;
+  time: string;
+  command: string;
+  author: string;
+  author_proven: boolean;
+  message?: string;
+  commit?: { id: string; subject: string };
+  ended?: { event: number; by?: string; message?: string };
+}
+
+export interface ProposalDetails {
+  proposal: Proposal;
+  plan: Report;
+  has_hidden: boolean;
+  is_own: boolean;
 }
 
 /** What a report embeds. The numbers are positions in its lists. */

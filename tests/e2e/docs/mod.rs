@@ -69,6 +69,8 @@ fn follow_text(page: &str, text: &str, project: &Project) {
 
 /// Objects that do not depend on each other are created at once, and listed as they finish.
 fn comparable(output: &str) -> Vec<String> {
+    let of_proposal = regex_lite::Regex::new(r"([Pp]roposals?|approve) \d+( --digest \w+)?").unwrap();
+    let output = &of_proposal.replace_all(output, "$1 ID");
     let mut lines: Vec<_> = masked(output, |_| "number".into()).lines().map(str::to_owned).collect();
     let is_creation = |line: &String| line.starts_with("created ");
     lines.chunk_by_mut(|one, next| is_creation(one) && is_creation(next)).for_each(<[_]>::sort);

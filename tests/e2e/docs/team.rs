@@ -1,4 +1,4 @@
-//! Follows the page for a team. With no kubelet, a shell function does what the pod and the way to it would.
+//! Follows the pages for a team and for approvals. With no kubelet, a shell function does what the pod and the way to it would.
 
 use std::os::unix::fs::symlink;
 
@@ -21,6 +21,7 @@ start_pod() {
     KUBECONFIG="$HOME/pod-kubeconfig" wherefore daemon --settings pod/settings.toml 2>pod/log &
     until grep -qs 'listening in' pod/log; do kill -0 $! && sleep 0.1 || { cat pod/log; return 1; }; done
 }
+waiting() { wherefore proposals -o json | python3 -c "import json, sys; print(json.load(sys.stdin)['proposals'][0]['$1'])"; }
 kubectl() {
     case "$1" in
     wait) start_pod && echo "pod/wherefore-0 condition met" ;;
@@ -32,13 +33,18 @@ kubectl() {
 "#;
 
 #[test]
-fn the_page_takes_a_team_from_nothing_to_a_pipelines_first_change() {
+fn the_pages_take_a_team_from_nothing_to_a_first_change_and_a_first_approved_one() {
     let cluster = Cluster::start();
     let project = Project::as_user(&cluster, &cluster.admin(), "default");
     symlink(in_repository("deploy"), project.path("deploy")).unwrap();
     let port = TeamServer::of(&project).url().rsplit(':').next().unwrap().to_owned();
     project.write("stand-in.sh", &STAND_IN.replace("PORT", &port));
-    let page = read("docs/team.md").replace("localhost:8443", &format!("localhost:{port}"));
+    let of_proposal = regex_lite::Regex::new(r"(?m)^(\$ wherefore \w+) \d+( --digest \w+)?").unwrap();
+    let approvals = read("docs/approvals.md");
+    let approvals = of_proposal.replace_all(&approvals, |found: &regex_lite::Captures| {
+        format!("{} $(waiting id){}", &found[1], found.get(2).map_or("", |_| " --digest $(waiting digest)"))
+    });
+    let page = (read("docs/team.md") + &approvals).replace("localhost:8443", &format!("localhost:{port}"));
     // Only in a pod does a cluster have no context.
     let page = page.replace("Target: kube\n", "Target: kube:test\n");
     follow_text("docs/team.md", &format!("```console\n$ . stand-in.sh\n```\n{page}"), &project);

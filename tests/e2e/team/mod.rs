@@ -1,7 +1,11 @@
 //! One daemon for a team, over HTTPS, on a real API server.
 
+mod approvals;
+mod approvals_of_sources;
 mod changes;
 mod connecting;
+mod hidden_members;
+mod hooks;
 mod rights;
 mod set_accounts;
 mod sources;
@@ -64,6 +68,28 @@ impl Team {
 
     pub fn deployer(&self) -> Member {
         self.member("pipeline", "get,plan,apply")
+    }
+
+    pub fn approver(&self) -> Member {
+        self.member("releaser", "get,approve")
+    }
+
+    /// The ids of those that wait.
+    pub fn proposals(&self) -> Vec<u64> {
+        let all = self.json("proposals")["proposals"].take();
+        all.as_array().unwrap().iter().map(|proposal| proposal["id"].as_u64().unwrap()).collect()
+    }
+
+    /// The command that approves the newest, as it is planned now.
+    #[track_caller]
+    pub fn approval(&self) -> String {
+        let all = self.json("proposals")["proposals"].take();
+        let newest = all.as_array().unwrap().last().expect("no proposal waits");
+        format!("approve {} --digest {}", newest["id"], newest["digest"].as_str().unwrap())
+    }
+
+    pub fn colour_of(&self, name: &str) -> Option<String> {
+        Some(self.cluster.get(&format!("cm/{name}"), self.name)?["data"]["colour"].as_str()?.into())
     }
 
     /// The flags that name the set and its namespace.

@@ -53,7 +53,10 @@ impl TwoTeams {
         let member = server.member(&cluster, "shop", "member");
         let bindings = [
             ("rolebinding", member.account.allow(&cluster, "shop", "get", KINDS)),
-            ("clusterrolebinding", member.account.allow(&cluster, "", "get,plan,apply,admin", "sets/shop")),
+            (
+                "clusterrolebinding",
+                member.account.allow(&cluster, "", "get,plan,apply,admin,approve", "sets/shop"),
+            ),
         ];
         let add_group =
             r#"[{"op": "add", "path": "/subjects/-", "value": {"kind": "Group", "name": "shop"}}]"#;
@@ -100,6 +103,8 @@ fn make_theirs(owner: &Project, cluster: &Cluster) {
     owner.ok("source sync zebra-source");
     repository.edit("zebra.yaml", "zebra-1", "zebra-2").commit("zebra-second");
     owner.ok("source sync zebra-source");
+    owner.ok("configure --set zebra-stacks --approval always");
+    owner.run("forget --set zebra-stacks -m zebra-proposal").exits(1).says("waits for approval");
 }
 
 fn make_ours(owner: &Project, cluster: &Cluster) {
@@ -116,6 +121,9 @@ fn make_ours(owner: &Project, cluster: &Cluster) {
     owner.apply(&ours("red", "zebra-key"), "--set shop -m first --wait").exits(0);
     owner.apply(&ours("blue", "zebra-other-key"), "--set shop -m second --wait").exits(0);
     owner.ok("configure --set shop --service-account shop/deploy");
+    owner.ok("configure --set shop --approval always");
+    owner.apply(&[secret("zebra-token", "proposed"), config_map("proposed", "red")], "--set shop").exits(1);
+    owner.ok("configure --set shop --unset approval");
     let autoscaler =
         ["autoscale", "deployment/web", "-n", "shop", "--name=zebra-autoscaler", "--min=3", "--max=3"];
     cluster.kubectl(&autoscaler);

@@ -63,6 +63,7 @@ fn questions(teams: &TwoTeams, head: usize) -> Vec<String> {
             .map(Into::into),
     );
     all.extend((1..=head).map(|seq| format!("event={seq}")));
+    all.extend((1..=head).map(|seq| format!("id={seq}")));
     all.push(format!("roots={}", Vec::from_iter((1..=head).map(|seq| seq.to_string())).join(",")));
     all.extend((1..=head).step_by(20).map(|seq| format!("at={seq}")));
     all
@@ -191,6 +192,9 @@ fn no_change_and_no_refusal_of_one_has_anything_of_the_other_team() {
     teams.owner.apply(&[crate::support::manifests::secret("zebra-token", "new")], "--set shop").exits(0);
     teams.owner.ok("plan -f app.yaml --set shop --out plan.json");
     let saved: Value = teams.owner.read("plan.json").parse().unwrap();
+    let proposals = teams.owner.json("proposals")["proposals"].take();
+    let of_proposals =
+        |body: fn(&Value) -> Value| Vec::from_iter(proposals.as_array().unwrap().iter().map(body));
     let bodies = [
         ("plan", applies(true)),
         ("save-plan", applies(true)),
@@ -225,6 +229,9 @@ fn no_change_and_no_refusal_of_one_has_anything_of_the_other_team() {
             "add-source",
             vec![json!({"name": "shop", "settings": {"git": "https://127.0.0.1:9/a", "namespace": "shop"}})],
         ),
+        ("approve", of_proposals(|it| json!({"id": it["id"], "digest": it["digest"]}))),
+        ("reject", of_proposals(|it| json!({"id": it["id"]}))),
+        ("test-notice", vec![json!({})]),
         ("activate", vec![json!({"dry_run": true})]),
         ("compact", vec![json!({"before": "1"})]),
     ];

@@ -31,6 +31,8 @@ mod project;
 #[cfg(feature = "servers")]
 mod proxy;
 #[cfg(feature = "servers")]
+pub mod receiver;
+#[cfg(feature = "servers")]
 mod repository;
 #[cfg(feature = "servers")]
 mod sandbox;

@@ -11,6 +11,7 @@ import { clusterItem, targetItem } from "/page/now/clusters.js";
 import { statusItem } from "/page/now/item.js";
 import { setCard } from "/page/now/sets.js";
 import { hasProblem, sourceItem } from "/page/now/sources.js";
+import { proposalItem } from "/page/plan/proposal.js";
 import { empty, whenAnswered } from "/page/states.js";
 
 /** @import { Child, FirstOf, Overview, SetSummary } from "/page/types.js" */
@@ -42,11 +43,22 @@ function foldedList(items) {
 }
 
 /** @param {Overview} answer */
-function overview({ problems, waiting, unhealthy, sets, sources, clusters, targets, audit_logs }) {
-  if (targets.length + sources.total === 0) return nothingYet();
+function overview({
+  problems,
+  waiting,
+  unhealthy,
+  sets,
+  sources,
+  proposals,
+  clusters,
+  targets,
+  audit_logs,
+  receivers,
+}) {
+  if (targets.length + sources.total + proposals.length === 0) return nothingYet();
   const pauses = pauseItems(sets.items);
   const countedToo = targets.reduce((sum, target) => sum + target.problems, -problems.total);
-  const waits = [activation(), ...pauses].filter(Boolean);
+  const waits = [activation(), ...proposals.map(proposalItem), ...pauses].filter(Boolean);
   const command = (/** @type {string} */ name) => [h("code", {}, `wherefore ${name}`), " lists all."];
   const all = (/** @type {boolean} */ problems) => h("a", { href: link("resources", { problems }) }, "List them");
   const isBlind =
@@ -67,9 +79,16 @@ function overview({ problems, waiting, unhealthy, sets, sources, clusters, targe
     foldedList(sources.items.map(sourceItem)),
     rest(sources, command("source list")),
   );
-  const isWell = problems.total + waiting.total + unhealthy.total + waits.length === 0 && !isBlind && !isStuck;
+  const hidden = sets.items.filter((set) => set.has_hidden_problem);
+  const troubles = [
+    ...hidden.map(({ name }) => `Set ${name} has a problem in a member that you may not see.`),
+    ...receivers.filter((it) => it.problem).map(({ name, problem }) => `Notices to ${name} are failing: ${problem}.`),
+  ];
+  const isWell =
+    troubles.length + problems.total + waiting.total + unhealthy.total + waits.length === 0 && !isBlind && !isStuck;
   return [
     staleness(),
+    troubles.map((words) => h("p.impact", {}, words)),
     sets.total > 0 && isWell && allWell(),
     isBlind && targetList,
     isStuck && sourceList,

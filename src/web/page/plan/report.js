@@ -2,10 +2,14 @@
 
 import { pieces, styledLines } from "/page/changes.js";
 import { h } from "/page/dom.js";
-import { objectLink } from "/page/names.js";
+import { link } from "/page/location.js";
+import { objectLink, whyLink } from "/page/names.js";
 import { written } from "/page/time.js";
 
 /** @import { Report } from "/page/types.js" */
+
+/** For this long, in milliseconds, a plan that has replaced another cannot be confirmed: the click was for that one. */
+export const FIRST_LOOK = 1000;
 
 /** @param {Report} report */
 export function summary({ target, restores, ending, summary, outages }) {
@@ -48,5 +52,24 @@ export function details({ resources, remarks }) {
   return [
     resources.length > 0 && h("section", {}, h("h2", {}, "Resources"), h("ul.items.panel", {}, resources.map(item))),
     remarks.length > 0 && h("div.changes", {}, styledLines(remarks)),
+  ];
+}
+
+/** @param {Report} report */
+export function outcome(report) {
+  const [tone, word] = report.done
+    ? ["good", "Done"]
+    : report.proposal
+      ? ["warn", "Proposed"]
+      : ["bad", "Not all done"];
+  const links = [
+    h("a.button.primary", { href: link("now") }, "Back to Now"),
+    report.change && h("a.button", { href: whyLink(report.change) }, "See what followed"),
+    report.proposal && h("a.button", { href: link("proposal", { id: report.proposal }) }, "See the proposal"),
+  ];
+  const verdict = h("p", {}, h(`span.badge.${tone}`, {}, word));
+  return [
+    h("section.review.panel", { role: "status" }, verdict, summary(report), h("p.actions", {}, links)),
+    details(report),
   ];
 }

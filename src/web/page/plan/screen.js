@@ -4,8 +4,8 @@
 import { page, refusalOf } from "/page/answers.js";
 import { h, instead, typedIn } from "/page/dom.js";
 import { change, here, link, linkWith } from "/page/location.js";
-import { namedHere, nameOf, selectionOf, whyLink } from "/page/names.js";
-import { details, summary } from "/page/plan/report.js";
+import { namedHere, nameOf, selectionOf } from "/page/names.js";
+import { details, FIRST_LOOK, outcome, summary } from "/page/plan/report.js";
 import { post } from "/page/server.js";
 import { empty, failed, loading } from "/page/states.js";
 import { momentField } from "/page/time.js";
@@ -15,8 +15,6 @@ import { momentField } from "/page/time.js";
 /** @type {Record<string, string>} */
 const ACTIONS = { pause: "Pause", resume: "Resume", rollback: "Roll back" };
 const DURATIONS = { "": "Until it is resumed", 15: "15 minutes", 60: "1 hour", 240: "4 hours", 1440: "1 day" };
-/** For this long, in milliseconds, a plan that has replaced another cannot be confirmed: the click was for that one. */
-const FIRST_LOOK = 1000;
 
 /** @typedef {{ key: string, plan?: Report, outcome?: Report, error?: Refusal, isSending?: boolean, wasStale?: boolean, isNew?: boolean }} Review */
 
@@ -193,18 +191,5 @@ function plan(action, title) {
       {},
       h("a", { href: linkWith({ full: !full }) }, full ? "Fold what is repeated" : "Show everything, as --full does"),
     ),
-  ];
-}
-
-/** @param {Report} report */
-function outcome(report) {
-  const verdict = h(report.done ? "span.badge.good" : "span.badge.bad", {}, report.done ? "Done" : "Not all done");
-  const links = [
-    h("a.button.primary", { href: link("now") }, "Back to Now"),
-    report.change && h("a.button", { href: whyLink(report.change) }, "See what followed"),
-  ];
-  return [
-    h("section.review.panel", { role: "status" }, h("p", {}, verdict), summary(report), h("p.actions", {}, links)),
-    details(report),
   ];
 }

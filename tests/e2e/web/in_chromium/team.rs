@@ -44,6 +44,10 @@ fn no_screen_has_anything_of_the_other_team_and_a_change_is_by_whoever_signed_in
     );
     views.extend(["pause", "rollback"].map(|action| format!("plan?action={action}&set=shop")));
     views.extend(["plan?action=pause&all=true".into(), format!("now?at={}", head / 2)]);
+    let proposals = teams.owner.json("proposals")["proposals"].take();
+    views.extend(
+        proposals.as_array().unwrap().iter().map(|proposal| format!("proposal?id={}", proposal["id"])),
+    );
     views.extend((1..head).step_by(25).map(|seq| format!("why?event={seq}")));
     let screens = std::fs::read_to_string(crate::support::in_repository("src/web/page/live.js")).unwrap();
     for (screen, _) in screens
@@ -108,4 +112,38 @@ fn a_session_outlasts_its_token_is_of_no_use_to_other_sites_and_ends_on_signing_
     }
     browser.click("button", "Sign out").shows("main", "You are signed out");
     assert_eq!(ask("GET /v1/head", "accept: */*"), 401);
+}
+
+#[test]
+#[ignore = "needs chromium"]
+fn an_approver_with_the_example_role_reads_approves_and_rejects() {
+    let cluster = Cluster::start();
+    for example in ["set-account", "reader", "approver"] {
+        let file = crate::support::in_repository(format!("deploy/cluster/examples/{example}.yaml"));
+        cluster.kubectl(&["apply", "-f", file.to_str().unwrap()]);
+    }
+    let owner = Project::as_user(&cluster, &cluster.admin(), "shop");
+    let server = TeamServer::of(&owner);
+    let provider = IdentityProvider::start(&server, 3600);
+    let _daemon = owner.daemon_with(&format!("{} {}", server.flags(), provider.flags()));
+    owner.ok("configure --set shop --service-account shop/deploy --approval always");
+    owner.apply(&[config_map("a", "<b>red</b>")], "--set shop -m First").exits(1);
+
+    let browser = provider.sign_in("/now", "releaser@example.com", "shop-approvers");
+    browser.shows("main", "Waiting for someone").click("a", "Review…");
+    browser.shows("main", "colour: <b>red</b>").shows(".review", "not proven").check_accessibility();
+    cluster.kubectl(&["create", "configmap", "a", "-n", "shop", "--from-literal=colour=theirs"]);
+    browser.click("button", "Approve").shows(".failed", "was stale").shows("main", "This is the new one");
+    browser.wait_until("document.querySelector('button.primary').ariaDisabled === 'false'");
+    browser.click("button", "Approve").shows(".review", "Done");
+    owner.run("why cm/a").says("theirs → <b>red</b>").says("approved by releaser@example.com");
+
+    owner.run("delete cm/a").exits(1);
+    browser.click("a", "Back to Now").click("a", "Review…").shows(".review", "1 to delete");
+    browser
+        .fill("#message", "Still needed")
+        .press("Enter")
+        .shows(".review", "rejected by releaser@example.com");
+    assert!(cluster.get("cm/a", "shop").is_some());
+    assert_eq!(browser.errors(), Vec::<String>::new());
 }

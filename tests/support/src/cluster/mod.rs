@@ -18,6 +18,7 @@ use crate::process::{Process, SERVER_POLL, ServerFolder, free_port, read_log, st
 
 const NO_FSYNC: &str = "--unsafe-no-fsync";
 const TOKEN_WEBHOOK: &str = "token-webhook";
+const AUDIT_WEBHOOK: &str = "audit-webhook";
 const USERS_PER_ROLE: usize = 1000;
 /// The user behind [`Cluster::kubectl`] and the controllers, left out of the audit log.
 const HARNESS: &str = "harness";
@@ -144,6 +145,12 @@ impl Cluster {
         self.try_start_server().unwrap_or_else(|failure| panic!("{failure}"));
     }
 
+    /// Starts the API server again, with this kubeconfig for its audit webhook.
+    pub fn send_audit_events(&self, kubeconfig: &str) {
+        fs::write(self.path(AUDIT_WEBHOOK), kubeconfig).unwrap();
+        self.start_server();
+    }
+
     fn try_start_server(&self) -> Result<(), String> {
         let flags = [
             &format!("--etcd-servers={}", self.etcd_url),
@@ -173,7 +180,11 @@ impl Cluster {
         ];
         let webhook = format!("--authentication-token-webhook-config-file={TOKEN_WEBHOOK}");
         let webhook = self.path(TOKEN_WEBHOOK).exists().then_some(webhook.as_str());
-        let mut server = spawn("kube-apiserver", self.folder.path(), &[&flags, webhook.as_slice()].concat());
+        let audit =
+            [&format!("--audit-webhook-config-file={AUDIT_WEBHOOK}"), "--audit-webhook-batch-max-wait=1s"];
+        let audit = if self.path(AUDIT_WEBHOOK).exists() { &audit[..] } else { &[] };
+        let mut server =
+            spawn("kube-apiserver", self.folder.path(), &[&flags, webhook.as_slice(), audit].concat());
         let answers = |path| self.try_kubectl(&["get", "--request-timeout=10s", "--raw", path]).is_ok();
         server.wait_until(SERVER_POLL, || self.path("apiserver.key").exists())?;
         server.wait_until(SERVER_POLL, || answers("/readyz") && answers("/api/v1/namespaces/default"))?;
