@@ -121,7 +121,8 @@ fn a_commits_notice_names_whoever_wrote_the_line_and_a_broken_source_is_told_onc
     let _daemon = daemon(&project, &webhook(&project, &receiver));
     let data = receiver.takes(1).remove(0)["data"].take();
     assert!(data["person"].as_str().unwrap().starts_with("painter"), "{data}");
-    assert!(data["cause"].as_str().unwrap().contains("Paint it blue") && data["commit"] == head, "{data}");
+    assert!(data["cause"].as_str().unwrap().contains("Paint it blue"), "{data}");
+    assert_eq!(data["commit"].as_str().unwrap()[..7], head);
 
     repository.write("a.yaml", "zebra: [").commit("Break it");
     receiver.takes(2);

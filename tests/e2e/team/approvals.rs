@@ -224,7 +224,7 @@ fn under_destructive_only_what_is_known_to_be_harmless_goes_ahead() {
     let team = gated("gate-destructive", "destructive");
     team.account.allow(team.cluster, team.name, "create,patch,delete", "deployments");
     let (place, admin) = (team.place(), team.member("admin", "get,apply,admin"));
-    let frozen = |colour| immutable(config_map("frozen", colour));
+    let frozen = |colour| annotated(immutable(config_map("frozen", colour)), "on-change", "recreate");
     team.apply(&[config_map("a", "green"), deployment("web"), frozen("red")], &place).exits(0);
     team.apply(&[deployment("web").replace("nginx:1", "nginx:2")], &place).exits(1).says("it restarts pods");
     team.apply(&[frozen("blue")], &place).exits(1).says("it replaces something");

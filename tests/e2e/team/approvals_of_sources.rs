@@ -15,7 +15,11 @@ fn followed(name: &'static str) -> (Team, Repository) {
 
 #[track_caller]
 fn proposes(team: &Team, commit: &str) -> u64 {
-    eventually("the commit is proposed", || team.json("proposals")["proposals"][0]["commit"]["id"] == commit);
+    eventually("the commit is proposed", || {
+        team.json("proposals")["proposals"][0]["commit"]["id"]
+            .as_str()
+            .is_some_and(|id| id.starts_with(commit))
+    });
     assert_eq!(team.proposals().len(), 1);
     team.proposals()[0]
 }

@@ -173,6 +173,7 @@ fn a_chart_is_rendered_for_the_sets_cluster_and_its_secret_is_written_but_not_sh
     assert_eq!(team.cluster.get("secret/login", team.name).unwrap()["data"], password);
     assert_eq!(team.cluster.get("cm/a", team.name).unwrap()["data"]["colour"], "v34");
 
+    deployer.write("chart/templates/b.yaml", &secret("login", "another"));
     deployer.run(&format!("plan -f chart {} --out plan.json", team.place())).exits(1).says("may not get");
     deployer
         .apply(&[config_map("a", "red")], &format!("{} --prune", team.place()))
