@@ -104,7 +104,13 @@ impl HttpsClient {
 impl RequestFailure {
     fn of(error: &(dyn std::error::Error + 'static), was_sent: bool) -> Self {
         let innermost = std::iter::successors(Some(error), |error| error.source()).last().unwrap_or(error);
-        Self { cause: innermost.to_string(), was_sent }
+        let is_cut_off = innermost
+            .downcast_ref::<std::io::Error>()
+            .is_some_and(|it| it.kind() == std::io::ErrorKind::UnexpectedEof);
+        Self {
+            cause: if is_cut_off { "it was closed before the answer".into() } else { innermost.to_string() },
+            was_sent,
+        }
     }
 }
 

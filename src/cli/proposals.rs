@@ -22,7 +22,7 @@ pub struct ProposalsArgs {
 pub struct ApproveArgs {
     id: Seq,
     /// Of the plan that you have read, as `wherefore proposals ID` prints it
-    #[arg(long)]
+    #[arg(long, value_parser = |text: &str| text.parse::<Digest>().map_err(|_| "expected all 64 digits of it"))]
     digest: Digest,
     #[command(flatten)]
     wait_options: WaitArgs,

@@ -182,6 +182,9 @@ impl DaemonOptions {
             let key = key.map(|(key, _)| format!("{}: ", key.trim())).unwrap_or_default();
             let problem = match cause.message().strip_prefix("unknown field ") {
                 Some(rest) => format!("there is no setting {rest}"),
+                None if text.lines().nth(number).is_some_and(|line| line.trim() == "[notify]") => {
+                    "a receiver starts with [[notify]], in double brackets".into()
+                }
                 // It may quote a receiver's URL.
                 None if cause.message().contains("://") => format!("{key}this is no place for a URL"),
                 None => format!("{key}{}", cause.message()),

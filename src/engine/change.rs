@@ -4,8 +4,8 @@ use futures::FutureExt;
 use futures::future::{BoxFuture, ready};
 use serde::{Deserialize, Serialize};
 use wherefore_model::request::{
-    ApplyRequest, ConfigureRequest, Planned, Report, ResourcesRequest, RestoredMoment, RollbackRequest,
-    WaitOptions,
+    AllowCascade, ApplyOptions, ApplyRequest, ConfigureRequest, Planned, Report, ResourcesRequest,
+    RestoredMoment, RollbackRequest, WaitOptions,
 };
 use wherefore_model::{Actor, Command, Moment, Result};
 use wherefore_query::{moment, sets};
@@ -45,6 +45,22 @@ impl Change {
             Self::Configure(it) => (&it.message, &mut it.wait_options),
             Self::Rollback(it) => (&it.message, &mut it.wait_options),
         }
+    }
+
+    /// The flags that allow more than a plan shows, since they still hold when the target has changed.
+    pub fn consents(&self) -> Vec<&'static str> {
+        let cascade = |allowed: &AllowCascade| ("--allow-cascade", *allowed != AllowCascade::All(false));
+        let flags = match self {
+            Self::Apply(request) => {
+                let ApplyOptions { adopt, allow_cascade, replace, allow_skew, .. } = &request.options;
+                let replace = ("--replace", !replace.is_empty());
+                vec![("--adopt", *adopt), cascade(allow_cascade), replace, ("--allow-skew", *allow_skew)]
+            }
+            Self::Resources(_, it) => vec![cascade(&it.allow_cascade)],
+            Self::Rollback(it) => vec![cascade(&it.allow_cascade), ("--allow-skew", it.allow_skew)],
+            Self::Configure(_) => Vec::new(),
+        };
+        flags.into_iter().filter_map(|(flag, is_given)| is_given.then_some(flag)).collect()
     }
 
     /// With a digest.

@@ -21,6 +21,8 @@ pub enum NoticeType {
     ApprovalRejected,
     #[serde(rename = "drift.repaired")]
     DriftRepaired,
+    #[serde(rename = "drift.failed")]
+    DriftFailed,
     #[serde(rename = "drift.contested")]
     DriftContested,
     #[serde(rename = "source.broken")]
@@ -38,12 +40,13 @@ pub enum NoticeType {
 
 impl NoticeType {
     /// Those that come from the history.
-    pub const ALL: [Self; 10] = [
+    pub const ALL: [Self; 11] = [
         Self::ChangeFinished,
         Self::ChangeFailed,
         Self::ApprovalWanted,
         Self::ApprovalRejected,
         Self::DriftRepaired,
+        Self::DriftFailed,
         Self::DriftContested,
         Self::SourceBroken,
         Self::SourceRecovered,
@@ -92,7 +95,7 @@ pub struct NoticeData {
     /// To the web view, if the daemon serves one.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub link: Option<String>,
-    /// The first few that it is about.
+    /// Up to ten of those that it is about.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub resources: Vec<String>,
     /// The commit of a source.

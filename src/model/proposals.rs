@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::request::{Report, WaitOptions};
 use crate::sources::CommitInfo;
+use crate::text::first_few;
 use crate::{Digest, Seq};
 
 /// Which changes to a set need approval. A set without one is not gated.
@@ -106,6 +107,12 @@ pub struct Proposal {
     /// Of a source's proposal.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub commit: Option<CommitInfo>,
+    /// Those since the applied commit that have changed the source's files, newest first. Absent if that is `commit` alone.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub commits: Vec<CommitInfo>,
+    /// The proposals that it has ended.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub supersedes: Vec<Seq>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub ended: Option<ProposalEnd>,
 }
@@ -114,7 +121,15 @@ impl Proposal {
     /// Such as `apply "Ship the basket"`.
     pub fn words(&self) -> String {
         let message = String::from_iter(self.message.iter().map(|message| format!(" \"{message}\"")));
-        self.commit.as_ref().map_or(self.command.clone(), ToString::to_string) + &message
+        let asked = match (&self.commits[..], &self.commit) {
+            ([], None) => self.command.clone(),
+            ([], Some(only)) | ([only], _) => only.to_string(),
+            (several, _) => {
+                let subjects = Vec::from_iter(several.iter().map(|it| format!("\"{}\"", it.subject)));
+                format!("{} commits: {}", several.len(), first_few(&subjects))
+            }
+        };
+        asked + &message
     }
 
     pub fn author_words(&self) -> String {

@@ -393,7 +393,10 @@ pub struct ActionReport {
     /// Those of the changes that replace what others had written.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub overwritten: Vec<FieldChange>,
-    /// In a plan: what is created, with its secrets masked.
+    /// In a plan that may need approval: the changes to its manifest that no write shows. They can take effect later.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub unwritten: Vec<FieldChange>,
+    /// In a plan: what is created, with its secrets masked. If it may need approval, also what could be created later.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(with = "Option<serde_json::Value>")]
     pub manifest: Option<Document>,
@@ -458,6 +461,7 @@ impl ActionReport {
             name: None,
             changes: Vec::new(),
             overwritten: Vec::new(),
+            unwritten: Vec::new(),
             manifest: None,
             held_back: None,
             stack_resources: Vec::new(),

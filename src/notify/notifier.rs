@@ -57,6 +57,9 @@ impl Notifier {
     /// To be called before the engine takes a change, which a new receiver would otherwise miss.
     pub async fn open(&self, engine: &Handle) -> Result<()> {
         if self.0.receivers.all.is_empty() {
+            let stored =
+                self.0.files.outbox().and_then(|bytes| serde_json::from_slice::<Outbox>(&bytes).ok());
+            stored.unwrap_or_default().keep_only(&self.0.receivers);
             return self.0.files.remove();
         }
         let (shared, is_copy) = (self.0.clone(), engine.needs_activation().await?);

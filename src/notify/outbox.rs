@@ -6,6 +6,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use wherefore_engine::metrics;
 use wherefore_model::notices::{Notice, NoticeProgress, ReceiverStatus};
+use wherefore_model::text::counted;
 use wherefore_model::{Digest, Head};
 use wherefore_query::notices::Tracker;
 
@@ -33,12 +34,25 @@ pub struct Queue {
 }
 
 impl Outbox {
-    /// A receiver that is new starts with nothing.
+    /// A receiver whose URL was corrected gets what waits for the old one. Any other new one starts with nothing.
     pub fn keep_only(&mut self, receivers: &Receivers) {
-        let mut old = std::mem::take(&mut self.queues);
+        let is_known = |queue: &Queue| receivers.all.iter().any(|receiver| receiver.key == queue.receiver);
+        let (mut known, gone): (Vec<_>, Vec<_>) = self.queues.drain(..).partition(is_known);
+        let mut gone = gone.into_iter();
         for receiver in &receivers.all {
-            let own = old.extract_if(.., |queue| queue.receiver == receiver.key).next();
-            self.queues.push(own.unwrap_or_else(|| Queue { receiver: receiver.key, ..Queue::default() }));
+            let own = known.extract_if(.., |queue| queue.receiver == receiver.key).next();
+            self.queues.push(own.unwrap_or_else(|| {
+                let mut notices = gone.next().unwrap_or_default().notices;
+                notices.retain(|(_, notice)| receiver.settings.wants(notice));
+                Queue { receiver: receiver.key, notices, ..Queue::default() }
+            }));
+        }
+        let dropped: usize = gone.map(|queue| queue.notices.len()).sum();
+        if dropped > 0 {
+            tracing::warn!(
+                "dropped {} for receivers that the settings no longer have",
+                counted(dropped, "notice")
+            );
         }
     }
 

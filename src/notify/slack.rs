@@ -11,7 +11,13 @@ pub fn message(Notice { data, .. }: &Notice) -> Value {
     let NoticeData { summary, cause, person, resources, link, event, proposal, .. } = data;
     let mut lines = vec![summary.clone(), format!("Cause: {cause}")];
     lines.extend(person.iter().map(|person| format!("Person: {person}")));
-    lines.extend((!resources.is_empty()).then(|| format!("Resources: {}", resources.join(", "))));
+    lines.extend((!resources.is_empty()).then(|| {
+        format!(
+            "Resources{}: {}",
+            if resources.len() < 10 { "" } else { " (up to ten)" },
+            resources.join(", ")
+        )
+    }));
     match (link, proposal) {
         (Some(_), _) => {}
         (None, Some(id)) => lines.push(format!("See: wherefore proposals {id}")),

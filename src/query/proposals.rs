@@ -1,10 +1,13 @@
 //! Proposals: which wait, who has made each, and what it would do.
 
+use std::collections::BTreeSet;
+
 use wherefore_model::proposals::{
-    Proposal, ProposalDetails, ProposalEnd, ProposalState, Proposals, proposed_event,
+    Proposal, ProposalDetails, ProposalEnd, ProposalState, Proposals, proposed_event, sealed_event,
 };
 use wherefore_model::request::{CommandResult, Report};
-use wherefore_model::sources::Revision;
+use wherefore_model::sources::{CommitInfo, Revision};
+use wherefore_model::text::first_few;
 use wherefore_model::{
     ALL_SETS, ActionKind, Actor, Command, Context, Digest, Error, Event, EventKind, Result, Seq,
 };
@@ -51,7 +54,7 @@ pub fn not_found(id: Seq) -> Error {
 pub fn state_words(Proposal { state, ended, .. }: &Proposal) -> String {
     match ended {
         None => "waits for approval".into(),
-        Some(ProposalEnd { event, by: None, .. }) => format!("was {state} by event {event}"),
+        Some(ProposalEnd { event, by: None, .. }) => format!("was {state} by a later change (event {event})"),
         Some(ProposalEnd { by: Some(by), message, .. }) => {
             format!("was {state} by {by}")
                 + &String::from_iter(message.iter().map(|it| format!(": \"{it}\"")))
@@ -76,7 +79,14 @@ impl RecordedProposal {
             None => ended(view, id, &proposed)?,
         };
         let revision = proposed.read_document::<Revision>();
+        let others = revision.iter().filter(|it| it.commits.iter().any(|own| own.id != it.commit.id));
+        let commits = Vec::from_iter(others.flat_map(|it| it.commits.clone()));
         let (author, author_proven) = match &revision {
+            // Only the last commit's signature is checked.
+            _ if !commits.is_empty() => {
+                let authors = BTreeSet::from_iter(commits.iter().map(CommitInfo::full_author));
+                (first_few(&Vec::from_iter(authors)), false)
+            }
             Some(Revision { signer: Some(signer), .. }) => (signer.clone(), true),
             Some(revision) => (revision.commit.full_author(), false),
             None if *command == Command::Sync => ("unknown".into(), false),
@@ -95,6 +105,8 @@ impl RecordedProposal {
             author_proven,
             message: message.clone(),
             commit: revision.as_ref().map(|revision| revision.commit.clone()),
+            commits,
+            supersedes: superseded_by(view, id)?,
             ended,
         };
         Ok(Self { proposal, actor, revision, planned })
@@ -102,7 +114,9 @@ impl RecordedProposal {
 
     /// A name that is only claimed counts neither way. One that is not proven is enough to refuse.
     pub fn is_by(&self, user: &str) -> bool {
-        let in_git = self.revision.iter().flat_map(|it| it.signer.iter().chain([&it.commit.email]));
+        let in_git = self.revision.iter().flat_map(|it| {
+            it.signer.iter().chain(it.commits.iter().chain([&it.commit]).map(|commit| &commit.email))
+        });
         self.actor.caller.user.as_deref() == Some(user)
             || in_git.into_iter().any(|name| is_same_person(user, name))
     }
@@ -150,6 +164,16 @@ impl RecordedProposal {
         let has_hidden = own.mask_report(view, &mut changing);
         Ok((serde_json::from_value(shown).cannot("mask the proposal's plan")?, has_hidden))
     }
+}
+
+fn superseded_by(view: View, id: Seq) -> Result<Vec<Seq>> {
+    let mut older = Vec::new();
+    for seq in view.history.effects(id)?.into_iter().filter(|seq| *seq > sealed_event(id) + 1) {
+        if let EventKind::ProposalEnded { proposal, .. } = view.history.event(seq)?.kind {
+            older.push(proposal);
+        }
+    }
+    Ok(older)
 }
 
 type End = (ProposalState, ProposalEnd);

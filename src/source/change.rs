@@ -142,6 +142,7 @@ impl Change {
             tag: fetched.remote_ref.tag().map(Into::into),
             signer: None,
             since: source.applied().map(|(commit, _)| commit.into()),
+            commits: Vec::new(),
             git: source.settings.git.clone(),
             reference: source.settings.reference.clone(),
             path: source.settings.path.clone(),
@@ -198,14 +199,19 @@ impl Change {
         remarks.notes.splice(..0, rendered.notes);
         let (own, fetched, id, inputs) =
             (source.clone(), fetched.clone(), commit.id.clone(), rendered.inputs);
-        let (rewritten, emptied) = blocking(move || {
+        let is_gated = engine.state().await?.gated_sets().contains_key(&*source.name);
+        let (rewritten, emptied, commits) = blocking(move || {
             // A clone that was made anew may lack the applied commit.
             let applied = own.applied().filter(|_| renderer != Renderer::Plain);
             let emptied = applied
                 .and_then(|(applied, _)| holds::emptied(&fetched.repository, [applied, &id], &inputs).ok());
-            Ok((rewrite(&own, &fetched)?, emptied.unwrap_or_default()))
+            let since = own.applied().filter(|_| is_gated);
+            let commits =
+                since.and_then(|(since, _)| fetched.repository.commits_changing(since, &id, &inputs).ok());
+            Ok((rewrite(&own, &fetched)?, emptied.unwrap_or_default(), commits.unwrap_or_default()))
         })
         .await?;
+        revision.commits = commits;
         remarks.holds.splice(..0, rewritten);
         remarks.holds.extend(
             source

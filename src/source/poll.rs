@@ -112,7 +112,10 @@ impl Poller<'_> {
             }
             tokio::select! {
                 () = tokio::time::sleep(backoff(interval, self.failures)) => continue,
-                () = pushed(&mut pushes, source.map(|source| repository_name(&source.settings.git))) => continue,
+                () = pushed(&mut pushes, source.map(|source| repository_name(&source.settings.git))) => {
+                    tracing::info!("source {} polls after a push", self.name);
+                    continue;
+                }
                 () = asked.notified() => {}
                 Ok(()) = proposal_ended(self.engine, &self.name) => may_be_untraced = true,
             }

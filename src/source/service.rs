@@ -17,6 +17,7 @@ use wherefore_model::request::{ActionReport, ApplyRequest, Report};
 use wherefore_model::sources::{
     AddSourceRequest, Capabilities, PlanSourceRequest, Renderer, SourceMark, SourceRequest, SyncSourceRequest,
 };
+use wherefore_model::text::printable;
 use wherefore_model::{
     ALL_SETS, ActionKind, Actor, Error, ErrorReason, Location, Reason, ResourceId, Result,
 };
@@ -61,6 +62,7 @@ impl Sources {
     /// Each source that may follow the repository with these addresses is polled now.
     pub fn note_push(&self, addresses: &[&str]) {
         for name in BTreeSet::from_iter(addresses.iter().map(|address| repository_name(address))) {
+            tracing::info!("a hook tells of repository {:.100}", printable(&name));
             let _ = self.0.pushes.send(name);
         }
     }

@@ -95,10 +95,10 @@ fn a_notice_has_the_set_the_cause_the_person_and_a_link_and_no_value() {
         lines(&notices[1..]),
         [
             r#"change.finished | A change to set shop is done: 1 renamed, 1 updated | "Rename""#,
-            "drift.repaired | Drift was repaired in 1 resource of set shop | a change to data.colour outside wherefore, by kubectl-patch",
+            "drift.repaired | Drift was repaired in 1 resource of set shop | a change to data.colour, made outside wherefore, with kubectl-patch",
             "change.failed | A change to set shop is not done for 1 resource: 1 created, 1 failed | apply",
             "change.finished | A change to set shop is done: 1 deleted | delete",
-            "change.finished | A change to set shop is done: 1 configured | configure",
+            "change.finished | A change to set shop is done: 1 configured (spec.approval) | configure",
             &format!(
                 r#"approval.wanted | Proposal {id}, for set shop, waits for approval: 1 to update | apply "Ask""#
             ),
@@ -157,6 +157,7 @@ fn notices_outlast_a_receivers_failure_and_a_crash_and_keep_their_order() {
         .says("notices are yet to be made");
 
     failing.answer_with(Some(200));
+    project.edit("settings.toml", &failing.url, &format!("{}?corrected", failing.url));
     let _daemon = project.daemon_with("--settings settings.toml");
     let causes = Vec::from_iter(
         failing.takes(4).iter().map(|notice| notice["data"]["cause"].to_string().replace(['"', '\\'], "")),
@@ -167,6 +168,55 @@ fn notices_outlast_a_receivers_failure_and_a_crash_and_keep_their_order() {
     assert!(other.takes(3)[2]["text"].as_str().unwrap().contains("Cause: \"three\""));
     eventually("all is well", || project.run("status --check").code == Some(0));
     project.ok(&format!("compact --before {}", project.events().len()));
+}
+
+#[test]
+fn a_repair_that_keeps_failing_is_told_once_and_so_is_a_fight() {
+    let (cluster, receiver) = (Cluster::start(), Receiver::start());
+    let project = Project::on(&cluster, "shop");
+    let _daemon = daemon(
+        &project,
+        &format!("longest-backoff = '1s'\n{}types = ['drift']", webhook(&project, &receiver)),
+    );
+    project.apply(&[config_map("a", "red")], "--set shop").exits(0);
+    let kubectl =
+        |arguments: &str| cluster.kubectl(&Vec::from_iter(arguments.split(' ').chain(["-n", "shop"])));
+    // With no controller to fill in its status, a quota refuses all that it counts.
+    kubectl("create quota full --hard=count/configmaps=0");
+    kubectl(r#"patch quota full --subresource=status -p {"status":{"hard":{"count/configmaps":"0"}}}"#);
+    linger();
+    kubectl("delete cm/a");
+    receiver.takes(1);
+    kubectl("delete quota full");
+    assert_eq!(
+        lines(&receiver.takes(2)),
+        [
+            "drift.failed | Drift cannot be repaired in 1 resource of set shop | a deletion, made outside wherefore",
+            "drift.repaired | Drift was repaired in 1 resource of set shop | a deletion, made outside wherefore",
+        ]
+    );
+    eventually("it is contested", || {
+        kubectl(r#"patch cm/a -p {"data":{"colour":"blue"}}"#);
+        receiver.taken().iter().any(|notice| notice["type"] == "drift.contested")
+    });
+}
+
+#[test]
+fn a_copy_sends_nothing_until_it_is_activated() {
+    let (project, receiver) = (Project::without_cluster(), Receiver::start());
+    project.apply(&[config_map("a", "red")], IN_FOLDER).exits(0);
+    project.ok("backup saved");
+    std::fs::remove_dir_all(project.path("state")).unwrap();
+    project.ok("restore saved");
+    let _daemon = daemon(&project, &webhook(&project, &receiver));
+    project.apply(&[config_map("a", "blue")], IN_FOLDER);
+    linger();
+    assert!(receiver.received().is_empty());
+    project.ok("activate --yes");
+    assert_eq!(
+        lines(&receiver.takes(1)),
+        ["change.finished | A change to set app is done: 1 updated | activate"]
+    );
 }
 
 #[test]

@@ -31,11 +31,16 @@ pub fn table(page: &mut Page, proposals: &[Proposal]) {
 
 pub fn heading(page: &mut Page, proposal: &Proposal) {
     page.styled(STRONG, format!("Proposal {}", proposal.id));
-    page.plain(format!(", for {}: {}", set_words(&proposal.set), proposal.words()));
+    let state = if proposal.ended.is_some() { format!(" ({})", proposal.state) } else { String::new() };
+    page.plain(format!("{state}, for {}: {}", set_words(&proposal.set), proposal.words()));
     page.plain(format!("by {}, {}", proposal.author_words(), age(proposal.time)));
+    if let Some(last) = proposal.commit.as_ref().filter(|_| !proposal.commits.is_empty()) {
+        page.plain(format!("It applies {last}. These have changed its files:"));
+        proposal.commits.iter().for_each(|it| page.plain(format!("  {it}, by {}", it.full_author())));
+    }
     if !proposal.author_proven {
         page.styled(WARN, "Its author is not proven: ").plain(match proposal.commit {
-            Some(_) => "the source checks no signature, and a commit can name anybody.",
+            Some(_) => "no signature of theirs was checked, and a commit can name anybody.",
             None => "it was made on the daemon's machine, where nobody signs in.",
         });
     }
@@ -62,6 +67,9 @@ pub fn parts(details: &ProposalDetails, is_full: bool) -> Parts<'_> {
 
 /// For whoever has made it.
 pub fn not_done(page: &mut Page, proposal: &Proposal) {
+    for older in &proposal.supersedes {
+        page.plain(format!("This supersedes proposal {older}, which will not be carried out."));
+    }
     page.styled(WARN, format!("Proposal {} {}.", proposal.id, state_words(proposal)));
     match proposal.state {
         ProposalState::Waiting => {

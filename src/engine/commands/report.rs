@@ -342,6 +342,25 @@ pub fn premises(before: &State, after: &State, id: &ResourceId, write: Option<&F
     Premises { declared: declared(after), previously_declared: declared(before), uid }
 }
 
+/// An approval covers the manifest, also where a pause, a refusal or a setting keeps it from being written now.
+pub fn add_unwritten(action: &mut ActionReport, before: &State, after: &State) {
+    let [old, new] = [before, after].map(|state| Some(&state.managed(&action.id)?.wanted()?.document));
+    if old == new || matches!(action.reason, Reason::Superseded | Reason::Condition) {
+        return;
+    }
+    let is_written = action.action != ActionKind::Skip && action.result == CommandResult::Done;
+    if old.is_none() && !is_written {
+        action.manifest = new.cloned();
+    } else if action.manifest.is_none() {
+        let is_shown = |change: &FieldChange| {
+            let mut shown = action.changes.iter().map(|it| &it.path.0);
+            is_written
+                && shown.any(|path| path.starts_with(&change.path.0) || change.path.0.starts_with(path))
+        };
+        action.unwritten = changes::between(old, new).into_iter().filter(|it| !is_shown(it)).collect();
+    }
+}
+
 /// The Clusters in which the command has replaced machines, or waits to, in the order of their turns.
 pub fn waves(
     activity: &Activity,

@@ -292,6 +292,9 @@ impl Waiter {
             for action in actions.iter_mut().filter(|action| action.reason != Reason::Filtered) {
                 let write = self.positions.get(&action.id).map(|at| &self.writes[*at]);
                 action.premises = Some(Box::new(report::premises(before, state, &action.id, write)));
+                if self.report.gated.is_some() {
+                    report::add_unwritten(action, before, state);
+                }
             }
         }
         Report {

@@ -40,6 +40,7 @@ pub fn add_held_back(report: &mut Report, preview: Report) {
         let (problem, writes) =
             ((result != CommandResult::Done).then_some(message), action != ActionKind::Skip);
         let changes = if writes { changes } else { Vec::new() };
+        held.unwritten.retain(|own| changes.iter().all(|it| (&it.path, &it.to) != (&own.path, &own.to)));
         held.held_back = (writes || problem.is_some())
             .then(|| Box::new(HeldBack { action, problem, changes, stack_resources, impact }));
     }

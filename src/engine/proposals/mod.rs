@@ -6,8 +6,8 @@ mod sealed;
 
 use std::task::Poll;
 
-use futures::FutureExt;
 use futures::future::ready;
+use futures::{FutureExt, TryFutureExt};
 use serde_json::json;
 use wherefore_model::proposals::{Admission, Gated};
 use wherefore_model::request::{CommandResult, Planned, Report};
@@ -33,7 +33,7 @@ pub(crate) async fn submit(engine: &Handle, change: Change, actor: Actor) -> Res
     }
     match begin(engine, change.clone(), actor.clone(), None).await {
         Err(error) if error.reason == Some(ErrorReason::NeedsApproval) => {}
-        outcome => return outcome,
+        outcome => return with_waiting_noted(engine, &change, outcome?).await,
     }
     let mut attempts = 1..ATTEMPTS;
     loop {
@@ -50,6 +50,19 @@ pub(crate) async fn submit(engine: &Handle, change: Change, actor: Actor) -> Res
             outcome => return outcome,
         }
     }
+}
+
+/// Whoever applies the old manifests again may think that this takes their proposal back.
+async fn with_waiting_noted<'a>(
+    engine: &Handle,
+    change: &Change,
+    report: Pending<'a>,
+) -> Result<Pending<'a>> {
+    let Change::Apply(request) = change else { return Ok(report) };
+    let state = engine.state().await.unwrap_or_default();
+    let own = state.proposals.iter().filter(|(_, open)| request.options.set.as_ref() == Some(&open.set));
+    let notes = Vec::from_iter(own.map(|(id, _)| format!("proposal {id} still waits, and can be approved")));
+    Ok(report.map_ok(|report| Report { notes: [report.notes, notes].concat(), ..report }).boxed())
 }
 
 fn is_overtaken(error: &Error) -> bool {
@@ -85,6 +98,8 @@ async fn plan(engine: &Handle, change: &Change, actor: &Actor) -> Result<(Report
         let commit = request.options.sync.as_ref().map(|sync| &sync.commit);
         plan.digest = Some(Document::new(&json!([plan.digest, change.command(), commit])).digest());
     }
+    let consents = change.consents().join(", ");
+    plan.notes.extend((!consents.is_empty()).then(|| format!("it is proposed with {consents}")));
     let sets = plan.gated.iter().map(|gated| gated.set.as_str()).chain([ALL_SETS]).map(ResourceId::set);
     let resources = plan.actions.iter().map(|action| action.id.clone()).chain(sets).collect();
     Ok((plan, Planned { seq, resources, admission: None }))

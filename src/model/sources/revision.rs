@@ -66,6 +66,9 @@ pub struct Revision {
     /// The commit that was applied before. Absent in a first sync.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub since: Option<String>,
+    /// In a gated set: the commits since then that have changed its files, newest first.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub commits: Vec<CommitInfo>,
     pub git: String,
     pub reference: Reference,
     pub path: String,

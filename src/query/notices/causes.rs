@@ -29,7 +29,7 @@ pub fn complete(
         (NoticeType::ChangeFinished | NoticeType::ChangeFailed, [command]) => {
             of_command(tracer, command, &mut notice.data)?
         }
-        (NoticeType::DriftRepaired | NoticeType::DriftContested, [_, ..]) => {
+        (NoticeType::DriftRepaired | NoticeType::DriftFailed | NoticeType::DriftContested, [_, ..]) => {
             of_drift(tracer, &events, &mut notice.data)?
         }
         _ => true,
@@ -51,7 +51,8 @@ fn of_command(tracer: &Tracer, command: &Event, data: &mut NoticeData) -> Result
     let (history, row) = (tracer.view.history, row_of_command(tracer, command)?);
     let sync = RecordedSync::of(history, command)?;
     let is_nobody = sync.as_ref().is_some_and(|sync| row.who == format!("source {}", sync.source));
-    (data.cause, data.person, data.approval) = (row.what, (!is_nobody).then_some(row.who), row.approval);
+    let person = (!is_nobody).then(|| row.who.trim_end_matches(" (wherefore)").to_owned());
+    (data.cause, data.person, data.approval) = (row.what, person, row.approval);
     let Some(sync) = sync else { return Ok(true) };
     data.commit = Some(sync.revision.commit.id.clone());
     Ok(sync.revision.since.is_none() || trace_of(history, sync.seq)?.is_some())
@@ -77,9 +78,9 @@ fn of_drift(tracer: &Tracer, events: &[Event], data: &mut NoticeData) -> Result<
         list(fields).map(|fields| format!("a change to {fields}")),
     ];
     let done = Vec::from_iter(done.into_iter().flatten());
-    let with = list(tools).map(|tools| format!(", by {tools}")).unwrap_or_default();
-    data.cause =
-        if done.is_empty() { "a change".into() } else { done.join(", and ") } + " outside wherefore" + &with;
+    let with = list(tools).map(|tools| format!(", with {tools}")).unwrap_or_default();
+    let done = if done.is_empty() { "a change".into() } else { done.join(" and ") };
+    data.cause = format!("{done}, made outside wherefore{with}");
     let others = if is_all_named && events.len() <= MOST_EXPLAINED { "" } else { ", and perhaps others" };
     data.person = list(people).map(|people| people + others);
     Ok(is_all_named || tracer.audit_logs().iter().all(|log| log.until.is_none()))

@@ -4,14 +4,17 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
+use serde_json::json;
 use wherefore_kinds::stack::is_stack;
+use wherefore_model::diff::diff;
 use wherefore_model::notices::NoticeType;
 use wherefore_model::text::counted;
 use wherefore_model::{
-    ActionKind, Command, Event, EventKind, Hold, Outcome, ResourceId, Seq, Skip, Until, Verb,
+    ActionKind, Command, Document, Event, EventKind, Hold, Outcome, ResourceId, Result, Seq, Skip, Until,
+    Verb,
 };
 
-use super::gathering::{Draft, Gathered, Key, has_passed, key_of};
+use super::gathering::{Draft, Gathered, Key, has_passed, key_of, paths_of};
 use crate::View;
 
 /// What follows a rename is decided just after that has ended.
@@ -34,6 +37,8 @@ struct OpenChange {
     counts: BTreeMap<String, usize>,
     /// A decision that one of these causes is part of the change.
     leading_on: BTreeSet<Seq>,
+    /// So is any decision, until things are first quiet.
+    is_activation: bool,
     retrying_since: Option<Timestamp>,
     /// The first few that have had trouble.
     troubled: Vec<(Key, String)>,
@@ -46,6 +51,8 @@ struct Member {
     stage: Stage,
     verb: Option<Verb>,
     done: Option<ActionKind>,
+    /// The command only had it tried again.
+    is_unchanged: bool,
 }
 
 /// Ordered by how much each says of when the change is told.
@@ -67,8 +74,11 @@ fn stage_after(skip: &Skip) -> Option<Stage> {
     Some(match skip {
         Skip::Waiting { on } if on.iter().any(|wait| is_slow(wait.until)) => Stage::Writing,
         Skip::Busy => Stage::Writing,
-        Skip::Waiting { .. } | Skip::BeingDeleted | Skip::Yielding { .. } => Stage::Waiting,
-        Skip::Retrying | Skip::Unreadable => Stage::Retrying,
+        // An outage has a notice of its own.
+        Skip::Waiting { .. } | Skip::BeingDeleted | Skip::Yielding { .. } | Skip::Unreadable => {
+            Stage::Waiting
+        }
+        Skip::Retrying => Stage::Retrying,
         Skip::Paused => Stage::Paused,
         Skip::Held(Hold::Refused) => Stage::Failed,
         Skip::Held(_) | Skip::Contested => Stage::Held,
@@ -95,18 +105,18 @@ impl Changes {
     }
 
     /// Returns whether the event is part of a change.
-    pub fn take(&mut self, view: View, event: &Event) -> bool {
-        use Command::{Activate, Compact, Observe, PlanAgain, Propose, Redact, Reject};
+    pub fn take(&mut self, view: View, event: &Event) -> Result<bool> {
+        use Command::{Compact, Observe, PlanAgain, Propose, Redact, Reject};
         let Some(id) = &event.resource else {
             if let EventKind::Change { command, .. } = event.kind
-                && ![Activate, Compact, Observe, PlanAgain, Propose, Redact, Reject].contains(&command)
+                && ![Compact, Observe, PlanAgain, Propose, Redact, Reject].contains(&command)
             {
                 self.0.push(OpenChange::of(event));
             }
-            return false;
+            return Ok(false);
         };
         if self.0.is_empty() {
-            return false;
+            return Ok(false);
         }
         let key = key_of(id);
         if let Some((newest, earlier)) = self.0.split_last_mut()
@@ -118,16 +128,16 @@ impl Changes {
             ) {
                 earlier.iter_mut().for_each(|change| change.give_up(key));
             }
-            newest.ask(view, id, event);
-            return true;
+            newest.ask(view, id, event)?;
+            return Ok(true);
         }
         let is_follower = |change: &OpenChange| {
             matches!(event.kind, EventKind::Decided(_))
-                && event.causes.iter().any(|it| change.leading_on.contains(it))
+                && (change.is_activation || event.causes.iter().any(|it| change.leading_on.contains(it)))
         };
         let own = self.0.iter().rposition(|change| change.members.contains_key(&key));
         let own = own.or_else(|| self.0.iter().rposition(is_follower));
-        own.is_some_and(|at| self.0[at].follow(view, id, event))
+        Ok(own.is_some_and(|at| self.0[at].follow(view, id, event)))
     }
 
     pub fn close(&mut self, now: Timestamp, drafts: &mut Vec<Draft>) {
@@ -143,6 +153,7 @@ impl OpenChange {
             members,
             counts,
             leading_on,
+            is_activation: matches!(command.kind, EventKind::Change { command: Command::Activate, .. }),
             retrying_since,
             troubled,
             due,
@@ -159,20 +170,19 @@ impl OpenChange {
     }
 
     /// For an event of the command itself.
-    fn ask(&mut self, view: View, id: &ResourceId, event: &Event) {
+    fn ask(&mut self, view: View, id: &ResourceId, event: &Event) -> Result<()> {
         let word = match event.kind {
             EventKind::Declared(_) | EventKind::Withdrawn { .. } => None,
+            EventKind::Configured => Some(&*configured_word(view, event)?),
             EventKind::Forgotten => Some("forgotten"),
             EventKind::Paused { .. } | EventKind::SourcePaused => Some("paused"),
             EventKind::Resumed | EventKind::SourceResumed => Some("resumed"),
-            EventKind::Configured | EventKind::SourceConfigured | EventKind::SourceRemoved => {
-                Some("configured")
-            }
+            EventKind::SourceConfigured | EventKind::SourceRemoved => Some("configured"),
             EventKind::RulesChanged { .. } => {
                 self.leading_on.insert(event.seq);
-                return;
+                return Ok(());
             }
-            _ => return,
+            _ => return Ok(()),
         };
         self.note(event);
         self.gathered.sets.extend(match &event.kind {
@@ -181,12 +191,15 @@ impl OpenChange {
             _ => view.last_set_of(id),
         });
         let Some(word) = word else {
-            self.members.insert(key_of(id), Member::default());
-            return;
+            let earlier = view.history.previous(event)?.and_then(|previous| previous.document);
+            let is_unchanged = earlier.is_some() && earlier == event.document;
+            self.members.insert(key_of(id), Member { is_unchanged, ..Member::default() });
+            return Ok(());
         };
         self.count(word);
         self.gathered.name(id);
         self.leading_on.extend((event.kind == EventKind::Resumed).then_some(event.seq));
+        Ok(())
     }
 
     /// A later command has taken the resource over.
@@ -226,7 +239,8 @@ impl OpenChange {
         let Some(stage) = stage else {
             self.members.remove(&key);
             self.troubled.retain(|(other, _)| *other != key);
-            member.done.into_iter().for_each(|done| self.count(done_word(done)));
+            let how = if member.is_unchanged { " from an unchanged manifest" } else { "" };
+            member.done.into_iter().for_each(|done| self.count(&format!("{}{how}", done_word(done))));
             return true;
         };
         if stage == Stage::Retrying {
@@ -243,6 +257,7 @@ impl OpenChange {
     fn is_over(&mut self, now: Timestamp) -> bool {
         let last = self.gathered.time;
         if self.due.is_none() && has_passed(QUIET, last, now) {
+            self.is_activation = false;
             self.due = Some(match self.members.values().map(|member| member.stage).max() {
                 Some(Stage::Writing) => (last, LONGEST_WRITE),
                 Some(Stage::Undecided | Stage::Waiting) => (last, LONGEST_WAIT),
@@ -280,6 +295,13 @@ impl OpenChange {
         };
         Some(Draft { behind, ..draft })
     }
+}
+
+/// With the rules that have changed, so that the end of a gate does not read like any other.
+fn configured_word(view: View, event: &Event) -> Result<String> {
+    let before = view.history.previous(event)?.and_then(|previous| previous.document);
+    let rules = |set: Option<&Document>| json!({"spec": set.and_then(|set| set.value()["spec"].as_object().cloned()).unwrap_or_default()});
+    Ok(format!("configured{}", paths_of(&diff(&rules(before.as_ref()), &rules(event.document.as_ref())))))
 }
 
 fn done_word(action: ActionKind) -> &'static str {

@@ -4,7 +4,9 @@ use std::collections::BTreeSet;
 
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
+use wherefore_model::diff::FieldChange;
 use wherefore_model::notices::{Notice, NoticeData, NoticeType};
+use wherefore_model::text::first_few;
 use wherefore_model::{Digest, Event, ResourceId, Seq};
 
 const MOST_NAMED: usize = 10;
@@ -15,6 +17,12 @@ pub type Key = u64;
 pub fn key_of(id: &ResourceId) -> Key {
     let parts = [&*id.target, &id.group, &id.kind, &id.namespace, &id.name].join("\0");
     Digest::of(parts.as_bytes()).0.first_chunk().copied().map_or(0, u64::from_le_bytes)
+}
+
+/// Such as ` (spec.approval)`.
+pub fn paths_of(changes: &[FieldChange]) -> String {
+    let paths = Vec::from_iter(changes.iter().map(|change| change.path.to_string()));
+    if paths.is_empty() { String::new() } else { format!(" ({})", first_few(&paths)) }
 }
 
 /// A clock that has gone back must not hold a notice.
@@ -62,7 +70,7 @@ impl Gathered {
         match &Vec::from_iter(&self.sets)[..] {
             [only] if *only != wherefore_model::ALL_SETS => format!("set {only}"),
             [] | [_] => "every set".into(),
-            several => format!("sets {}", wherefore_model::text::first_few(several)),
+            several => format!("sets {}", first_few(several)),
         }
     }
 

@@ -67,7 +67,8 @@ impl Tracker {
     fn take(&mut self, view: View, event: &Event) -> Result<()> {
         self.outages.take(view, event);
         self.drafts.extend(self.sets.take(view, event)?);
-        if !self.changes.take(view, event) {
+        self.repairs.note_success(event);
+        if !self.changes.take(view, event)? {
             self.repairs.take(view, event)?;
         }
         Ok(())

@@ -155,7 +155,7 @@ impl Outage {
             gathered,
             NoticeType::TargetRecovered,
             summary,
-            format!("it answers, after {lasted:#} in which {}", self.reason),
+            format!("it answers again after {lasted:#}"),
         )
     }
 

@@ -5,12 +5,14 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use wherefore_model::notices::NoticeType;
 use wherefore_model::proposals::{Proposal, ProposalState};
+use wherefore_model::request::{ActionReport, CommandResult};
 use wherefore_model::sources::SyncProblem;
 use wherefore_model::{ActionKind, Command, Event, EventKind, Result, Seq};
 
-use super::gathering::{Draft, Gathered};
+use super::gathering::{Draft, Gathered, paths_of};
 use crate::View;
 use crate::proposals::{RecordedProposal, set_words};
+use crate::review::destruction;
 
 #[derive(Default, Serialize, Deserialize)]
 pub struct SetNews {
@@ -63,7 +65,7 @@ impl SetNews {
             gathered.draft(NoticeType::SourceBroken, format!("Source {set} applies no new commit"));
         draft.notice.data.cause = match &commit {
             Some(commit) if held => format!("commit {commit:.7} is held for a person's consent"),
-            Some(commit) => format!("commit {commit:.7} cannot be applied"),
+            Some(commit) => format!("its files cannot be applied as they are at commit {commit:.7}"),
             None => "its repository cannot be fetched".into(),
         };
         draft.notice.data.commit = commit;
@@ -78,16 +80,22 @@ fn is_sync(command: &Event) -> bool {
 
 fn wanted(view: View, id: Seq, mut gathered: Gathered) -> Result<Draft> {
     let recorded = RecordedProposal::read(view, id)?;
-    let (plan, mut counts) =
-        (recorded.plan(view).map(|(plan, _)| plan).unwrap_or_default(), BTreeMap::<_, usize>::new());
-    for action in plan.actions.iter().filter(|action| action.action != ActionKind::Skip) {
-        *counts.entry(action.action.to_string()).or_default() += 1;
+    let plan = recorded.plan(view).map(|(plan, _)| plan).unwrap_or_default();
+    let mut changing =
+        Vec::from_iter(plan.actions.iter().filter_map(|action| Some((action, planned_word(action)?))));
+    // What destroys something must be among the few that are named.
+    changing.sort_by_key(|(action, _)| action.impact.is_none() && action.action != ActionKind::Delete);
+    let mut counts = BTreeMap::<_, usize>::new();
+    for (action, word) in changing {
+        *counts.entry(word).or_default() += 1;
         gathered.name(&action.id);
     }
-    let counts = Vec::from_iter(counts.iter().map(|(action, count)| format!("{count} to {action}")));
-    let counts = if counts.is_empty() { String::new() } else { format!(": {}", counts.join(", ")) };
-    let summary =
-        format!("Proposal {id}, for {}, waits for approval{counts}", set_words(&recorded.proposal.set));
+    let counts = Vec::from_iter(counts.iter().map(|(word, count)| format!("{count} {word}")));
+    let mut summary = format!("Proposal {id}, for {}, waits for approval", set_words(&recorded.proposal.set));
+    summary.extend((!counts.is_empty()).then(|| format!(": {}", counts.join(", "))));
+    summary.extend(destruction(&plan).map(|reason| format!("; {reason}")));
+    summary
+        .extend(recorded.proposal.supersedes.iter().map(|older| format!("; it supersedes proposal {older}")));
     let (person, cause) = (recorded.proposal.author_words(), recorded.proposal.words());
     Ok(of_proposal(
         gathered.draft(NoticeType::ApprovalWanted, summary),
@@ -95,6 +103,19 @@ fn wanted(view: View, id: Seq, mut gathered: Gathered) -> Result<Draft> {
         Some(person),
         cause,
     ))
+}
+
+/// `None` if all stays as it is.
+fn planned_word(action: &ActionReport) -> Option<String> {
+    Some(match (action.result, action.action) {
+        (CommandResult::Failed, _) => "to fail".into(),
+        (CommandResult::Held, _) => "held".into(),
+        (CommandResult::Unfinished, ActionKind::Skip) => "to wait".into(),
+        (_, ActionKind::Skip) if action.unwritten.is_empty() && action.manifest.is_none() => return None,
+        (_, ActionKind::Skip) => "declared anew".into(),
+        (_, ActionKind::Configure) => format!("to configure{}", paths_of(&action.changes)),
+        (_, kind) => format!("to {kind}"),
+    })
 }
 
 fn rejected(view: View, id: Seq, gathered: Gathered) -> Option<Draft> {

@@ -113,6 +113,7 @@ impl FoldedAction<'_> {
         (*action, *reason) == (ActionKind::Update, Reason::Changed)
             && self.folded > 0
             && self.changes.is_empty()
+            && self.action.unwritten.is_empty()
             && notes.is_empty()
             && warnings.is_empty()
             && leftovers.is_empty()

@@ -7,9 +7,13 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use wherefore_model::Result;
+use wherefore_model::sources::CommitInfo;
 
 use super::Repository;
 use crate::settings::is_commit_id;
+
+/// Of those that a proposal lists.
+const MOST_COMMITS: usize = 100;
 
 /// Lines that are replaced by others, counted from 0.
 #[derive(Clone, Debug, PartialEq)]
@@ -53,6 +57,25 @@ impl Repository {
             commits.pop();
         }
         Ok(commits)
+    }
+
+    /// The commits, of any branch, that have written how the inputs differ. The newest comes first.
+    pub fn commits_changing(
+        &self,
+        from: &str,
+        to: &str,
+        inputs: &BTreeSet<PathBuf>,
+    ) -> Result<Vec<CommitInfo>> {
+        let mut files = self.changed_files(from, to)?;
+        files.retain(|file| {
+            file.extension().is_none_or(|it| it != "md") && file.ancestors().any(|path| inputs.contains(path))
+        });
+        if files.is_empty() {
+            return Ok(Vec::new());
+        }
+        let (count, range) = (format!("--max-count={MOST_COMMITS}"), format!("{from}..{to}"));
+        let listed = self.run(&with_paths(&["rev-list", &count, &range], &files))?.text();
+        listed.lines().map(|id| self.commit(id)).collect()
     }
 
     pub fn changed_files(&self, from: &str, to: &str) -> Result<Vec<PathBuf>> {

@@ -324,6 +324,7 @@ export interface Proposal {
   author_proven: boolean;
   message?: string;
   commit?: { id: string; subject: string };
+  commits?: { id: string; subject: string; author: string; email: string }[];
   ended?: { event: number; by?: string; message?: string };
 }
 

@@ -228,6 +228,9 @@ fn under_destructive_only_what_is_known_to_be_harmless_goes_ahead() {
     team.apply(&[config_map("a", "green"), deployment("web"), frozen("red")], &place).exits(0);
     team.apply(&[deployment("web").replace("nginx:1", "nginx:2")], &place).exits(1).says("it restarts pods");
     team.apply(&[frozen("blue")], &place).exits(1).says("it replaces something");
+    team.apply(&[deployment("web").replace("replicas: 2", "replicas: 0")], &place).exits(1).says("to zero");
+    let owner = "metadata:\n  ownerReferences: [{apiVersion: v1, kind: ConfigMap, name: other, uid: '1'}]\n";
+    team.apply(&[config_map("a", "green").replace("metadata:\n", owner)], &place).exits(1).says("an owner");
     team.run("delete cm/a").exits(1).says("it deletes something");
     team.run("forget cm/a").exits(1).says(WAITS);
     admin.run("configure --set gate-destructive --approval never").exits(1).says(WAITS);
@@ -238,4 +241,29 @@ fn under_destructive_only_what_is_known_to_be_harmless_goes_ahead() {
     team.ok(&format!("rollback --set gate-destructive --to {}", changes_in(&team)[2]["seq"]));
     team.run("configure --set gate-destructive").says("destructive");
     assert_eq!(team.colour_of("a").unwrap(), "red");
+}
+
+#[test]
+fn what_is_not_written_now_is_shown_all_the_same() {
+    let team = gated("gate-unwritten", "always");
+    let (place, approver) = (team.place(), team.approver());
+    let shown = |documents: &[String], flags: &str| {
+        team.apply(documents, &format!("{place} {flags}")).exits(1).says(WAITS);
+        approver.run(&format!("proposals {}", team.proposals()[0]))
+    };
+    shown(&[config_map("refused", "zebra").replace("colour", "bad key")], "")
+        .says("would fail")
+        .says("+   bad key: zebra");
+    shown(&[annotated(config_map("a", "zebra"), "on-change", "never")], "--adopt")
+        .says("not written now")
+        .says("→ zebra")
+        .says("proposed with --adopt");
+    team.ok("pause --set gate-unwritten -m looking");
+    shown(&[config_map("new", "zebra"), secret("login", "long-password")], "").never_says("long-password");
+    shown(&[config_map("new", "zebra")], "").says("held back").says("+   colour: zebra");
+
+    let waiting = team.proposals()[0];
+    team.apply(&[config_map("new", "pink")], &place).says(&format!("This supersedes proposal {waiting}"));
+    team.apply(&[config_map("a", "blue")], &place)
+        .says(&format!("proposal {} still waits", team.proposals()[0]));
 }

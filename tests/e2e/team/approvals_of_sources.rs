@@ -82,3 +82,27 @@ fn a_signer_is_a_proven_author_and_cannot_approve() {
     signer.run(&team.approval()).exits(1).says("is your own");
     approver.ok(&team.approval());
 }
+
+#[test]
+fn a_later_commit_hides_neither_the_one_that_makes_the_change_nor_its_author() {
+    let (team, repository) = followed("gate-commits");
+    let approver = team.approver();
+    team.ok("source add gate-commits --git repository --interval 1s");
+    proposes(&team, &repository.head());
+    approver.ok(&team.approval());
+
+    repository.edit("a.yaml", "red", "blue");
+    repository.git_with(&[
+        "commit",
+        "--all",
+        &format!("--author=Releaser <{}>", approver.user),
+        "--message=Blue",
+    ]);
+    let id = proposes(&team, &repository.write("README.md", "Hello").commit_by("writer", "Say hello"));
+    team.run("proposals").says("\"Blue\"").says("Releaser").never_says("writer");
+    approver.run(&team.approval()).exits(1).says("is your own");
+    approver.run(&format!("proposals {id}")).says("Say hello");
+
+    proposes(&team, &repository.write("b.yaml", &config_map("b", "red")).commit_by("adder", "Add b"));
+    team.run("proposals").says("2 commits: \"Add b\", \"Blue\"").says("adder").says("Releaser");
+}

@@ -93,6 +93,10 @@ fn changes(page: &mut Page, FoldedAction { action, changes, counted_text, .. }: 
     {
         page.styled(GOOD, format!("+ {line}")).end();
     }
+    if !action.unwritten.is_empty() {
+        page.styled(WARN, "in its manifest, and not written now:").end();
+        page.changes(DEEPER, &action.unwritten);
+    }
     if let Some(HeldBack { action, problem, changes, stack_resources, impact }) = action.held_back.as_deref()
     {
         let outcome = match problem {

@@ -84,7 +84,9 @@ fn unfolded<'a>(actions: impl IntoIterator<Item = &'a ActionReport>) -> Vec<Fold
 }
 
 fn says_more(action: &ActionReport) -> bool {
-    !(action.leftovers.is_empty() && action.notes.is_empty() && action.warnings.is_empty())
+    let ActionReport { leftovers, notes, warnings, unwritten, manifest, .. } = action;
+    manifest.is_some()
+        || !(leftovers.is_empty() && notes.is_empty() && warnings.is_empty() && unwritten.is_empty())
 }
 
 fn without_many_idle(mut actions: Vec<FoldedAction>) -> Vec<FoldedAction> {

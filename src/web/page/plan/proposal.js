@@ -21,9 +21,22 @@ export function leaveProposal() {
   reading = { id: "", reason: "" };
 }
 
+/** @param {NonNullable<Proposal["commit"]>} commit */
+function commitWords({ id, subject }) {
+  return `commit ${id.slice(0, 7)}, “${subject}”`;
+}
+
 /** @param {Proposal} proposal */
-function what({ command, commit, message }) {
-  const asked = commit ? `commit ${commit.id.slice(0, 7)}, “${commit.subject}”` : command;
+function commitList({ commit, commits = [] }) {
+  if (!commit || commits.length === 0) return [];
+  const items = commits.map((one) => h("li", {}, `${commitWords(one)}, by ${one.author} <${one.email}>`));
+  return [h("p", {}, `It applies ${commitWords(commit)}. These have changed its files:`), h("ul", {}, items)];
+}
+
+/** @param {Proposal} proposal */
+function what({ command, commit, commits = [], message }) {
+  const only = commits[0] ?? commit;
+  const asked = commits.length > 1 ? `${commits.length} commits` : only ? commitWords(only) : command;
   return message ? `${asked}: “${message}”` : asked;
 }
 
@@ -106,6 +119,7 @@ function review(shown) {
       { "aria-label": "Summary" },
       h("p.title", {}, heading(proposal), ": ", what(proposal), " ", badge(proposal.state)),
       origin(proposal),
+      commitList(proposal),
       !proposal.author_proven && proposal.state === "waiting" && h("p.impact", {}, doubt),
       summary(plan),
       !plan.done && h("p.impact", {}, "Some of it would fail, wait or be held. The resources below say why."),
