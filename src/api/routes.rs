@@ -27,7 +27,12 @@ pub type VerifyFolder = fn(&Path, Option<Digest>) -> Result<Verified>;
 pub fn changes(confirm: Option<ConfirmNodegroups>, sources: Sources) -> Router<Handle> {
     let apply = |State(engine): State<Handle>, Extension(sources), Extension(actor), body| async move {
         let (request, notes) = apply_request(&engine, &sources, body, &actor).await?;
-        as_json(engine.apply(request, actor).await.map(|report| Report { notes, ..report }))
+        as_json(
+            engine
+                .apply(request, actor)
+                .await
+                .map(|report| Report { notes: [notes, report.notes].concat(), ..report }),
+        )
     };
     let plan = |State(engine): State<Handle>, Extension(sources), Extension(actor), body| async move {
         let (request, notes) = apply_request(&engine, &sources, body, &actor).await?;

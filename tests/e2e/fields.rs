@@ -31,6 +31,16 @@ fn starting_to_ignore_a_field_does_not_reset_it() {
 }
 
 #[test]
+fn starting_to_ignore_a_required_field_while_editing_it_keeps_the_live_value() {
+    let sandbox = Sandbox::new("ignore-required");
+    sandbox.apply(&[deployment("web")], "").exits(0);
+    let (edited, image) =
+        (deployment("web").replace("nginx:1", "nginx:2"), "spec.template.spec.containers[name=app].image");
+    sandbox.apply(&[annotated(edited, "ignore-fields", image)], "").exits(0);
+    assert_eq!(replicas_and_image(&sandbox), json!([2, "nginx:1"]));
+}
+
+#[test]
 fn only_managed_fields_are_kept_in_line_after_creation() {
     let sandbox = Sandbox::new("manage");
     let image = "spec.template.spec.containers[name=app].image";

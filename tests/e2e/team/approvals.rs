@@ -229,8 +229,10 @@ fn under_destructive_only_what_is_known_to_be_harmless_goes_ahead() {
     team.apply(&[deployment("web").replace("nginx:1", "nginx:2")], &place).exits(1).says("it restarts pods");
     team.apply(&[frozen("blue")], &place).exits(1).says("it replaces something");
     team.apply(&[deployment("web").replace("replicas: 2", "replicas: 0")], &place).exits(1).says("to zero");
-    let owner = "metadata:\n  ownerReferences: [{apiVersion: v1, kind: ConfigMap, name: other, uid: '1'}]\n";
-    team.apply(&[config_map("a", "green").replace("metadata:\n", owner)], &place).exits(1).says("an owner");
+    let uid = team.cluster.get("cm/b", team.name).unwrap()["metadata"]["uid"].take();
+    let owner =
+        format!("metadata:\n  ownerReferences: [{{apiVersion: v1, kind: ConfigMap, name: b, uid: {uid}}}]\n");
+    team.apply(&[config_map("a", "green").replace("metadata:\n", &owner)], &place).exits(1).says("an owner");
     team.run("delete cm/a").exits(1).says("it deletes something");
     team.run("forget cm/a").exits(1).says(WAITS);
     admin.run("configure --set gate-destructive --approval never").exits(1).says(WAITS);
