@@ -107,6 +107,19 @@ impl Call<'_> {
             {
                 self.dry_run_without_additions(&request).await
             }
+            // A dry run gives nothing up either, so it would drop a required field that is to be left to others.
+            Err(error)
+                if error.code == Some(422)
+                    && self.write.dry_run
+                    && let Some(live) = &live =>
+            {
+                let kept = transfer.with_what_is_left(&request, &object::declarable(live));
+                if kept == request {
+                    Err(error)
+                } else {
+                    self.api.call(Method::PATCH, &url, Some((APPLY, &kept))).await
+                }
+            }
             Err(error) if action.uid.is_some() && may_be_version_error(&error) => {
                 self.apply_in_new_version(&url, &mut request).await?.ok_or(error)
             }

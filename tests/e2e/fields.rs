@@ -36,8 +36,17 @@ fn starting_to_ignore_a_required_field_while_editing_it_keeps_the_live_value() {
     sandbox.apply(&[deployment("web")], "").exits(0);
     let (edited, image) =
         (deployment("web").replace("nginx:1", "nginx:2"), "spec.template.spec.containers[name=app].image");
-    sandbox.apply(&[annotated(edited, "ignore-fields", image)], "").exits(0);
+    sandbox.write("app.yaml", &annotated(edited, "ignore-fields", image));
+    sandbox.run("plan -f app.yaml").exits(0).never_says("nginx");
+    sandbox.ok("apply -f app.yaml");
     assert_eq!(replicas_and_image(&sandbox), json!([2, "nginx:1"]));
+
+    sandbox.apply(&[deployment("api")], "").exits(0);
+    sandbox.write(
+        "app.yaml",
+        &annotated(deployment("api"), "manage-fields", "spec.replicas").replace("replicas: 2", "replicas: 3"),
+    );
+    sandbox.run("plan -f app.yaml").exits(0).says("2 → 3").never_says("nginx");
 }
 
 #[test]

@@ -116,7 +116,12 @@ impl<'a> OwnershipTransfer<'a> {
         if let Some(added) = self.additions(&answer) {
             drop_with_owners(&mut answer, &added);
         }
-        Scope::Except(self.left_to_others.into()).overlay(&self.scope.overlay(&answer, live), live)
+        self.with_what_is_left(&answer, live)
+    }
+
+    /// `written`, with the fields that are given up as `live` has them.
+    pub fn with_what_is_left(&self, written: &Value, live: &Value) -> Value {
+        Scope::Except(self.left_to_others.into()).overlay(&self.scope.overlay(written, live), live)
     }
 }
 
