@@ -18,6 +18,7 @@ pub fn program() -> PathBuf {
 pub fn isolated(program: impl AsRef<OsStr>, home: &Path) -> Command {
     let mut command = Command::new(program);
     command.env_clear().env("PATH", env::var_os("PATH").unwrap_or_default());
+    command.envs(env::var_os("GOGC").map(|percent| ("GOGC", percent)));
     command.env("HOME", home).env("KUBECONFIG", home.join("kubeconfig"));
     command.env("AWS_EC2_METADATA_DISABLED", "true").current_dir(home).stdin(Stdio::null());
     command

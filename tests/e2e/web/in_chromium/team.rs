@@ -139,7 +139,11 @@ fn an_approver_with_the_example_role_reads_approves_and_rejects() {
     owner.run("why cm/a").says("theirs → <b>red</b>").says("approved by releaser@example.com");
 
     owner.run("delete cm/a").exits(1);
-    browser.click("a", "Back to Now").shows("main", "for set shop: delete").click("a", "Review…").shows(".review", "1 to delete");
+    browser
+        .click("a", "Back to Now")
+        .shows("main", "for set shop: delete")
+        .click("a", "Review…")
+        .shows(".review", "1 to delete");
     browser
         .fill("#message", "Still needed")
         .press("Enter")
