@@ -21,6 +21,24 @@ pub enum ActionKind {
     Configure,
 }
 
+impl ActionKind {
+    pub fn done_word(self) -> &'static str {
+        match self {
+            Self::Create => "created",
+            Self::Update => "updated",
+            Self::Rename => "renamed",
+            Self::Recreate => "recreated",
+            Self::Adopt => "adopted",
+            Self::Delete => "deleted",
+            Self::Forget => "forgotten",
+            Self::Pause => "paused",
+            Self::Resume => "resumed",
+            Self::Configure => "configured",
+            Self::Skip => "skipped",
+        }
+    }
+}
+
 /// Why an action was taken or skipped. Those up to `Released` also say where a resource stands in `status`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]

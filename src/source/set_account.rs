@@ -27,11 +27,11 @@ impl SetAccount {
     /// `None` if the set has none.
     pub async fn of(engine: &Handle, request: &ApplyRequest) -> Result<Option<Self>> {
         let (Some(set), Some(location @ Location::Kubernetes { .. })) =
-            (request.options.set.clone(), &request.location)
+            (&request.options.set, &request.location)
         else {
             return Ok(None);
         };
-        let Some(account) = engine.read(move |view| Ok(view.state.service_account_of(&set))).await? else {
+        let Some(account) = engine.state().await?.service_account_of(set) else {
             return Ok(None);
         };
         let cluster = Cluster::new(location.clone());

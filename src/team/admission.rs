@@ -16,7 +16,7 @@ use wherefore_api::request::body::{LARGEST_REMOTE_BODY, check_remote_length};
 use wherefore_api::{ErrorResponse, TOKEN_HINT};
 use wherefore_kube::reviews::{ResourceAttributes, UserInfo};
 use wherefore_model::{Class, Error, ErrorReason, Result};
-use wherefore_web::notices::{refusal_page, sign_in_page};
+use wherefore_web::sign_in_pages::{refusal_page, sign_in_page};
 
 use crate::clusters::on_set;
 use crate::expiring::LIFETIME;

@@ -1,11 +1,11 @@
 //! The web view: a page over the routes of `api`, served on loopback or by `team`. The report is the same page in one file.
 
 mod files;
-pub mod notices;
 mod presentation;
 mod report;
 mod server;
 mod session;
+pub mod sign_in_pages;
 
 pub use presentation::Present;
 pub use report::report_page;

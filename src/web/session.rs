@@ -14,7 +14,7 @@ use http::{HeaderMap, HeaderName, Method, StatusCode};
 use wherefore_api::Refusal;
 use wherefore_model::{Context, Error};
 
-use crate::notices::refusal_page;
+use crate::sign_in_pages::refusal_page;
 
 pub struct Secret(pub String);
 

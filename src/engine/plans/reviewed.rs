@@ -55,7 +55,7 @@ pub async fn run(
     }
     let mut attempts = 1..ATTEMPTS;
     loop {
-        let before = engine.read(|view| Ok(view.state.clone())).await?;
+        let before = engine.state().await?;
         let planned = request(WaitOptions { wait: wait_options.wait && dry_run, ..wait_options });
         let options = options_of(&planned);
         let plan = engine.run_command(planned, actor.clone(), true).await?;

@@ -4,18 +4,16 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
-use serde_json::json;
 use wherefore_kinds::stack::is_stack;
-use wherefore_model::diff::diff;
 use wherefore_model::notices::NoticeType;
 use wherefore_model::text::counted;
 use wherefore_model::{
-    ActionKind, Command, Document, Event, EventKind, Hold, Outcome, ResourceId, Result, Seq, Skip, Until,
-    Verb,
+    ActionKind, Command, Event, EventKind, Hold, Outcome, ResourceId, Result, Seq, Skip, Until, Verb,
 };
 
-use super::gathering::{Draft, Gathered, Key, has_passed, key_of, paths_of};
+use super::gathering::{Draft, Gathered, Key, MOST_NAMED, has_passed, key_of, paths_of};
 use crate::View;
+use crate::log::changes_in;
 
 /// What follows a rename is decided just after that has ended.
 const QUIET: SignedDuration = SignedDuration::from_secs(1);
@@ -173,7 +171,10 @@ impl OpenChange {
     fn ask(&mut self, view: View, id: &ResourceId, event: &Event) -> Result<()> {
         let word = match event.kind {
             EventKind::Declared(_) | EventKind::Withdrawn { .. } => None,
-            EventKind::Configured => Some(&*configured_word(view, event)?),
+            // With the rules that have changed, so that the end of a gate does not read like any other.
+            EventKind::Configured => {
+                Some(&*format!("configured{}", paths_of(&changes_in(view.history, event)?)))
+            }
             EventKind::Forgotten => Some("forgotten"),
             EventKind::Paused { .. } | EventKind::SourcePaused => Some("paused"),
             EventKind::Resumed | EventKind::SourceResumed => Some("resumed"),
@@ -205,7 +206,7 @@ impl OpenChange {
     /// A later command has taken the resource over.
     fn give_up(&mut self, key: Key) {
         if let Some(member) = self.members.remove(&key) {
-            self.count(member.done.map_or("overtaken by a later change", done_word));
+            self.count(member.done.map_or("overtaken by a later change", ActionKind::done_word));
             self.due = None;
         }
     }
@@ -240,14 +241,17 @@ impl OpenChange {
             self.members.remove(&key);
             self.troubled.retain(|(other, _)| *other != key);
             let how = if member.is_unchanged { " from an unchanged manifest" } else { "" };
-            member.done.into_iter().for_each(|done| self.count(&format!("{}{how}", done_word(done))));
+            member.done.into_iter().for_each(|done| self.count(&format!("{}{how}", done.done_word())));
             return true;
         };
         if stage == Stage::Retrying {
             self.retrying_since.get_or_insert(event.time);
         }
         let is_trouble = (Stage::Paused..=Stage::Retrying).contains(&stage);
-        if is_trouble && self.troubled.len() < 10 && self.troubled.iter().all(|(other, _)| *other != key) {
+        if is_trouble
+            && self.troubled.len() < MOST_NAMED
+            && self.troubled.iter().all(|(other, _)| *other != key)
+        {
             self.troubled.push((key, id.to_string()));
         }
         self.members.insert(key, Member { stage, ..member });
@@ -294,23 +298,5 @@ impl OpenChange {
             self.gathered.draft(NoticeType::ChangeFailed, summary)
         };
         Some(Draft { behind, ..draft })
-    }
-}
-
-/// With the rules that have changed, so that the end of a gate does not read like any other.
-fn configured_word(view: View, event: &Event) -> Result<String> {
-    let before = view.history.previous(event)?.and_then(|previous| previous.document);
-    let rules = |set: Option<&Document>| json!({"spec": set.and_then(|set| set.value()["spec"].as_object().cloned()).unwrap_or_default()});
-    Ok(format!("configured{}", paths_of(&diff(&rules(before.as_ref()), &rules(event.document.as_ref())))))
-}
-
-fn done_word(action: ActionKind) -> &'static str {
-    match action {
-        ActionKind::Create => "created",
-        ActionKind::Rename => "renamed",
-        ActionKind::Recreate => "recreated",
-        ActionKind::Adopt => "adopted",
-        ActionKind::Delete => "deleted",
-        _ => "updated",
     }
 }

@@ -9,7 +9,7 @@ use wherefore_model::notices::{Notice, NoticeData, NoticeType};
 use wherefore_model::text::first_few;
 use wherefore_model::{Digest, Event, ResourceId, Seq};
 
-const MOST_NAMED: usize = 10;
+pub const MOST_NAMED: usize = 10;
 
 /// Stands for a resource, in a twentieth of the room.
 pub type Key = u64;

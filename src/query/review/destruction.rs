@@ -1,5 +1,6 @@
 //! Whether a plan needs approval under the rule `destructive`. What cannot be told counts as destructive.
 
+use wherefore_kinds::kubernetes::autoscaling::replicas_path;
 use wherefore_model::diff::FieldChange;
 use wherefore_model::request::{ActionReport, CommandResult, Report};
 use wherefore_model::review::HeldBack;
@@ -27,7 +28,7 @@ pub fn destruction(plan: &Report) -> Option<&'static str> {
 }
 
 fn scales_to_zero(FieldChange { path, from, to, .. }: &FieldChange) -> bool {
-    from.is_some() && to.as_ref().is_some_and(|to| *to == 0) && *path == FieldPath::literal("spec.replicas")
+    from.is_some() && to.as_ref().is_some_and(|to| *to == 0) && *path == replicas_path()
 }
 
 fn gives_owner(change: &FieldChange) -> bool {

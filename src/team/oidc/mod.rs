@@ -20,7 +20,7 @@ use wherefore_api::request::parameters;
 use wherefore_api::{ErrorResponse, Handled};
 use wherefore_kube::reviews::UserInfo;
 use wherefore_model::{Class, Error, Result};
-use wherefore_web::notices::{SIGN_IN_SCRIPT, SIGN_IN_SCRIPT_PATH, refusal_page, signed_out_page};
+use wherefore_web::sign_in_pages::{SIGN_IN_SCRIPT, SIGN_IN_SCRIPT_PATH, refusal_page, signed_out_page};
 use wherefore_web::{cookies, is_from_own_page};
 
 pub use self::claims::ClaimMapping;

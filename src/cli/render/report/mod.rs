@@ -57,18 +57,8 @@ impl Parts<'_> {
 
 fn done_word(action: &ActionReport) -> &'static str {
     match action.action {
-        ActionKind::Create => "created",
-        ActionKind::Update => "updated",
-        ActionKind::Rename => "renamed",
-        ActionKind::Recreate => "recreated",
-        ActionKind::Adopt => "adopted",
-        ActionKind::Delete => "deleted",
-        ActionKind::Forget => "forgotten",
-        ActionKind::Pause => "paused",
-        ActionKind::Resume => "resumed",
-        ActionKind::Configure => "configured",
         ActionKind::Skip if is_in_sync(action) => "in sync",
-        ActionKind::Skip => "skipped",
+        kind => kind.done_word(),
     }
 }
 

@@ -186,7 +186,7 @@ impl Membership {
     /// The managed resources that belong to the Cluster, with the Cluster first. A Secret or a ConfigMap that
     /// does not name it counts only in a set that has other parts: elsewhere it may serve clusters that we don't know.
     pub fn parts_of(&self, state: &State, cluster: &ResourceId) -> Vec<ResourceId> {
-        let set_of = |id| Some(&state.managed(id)?.desired.declared.as_ref()?.declaration.set);
+        let set_of = |id| state.set_of(id);
         let is_part = |id: &&ResourceId| state.managed(id).is_some() && self.cluster_of(id) == Some(cluster);
         let is_only_used = |id: &ResourceId| {
             kinds::holds_plain_data(id) && self.ties.get(id).is_none_or(|ties| ties.cluster.is_none())
