@@ -17,7 +17,7 @@ use openidconnect::{
 };
 use serde_json::Value;
 use tokio::sync::OnceCell;
-use wherefore_api::HttpsClient;
+use wherefore_api::{HttpsClient, read_secret};
 use wherefore_model::{Class, Context, Error, Result};
 
 use super::{CALLBACK, OidcSettings};
@@ -67,10 +67,7 @@ fn failure(task: &str, cause: &dyn std::error::Error) -> Error {
 }
 
 fn secret_in(file: &Path) -> Result<ClientSecret> {
-    let secret = std::fs::read_to_string(file).map_err(|cause| {
-        Error::input(format!("oidc-client-secret-file: cannot read {}: {cause}", file.display()))
-    })?;
-    Ok(ClientSecret::new(secret.trim().into()))
+    read_secret("oidc-client-secret-file", file).map(ClientSecret::new)
 }
 
 impl Provider {

@@ -120,6 +120,13 @@ fn settings_that_cannot_work_are_refused_by_name_at_the_start() {
     ] {
         project.run(&format!("daemon {arguments}")).exits(2).says(says);
     }
+    let provider =
+        "--oidc-issuer-url https://127.0.0.1:9 --oidc-client-id a --public-url https://127.0.0.1:9";
+    let with_secret =
+        |file| project.run(&format!("daemon {flags} {provider} --oidc-client-secret-file {file}"));
+    with_secret("hunter2").exits(2).says("oidc-client-secret-file").never_says("hunter2");
+    project.write("empty", "\u{feff}\n");
+    with_secret("empty").exits(2).says("is empty");
 }
 
 #[test]
