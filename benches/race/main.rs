@@ -4,6 +4,7 @@ mod chart;
 mod daemon;
 mod round;
 mod server;
+mod standby;
 #[path = "../support/mod.rs"]
 mod support;
 
@@ -65,12 +66,16 @@ fn main() {
     if tools.contains(&Tool::Wherefore) {
         programs.insert(Tool::Wherefore, Program::built());
     }
+    let on_postgres = tools.contains(&Tool::Postgres).then(Program::built);
     let mut results = Results::default();
     // They take turns, so that a slow spell of the machine falls on all of them.
     for round in 1..=rounds {
         for tool in &tools {
             eprintln!("round {round} of {rounds}: {}", tool.label());
-            for (scenario, sample) in tool.round(programs.get(tool), apps.get()) {
+            for (scenario, sample) in tool.round(
+                programs.get(tool).or(on_postgres.as_ref().filter(|_| *tool == Tool::Postgres)),
+                apps.get(),
+            ) {
                 results.0.entry((scenario, *tool)).or_default().push(sample);
             }
         }
@@ -95,6 +100,17 @@ fn main() {
     print_apply_targets(&results);
     if let Some(figures) = daemons.get(&Tool::Wherefore) {
         print_daemon_targets(figures, 2 * objects);
+    }
+    if let Some(program) = &on_postgres {
+        let both =
+            |scenario| results.wall(scenario, Tool::Postgres).zip(results.wall(scenario, Tool::Wherefore));
+        for scenario in [Scenario::Create, Scenario::NewImage] {
+            if let Some(factor) = both(scenario).map(|(on_postgres, in_folder)| on_postgres / in_folder) {
+                let measured = format!("on PostgreSQL, {factor:.2} times the state folder's time");
+                row(&[scenario.label(), &measured, "at most 1.25", verdict(factor <= 1.25)]);
+            }
+        }
+        standby::report(program, apps.get());
     }
     if programs.contains_key(&Tool::Baseline) {
         print_against_baseline(&results, &daemons);
@@ -129,7 +145,7 @@ fn print_samples(results: &Results) {
             &format!("{} to {}", wall(f64::min), wall(f64::max)),
             &middle(|sample| sample.write_requests).to_string(),
             &cpu(|sample| sample.client_cpu),
-            &if matches!(tool, Tool::Wherefore | Tool::Baseline) {
+            &if matches!(tool, Tool::Wherefore | Tool::Postgres | Tool::Baseline) {
                 cpu(|sample| sample.daemon_cpu)
             } else {
                 String::new()

@@ -15,6 +15,8 @@ use crate::support::workload::{self, NAMESPACE};
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, ValueEnum)]
 pub enum Tool {
     Wherefore,
+    /// wherefore, with its journal in PostgreSQL
+    Postgres,
     #[value(skip)]
     Baseline,
     Kubectl,
@@ -59,6 +61,7 @@ impl Tool {
     pub fn label(self) -> &'static str {
         match self {
             Self::Wherefore => "wherefore",
+            Self::Postgres => "wherefore on PostgreSQL",
             Self::Baseline => "baseline",
             Self::Kubectl => "kubectl",
             Self::Helm => "Helm",
@@ -69,7 +72,9 @@ impl Tool {
     /// `program` is the build of wherefore that the tool stands for, if it stands for one.
     pub fn round(self, program: Option<&Program>, apps: usize) -> Vec<(Scenario, Sample)> {
         let server = Server::start();
-        let daemon = program.map(|program| program.daemon(server.home()));
+        let postgres = (self == Self::Postgres).then(|| server.with_journal());
+        let flags = postgres.as_ref().map_or("", |(_, flags)| flags);
+        let daemon = program.map(|program| program.daemon_with(server.home(), flags));
         let daemon_cpu = || daemon.as_ref().map_or(0.0, |daemon| measure::cpu(daemon.id()));
         let sample = |scenario: Scenario| {
             let mut command = self.prepare(program, &server, scenario, apps)?;
@@ -105,7 +110,9 @@ impl Tool {
             command
         };
         Some(match self {
-            Self::Wherefore | Self::Baseline => program.unwrap().command(home, "apply -f chart/templates"),
+            Self::Wherefore | Self::Postgres | Self::Baseline => {
+                program.unwrap().command(home, "apply -f chart/templates")
+            }
             Self::Kubectl => tool("kubectl", "apply --server-side -f chart/templates"),
             Self::Helm => {
                 fs::write(home.join("chart/Chart.yaml"), "apiVersion: v2\nname: apps\nversion: 1.0.0\n")

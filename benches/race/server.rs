@@ -6,6 +6,8 @@ use std::path::Path;
 use serde_json::Value;
 use tempfile::TempDir;
 use wherefore_test_support::Cluster;
+use wherefore_test_support::postgres::Postgres;
+use wherefore_test_support::standbys::KEY;
 
 use crate::support::measure;
 use crate::support::workload::{self, NAMESPACE};
@@ -37,6 +39,15 @@ impl Server {
         let server = Self { cluster, home, kubeconfig: serde_json::from_str(&kubeconfig).unwrap() };
         server.create_namespace(NAMESPACE);
         server
+    }
+
+    /// Installs the fence, and starts a PostgreSQL that syncs. Returns that with the flags for a daemon.
+    pub fn with_journal(&self) -> (Postgres, String) {
+        self.cluster.install_fence();
+        let (postgres, key) = (Postgres::start_with(""), self.home().join("key"));
+        fs::write(&key, KEY).unwrap();
+        let flags = format!("--journal {} --key-file {}", postgres.database().url(), key.display());
+        (postgres, flags)
     }
 
     pub fn home(&self) -> &Path {

@@ -27,7 +27,12 @@ impl Program {
 
     /// Returns once it has answered a query.
     pub fn daemon(&self, home: &Path) -> Daemon {
-        let daemon = Daemon::start(&mut self.command(home, "daemon"), &home.join("daemon.log"));
+        self.daemon_with(home, "")
+    }
+
+    pub fn daemon_with(&self, home: &Path, flags: &str) -> Daemon {
+        let daemon =
+            Daemon::start(&mut self.command(home, &format!("daemon {flags}")), &home.join("daemon.log"));
         output(&mut self.command(home, "status -n nowhere"));
         daemon
     }

@@ -3,7 +3,7 @@ kind: StatefulSet
 metadata:
   name: wherefore
 spec:
-  # A second pod would have a history of its own.
+  # Without the setting `journal`, a second pod would have a history of its own.
   replicas: 1
   # Otherwise a pod that bad settings keep from starting would not be replaced when they are corrected.
   podManagementPolicy: Parallel

@@ -126,7 +126,8 @@ pub fn certificates_in(file: &Path) -> Result<Vec<CertificateDer<'static>>> {
     }
 }
 
-fn tls_trusting(authorities: Option<&Path>) -> Result<ClientConfig> {
+/// Without a file of authorities, it trusts the system's.
+pub fn tls_trusting(authorities: Option<&Path>) -> Result<ClientConfig> {
     let trusted =
         authorities.map_or_else(|| Ok(rustls_native_certs::load_native_certs().certs), certificates_in)?;
     let (mut roots, provider) = (RootCertStore::empty(), Arc::new(default_provider()));

@@ -19,6 +19,7 @@ use tokio::net::TcpListener;
 use tokio::sync::watch;
 use wherefore_engine::Handle;
 use wherefore_engine::metrics::{self, DaemonState, EngineStats, Readability};
+use wherefore_model::leadership::{Leadership, ProblemKind, Role};
 use wherefore_model::{Context, Result};
 
 use super::connections;
@@ -35,6 +36,9 @@ pub struct Readiness {
     pub ready: bool,
     pub state: DaemonState,
     pub message: &'static str,
+    /// With a journal in PostgreSQL.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub role: Option<Role>,
 }
 
 #[derive(Clone)]
@@ -42,6 +46,7 @@ pub struct Monitor {
     journal: PathBuf,
     phase: watch::Sender<Phase>,
     is_retention_failing: Arc<AtomicBool>,
+    leadership: Option<watch::Receiver<Leadership>>,
 }
 
 #[derive(Clone)]
@@ -55,8 +60,9 @@ enum Phase {
 }
 
 impl Monitor {
-    pub fn new(journal: PathBuf) -> Self {
+    pub fn new(journal: PathBuf, leadership: Option<watch::Receiver<Leadership>>) -> Self {
         Self {
+            leadership,
             journal,
             phase: watch::Sender::new(Phase::Down(DaemonState::Starting)),
             is_retention_failing: Arc::default(),
@@ -65,6 +71,10 @@ impl Monitor {
 
     pub fn running(&self, engine: &Handle) {
         self.phase.send_replace(Phase::Running { engine: engine.clone(), has_listed: Arc::default() });
+    }
+
+    pub fn starting(&self) {
+        self.phase.send_replace(Phase::Down(DaemonState::Starting));
     }
 
     pub fn failed(&self) {
@@ -106,6 +116,10 @@ impl Monitor {
             .with_state(self.clone())
     }
 
+    fn leadership(&self) -> Option<Leadership> {
+        self.leadership.as_ref().map(|leadership| leadership.borrow().clone())
+    }
+
     async fn current_state(&self) -> (DaemonState, Option<EngineStats>) {
         let phase = self.phase.borrow().clone();
         let (engine, has_listed) = match phase {
@@ -118,12 +132,21 @@ impl Monitor {
             Ok(Err(_)) => return (DaemonState::CannotWrite, None),
             Err(_) => return (DaemonState::Busy, None),
         };
-        let state = if stats.needs_activation {
+        let has = |kind| self.leadership().is_some_and(|it| it.problems.iter().any(|it| it.kind == kind));
+        let state = if has(ProblemKind::NoDatabase) {
+            DaemonState::NoDatabase
+        } else if has(ProblemKind::LostCommits) {
+            DaemonState::LostCommits
+        } else if has(ProblemKind::CannotMirror) {
+            DaemonState::CannotWrite
+        } else if stats.needs_activation {
             DaemonState::NeedsActivation
         } else if !(has_listed.fetch_or(stats.has_listed, Ordering::Relaxed) || stats.has_listed) {
             DaemonState::Listing
         } else if stats.targets.contains(&Readability::Unreadable) {
             DaemonState::Unreadable
+        } else if has(ProblemKind::Unfenced) {
+            DaemonState::Unfenced
         } else if self.is_retention_failing.load(Ordering::Relaxed) {
             DaemonState::RetentionFailing
         } else {
@@ -136,7 +159,14 @@ impl Monitor {
 async fn readiness(State(monitor): State<Monitor>) -> impl IntoResponse {
     let (state, _) = monitor.current_state().await;
     // These can be read from the network, so they quote no error, path or name.
+    let role = monitor.leadership().map(|leadership| leadership.role);
     let message = match state {
+        DaemonState::Ready if role == Some(Role::Standby) => "it follows the journal, and can take over",
+        DaemonState::CannotWrite if role.is_some() => ProblemKind::CannotMirror.in_general(),
+        DaemonState::NoDatabase => ProblemKind::NoDatabase.in_general(),
+        DaemonState::LostCommits => ProblemKind::LostCommits.in_general(),
+        DaemonState::Unfenced => ProblemKind::Unfenced.in_general(),
+        DaemonState::NeedsActivation if role.is_some() => ProblemKind::Inert.in_general(),
         DaemonState::Ready => "it is watching, and acts on what changes",
         DaemonState::Starting => "it is opening the state folder",
         DaemonState::Listing => "it has not yet listed everything that it watches",
@@ -155,13 +185,15 @@ async fn readiness(State(monitor): State<Monitor>) -> impl IntoResponse {
     };
     let ready = state == DaemonState::Ready;
     let status = if ready { StatusCode::OK } else { StatusCode::SERVICE_UNAVAILABLE };
-    (status, Json(Readiness { ready, state, message }))
+    (status, Json(Readiness { ready, state, message, role }))
 }
 
 async fn scrape(State(monitor): State<Monitor>) -> Handled<impl IntoResponse> {
     let (state, stats) = monitor.current_state().await;
+    let leadership = monitor.leadership();
     let bytes = tokio::task::spawn_blocking(move || size_of_files(&monitor.journal)).await.ok().flatten();
-    let text = metrics::exposition(state, stats.as_ref(), bytes).cannot("encode the metrics")?;
+    let text = metrics::exposition(state, stats.as_ref(), leadership.as_ref(), bytes)
+        .cannot("encode the metrics")?;
     Ok(([(header::CONTENT_TYPE, CONTENT_TYPE)], text))
 }
 

@@ -4,6 +4,7 @@ use schemars::{JsonSchema, Schema, SchemaGenerator};
 use serde_json::Value;
 use wherefore_model::notices::{TestNoticeRequest, TestedReceivers};
 use wherefore_model::proposals::{ApproveRequest, Proposal, ProposalDetails, Proposals, RejectRequest};
+use wherefore_model::redaction::{RedactRequest, Redaction};
 use wherefore_model::request::{
     ActivateRequest, ApplyPlanRequest, ApplyRequest, CompactRequest, Compaction, ConfigureRequest,
     MoveRequest, Progress, Report, ResourcesRequest, RollbackRequest,
@@ -145,6 +146,7 @@ pub const OPERATIONS: &[Operation] = &[
     post::<TestNoticeRequest, TestedReceivers>("/v1/test-notice", "Send a notice to each receiver"),
     post::<ActivateRequest, Report>("/v1/activate", "Let an imported or restored state act"),
     post::<CompactRequest, Compaction>("/v1/compact", "Replace older events with a snapshot"),
+    post::<RedactRequest, Redaction>("/v1/redact", "Erase a value from a journal in PostgreSQL"),
     get::<Value>("/healthz", "Whether the process is alive", &[]),
     get::<Readiness>("/readyz", "Whether it is watching and acting", &[]),
     Operation { answer: Answer::Text("text/plain"), ..get::<()>("/metrics", "Metrics for Prometheus", &[]) },

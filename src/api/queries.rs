@@ -12,7 +12,7 @@ use wherefore_model::{Digest, Error, Moment, Result, Selection, Seq};
 use wherefore_query as query;
 use wherefore_query::head::HistoryHead;
 use wherefore_query::log::LogFilter;
-use wherefore_query::status::StatusOptions;
+use wherefore_query::status::{Status, StatusOptions};
 use wherefore_query::why::WhyEvent;
 use wherefore_query::{Resolver, Targets, View};
 
@@ -104,8 +104,11 @@ async fn status(Extension(reader): Extension<Reader>, uri: Uri) -> Handled<impl 
     if given.at.is_none() && selection.resource.is_none() {
         options.observing = reader.observed_kinds().await?;
     }
+    let leadership = reader.leadership().filter(|_| given.at.is_none());
     answer(&reader, given.at, selection, move |view, selection| {
-        query::status::status(view, selection, &options)
+        let status = query::status::status(view, selection, &options)?;
+        let problems = status.problems + leadership.as_ref().map_or(0, |it| it.problems.len());
+        Ok(Status { leadership: leadership.clone(), problems, ..status })
     })
     .await
 }
@@ -156,13 +159,17 @@ pub(crate) struct KnownHead {
 async fn head(Extension(reader): Extension<Reader>, uri: Uri) -> Handled<Json<HistoryHead>> {
     let known: KnownHead = parameters::read(&uri)?;
     if known.after == Some(reader.committed()) && known.daemon != Some(false) {
-        wait_for_event(&reader, known.after.unwrap_or(0)).await;
+        tokio::select! {
+            () = wait_for_event(&reader, known.after.unwrap_or(0)) => {}
+            () = reader.leadership_changed() => {}
+        }
     }
     let head = reader.read(query::head::head).await?;
     Ok(Json(HistoryHead {
         needs_activation: reader.needs_activation().await?,
         daemon: reader.is_daemon(),
         user: reader.user(),
+        leadership: reader.leadership(),
         ..head
     }))
 }

@@ -6,8 +6,9 @@ use std::sync::Arc;
 use futures::future::BoxFuture;
 use uuid::Uuid;
 use wherefore_engine::Handle;
+use wherefore_model::leadership::Leadership;
 use wherefore_model::request::Progress;
-use wherefore_model::{ResourceId, Result, Seq};
+use wherefore_model::{Class, Error, ResourceId, Result, Seq};
 use wherefore_query::View;
 
 pub type AnyAnswer = Box<dyn Any + Send>;
@@ -40,20 +41,37 @@ impl Reader {
         &self,
         query: impl Fn(View) -> Result<T> + Send + Sync + 'static,
     ) -> Result<T> {
-        let Some(filter) = &self.filter else { return self.engine.read(query).await };
+        let Some(filter) = &self.filter else { return self.or_again(self.engine.read(query).await) };
         let question = Arc::new(move |view: View| query(view).map(|answer| Box::new(answer) as AnyAnswer));
-        let answer = filter.answer(&self.engine, question).await?;
+        let answer = self.or_again(filter.answer(&self.engine, question).await)?;
         Ok(*answer.downcast().expect("a filter hands back the question's own answer"))
     }
 
     pub(crate) async fn observed_kinds(&self) -> Result<Option<Vec<ResourceId>>> {
-        match self.engine.observed_kinds().await? {
+        match self.or_again(self.engine.observed_kinds().await)? {
             Some(all) if self.filter.is_some() => {
                 self.read(move |view| Ok(Some(all.iter().filter(|id| view.shows(id)).cloned().collect())))
                     .await
             }
             all => Ok(all),
         }
+    }
+
+    /// A leader that steps down answers again in a moment, as a standby.
+    fn or_again<T>(&self, answer: Result<T>) -> Result<T> {
+        let has_stepped_down = self.engine.leadership().is_some() && self.engine.has_ended();
+        answer.map_err(|error| if has_stepped_down { Error { class: Class::Busy, ..error } } else { error })
+    }
+
+    pub(crate) fn leadership(&self) -> Option<Leadership> {
+        let leadership = self.engine.leadership()?.borrow().clone();
+        Some(if self.filter.is_some() { leadership.in_general() } else { leadership })
+    }
+
+    pub(crate) async fn leadership_changed(&self) {
+        let Some(mut leadership) = self.engine.leadership() else { return std::future::pending().await };
+        leadership.mark_unchanged();
+        let _ = leadership.changed().await;
     }
 
     pub(crate) fn user(&self) -> Option<String> {
@@ -78,6 +96,6 @@ impl Reader {
     }
 
     pub(crate) async fn needs_activation(&self) -> Result<bool> {
-        self.engine.needs_activation().await
+        self.or_again(self.engine.needs_activation().await)
     }
 }

@@ -3,18 +3,22 @@
 use std::path::Path;
 
 use axum::body::Body;
-use axum::extract::State;
+use axum::extract::{Request, State};
 use axum::http::{StatusCode, Uri};
+use axum::middleware::Next;
+use axum::response::Response;
 use axum::routing::{get, post};
 use axum::{Extension, Json, Router};
 use futures::future::BoxFuture;
+use tokio::sync::{mpsc, oneshot};
 use wherefore_engine::{Handle, proposals};
+use wherefore_model::redaction::{RedactRequest, Redaction};
 use wherefore_model::request::{ApplyRequest, CompactRequest, Report, UnmanagedNodegroup};
 use wherefore_model::verification::Verified;
 use wherefore_model::{Actor, Command, Context, Digest, Error, Result};
 
-use crate::error::{ErrorResponse, RESTART_HINT, as_json};
-use crate::request::{changes, parameters, parse};
+use crate::error::{ErrorResponse, Handled, RESTART_HINT, as_json};
+use crate::request::{body, changes, parameters, parse};
 use crate::sources::{self, Sources};
 use crate::{QueryParameters, openapi};
 
@@ -94,6 +98,42 @@ pub fn changes(confirm: Option<ConfirmNodegroups>, sources: Sources) -> Router<H
         .route("/v1/compact", post(compact))
         .merge(sources::routes())
         .layer(Extension(sources))
+}
+
+pub async fn refuse_on_standby(
+    State(engine): State<Handle>,
+    request: Request,
+    next: Next,
+) -> Handled<Response> {
+    if !request.method().is_safe()
+        && let Err(refusal) = engine.refuse_on_standby()
+    {
+        // A client that is still sending would see a broken connection, and not the answer.
+        let _ = body::read(request.into_body()).await;
+        return Err(refusal.into());
+    }
+    Ok(next.run(request).await)
+}
+
+/// A leader takes these, since it has to stop its engine for them.
+pub type Redactions = mpsc::Sender<(RedactRequest, Actor, oneshot::Sender<Result<Redaction>>)>;
+
+pub fn redaction_route(leader: Option<Redactions>) -> Router<Handle> {
+    let redact = async move |State(engine): State<Handle>, Extension(actor), body| {
+        let (request, (reply, answer)) = (parse(body).await?, oneshot::channel());
+        engine.refuse_on_standby()?;
+        let leader = leader.ok_or_else(|| {
+            Error::input("only a daemon whose journal is in PostgreSQL redacts")
+                .hint("stop it, and run: wherefore redact")
+        })?;
+        let _ = leader.send((request, actor, reply)).await;
+        as_json(
+            answer
+                .await
+                .unwrap_or_else(|_| Err(Error::failed("the daemon has stepped down").hint("run this again"))),
+        )
+    };
+    Router::new().route("/v1/redact", post(redact))
 }
 
 pub async fn unknown(uri: Uri) -> (StatusCode, ErrorResponse) {

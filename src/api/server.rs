@@ -7,7 +7,7 @@ use std::os::unix::fs::{MetadataExt, PermissionsExt, lchown};
 use std::path::{Path, PathBuf};
 
 use axum::extract::Request;
-use axum::middleware::map_request;
+use axum::middleware::{from_fn_with_state, map_request};
 use axum::routing::get;
 use axum::{Extension, Router};
 use nix::unistd::{Uid, User};
@@ -109,15 +109,16 @@ impl Server {
         monitor: &Monitor,
         confirm: ConfirmNodegroups,
         verify: VerifyFolder,
-        of_notices: Router<Handle>,
+        more: Router<Handle>,
     ) -> Result<(Self, DaemonRoutes)> {
         let queries = queries::routes()
             .route("/v1/daemon", get(about))
             .route("/v1/log/stream", get(log_stream::follow::<Reader>));
         let others = routes::changes(Some(confirm), engine.sources.clone())
+            .route_layer(from_fn_with_state(engine.engine.clone(), routes::refuse_on_standby))
             .merge(routes::of_folder(folder, verify))
             .merge(monitor.routes())
-            .merge(of_notices)
+            .merge(more)
             .with_state(engine.engine.clone());
         let all = queries.clone().merge(others.clone()).fallback(routes::unknown);
         let [queries, others] = [queries, others].map(parameters::checked);

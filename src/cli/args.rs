@@ -109,7 +109,7 @@ impl FromStr for TargetArg {
 #[derive(Subcommand)]
 pub enum Command {
     /// Watch everything that is declared, and keep it in line. Runs in the foreground
-    Daemon(super::daemon::DaemonArgs),
+    Daemon(Box<super::daemon::DaemonArgs>),
     /// Record documents as one change, and return when each is applied, failed or held
     Apply(ApplyArgs),
     /// Show what `apply` would do, without changing anything

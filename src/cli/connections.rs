@@ -7,7 +7,9 @@ use futures::FutureExt;
 use futures::future::BoxFuture;
 use wherefore_aws::{Accounts, Aws, Intervals};
 use wherefore_directory::Directory;
+use wherefore_kube::fence::Fencing;
 use wherefore_kube::{Cluster, Kubernetes};
+use wherefore_model::leadership::Lease;
 use wherefore_model::provider::{Connector, HandBack, ObservationSender, Provider, lock};
 use wherefore_model::{KindInfo, Location, Result};
 
@@ -16,17 +18,26 @@ pub struct Connections {
     clusters: Arc<Mutex<Vec<Arc<Cluster>>>>,
     accounts: Arc<Accounts>,
     intervals: Intervals,
+    fencing: Option<Arc<Fencing>>,
 }
 
 impl Connections {
     pub fn new(intervals: Intervals) -> Self {
-        Self { clusters: Arc::default(), accounts: Arc::default(), intervals }
+        Self { clusters: Arc::default(), accounts: Arc::default(), intervals, fencing: None }
     }
 
-    fn cluster(&self, location: &Location) -> Arc<Cluster> {
+    /// For one term of a leader.
+    pub fn fenced(intervals: Intervals, lease: Arc<dyn Lease>, fencing: Arc<Fencing>) -> Self {
+        Self { accounts: Accounts::under(lease).into(), fencing: Some(fencing), ..Self::new(intervals) }
+    }
+
+    pub fn cluster(&self, location: &Location) -> Arc<Cluster> {
         let mut clusters = lock(&self.clusters);
         clusters.iter().find(|cluster| cluster.location() == location).cloned().unwrap_or_else(|| {
-            let cluster = Arc::new(Cluster::new(location.clone()));
+            let cluster = Arc::new(match self.fencing.clone() {
+                Some(fencing) => Cluster::fenced(location.clone(), fencing),
+                None => Cluster::new(location.clone()),
+            });
             clusters.push(cluster.clone());
             cluster
         })
@@ -76,6 +87,7 @@ impl Connector for Connections {
             clusters: self.clusters.clone(),
             accounts: self.accounts.clone(),
             intervals: Intervals::default(),
+            fencing: self.fencing.clone(),
         })
     }
 }

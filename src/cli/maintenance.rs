@@ -7,10 +7,11 @@ use std::time::{Duration, Instant};
 use clap::Args;
 use nix::unistd::Uid;
 use serde_json::json;
+use wherefore_model::redaction::RedactRequest;
 use wherefore_model::request::{ActivateRequest, Report, RollbackRequest, WaitOptions};
 use wherefore_model::{Actor, Context, Digest, Error, Moment, Result};
-use wherefore_store::StateLock;
 use wherefore_store::maintenance::{self, HistorySource};
+use wherefore_store::{StateLock, mirror};
 
 use super::consent::CascadeArg;
 use super::submit::WaitArgs;
@@ -117,18 +118,24 @@ impl Invocation {
     }
 
     /// The value comes on standard input, so that it stays out of the shell's history and the list of processes.
-    pub(super) fn redact(&self, message: Option<String>) -> Result<Exit> {
-        let _lock = self.lock_alone(StateLock::try_take)?;
+    pub(super) async fn redact(&self, message: Option<String>) -> Result<Exit> {
+        let lock = match mirror::refuse_change(&self.folder) {
+            Ok(()) => Some(self.lock_alone(StateLock::try_take)?),
+            Err(_) if self.client.finds_daemon().await? => None,
+            Err(refusal) => return Err(refusal),
+        };
         if std::io::stdin().is_terminal() {
             tracing::warn!("type the value, then Enter and Ctrl-D");
         }
         let value = std::io::read_to_string(std::io::stdin().take(LONGEST_VALUE)).cannot("read the value")?;
-        let redaction = maintenance::redact::redact(
-            &self.folder,
-            value.trim_end_matches(['\r', '\n']),
-            Actor { caller: self.names.stated(), ..wherefore_api::actor(Uid::effective()) },
-            message,
-        )?;
+        let value = value.trim_end_matches(['\r', '\n']);
+        let redaction = match &lock {
+            Some(_) => {
+                let actor = Actor { caller: self.names.stated(), ..wherefore_api::actor(Uid::effective()) };
+                maintenance::redact::redact(&self.folder, value, actor, message)?
+            }
+            None => self.client.post("redact", &RedactRequest { value: value.into(), message }).await?,
+        };
         self.out.print(&redaction, |page| render::maintenance::redaction(page, &redaction));
         Ok(if redaction.remaining.is_empty() && !redaction.remains_in_snapshot {
             Exit::Done

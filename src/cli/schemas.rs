@@ -39,7 +39,7 @@ fn the_committed_schemas_are_current() {
         ("export", schema_for!(maintenance::export::Line<wherefore_model::Event>)),
         ("verify", schema_for!(wherefore_model::verification::Verified)),
         ("replay", schema_for!(maintenance::replay::Replay)),
-        ("redact", schema_for!(maintenance::redact::Redaction)),
+        ("redact", schema_for!(wherefore_model::redaction::Redaction)),
         ("compact-request", schema_for!(wherefore_model::request::CompactRequest)),
         ("compact", schema_for!(wherefore_model::request::Compaction)),
         ("backup", schema_for!(maintenance::backup::Copied)),

@@ -1,6 +1,7 @@
 //! The daemon's settings. Each is a flag and, under the same name, a key of the settings file.
 
 mod https;
+mod journal;
 #[cfg(test)]
 mod tests;
 
@@ -16,13 +17,16 @@ use serde::Deserialize;
 use wherefore_engine::Settings;
 use wherefore_model::{Error, Result};
 use wherefore_notify::{ReceiverSettings, Receivers};
+use wherefore_postgres::DatabaseUrl;
 
+pub use self::journal::JournalSettings;
 use super::args::duration;
 use super::audit_logs::AuditLog;
 use super::logging::LogFormat;
 use super::xdg_folder;
 
 const FOR_A_TEAM: &str = "For a team";
+const WITH_STANDBYS: &str = "With standbys";
 const DRIFT_INTERVAL: Duration = Duration::from_secs(3600);
 /// A year. Far longer ones overflow the clock.
 const LONGEST_INTERVAL: Duration = Duration::from_secs(8760 * 3600);
@@ -118,6 +122,24 @@ pub struct DaemonOptions {
     /// Take GitLab's push hooks at /hooks/gitlab, if they have the token in this file
     #[arg(long, value_name = "FILE", help_heading = FOR_A_TEAM)]
     pub gitlab_token_file: Option<PathBuf>,
+    /// Keep the journal in this PostgreSQL database, such as postgres://USER@HOST/DATABASE. The state folder becomes its mirror
+    #[arg(long, value_name = "URL", help_heading = WITH_STANDBYS)]
+    journal: Option<DatabaseUrl>,
+    /// The key that seals secrets: 32 random bytes, the same for each daemon of that journal
+    #[arg(long, value_name = "FILE", help_heading = WITH_STANDBYS)]
+    key_file: Option<PathBuf>,
+    /// How long a leader may be silent before a standby takes over [default: 15s]
+    #[arg(long, value_name = "DURATION", help_heading = WITH_STANDBYS)]
+    lease: Option<LeaseDuration>,
+    /// The database's password, unless the URL or $PGPASSWORD has it
+    #[arg(long, value_name = "FILE", help_heading = WITH_STANDBYS)]
+    journal_password_file: Option<PathBuf>,
+    /// The authority that signed the database's certificate, if the system does not know it
+    #[arg(long, value_name = "FILE", help_heading = WITH_STANDBYS)]
+    journal_ca_file: Option<PathBuf>,
+    /// The HOST:PORT at which standbys reach --https. Without it: that address, with the host's name for 0.0.0.0
+    #[arg(long, value_name = "ADDRESS", help_heading = WITH_STANDBYS)]
+    advertise_address: Option<String>,
     /// Only in the file, since a receiver's URL is a secret.
     #[arg(skip)]
     #[serde(default)]
@@ -168,6 +190,12 @@ impl DaemonOptions {
             oidc_groups_prefix: self.oidc_groups_prefix.or(other.oidc_groups_prefix),
             github_secret_file: self.github_secret_file.or(other.github_secret_file),
             gitlab_token_file: self.gitlab_token_file.or(other.gitlab_token_file),
+            journal: self.journal.or(other.journal),
+            key_file: self.key_file.or(other.key_file),
+            lease: self.lease.or(other.lease),
+            journal_password_file: self.journal_password_file.or(other.journal_password_file),
+            journal_ca_file: self.journal_ca_file.or(other.journal_ca_file),
+            advertise_address: self.advertise_address.or(other.advertise_address),
             notify: other.notify,
         }
     }
@@ -249,6 +277,9 @@ checked!(Interval(Duration), String, "expected a duration above zero and up to 8
     interval(text).filter(|interval| !interval.is_zero())
 });
 checked!(IntervalOrNever(Duration), String, "expected a duration up to 8760h, or 0s for never", interval);
+checked!(LeaseDuration(Duration), String, "expected a duration from 1s to 1h, such as 15s", |text| {
+    interval(text).filter(|lease| (Duration::from_secs(1)..=Duration::from_secs(3600)).contains(lease))
+});
 checked!(Age(Duration), String, "expected an age of a second or more, such as 30d", |text| {
     wherefore_model::parse_duration(text)?.try_into().ok().filter(|age| *age >= Duration::from_secs(1))
 });

@@ -20,11 +20,16 @@ pub fn engine_for_daemon(
     settings: Settings,
     sources: Sources,
 ) -> Result<LockedEngine> {
+    wherefore_store::mirror::refuse_change(folder)?;
     wherefore_store::check_key(folder)?;
     let OpenFolder { storage, state, lock, is_read_only } = OpenFolder::for_writing(folder, lock)?;
-    let intervals = Intervals { poll: settings.poll_interval, drift_detection: settings.drift_interval };
-    let engine = Handle::for_daemon(storage, state, Arc::new(Connections::new(intervals)), settings);
+    let engine =
+        Handle::for_daemon(storage, state, Arc::new(Connections::new(intervals(&settings))), settings);
     Ok(LockedEngine { engine, sources: Arc::new(sources), lock, is_read_only })
+}
+
+pub fn intervals(settings: &Settings) -> Intervals {
+    Intervals { poll: settings.poll_interval, drift_detection: settings.drift_interval }
 }
 
 /// How the command gets an engine if no daemon is running.

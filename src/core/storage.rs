@@ -53,6 +53,14 @@ pub trait Log: Send {
     fn close(self: Box<Self>, state: &State);
 }
 
+/// A history that another process writes.
+pub trait FollowedLog: Send {
+    /// As far as it has been followed.
+    fn view(&self) -> Result<(Arc<dyn History>, State)>;
+
+    fn needs_activation(&self) -> bool;
+}
+
 /// The parts of an id that can be listed, each with how many parts lead up to it.
 #[derive(Clone, Copy)]
 pub enum IdPart {
@@ -265,8 +273,15 @@ pub trait AuditLogMarks: Send + Sync {
 pub trait Activation: Send {
     fn is_needed(&self) -> bool;
 
-    /// A backup records no change.
-    fn is_backup(&self) -> bool;
+    /// A backup records no change, nor does a mirror that has no daemon.
+    fn check_takes_changes(&self) -> Result<()> {
+        Ok(())
+    }
+
+    /// A backup can be activated where it is.
+    fn check_can_activate(&self) -> Result<()> {
+        Ok(())
+    }
 
     fn activate(&self) -> Result<()>;
 }

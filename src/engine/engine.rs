@@ -204,7 +204,7 @@ impl Engine {
             }
             Message::Timer(timer) => self.timer_due(timer),
             Message::Annotate(annotations, reply) => {
-                let recorded = self.commands.refuse_backup();
+                let recorded = self.commands.check_takes_changes();
                 let _ = reply.send(
                     recorded.map(|()| annotations.into_iter().for_each(|it| _ = self.ledger.record(it))),
                 );
@@ -484,11 +484,11 @@ impl Engine {
                 drop(reply.send(Ok((self.ledger.planner().clone(), storage))));
             }
             AfterCommit::Vault(reply) => {
-                drop(reply.send(self.ledger.copy_vault(self.commands.refuse_backup().is_ok())))
+                drop(reply.send(self.ledger.copy_vault(self.commands.check_takes_changes().is_ok())))
             }
             AfterCommit::ObservedKinds(reply) => drop(reply.send(Ok(self.observer.observed_kinds()))),
             AfterCommit::BeginCompaction(reply) => {
-                drop(reply.send(self.commands.refuse_backup().map(|()| self.ledger.compaction())))
+                drop(reply.send(self.commands.check_takes_changes().map(|()| self.ledger.compaction())))
             }
             AfterCommit::RemoveSecrets(unneeded, reply) => {
                 drop(reply.send(self.ledger.remove_secrets(unneeded)))

@@ -1,5 +1,6 @@
 //! Starts the engine on a thread of its own, and speaks to it from async code.
 
+mod leadership;
 #[cfg(test)]
 mod tests;
 
@@ -12,6 +13,7 @@ use wherefore_core::compose::{CheckedInput, Filter, may_have_hooks};
 use wherefore_core::plan::Planner;
 use wherefore_core::state::State;
 use wherefore_core::storage::Storage;
+use wherefore_model::leadership::Leadership;
 use wherefore_model::provider::Connector;
 use wherefore_model::request::{
     ActivateRequest, AllowCascade, ApplyOptions, ApplyRequest, Compaction, ConfigureRequest, MoveRequest,
@@ -53,6 +55,9 @@ pub struct Handle {
     queries: QueryPool,
     committed: watch::Receiver<Seq>,
     ended: watch::Receiver<Option<Result<()>>>,
+    /// Only with a journal that daemons share.
+    leadership: Option<watch::Receiver<Leadership>>,
+    is_standby: bool,
 }
 
 impl Handle {
@@ -95,6 +100,8 @@ impl Handle {
             queries: QueryPool::default(),
             committed,
             ended: ended_receiver,
+            leadership: None,
+            is_standby: false,
         };
         if is_daemon {
             tokio::spawn(returned::keep_looking(handle.clone(), relisted));
@@ -111,6 +118,10 @@ impl Handle {
                 .hint("nothing acknowledged is lost; start it again")
                 .hint(MAY_BE_LIVE))
         })
+    }
+
+    pub fn has_ended(&self) -> bool {
+        self.ended.borrow().is_some()
     }
 
     /// Has an idle engine take a step, in which it notices if its files are gone.
@@ -177,9 +188,13 @@ impl Handle {
         self.after_commit(|reply| AfterCommit::Progress(ticket, reply)).await
     }
 
-    /// The collections that are recorded whole. Only a daemon knows.
+    /// The collections that are recorded whole. Only the daemon that watches them knows.
     pub async fn observed_kinds(&self) -> Result<Option<Vec<ResourceId>>> {
-        if self.is_daemon { self.after_commit(AfterCommit::ObservedKinds).await.map(Some) } else { Ok(None) }
+        if self.is_daemon && !self.is_standby {
+            self.after_commit(AfterCommit::ObservedKinds).await.map(Some)
+        } else {
+            Ok(None)
+        }
     }
 
     pub fn is_daemon(&self) -> bool {

@@ -29,6 +29,7 @@ mod settings;
 #[cfg(test)]
 mod simulation;
 pub mod sources;
+mod standby;
 mod stats;
 #[cfg(test)]
 mod testing;

@@ -13,6 +13,7 @@ use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
 use prometheus_client::registry::Registry;
 use schemars::JsonSchema;
 use serde::Serialize;
+use wherefore_model::leadership::{Leadership, Role};
 use wherefore_model::{Outcome, Reason, Seq, Verb};
 
 /// How the engine's resources and targets stand at one moment.
@@ -47,6 +48,9 @@ pub enum DaemonState {
     Busy,
     CannotWrite,
     RetentionFailing,
+    NoDatabase,
+    LostCommits,
+    Unfenced,
     Stopping,
 }
 
@@ -142,6 +146,7 @@ pub fn count_commit(events: usize, took: Duration) {
 pub fn exposition(
     state: DaemonState,
     stats: Option<&EngineStats>,
+    leadership: Option<&Leadership>,
     journal_bytes: Option<u64>,
 ) -> Result<String, fmt::Error> {
     let mut registry = Registry::with_prefix("wherefore");
@@ -178,6 +183,18 @@ pub fn exposition(
     registry.register("notices_waiting", "Notices that receivers have yet to take", waiting_notices.clone());
     registry.register("commit_seconds", "Time to write and sync a batch of events", commits.clone());
 
+    if let Some(Leadership { role, term, database_head, .. }) = leadership {
+        let roles = [Role::Leader, Role::Standby].map(|it| ([("role", word(it))], usize::from(it == *role)));
+        registry.register("role", "Whether it leads, or stands by", gauges(roles));
+        registry.register("term", "The number of the latest takeover", ConstGauge::new(*term));
+        if let Some(head) = database_head {
+            registry.register(
+                "database_head",
+                "The database's last event, as a standby last read it",
+                ConstGauge::new(*head),
+            );
+        }
+    }
     if let Some(bytes) = journal_bytes {
         registry.register("journal_bytes", "The size of the journal's files", ConstGauge::new(bytes));
     }
@@ -192,7 +209,9 @@ pub fn exposition(
                 ([("state", word(readability))], targets.iter().filter(|it| **it == readability).count())
             },
         );
-        registry.register("targets", "Watched clusters, AWS regions and folders", gauges(targets));
+        if leadership.is_none_or(|it| it.role == Role::Leader) {
+            registry.register("targets", "Watched clusters, AWS regions and folders", gauges(targets));
+        }
     }
     let mut text = String::new();
     prometheus_text::encode(&mut text, &registry).map(|()| text)

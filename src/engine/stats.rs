@@ -25,6 +25,11 @@ impl StatsView {
         Self { state: planner.state().clone(), listed, has_listed: observer.all_current(), needs_activation }
     }
 
+    /// It watches nothing.
+    pub fn of_standby(state: State, needs_activation: bool) -> Self {
+        Self { state, listed: Vec::new(), has_listed: true, needs_activation }
+    }
+
     pub fn stats(&self) -> EngineStats {
         let (mut resources, mut targets) = (BTreeMap::new(), BTreeMap::new());
         let is_counted = |(_, resource): &(_, &Resource)| {

@@ -109,10 +109,6 @@ impl Activation for MemoryActivation {
         self.0.load(Ordering::Relaxed)
     }
 
-    fn is_backup(&self) -> bool {
-        false
-    }
-
     fn activate(&self) -> Result<()> {
         self.0.store(false, Ordering::Relaxed);
         Ok(())

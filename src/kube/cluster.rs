@@ -6,11 +6,12 @@ use std::time::{Duration, Instant};
 
 use tokio::sync::Mutex;
 use wherefore_model::provider::lock;
-use wherefore_model::{Error, FailureReason, KindInfo, Location, ProviderError, Result};
+use wherefore_model::{Error, FailureReason, KindInfo, Location, ProviderError, Result, ServiceAccount};
 
 use super::connect::{connect, is_outage};
 use super::discovery::Discovery;
 use super::errors::{failed_to, is_beyond_limit, may_pass};
+use super::fence::{Fence, Fencing};
 use super::http::{Api, Reply};
 use super::kubeconfig::has_context;
 use super::open_files::{OPEN_FILES, WatchQuota};
@@ -26,6 +27,8 @@ pub struct Cluster {
     /// A connection from before this is not used again. It is apart, so that nobody waits for a connect to say so.
     disconnected: std::sync::Mutex<Instant>,
     outage: Outage,
+    /// Only under a daemon that may be deposed.
+    pub(super) fence: Option<Fence>,
     pub(super) discovery: Discovery,
     pub(super) preferred: PreferredVersions,
     pub(super) watch_quota: Arc<WatchQuota>,
@@ -39,10 +42,16 @@ impl Cluster {
             connection: Mutex::default(),
             disconnected,
             outage: Outage::default(),
+            fence: None,
             discovery: Discovery::default(),
             preferred: PreferredVersions::default(),
             watch_quota: WatchQuota::new(&OPEN_FILES),
         }
+    }
+
+    /// Its writes carry the term, and none is sent unless the cluster refuses those of earlier ones.
+    pub fn fenced(location: Location, fencing: Arc<Fencing>) -> Self {
+        Self { fence: Some(Fence::new(fencing)), ..Self::new(location) }
     }
 
     pub fn location(&self) -> &Location {
@@ -80,6 +89,15 @@ impl Cluster {
 
     pub(super) async fn api(&self) -> Reply<Api> {
         self.connected().await.map_err(|error| ProviderError::because(FailureReason::NotSent, error.message))
+    }
+
+    /// For all writes but dry runs.
+    pub(super) async fn api_for_writing(&self, account: Option<&ServiceAccount>) -> Reply<Api> {
+        let api = self.api().await?;
+        match &self.fence {
+            Some(fence) => Ok(api.impersonating(fence.impersonation(self, account).await?)),
+            None => Ok(api.writing_as(account)),
+        }
     }
 
     pub(super) async fn api_with_retries(&self) -> Reply<Api> {

@@ -40,10 +40,9 @@ pub async fn post(
     let path = format!("/api/v1/namespaces/{}/events?fieldManager={MANAGER}", escaped(namespace));
     let posted = async {
         cluster
-            .api()
+            .api_for_writing(impersonate.as_ref())
             .await?
             .without_retries()
-            .writing_as(impersonate.as_ref())
             .call(Method::POST, &path, Some(("application/json", &event)))
             .await
     };

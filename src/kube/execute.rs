@@ -27,16 +27,23 @@ const MERGE: &str = "application/merge-patch+json";
 const JSON_PATCH: &str = "application/json-patch+json";
 
 pub async fn execute(cluster: Arc<Cluster>, write: WriteRequest) -> WriteResult {
-    let warnings = Warnings::default();
-    let result = attempt(&cluster, &write, warnings.clone()).await.unwrap_or_else(|error| {
+    let (warnings, account) = (Warnings::default(), write.impersonate.as_ref());
+    let api = match write.dry_run {
+        true => cluster.api().await.map(|api| api.writing_as(account)),
+        false => cluster.api_for_writing(account).await,
+    };
+    let api = match api {
+        Ok(api) => api.noting_warnings(warnings.clone()),
+        Err(error) => return error.into(),
+    };
+    let result = attempt(&cluster, &write, api).await.unwrap_or_else(|error| {
         cluster.disconnect_after(&error);
         error.into()
     });
     WriteResult { warnings: std::mem::take(&mut lock(&warnings)), ..result }
 }
 
-async fn attempt(cluster: &Cluster, write: &WriteRequest, warnings: Warnings) -> Reply<WriteResult> {
-    let api = cluster.api().await?.noting_warnings(warnings).writing_as(write.impersonate.as_ref());
+async fn attempt(cluster: &Cluster, write: &WriteRequest, api: Api) -> Reply<WriteResult> {
     let served = cluster
         .discovery
         .resolve(&api, &KindName::new(&write.object, Some(write.api_version.clone())))

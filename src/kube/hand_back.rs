@@ -25,7 +25,7 @@ pub async fn hand_back(cluster: &Cluster, request: &HandBack) -> Result<()> {
 
 async fn attempt(cluster: &Cluster, request: &HandBack) -> Reply<()> {
     let (api, kind) = (
-        cluster.api().await?.writing_as(request.impersonate.as_ref()),
+        cluster.api_for_writing(request.impersonate.as_ref()).await?,
         KindName::new(&request.object, Some(request.api_version.clone())),
     );
     let Some(served) = cluster.discovery.resolve(&api, &kind).await? else { return Ok(()) };

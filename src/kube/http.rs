@@ -18,7 +18,7 @@ use super::headers;
 use super::heartbeat::{Heartbeat, Silence};
 use super::open_files::{OPEN_FILES, RequestQuota};
 use super::retry::{Outage, retrying};
-use super::transport::{Request, Transport};
+use super::transport::{Impersonation, Request, Transport};
 
 /// A little more than the server's own limit on a request.
 const TIMEOUT: Duration = Duration::from_secs(70);
@@ -42,7 +42,7 @@ pub struct Api {
     timeout: Duration,
     retries_reads: bool,
     warnings: Option<Warnings>,
-    impersonated: Option<String>,
+    impersonated: Option<Arc<Impersonation>>,
 }
 
 struct Refusal {
@@ -89,7 +89,13 @@ impl Api {
 
     /// Reads keep our own credentials.
     pub fn writing_as(self, account: Option<&ServiceAccount>) -> Self {
-        Self { impersonated: account.map(ServiceAccount::user), ..self }
+        let impersonation =
+            |account: &ServiceAccount| Impersonation { user: account.user(), ..Default::default() };
+        account.map(impersonation).into_iter().fold(self, Self::impersonating)
+    }
+
+    pub fn impersonating(self, impersonation: Impersonation) -> Self {
+        Self { impersonated: Some(impersonation.into()), ..self }
     }
 
     fn request<'a>(

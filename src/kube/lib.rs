@@ -8,6 +8,7 @@ mod discovery;
 mod errors;
 mod events;
 mod execute;
+pub mod fence;
 mod hand_back;
 mod headers;
 mod heartbeat;

@@ -21,7 +21,7 @@ const AUTHORIZATION: &str = "authorization.k8s.io/v1";
 /// Somebody is waiting for each of these.
 const TIMEOUT: Duration = Duration::from_secs(5);
 
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, serde::Serialize, Deserialize)]
 #[serde(default)]
 pub struct UserInfo {
     pub username: String,

@@ -19,6 +19,7 @@ use rustls::crypto::aws_lc_rs::default_provider;
 use rustls::sign::{CertifiedKey, SingleCertAndKey};
 use serde_json::Value;
 use tower::{BoxError, Service, ServiceBuilder};
+use wherefore_model::leadership::Lease;
 use wherefore_model::provider::lock;
 use wherefore_model::{Error, FailureReason, ProviderError, Result};
 
@@ -42,8 +43,17 @@ pub struct Request<'a> {
     pub accept: &'a str,
     /// With its media type.
     pub body: Option<(&'a str, &'a Value)>,
-    /// A user's name.
-    pub impersonate: Option<&'a str>,
+    pub impersonate: Option<&'a Impersonation>,
+}
+
+#[derive(Clone, Default)]
+pub struct Impersonation {
+    pub user: String,
+    pub groups: Vec<String>,
+    /// Each with its header's name.
+    pub extras: Vec<(&'static str, String)>,
+    /// The request is sent only while this lasts.
+    pub lease: Option<Arc<dyn Lease>>,
 }
 
 impl<'a> Request<'a> {
@@ -110,7 +120,7 @@ impl Transport {
         if let Some(authorization) = &credential.authorization {
             head = head.header(header::AUTHORIZATION, authorization);
         }
-        if let Some(user) = request.impersonate {
+        if let Some(Impersonation { user, groups, extras, .. }) = request.impersonate {
             // The kubeconfig's own header would take the place of ours.
             if self.settings.config.auth_info.impersonate.is_some() {
                 return Err(not_sent(Error::input(format!(
@@ -118,7 +128,10 @@ impl Transport {
                 ))));
             }
             head = head.header("impersonate-user", user);
+            head = groups.iter().fold(head, |head, group| head.header("impersonate-group", group));
+            head = extras.iter().fold(head, |head, (name, value)| head.header(*name, value));
         }
+        let lease = request.impersonate.and_then(|it| it.lease.as_ref());
         let request = match request.body {
             Some((media_type, body)) => head
                 .header(header::CONTENT_TYPE, media_type)
@@ -126,6 +139,7 @@ impl Transport {
             None => head.body(Vec::new().into()),
         };
         let client = self.client(credential.certificate.as_ref()).map_err(not_sent)?;
+        lease.map_or(Ok(()), |lease| lease.check()).map_err(not_sent)?;
         client.send(request.map_err(no_answer)?).await.map_err(no_answer)
     }
 

@@ -8,7 +8,7 @@ use serde_json::json;
 use wherefore_kinds::causes::users;
 use wherefore_model::{Digest, Person};
 
-use super::http::Api;
+use super::http::{Api, Reply};
 use super::kubeconfig::configure;
 use super::transport::Transport;
 
@@ -33,7 +33,11 @@ pub fn credentials_digest(context: Option<&str>) -> Option<Digest> {
 /// Asks once. `None` if that fails in any way.
 pub async fn whoami(context: Option<&str>) -> Option<Person> {
     let api = Api::new(Transport::new(configure(context).ok()?.0).ok()?).without_retries();
+    users::person(&tokio::time::timeout(TIMEOUT, user_info(&api)).await.ok()?.ok()?, "")
+}
+
+pub(crate) async fn user_info(api: &Api) -> Reply {
     let review = json!({"apiVersion": "authentication.k8s.io/v1", "kind": "SelfSubjectReview"});
-    let call = api.call(Method::POST, REVIEWS, Some(("application/json", &review)));
-    users::person(&tokio::time::timeout(TIMEOUT, call).await.ok()?.ok()?["status"]["userInfo"], "")
+    Ok(api.call(Method::POST, REVIEWS, Some(("application/json", &review))).await?["status"]["userInfo"]
+        .take())
 }

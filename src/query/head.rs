@@ -4,6 +4,7 @@ use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use wherefore_core::storage::EventList;
+use wherefore_model::leadership::Leadership;
 use wherefore_model::{Result, Seq};
 
 use crate::View;
@@ -27,9 +28,12 @@ pub struct HistoryHead {
     /// Over HTTPS: who has signed in.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub user: Option<String>,
+    /// From a daemon whose journal is in PostgreSQL.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub leadership: Option<Leadership>,
 }
 
-/// Only a server knows the last three members.
+/// Only a server knows the last four members.
 pub fn head(View { state, history, .. }: View) -> Result<HistoryHead> {
     Ok(HistoryHead {
         redacted: history.events_in(EventList::Redacted)?.len(),
@@ -40,5 +44,6 @@ pub fn head(View { state, history, .. }: View) -> Result<HistoryHead> {
         needs_activation: false,
         daemon: false,
         user: None,
+        leadership: None,
     })
 }

@@ -13,6 +13,7 @@ use wherefore_core::state::{PauseScope, Resource, State};
 use wherefore_core::storage::{EventList, History};
 use wherefore_kinds::kubernetes::placeholders::placeholders;
 use wherefore_model::diff::FieldChange;
+use wherefore_model::leadership::Leadership;
 use wherefore_model::notices::ReceiverStatus;
 use wherefore_model::ownership::{MANAGER, Managers};
 use wherefore_model::proposals::Proposal;
@@ -78,6 +79,9 @@ pub struct Status {
     /// Those of notices. One that fails counts as a problem.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub receivers: Vec<ReceiverStatus>,
+    /// From a daemon whose journal is in PostgreSQL. Each of its problems counts as one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub leadership: Option<Leadership>,
 }
 
 #[derive(Debug, Serialize, Deserialize, JsonSchema)]
@@ -225,6 +229,7 @@ pub fn status(view: View, selection: &Selection, options: &StatusOptions) -> Res
         remote_only,
         audit_logs,
         receivers,
+        leadership: None,
     })
 }
 

@@ -24,7 +24,7 @@ use super::snapshot::Snapshot;
 use crate::files::OpenFile;
 use crate::journal::Journal;
 use crate::lock::{displaced, lock_in};
-use crate::{lost_journal, reserve};
+use crate::{lost_journal, mirror, reserve};
 
 /// The least number of events between two checkpoints that are kept.
 const CHECKPOINT_SPACING: Seq = 256;
@@ -51,6 +51,13 @@ fn spacing(least: Seq, state: &State, bytes: u64) -> Seq {
     least.max(8 * state.present() as Seq).max(bytes / CHECKPOINT_BYTES_PER_EVENT)
 }
 
+pub(crate) fn encode_all(events: &[Event]) -> impl Iterator<Item = (Vec<u8>, Option<Vec<u8>>)> {
+    events.chunks(ENCODED_AT_ONCE).flat_map(|some| match some.len() < WORTH_MORE_CORES {
+        true => some.iter().map(codec::encode).collect(),
+        false => parallel::map(some.iter().collect(), codec::encode),
+    })
+}
+
 pub struct Store {
     journal: Journal,
     /// It stands for the events before the journal's first.
@@ -59,6 +66,7 @@ pub struct Store {
     /// `None` only while it is rebuilt, or if that failed.
     index: Option<Arc<Index>>,
     is_index_in_memory: bool,
+    is_mirror: bool,
     /// The state folder's, as it was when the store was opened.
     lock_file: Option<OpenFile>,
     checkpointed: Seq,
@@ -100,6 +108,7 @@ impl Store {
             folder: folder.into(),
             index: None,
             is_index_in_memory,
+            is_mirror: mirror::is_mirror(folder),
             lock_file: journal.is_writable().then(|| OpenFile::open(&lock_in(folder)).ok()).flatten(),
             journal,
             checkpointed: 0,
@@ -163,6 +172,35 @@ impl Store {
         }
     }
 
+    /// Also in a mirror, which only what the database has may be added to.
+    pub(crate) fn append_encoded(
+        &mut self,
+        expected_head: Head,
+        entries: impl IntoIterator<Item = (Vec<u8>, Option<Vec<u8>>)>,
+    ) -> Result<Head> {
+        if self.head() != expected_head {
+            return Err(Error::failed(format!(
+                "the journal ends at event {}, and not where its writer expects",
+                self.head().seq
+            )));
+        }
+        let mut entries = entries.into_iter().peekable();
+        if entries.peek().is_none() {
+            return Ok(self.head());
+        }
+        self.check_held()?;
+        self.journal.commit(entries)?;
+        // Again, since what went into a file that has no name is lost.
+        self.check_held()?;
+        lost_journal::note_head(&self.folder, self.head());
+        reserve::refill(&self.folder);
+        Ok(self.head())
+    }
+
+    pub(crate) fn is_writable(&self) -> bool {
+        self.journal.is_writable()
+    }
+
     fn checkpoint_if_due(&mut self, state: &State) {
         if state.seq - self.checkpointed >= spacing(self.least_spacing, state, self.checkpoint_bytes) {
             self.checkpoint(state);
@@ -208,26 +246,10 @@ impl Log for Store {
     }
 
     fn append(&mut self, expected_head: Head, events: &[Event]) -> Result<Head> {
-        if self.head() != expected_head {
-            return Err(Error::failed(format!(
-                "the journal ends at event {}, and not where its writer expects",
-                self.head().seq
-            )));
+        if self.is_mirror && !events.is_empty() {
+            return Err(mirror::refusal(&self.folder));
         }
-        if events.is_empty() {
-            return Ok(self.head());
-        }
-        self.check_held()?;
-        let encode = |some: &[Event]| match some.len() < WORTH_MORE_CORES {
-            true => some.iter().map(codec::encode).collect(),
-            false => parallel::map(some.iter().collect(), codec::encode),
-        };
-        self.journal.commit(events.chunks(ENCODED_AT_ONCE).flat_map(encode))?;
-        // Again, since what went into a file that has no name is lost.
-        self.check_held()?;
-        lost_journal::note_head(&self.folder, self.head());
-        reserve::refill(&self.folder);
-        Ok(self.head())
+        self.append_encoded(expected_head, encode_all(events))
     }
 
     fn index(&mut self, events: &[Event], state: &State) {

@@ -9,7 +9,7 @@ use wherefore_model::{Context, Result};
 
 use crate::files;
 
-const FILE: &str = "last-seen.json";
+pub const FILE: &str = "last-seen.json";
 
 pub struct LastSeenFile(PathBuf);
 

@@ -13,6 +13,7 @@ mod last_seen;
 mod lock;
 mod lost_journal;
 pub mod maintenance;
+pub mod mirror;
 mod notices;
 mod opening;
 mod reserve;

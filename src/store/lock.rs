@@ -62,7 +62,7 @@ impl StateLock {
     }
 
     /// For a journal that was made after the lock was taken.
-    pub(crate) fn cover_journal(&mut self, folder: &Path) -> Result<()> {
+    pub fn cover_journal(&mut self, folder: &Path) -> Result<()> {
         if self.head.is_none() {
             let head = open_head(folder).and_then(|file| file.lock().map(|()| file));
             self.head = Some(head.cannot_access(format_args!("lock the journal in {}", folder.display()))?);

@@ -11,9 +11,7 @@ use crate::journal::{self, Journal, JournalLock};
 use crate::lock::lock_in;
 use crate::maintenance::backup::is_backup;
 use crate::vault::secrets_in;
-use crate::{
-    FileVault, StateLock, Store, activation, activation_marker, journal_in, last_seen, lost_journal, reserve,
-};
+use crate::{FileVault, StateLock, Store, activation, journal_in, last_seen, lost_journal, reserve};
 
 /// A state folder that is open for as long as `lock` lives.
 pub struct OpenFolder {
@@ -39,7 +37,7 @@ fn with_storage(folder: &Path, (store, state): (Store, State)) -> Result<(Storag
         log: Box::new(store),
         vault: Box::new(FileVault::open(&secrets_in(folder))?),
         last_seen: Box::new(last_seen::LastSeenFile::in_folder(folder)),
-        activation: Box::new(activation::MarkerFile(activation_marker(folder))),
+        activation: Box::new(activation::FolderActivation(folder.into())),
     };
     Ok((storage, state))
 }
@@ -51,6 +49,7 @@ impl OpenFolder {
 
     /// If room is short, the index gives up its own.
     pub fn for_compaction(folder: &Path, lock: StateLock) -> Result<Self> {
+        crate::mirror::refuse_change(folder)?;
         match reserve::is_room_short(folder, 0) {
             true => Self::locked(folder, Store::open_without_index(folder)?, lock),
             false => Self::for_writing(folder, lock),

@@ -2,6 +2,7 @@
 
 mod key;
 mod key_check;
+mod mirrored;
 mod removal;
 mod sealed_file;
 #[cfg(test)]
@@ -21,8 +22,10 @@ use wherefore_model::Result;
 use self::key::Key;
 pub use self::key_check::check_key;
 use self::key_check::{key_fault, stored_key};
+pub use self::mirrored::{SealedCopy, SealingKey};
 use self::sealed_file::{FINGERPRINT, SealedFile, line};
 use crate::files::{self, Access};
+use crate::mirror::Leader;
 
 const KEY: &str = "key";
 pub const SEALED: &str = "sealed";
@@ -51,6 +54,8 @@ pub struct FileVault {
     unsaved: BTreeMap<String, String>,
     /// Worked out when first asked for, since that opens every value in turn.
     parts: Arc<OnceLock<SealedParts>>,
+    /// In a mirror, the database hears of each change first.
+    leader: Option<Arc<Leader>>,
 }
 
 impl FileVault {
@@ -68,7 +73,12 @@ impl FileVault {
             removed: SealedFile::default(),
             unsaved: BTreeMap::new(),
             parts: Arc::default(),
+            leader: None,
         })
+    }
+
+    pub(crate) fn of_leader(folder: &Path, leader: Arc<Leader>) -> Result<Self> {
+        Ok(Self { leader: Some(leader), ..Self::open(folder)? })
     }
 
     fn read_files(&mut self) -> io::Result<()> {
@@ -171,6 +181,9 @@ impl Vault for FileVault {
         if !self.sealed.is_current() {
             self.unlock()?;
         }
+        if let Some(leader) = &self.leader {
+            leader.save_sealed(self.unsaved.clone())?;
+        }
         self.write_files().cannot_access(format_args!("write {}", self.folder.join(SEALED).display()))
     }
 
@@ -180,7 +193,10 @@ impl Vault for FileVault {
         if self.is_dry_run || count == 0 {
             return Ok(0);
         }
-        self.rewrite_without(tokens)?;
+        match &self.leader {
+            Some(leader) => leader.remove_sealed(tokens, || self.rewrite_without(tokens))?,
+            None => self.rewrite_without(tokens)?,
+        }
         self.unlock().map(|()| count)
     }
 

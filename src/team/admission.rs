@@ -20,6 +20,7 @@ use wherefore_web::sign_in_pages::{refusal_page, sign_in_page};
 
 use crate::clusters::on_set;
 use crate::expiring::LIFETIME;
+use crate::forwarding::session;
 use crate::limits::{Admitted, Quota};
 use crate::server::Team;
 use crate::tokens::unauthorized;
@@ -71,11 +72,21 @@ enum Credential {
     Token(String),
     /// The id in a browser's cookie.
     Session(String),
+    /// A standby has the session.
+    Vouched(Arc<UserInfo>),
 }
 
 impl Credential {
     fn of(team: &Team, request: &Request) -> Result<Self> {
         let Some(header) = request.headers().get(AUTHORIZATION) else {
+            if let Some((forwarding, vouched)) =
+                team.forwarding.as_ref().zip(request.headers().get(session::HEADER))
+            {
+                let user = session::user_in(&forwarding.key, vouched.as_bytes(), jiff::Timestamp::now());
+                return user
+                    .map(|user| Self::Vouched(user.into()))
+                    .ok_or_else(|| unauthorized("no standby vouches for the session"));
+            }
             let session = team.oidc.as_ref().map(|oidc| oidc.session_of(request)).transpose()?.flatten();
             return session
                 .map(Self::Session)
@@ -93,6 +104,7 @@ impl Credential {
         match (self, &team.oidc) {
             (Self::Token(token), _) => team.tokens.user_of(&team.clusters, token).await,
             (Self::Session(id), Some(oidc)) => oidc.user_of(id).await,
+            (Self::Vouched(user), _) => Ok(user.clone()),
             (Self::Session(_), None) => Err(unauthorized("there are no sessions")),
         }
     }

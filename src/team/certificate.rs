@@ -14,7 +14,7 @@ use rustls::sign::CertifiedKey;
 use tokio_rustls::TlsAcceptor;
 use wherefore_api::certificates_in;
 use wherefore_model::provider::lock;
-use wherefore_model::{Context, Error, Result};
+use wherefore_model::{Context, Digest, Error, Result};
 
 const CHECK_INTERVAL: Duration = Duration::from_secs(1);
 
@@ -56,6 +56,11 @@ impl Certificate {
         let config = ServerConfig::builder_with_provider(Arc::new(default_provider()));
         let config = config.with_safe_default_protocol_versions().cannot("set up TLS")?;
         Ok(Arc::new(config.with_no_client_auth().with_cert_resolver(self.clone())).into())
+    }
+
+    /// Of the server's own.
+    pub fn digest(&self) -> Digest {
+        Digest::of(&lock(&self.current).cert[0])
     }
 
     /// The two files are not replaced at one stroke, so the last pair that fitted stays in use meanwhile.

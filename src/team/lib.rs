@@ -5,6 +5,7 @@ mod certificate;
 mod changes;
 mod clusters;
 mod expiring;
+mod forwarding;
 mod hooks;
 mod limits;
 mod oidc;
@@ -13,6 +14,7 @@ mod routes;
 mod server;
 mod tokens;
 
+pub use forwarding::Forwarding;
 pub use hooks::{AuditHook, Hooks};
 pub use oidc::{ClaimMapping, OidcSettings};
 pub use server::{HttpsServer, HttpsSettings};

@@ -18,7 +18,7 @@ use wherefore_model::{Class, Error};
 use crate::admission::Caller;
 use crate::changes::{self, Gate};
 
-const ONLY_LOCAL: [&str; 3] = ["/v1/activate", "/v1/compact", "/metrics"];
+const ONLY_LOCAL: [&str; 4] = ["/v1/activate", "/v1/compact", "/v1/redact", "/metrics"];
 /// They say nothing of any object or set.
 const FOR_ANY_CALLER: [&str; 3] = ["/v1/openapi.json", "/healthz", "/readyz"];
 

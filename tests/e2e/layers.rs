@@ -40,11 +40,12 @@ const LAYERS: &[(&str, &str, &[Libraries])] = &[
         &[DATABASE, HTTP, SDKS, TERMINALS],
     ),
     ("notify", "model query store engine api", &[DATABASE, FILES, SDKS, TERMINALS]),
+    ("postgres", "model store api", &[DATABASE, HTTP, SDKS, TERMINALS]),
     ("web", "model api", &[DATABASE, SDKS, TERMINALS]),
     ("team", "model kinds core query engine kube api web", &[DATABASE, FILES, SDKS, TERMINALS]),
     (
         "cli",
-        "model kinds manifest core query store audit engine kube aws directory api web team render source notify",
+        "model kinds manifest core query store audit engine kube aws directory api web team render source notify postgres",
         &[DATABASE],
     ),
     ("wherefore", "cli", ALL_IO),

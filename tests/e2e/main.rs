@@ -121,6 +121,7 @@ mod stacks;
 mod stacks_daemon;
 mod stacks_outputs;
 mod stalled;
+mod standbys;
 mod taken_names;
 mod team;
 mod teardown;

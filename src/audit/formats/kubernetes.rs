@@ -101,7 +101,10 @@ fn write_in(event: &AuditEvent) -> Option<Entry> {
         (member(event.annotations), event.user_agent.as_deref().unwrap_or_default());
     let mut person = users::person(&member(event.user), user_agent)?;
     person.tool = parameter("fieldManager").map(Into::into).or_else(|| tool_of(user_agent));
-    person.acted_as = member::<Value>(event.impersonated_user)["username"].as_str().map(Into::into);
+    // A leader impersonates itself, to carry its term.
+    let impersonated = member::<Value>(event.impersonated_user)["username"].take();
+    let is_other = impersonated != member::<Value>(event.user)["username"];
+    person.acted_as = impersonated.as_str().filter(|_| is_other).map(Into::into);
     let request = body(event.request_object);
     // A deletion need not have a body, so the level says whether one would be here.
     let has_options = request.is_some()

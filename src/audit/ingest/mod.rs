@@ -78,7 +78,7 @@ pub struct Ingest {
 
 impl Ingest {
     pub fn begin(folder: &Path, mut storage: Storage, state: State) -> Result<Self> {
-        if (state.seq > 0 && !state.is_ingested()) || storage.activation.is_backup() {
+        if (state.seq > 0 && !state.is_ingested()) || storage.activation.check_takes_changes().is_err() {
             return Err(Error::input(format!("{} has another history, which audit logs cannot be added to", folder.display()))
                 .hint("pass --state with an empty folder; to name the people in this history, run the daemon with --audit-log"));
         }

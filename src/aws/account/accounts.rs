@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, OnceLock};
 
 use aws_smithy_runtime_api::client::http::SharedHttpConnector;
+use wherefore_model::leadership::Lease;
 use wherefore_model::provider::lock;
 use wherefore_model::{AwsCredentials, Result};
 
@@ -17,9 +18,15 @@ pub struct Accounts {
     network: OnceLock<SharedHttpConnector>,
     limiters: Mutex<BTreeMap<(String, String), Arc<Limiter>>>,
     known: Mutex<BTreeMap<(String, String, AwsCredentials), Account>>,
+    lease: Option<Arc<dyn Lease>>,
 }
 
 impl Accounts {
+    /// No call is sent once the lease has ended.
+    pub fn under(lease: Arc<dyn Lease>) -> Self {
+        Self { lease: Some(lease), ..Self::default() }
+    }
+
     /// The account that the credentials lead to.
     pub async fn identify(
         &self,
@@ -47,7 +54,7 @@ impl Accounts {
             return known.clone();
         }
         let limiter = lock(&self.limiters).entry((id.into(), region.into())).or_default().clone();
-        let account = Account::new(id, self.source(region, chosen), limiter).await;
+        let account = Account::new(id, self.source(region, chosen), limiter, self.lease.clone()).await;
         lock(&self.known).entry(key).or_insert(account).clone()
     }
 

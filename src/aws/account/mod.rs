@@ -14,6 +14,7 @@ use aws_credential_types::provider::{ProvideCredentials, SharedCredentialsProvid
 use aws_sdk_cloudformation::Client;
 use aws_sdk_cloudformation::error::SdkError;
 use aws_smithy_runtime_api::client::http::SharedHttpConnector;
+use wherefore_model::leadership::Lease;
 use wherefore_model::{FailureReason, ProviderError};
 
 pub use accounts::Accounts;
@@ -22,7 +23,7 @@ pub use error::CredentialsError;
 pub use source::Source;
 
 use super::calls::retry::{ATTEMPTS, ATTEMPTS_IN_AN_OUTAGE, RetryPolicy};
-use super::calls::transport::{Transport, http_client};
+use super::calls::transport::{Transport, http_client, under_lease};
 use super::calls::{CallError, CallKind, Limiter, Paging, Priority, required};
 
 #[derive(Clone, Debug)]
@@ -33,11 +34,17 @@ pub struct Account {
     limiter: Arc<Limiter>,
     priority: Priority,
     read_attempts: u32,
+    pub(super) lease: Option<Arc<dyn Lease>>,
 }
 
 impl Account {
     /// Makes no call. Each later one fails if the credentials then lead to another account.
-    pub(super) async fn new(id: &str, source: Source, limiter: Arc<Limiter>) -> Self {
+    pub(super) async fn new(
+        id: &str,
+        source: Source,
+        limiter: Arc<Limiter>,
+        lease: Option<Arc<dyn Lease>>,
+    ) -> Self {
         Self {
             config: Arc::new(source.config().await),
             network: source.network.clone(),
@@ -45,6 +52,7 @@ impl Account {
             limiter,
             priority: Priority::Awaited,
             read_attempts: ATTEMPTS,
+            lease,
         }
     }
 
@@ -133,7 +141,7 @@ impl Account {
 
     pub(super) fn transport(&self, kind: CallKind) -> Transport {
         Transport {
-            network: self.network.clone(),
+            network: under_lease(self.network.clone(), self.lease.clone()),
             limiter: self.limiter.clone(),
             priority: self.priority,
             kind,

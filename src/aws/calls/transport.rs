@@ -12,6 +12,7 @@ use aws_smithy_runtime_api::client::http::{
 use aws_smithy_runtime_api::client::orchestrator::{HttpRequest, HttpResponse};
 use aws_smithy_runtime_api::client::result::ConnectorError;
 use http_body_util::BodyExt;
+use wherefore_model::leadership::Lease;
 use wherefore_model::limits::{ANSWER, BeyondLimit, JsonLimit};
 
 use super::{CallKind, Limiter, Priority};
@@ -65,6 +66,23 @@ impl HttpConnector for Transport {
                 Err(ConnectorError::timeout(format!("no answer in {} s", limit.as_secs()).into()))
             })
         })
+    }
+}
+
+/// It checks the lease at the last moment, which is all that keeps a deposed leader from AWS.
+pub fn under_lease(network: SharedHttpConnector, lease: Option<Arc<dyn Lease>>) -> SharedHttpConnector {
+    lease.into_iter().fold(network, |network, lease| SharedHttpConnector::new(Leased(network, lease)))
+}
+
+#[derive(Debug)]
+struct Leased(SharedHttpConnector, Arc<dyn Lease>);
+
+impl HttpConnector for Leased {
+    fn call(&self, request: HttpRequest) -> HttpConnectorFuture {
+        match self.1.check() {
+            Ok(()) => self.0.call(request),
+            Err(error) => HttpConnectorFuture::ready(Err(ConnectorError::user(error.into()))),
+        }
     }
 }
 

@@ -7,6 +7,7 @@ use aws_smithy_http_client::proxy::ProxyConfig;
 use aws_smithy_http_client::tls::rustls_provider::CryptoMode;
 use aws_smithy_http_client::tls::{Provider, TlsContext, TrustStore};
 use aws_smithy_runtime_api::box_error::BoxError;
+use aws_smithy_runtime_api::client::http::SharedHttpConnector;
 use aws_smithy_types::base64;
 use aws_smithy_types::body::SdkBody;
 use http::{HeaderValue, Method, StatusCode};
@@ -32,7 +33,7 @@ pub struct ApiServer {
     pub cluster: String,
     pub endpoint: String,
     pub token: String,
-    pub connector: Connector,
+    pub connector: SharedHttpConnector,
 }
 
 pub struct Reply {
@@ -66,6 +67,7 @@ impl ApiServer {
             .tls_provider(Provider::Rustls(CryptoMode::AwsLc))
             .tls_context(trust)
             .build();
+        let connector = transport::under_lease(SharedHttpConnector::new(connector), account.lease.clone());
         Ok(Some(Self { cluster: cluster.into(), endpoint, token, connector }))
     }
 

@@ -33,6 +33,7 @@ pub async fn account_for(id: &str, config: SdkConfig, network: SharedHttpConnect
         id,
         Source { chosen: Default::default(), load, files: Vec::new(), network },
         Arc::default(),
+        None,
     )
     .await;
     account.checked_credentials().current().await?;

@@ -1,9 +1,9 @@
 //! The answers of `verify`, `replay`, `redact` and `compact`.
 
 use wherefore_model::Seq;
+use wherefore_model::redaction::Redaction;
 use wherefore_model::request::Compaction;
 use wherefore_model::verification::{Archive, IndexCheck, Unvouched, Verified};
-use wherefore_store::maintenance::redact::Redaction;
 use wherefore_store::maintenance::replay::{Difference, Replay};
 
 use super::page::{BAD, FAINT, NOTE, Page, WARN};

@@ -2,9 +2,10 @@
 
 use anstyle::Style;
 use jiff::{SignedDuration, Timestamp};
+use wherefore_model::leadership::{Leadership, Problem, Role};
 use wherefore_model::notices::{ReceiverStatus, TestedReceiver, TestedReceivers};
 use wherefore_model::text;
-use wherefore_model::{AuditLogStatus, Health, Reason};
+use wherefore_model::{AuditLogStatus, Health, Reason, Seq};
 use wherefore_query::observed_kinds::ObservedKind;
 use wherefore_query::pause::PauseStatus;
 use wherefore_query::status::{ResourceStatus, Status};
@@ -32,6 +33,7 @@ pub fn status(page: &mut Page, status: &Status, Asked { one, problems, unwatched
         ));
         return page.styled(FAINT, "See: wherefore history").end();
     }
+    status.leadership.iter().for_each(|it| leadership(page, it, status.seq));
     if !status.sources.is_empty() {
         super::sources::table(page, &status.sources);
         if !status.resources.is_empty() {
@@ -78,6 +80,32 @@ pub fn status(page: &mut Page, status: &Status, Asked { one, problems, unwatched
     if unwatched {
         unwatched_note(page);
     }
+}
+
+fn leadership(
+    page: &mut Page,
+    Leadership { role, term, leader, database_head, problems, .. }: &Leadership,
+    seq: Seq,
+) {
+    let words = match (role, leader) {
+        (Role::Leader, _) => format!("leader in term {term}, at event {seq}"),
+        (Role::Standby, leader) => {
+            let of = database_head
+                .filter(|head| *head > seq)
+                .map(|head| format!(" of {head}"))
+                .unwrap_or_default();
+            let leader = leader
+                .as_ref()
+                .map_or("no leader is known".into(), |it| format!("the leader is {it}, in term {term}"));
+            format!("standby, at event {seq}{of}; {leader}")
+        }
+    };
+    page.styled(FAINT, "role: ").plain(words);
+    for Problem { message, hints, .. } in problems {
+        page.styled(BAD, "problem: ").plain(message);
+        hints.iter().for_each(|hint| page.styled(NOTE, "hint: ").plain(hint));
+    }
+    page.end();
 }
 
 fn observed(page: &mut Page, kinds: &[ObservedKind], unwatched: bool) {

@@ -6,12 +6,12 @@ use wherefore_team::{ClaimMapping, HttpsSettings, OidcSettings};
 use super::DaemonOptions;
 use crate::audit_logs::AuditLog;
 
-fn needs(setting: &str, needed: &str) -> Error {
+pub(super) fn needs(setting: &str, needed: &str) -> Error {
     Error::input(format!("the setting {setting} needs {needed}")).hint("see: wherefore daemon --help")
 }
 
 /// Each setting comes with whether it is given.
-fn refuse_any<const N: usize>(settings: [(&str, bool); N], needed: &str) -> Result<()> {
+pub(super) fn refuse_any<const N: usize>(settings: [(&str, bool); N], needed: &str) -> Result<()> {
     settings.into_iter().find(|(_, is_given)| *is_given).map_or(Ok(()), |(name, _)| Err(needs(name, needed)))
 }
 
@@ -21,6 +21,7 @@ impl DaemonOptions {
         let Some(address) = self.https else {
             let given = [
                 ("tls-cert", self.tls_cert.is_some()),
+                ("advertise-address", self.advertise_address.is_some()),
                 ("tls-key", self.tls_key.is_some()),
                 ("home-context", self.home_context.is_some()),
                 ("cluster-tokens", self.cluster_tokens == Some(true)),

@@ -148,13 +148,8 @@ impl Commands {
         self.needs_activation
     }
 
-    pub fn refuse_backup(&self) -> Result<()> {
-        if !self.activation.is_backup() {
-            return Ok(());
-        }
-        Err(Error::failed("this folder is a backup, which answers queries and takes no change").hint(
-            "`wherefore restore` it into an empty state folder, bring that up to date, and run `wherefore activate` there",
-        ))
+    pub fn check_takes_changes(&self) -> Result<()> {
+        self.activation.check_takes_changes()
     }
 
     /// Turns a command into the events that record it, or refuses it whole.
@@ -164,8 +159,9 @@ impl Commands {
         request: CommandRequest,
         mode: &Mode,
     ) -> Result<Accepted> {
-        if !matches!(request, CommandRequest::Activate(_)) {
-            self.refuse_backup()?;
+        match request {
+            CommandRequest::Activate(_) => self.activation.check_can_activate()?,
+            _ => self.check_takes_changes()?,
         }
         if ledger.state().is_ingested() {
             return Err(Error::input("this history is read from audit logs, and takes no change")

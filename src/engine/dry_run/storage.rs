@@ -71,10 +71,6 @@ impl Activation for CopiedActivation {
         self.0
     }
 
-    fn is_backup(&self) -> bool {
-        false
-    }
-
     fn activate(&self) -> Result<()> {
         Ok(())
     }

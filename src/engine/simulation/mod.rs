@@ -5,6 +5,7 @@ mod checks;
 mod clock;
 mod cluster;
 mod commands;
+mod database;
 mod fault_rates;
 mod interference;
 mod manifests;
@@ -14,6 +15,7 @@ mod process;
 mod scenario;
 mod scripts;
 mod server;
+mod standbys;
 mod stateful;
 mod true_causes;
 mod workloads;
@@ -213,6 +215,23 @@ fn no_cause_of_a_controllers_change_is_false() {
     assert!(failed.is_empty(), "these seeds fail: {failed:?}");
     println!("{checked} causes are true");
     assert!(checked > seeds.count());
+}
+
+#[test]
+fn every_seed_passes_with_frozen_leaders_and_lost_acknowledgements() {
+    let (seeds, mut totals) = (seeds_in("WHEREFORE_STANDBY_SEEDS", "0..10"), BTreeMap::new());
+    for seed in seeds.clone() {
+        let (scenario, _) = simulate(seed, Scenario::take_over_under_faults, false)
+            .unwrap_or_else(|| panic!("seed {seed} fails"));
+        let stale = ("stale request", scenario.host.environment.lock().stale_requests);
+        for (what, count) in scenario.host.standbys.iter().flat_map(|it| it.reached()).chain([stale]) {
+            *totals.entry(what).or_insert(0) += count;
+        }
+    }
+    println!("{} seeds pass: {totals:?}", seeds.end - seeds.start);
+    for what in standbys::SITUATIONS.iter().filter(|_| seeds.end - seeds.start >= 10) {
+        assert!(totals.get(what) > Some(&0), "the batch has no {what}");
+    }
 }
 
 /// Before the request fails, or after it. Few seeds get there.

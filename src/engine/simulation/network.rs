@@ -28,6 +28,8 @@ pub struct Environment {
     network: Arc<Mutex<Network>>,
     /// It serves the engine of a plan, which may send only dry runs.
     is_for_plan: bool,
+    /// Its writes carry it.
+    term: u64,
 }
 
 pub struct Network {
@@ -40,6 +42,9 @@ pub struct Network {
     pub keeps_arrivals: bool,
     /// Those that nobody has judged yet.
     pub arrivals: Vec<Arrival>,
+    /// The servers refuse an earlier one.
+    term: u64,
+    pub stale_requests: usize,
 }
 
 /// What a request did at the server.
@@ -76,8 +81,15 @@ impl Environment {
             in_transit,
             keeps_arrivals,
             arrivals,
+            term: 0,
+            stale_requests: 0,
         };
-        Self { clock: Clock::new(), network: Arc::new(Mutex::new(network)), is_for_plan: false }
+        Self { clock: Clock::new(), network: Arc::new(Mutex::new(network)), is_for_plan: false, term: 0 }
+    }
+
+    pub fn raise_fence(&mut self, term: u64) {
+        self.term = term;
+        self.lock().term = term;
     }
 
     pub fn for_plan(&self) -> Self {
@@ -101,7 +113,10 @@ impl Environment {
         self.delay().await;
         self.lock().in_transit -= 1;
         let fault_rates = self.fault_rates();
-        let answer = if chance(fault_rates.throttling) {
+        let answer = if self.term < self.lock().term {
+            self.lock().stale_requests += 1;
+            refusal(Retry::Transient, 403, "a later leader has taken over")
+        } else if chance(fault_rates.throttling) {
             refusal(Retry::Transient, 429, "too many requests")
         } else if chance(fault_rates.lost_request) {
             no_answer()
@@ -240,7 +255,7 @@ impl Provider for Connection {
         let place = network.sent.len();
         if self.environment.is_for_plan {
             assert!(write.dry_run, "a plan writes to {}", write.object);
-        } else {
+        } else if self.environment.term == network.term {
             network.sent.push(write.clone());
         }
         network.in_transit += 1;

@@ -20,6 +20,7 @@ use wherefore_store::files::simulated::{DiskFault, SimulatedDisk};
 use super::clock::Tasks;
 use super::fault_rates::chance;
 use super::network::Environment;
+use super::standbys::Standbys;
 use crate::Settings;
 use crate::commands::CommandRequest;
 use crate::engine::Engine;
@@ -60,6 +61,8 @@ pub struct SimHost {
     pub acknowledged: Head,
     pub crashes: usize,
     pub folder: TempDir,
+    /// With a database, whose leader has `folder` for its mirror.
+    pub standbys: Option<Standbys>,
     disk: SimulatedDisk,
     tasks: Tasks,
 }
@@ -67,7 +70,7 @@ pub struct SimHost {
 pub struct Process {
     pub engine: Engine,
     inbox: mpsc::Sender<Message>,
-    messages: mpsc::Receiver<Message>,
+    pub messages: mpsc::Receiver<Message>,
 }
 
 impl SimHost {
@@ -82,7 +85,17 @@ impl SimHost {
             move || fault_plan.roll(&environment)
         });
         let (acknowledged, tasks) = Default::default();
-        Self { environment, fault_plan, process: None, acknowledged, crashes: 0, folder, disk, tasks }
+        Self {
+            environment,
+            fault_plan,
+            process: None,
+            acknowledged,
+            crashes: 0,
+            folder,
+            standbys: None,
+            disk,
+            tasks,
+        }
     }
 
     pub fn engine(&self) -> &Engine {
@@ -95,13 +108,16 @@ impl SimHost {
 
     /// Returns the last event that it found, if it got that far.
     pub fn start(&mut self, mode: Mode) -> Option<Seq> {
-        // A start takes longer than a request of the process before.
-        while self.environment.lock().in_transit > 0 {
+        // A start takes longer than a request of the process before. A takeover need not.
+        while self.standbys.is_none() && self.environment.lock().in_transit > 0 {
             self.tick(Duration::MAX);
         }
-        let (mut storage, state) = wherefore_store::open(self.folder.path())
-            .inspect_err(|error| self.crash_with(&error.message))
-            .ok()?;
+        let opened = match &mut self.standbys {
+            Some(standbys) => standbys.take_over(&mut self.folder),
+            None => wherefore_store::open(self.folder.path()).map(|(storage, state)| (storage, state, 0)),
+        };
+        let (mut storage, state, term) = opened.inspect_err(|error| self.crash_with(&error.message)).ok()?;
+        self.environment.raise_fence(term);
         let found = state.seq;
         let history = storage.log.history().unwrap();
         let Head { seq, hash } = self.acknowledged;
@@ -225,7 +241,7 @@ impl SimHost {
         }
     }
 
-    fn crash_with(&mut self, error: &str) {
+    pub fn crash_with(&mut self, error: &str) {
         assert!(error.contains("simulated"), "the engine failed of itself: {error}");
         self.crash();
     }

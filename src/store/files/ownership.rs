@@ -16,7 +16,8 @@ use super::{parent, path_of};
 use crate::journal_in;
 
 /// What wherefore keeps in a state folder. Anything else there is left alone.
-const ENTRIES: [&str; 15] = [
+const ENTRIES: [&str; 16] = [
+    crate::mirror::MARKER,
     crate::notices::OUTBOX,
     crate::notices::PROGRESS,
     "archive",

@@ -12,6 +12,7 @@ mod reader;
 mod record;
 mod rewrite;
 mod segment;
+pub mod skip;
 pub mod start;
 #[cfg(test)]
 mod tests;

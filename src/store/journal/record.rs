@@ -31,12 +31,12 @@ impl Record {
         Self { hash, body, attachment }
     }
 
-    pub(super) fn write(&self, to: &mut Vec<u8>) -> bincode::Result<()> {
+    pub(crate) fn write(&self, to: &mut Vec<u8>) -> bincode::Result<()> {
         bincode::options().serialize_into(to, &(Bytes(&self.body), self.attachment.as_deref().map(Bytes)))
     }
 
     /// Takes the record at the start of `bytes` off them.
-    pub(super) fn take(previous: Digest, bytes: &mut &[u8]) -> bincode::Result<Self> {
+    pub(crate) fn take(previous: Digest, bytes: &mut &[u8]) -> bincode::Result<Self> {
         let stored: (Bytes, Option<Bytes>) = bincode::options().allow_trailing_bytes().deserialize(bytes)?;
         *bytes = &bytes[bincode::options().serialized_size(&stored)? as usize..];
         Ok(Self::chain(previous, stored.0.0.into(), stored.1.map(|attachment| attachment.0.into())))

@@ -8,12 +8,12 @@ use wherefore_model::{Context, Error, Head, Result};
 use super::{HistoryRecord, HistorySource, journal_in};
 use crate::indexed_journal::index_in;
 use crate::journal::{BulkWriter, Journal};
+use crate::last_seen::FILE as LAST_SEEN;
 use crate::snapshot::Part;
-use crate::{activation_marker, audit_logs, files, notices};
+use crate::{activation, activation_marker, audit_logs, files, notices};
 
 /// The journal is built in here, so that a history that fails half-way leaves nothing.
 pub(super) const STAGING: &str = "journal.new";
-const LAST_SEEN: &str = "last-seen.json";
 
 /// The caller holds the state folder's lock.
 pub fn import(export: &Path, folder: &Path) -> Result<Head> {
@@ -23,6 +23,7 @@ pub fn import(export: &Path, folder: &Path) -> Result<Head> {
 /// `add` runs once the history has been read and found sound. The journal appears last, and whole.
 pub(super) fn fill(folder: &Path, history: HistorySource, add: impl FnOnce() -> Result<()>) -> Result<Head> {
     let (destination, task) = (journal_in(folder), format!("fill {}", folder.display()));
+    crate::mirror::refuse_change(folder)?;
     refuse_other_files(folder)?;
     if destination.exists() && Journal::open(&destination)?.head().seq > 0 {
         return Err(Error::input(format!("{} has a history already", folder.display()))
@@ -32,8 +33,7 @@ pub(super) fn fill(folder: &Path, history: HistorySource, add: impl FnOnce() -> 
     let staging = tempfile::Builder::new().prefix(STAGING).rand_bytes(0).tempdir_in(folder).cannot(&task)?;
     files::ownership::secure_new_folder(staging.path());
     let head = copy(history, &journal_in(staging.path()))?;
-    files::write_durably(&activation_marker(folder), b"This is a copy. `wherefore activate` lets it act.\n")
-        .cannot(&task)?;
+    activation::require(folder).cannot(&task)?;
     add()?;
     // These speak of the history that was here before.
     files::remove_matching(folder, |name| {

@@ -42,7 +42,7 @@ pub fn archive_in(folder: &Path) -> PathBuf {
 }
 
 /// Finishes or removes what a command that was killed has left. The caller holds the state folder's lock.
-fn clean_up(journal_lock: &JournalLock, folder: &Path) -> Result<()> {
+pub(crate) fn clean_up(journal_lock: &JournalLock, folder: &Path) -> Result<()> {
     journal_lock.check_held(&journal_in(folder))?;
     files::remove_folder(&folder.join(import::STAGING))?;
     files::remove_folder(&next_index_in(folder))?;

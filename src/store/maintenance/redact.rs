@@ -4,14 +4,13 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use jiff::Timestamp;
-use schemars::JsonSchema;
-use serde::Serialize;
 use wherefore_core::secrets::without_credentials;
 use wherefore_core::state::State;
 use wherefore_core::storage::{History, Log, Start};
+use wherefore_model::redaction::Redaction;
 use wherefore_model::text::printable;
 use wherefore_model::{
-    Actor, Command, Context, Document, Erased, Error, Event, EventKind, NewEvent, REDACTED, Result, Seq,
+    Actor, Command, Context, Document, Erased, Error, Event, EventKind, Head, NewEvent, REDACTED, Result, Seq,
 };
 
 use super::value_search::ValueSearch;
@@ -19,25 +18,10 @@ use super::{HistoryRecord, HistorySource, archive_in, clean_up, journal_in};
 use crate::indexed_journal::index_in;
 use crate::journal::{self, BulkWriter, JournalLock, start};
 use crate::snapshot::Part;
-use crate::{Store, codec, files};
+use crate::{Store, codec, files, mirror};
 
 /// A shorter value would take much else with it.
 const SHORTEST_VALUE: usize = 4;
-
-#[derive(Default, Serialize, JsonSchema)]
-pub struct Redaction {
-    /// The event that records it. Absent if no document held the value.
-    pub event: Option<Seq>,
-    pub erased: Vec<Seq>,
-    /// Events that have the value in a name or message. The chain covers those, so they stay.
-    pub remaining: Vec<Seq>,
-    /// The snapshot has the value in a name, setting or message, where it stays.
-    #[serde(skip_serializing_if = "std::ops::Not::not")]
-    pub remains_in_snapshot: bool,
-    /// The first and last event of each stretch that is missing from the archive. A copy elsewhere keeps the value.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub unreached: Vec<(Seq, Seq)>,
-}
 
 struct Search {
     value: ValueSearch,
@@ -48,8 +32,29 @@ struct Search {
     is_snapshot_changed: bool,
 }
 
+/// All that a redaction is about to change.
+pub(crate) struct Erasure<'a> {
+    pub after: Head,
+    pub recorded: &'a [Event],
+    pub attachments: &'a BTreeMap<Seq, Vec<u8>>,
+    pub start: Option<Start>,
+    pub unreached: &'a [(Seq, Seq)],
+}
+
 /// The caller holds the state folder's lock.
 pub fn redact(folder: &Path, value: &str, actor: Actor, message: Option<String>) -> Result<Redaction> {
+    mirror::refuse_change(folder)?;
+    redact_after(|_| Ok(()), folder, value, actor, message)
+}
+
+/// Nothing is changed unless `first` succeeds.
+pub(crate) fn redact_after(
+    first: impl FnOnce(Erasure) -> Result<()>,
+    folder: &Path,
+    value: &str,
+    actor: Actor,
+    message: Option<String>,
+) -> Result<Redaction> {
     if value.len() < SHORTEST_VALUE {
         return Err(Error::input(format!("the value must have at least {SHORTEST_VALUE} characters"))
             .hint("give it on standard input"));
@@ -75,6 +80,8 @@ pub fn redact(folder: &Path, value: &str, actor: Actor, message: Option<String>)
     search.archive(&archive, &store.committed())?;
     let Search { mut redaction, stand_ins, has_earlier, .. } = search;
     let is_news = !stand_ins.is_empty() || start.is_some();
+    let attachments =
+        stand_ins.iter().map(|(seq, document)| (*seq, codec::attachment(document, true))).collect();
     if is_news {
         // Logged first: after a crash the chain still verifies, and running this again finishes the job.
         let change = state.record(command, Timestamp::now());
@@ -87,15 +94,15 @@ pub fn redact(folder: &Path, value: &str, actor: Actor, message: Option<String>)
         for kind in [EventKind::Redacted { events }].into_iter().chain(start.map(Start::voucher)) {
             recorded.push(state.record(NewEvent::new(kind).because([recorded[0].seq]), Timestamp::now()));
         }
-        store.append(store.head(), &recorded)?;
+        let (after, unreached) = (store.head(), &redaction.unreached);
+        first(Erasure { after, recorded: &recorded, attachments: &attachments, start, unreached })?;
+        store.append_encoded(after, recorded.iter().map(codec::encode))?;
     }
     drop(store);
     if is_news || has_earlier {
         // Checkpoints hold documents too.
         files::remove_folder(&index_in(folder))?;
         sync_removals(folder)?;
-        let attachments =
-            stand_ins.iter().map(|(seq, document)| (*seq, codec::attachment(document, true))).collect();
         for folder in [&journal, &archive].into_iter().filter(|folder| folder.exists()) {
             journal::replace_attachments(folder, &attachments)?;
         }
@@ -109,7 +116,7 @@ pub fn redact(folder: &Path, value: &str, actor: Actor, message: Option<String>)
 }
 
 /// Or a power cut could bring back a file that has the value.
-fn sync_removals(folder: &Path) -> Result<()> {
+pub(crate) fn sync_removals(folder: &Path) -> Result<()> {
     let folders = [journal_in(folder), archive_in(folder), folder.into()];
     let mut folders = folders.iter().filter(|folder| folder.exists());
     folders

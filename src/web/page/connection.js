@@ -60,17 +60,24 @@ function adopt(head) {
 
 export function connectionBadge() {
   const { head } = page;
+  const leadership = head?.leadership;
+  const role = leadership?.role === "leader" ? "Leader" : "Standby";
   /** @type {[unknown, string, string][]} */
   const states = [
     [lost, "bad", "Disconnected"],
     [!head, "plain", "Connecting"],
     [head?.ingested, "plain", "From audit logs"],
     [head?.needs_activation, "warn", "A copy"],
+    [leadership?.problems, "bad", `${role}, with a problem`],
+    [leadership?.leader, "good", role],
+    [leadership, "warn", "Standby, with no leader"],
     [head?.daemon, "good", "Live"],
     [true, "warn", "No daemon"],
   ];
   const [, tone, word] = states.find(([holds]) => holds) ?? [];
-  return h(`span.connection.${tone}`, { role: "status" }, word);
+  const title =
+    leadership?.leader && `${leadership.leader} leads in term ${leadership.term}. This is at event ${head?.seq}.`;
+  return h(`span.connection.${tone}`, { role: "status", title }, word);
 }
 
 /** It lies over the page, so that nothing moves when it comes. */

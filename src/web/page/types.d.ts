@@ -168,6 +168,14 @@ export interface Head {
   needs_activation: boolean;
   daemon: boolean;
   user?: string;
+  leadership?: Leadership;
+}
+
+export interface Leadership {
+  role: "leader" | "standby";
+  term: number;
+  leader?: string;
+  problems?: { kind: string; message: string; hints?: string[] }[];
 }
 
 export interface Pause {

@@ -46,8 +46,20 @@ impl Daemon {
 
     /// Sends SIGTERM, and expects a clean exit.
     pub fn stop(self) {
-        kill(Pid::from_raw(self.id().cast_signed()), Signal::SIGTERM).unwrap();
+        self.signal(Signal::SIGTERM);
         self.ends_well();
+    }
+
+    pub fn freeze(&self) {
+        self.signal(Signal::SIGSTOP);
+    }
+
+    pub fn thaw(&self) {
+        self.signal(Signal::SIGCONT);
+    }
+
+    fn signal(&self, signal: Signal) {
+        kill(Pid::from_raw(self.id().cast_signed()), signal).unwrap();
     }
 
     pub fn ends_well(self) {

@@ -25,6 +25,8 @@ pub mod manifests;
 #[cfg(feature = "servers")]
 pub mod pod_server;
 #[cfg(feature = "servers")]
+pub mod postgres;
+#[cfg(feature = "servers")]
 mod process;
 #[cfg(feature = "servers")]
 mod project;
@@ -40,6 +42,10 @@ mod sandbox;
 pub mod ssh_server;
 #[cfg(feature = "servers")]
 pub mod stacks;
+#[cfg(feature = "servers")]
+pub mod standbys;
+#[cfg(feature = "servers")]
+pub mod tcp_proxy;
 #[cfg(feature = "servers")]
 pub mod team;
 #[cfg(feature = "servers")]

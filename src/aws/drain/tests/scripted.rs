@@ -19,7 +19,8 @@ fn web() -> Nodes {
 
 async fn answering(script: &[(u16, &str)]) -> (Fake, ApiServer) {
     let fake = Fake::answering(script).await;
-    let connector = Connector::builder().build_http();
+    let connector =
+        aws_smithy_runtime_api::shared::IntoShared::into_shared(Connector::builder().build_http());
     let server =
         ApiServer { cluster: "demo".into(), endpoint: fake.url.clone(), token: TOKEN.into(), connector };
     (fake, server)

@@ -34,6 +34,11 @@ use super::{Desired, Resource, State};
 const CAUSES_KEPT: usize = 8;
 
 impl State {
+    /// Its id.
+    pub fn history_begun_by(first: &Event) -> String {
+        format!("{:.20}", Digest::of(first.time.to_string().as_bytes()).to_string())
+    }
+
     pub fn apply(&mut self, event: &Event) {
         self.apply_without_sweep(event);
         self.sweep_after(event);
@@ -42,7 +47,7 @@ impl State {
     pub fn apply_without_sweep(&mut self, event: &Event) {
         (self.seq, self.time) = (event.seq, event.time);
         if self.history.is_empty() {
-            self.history = format!("{:.20}", Digest::of(event.time.to_string().as_bytes()).to_string());
+            self.history = Self::history_begun_by(event);
         }
         if let EventKind::Target { name, location } = &event.kind {
             self.targets.insert(name.clone(), location.clone());

@@ -12,7 +12,7 @@ import { statusItem } from "/page/now/item.js";
 import { setCard } from "/page/now/sets.js";
 import { hasProblem, sourceItem } from "/page/now/sources.js";
 import { proposalItem } from "/page/plan/proposal.js";
-import { empty, whenAnswered } from "/page/states.js";
+import { empty, sentence, whenAnswered } from "/page/states.js";
 
 /** @import { Child, FirstOf, Overview, SetSummary } from "/page/types.js" */
 
@@ -58,7 +58,7 @@ function overview({
   if (targets.length + sources.total + proposals.length === 0) return nothingYet();
   const pauses = pauseItems(sets.items);
   const countedToo = targets.reduce((sum, target) => sum + target.problems, -problems.total);
-  const waits = [activation(), ...proposals.map(proposalItem), ...pauses].filter(Boolean);
+  const waits = [...daemonProblems(), activation(), ...proposals.map(proposalItem), ...pauses].filter(Boolean);
   const command = (/** @type {string} */ name) => [h("code", {}, `wherefore ${name}`), " lists all."];
   const all = (/** @type {boolean} */ problems) => h("a", { href: link("resources", { problems }) }, "List them");
   const isBlind =
@@ -159,8 +159,15 @@ function nothingYet() {
   ]);
 }
 
+function daemonProblems() {
+  return (page.head?.leadership?.problems ?? []).map(({ message, hints = [] }) => {
+    const words = [h("p.title", {}, sentence(message)), hints.map((hint) => h("p", {}, sentence(hint)))];
+    return h("li.item", { "data-key": message }, h("div", {}, words));
+  });
+}
+
 function activation() {
-  if (!page.head?.needs_activation || page.head.ingested) return null;
+  if (!page.head?.needs_activation || page.head.ingested || page.head.leadership) return null;
   const words = [
     h("p.title", {}, "This state folder is a copy"),
     h("p", {}, "It acts on nothing until somebody runs ", h("code", {}, "wherefore activate"), "."),

@@ -4,6 +4,7 @@ use serde_json::json;
 
 use crate::support::identity_provider::IdentityProvider;
 use crate::support::manifests::*;
+use crate::support::postgres::Postgres;
 use crate::support::team::TeamServer;
 use crate::support::{Cluster, Project, eventually};
 use crate::team::two_teams::{MARKER, TwoTeams};
@@ -150,4 +151,36 @@ fn an_approver_with_the_example_role_reads_approves_and_rejects() {
         .shows(".review", "rejected by releaser@example.com");
     assert!(cluster.get("cm/a", "shop").is_some());
     assert_eq!(browser.errors(), Vec::<String>::new());
+}
+
+#[test]
+#[ignore = "needs chromium"]
+fn a_standby_shows_its_role_and_passes_on_the_change_of_whoever_signed_in() {
+    let (cluster, database) = (Cluster::shared_with_fence(), Postgres::start());
+    let (first, journal) = (Project::on(cluster, "web-standby"), database.database());
+    let second = first.twin();
+    let (of_leader, of_standby) = (TeamServer::of(&first), TeamServer::of(&second));
+    let provider = IdentityProvider::start(&of_standby, 3600);
+    let leader = first.daemon_on(&journal, &of_leader.flags());
+    let _standby = second.daemon_on(&journal, &format!("{} {}", of_standby.flags(), provider.flags()));
+    cluster.kubectl(&[
+        "create",
+        "clusterrolebinding",
+        "web-standby",
+        "--clusterrole=cluster-admin",
+        "--group=standby",
+    ]);
+    first.apply(&[config_map("a", "red")], "--set shop").exits(0);
+    first.ok("configure --set shop --service-account web-standby/deploy");
+
+    let browser = provider.sign_in("/plan?action=pause&set=shop", "dev@example.com", "standby");
+    browser.shows(".connection", "Standby").shows(".account", "dev@example.com");
+    browser.fill("#message", "looking").press("Enter").shows(".review", "Done");
+    first.comes_to_say("why cm/a", "by dev@example.com (signed in): \"looking\"");
+    leader.stop();
+    browser.shows(".connection", "Leader");
+    database.stop_server();
+    browser.open_view("/now");
+    browser.shows(".connection", "Standby, with a problem").shows("main", "The database cannot be used");
+    browser.check_accessibility();
 }
