@@ -4,6 +4,7 @@ kind: Namespace
 metadata:
   name: wherefore-terms
 ---
+# If it or its binding is deleted and made again, it works only after the API servers have restarted.
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
 metadata:
@@ -19,12 +20,12 @@ spec:
       operations: [CREATE, UPDATE, DELETE]
   # Nobody else's requests are judged.
   matchConditions:
-  - name: carries-a-term
-    expression: has(request.userInfo.extra) && 'wherefore.dev/term' in request.userInfo.extra
+  - name: carries-a-term-of-this-history
+    expression: >-
+      has(request.userInfo.extra) && 'wherefore.dev/history' in request.userInfo.extra
+      && params.metadata.name == 'term-' + request.userInfo.extra['wherefore.dev/history'][0]
   validations:
-  - expression: >-
-      params.metadata.name != 'term-' + request.userInfo.extra['wherefore.dev/history'][0]
-      || int(request.userInfo.extra['wherefore.dev/term'][0]) >= int(params.data.term)
+  - expression: int(request.userInfo.extra['wherefore.dev/term'][0]) >= int(params.data.term)
     # A leader looks for these words.
     message: a later leader has taken over
     reason: Forbidden
@@ -38,6 +39,7 @@ spec:
   validationActions: [Deny]
   paramRef:
     namespace: wherefore-terms
-    selector: {}
+    selector:
+      matchLabels: {wherefore.dev/fence: "true"}
     # Deny would refuse every write in the cluster until there is a ConfigMap.
     parameterNotFoundAction: Allow

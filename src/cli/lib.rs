@@ -95,7 +95,8 @@ pub fn run() -> ExitCode {
     if std::env::args_os().nth(1).is_some_and(|first| first == completions::REQUEST) {
         return complete();
     }
-    let matches = unused_flags::command().get_matches();
+    let matches =
+        unused_flags::command().try_get_matches().unwrap_or_else(|error| without_database_url(error).exit());
     let Cli { command, mut global } = Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
     // The daemon starts its log when it has read its settings.
     if !matches!(command, Command::Daemon(_)) {
@@ -116,6 +117,15 @@ pub fn run() -> ExitCode {
     });
     logging::flush();
     ExitCode::from(exit as u8)
+}
+
+/// The parser quotes what it does not expect, and a URL may have a password.
+fn without_database_url(error: clap::Error) -> clap::Error {
+    let is_quoted = |scheme| error.use_stderr() && error.to_string().contains(scheme);
+    match is_quoted("postgres://") || is_quoted("postgresql://") {
+        true => clap::Error::raw(error.kind(), "a database's URL belongs after `daemon --journal`\n"),
+        false => error,
+    }
 }
 
 fn complete() -> ExitCode {

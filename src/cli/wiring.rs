@@ -61,7 +61,14 @@ pub fn engine_for_changes(folder: &Path) -> Result<Option<LockedEngine>> {
 }
 
 pub fn engine_for_queries(folder: &Path) -> Result<Option<LockedEngine>> {
-    Ok(OpenFolder::for_queries(folder)?.map(|open| engine_for_command(folder, open)))
+    let Some(open) = OpenFolder::for_queries(folder)? else { return Ok(None) };
+    if wherefore_store::mirror::is_mirror(folder) {
+        tracing::warn!(
+            "this mirror has no daemon and ends at event {}; the database may have more",
+            open.state.seq
+        );
+    }
+    Ok(Some(engine_for_command(folder, open)))
 }
 
 fn with_lock(

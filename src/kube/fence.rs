@@ -1,17 +1,20 @@
 //! Keeps a deposed leader's writes out of a cluster. Each write carries its term, and the admission policy in
 //! `deploy/standby` refuses a term that is lower than the one in the history's ConfigMap.
+//!
+//! That also has the leader's last command, which outlasts a restore of the database.
 
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use http::Method;
 use serde_json::{Value, json};
 use tokio::sync::watch;
-use wherefore_model::leadership::Lease;
+use wherefore_model::leadership::{Lease, Position, Terms};
 use wherefore_model::object::text;
 use wherefore_model::ownership::MANAGER;
 use wherefore_model::provider::lock;
-use wherefore_model::{FailureReason, Location, ProviderError, ServiceAccount};
+use wherefore_model::{FailureReason, Location, ProviderError, Seq, ServiceAccount};
 
 use super::Cluster;
 use super::errors::may_pass;
@@ -23,10 +26,14 @@ use super::whoami::user_info;
 const CONFIG_MAPS: &str = "/api/v1/namespaces/wherefore-terms/configmaps";
 const BINDING: &str =
     "/apis/admissionregistration.k8s.io/v1/validatingadmissionpolicybindings/wherefore-fence";
+/// The policy looks only at ConfigMaps that have it, since each costs every write its time.
+const LABEL: &str = "wherefore.dev/fence";
 /// In the policy's message.
 const REFUSED: &str = "a later leader has taken over";
 /// How the reason for a write that was not sent starts.
 pub const NO_FENCE: &str = "the cluster has no fence against a deposed leader";
+/// An API server stops reading the policy's ConfigMaps once no binding needs them, and does not start again.
+const AFTER_REINSTALLING: &str = "; if it was deleted and installed again, restart the API servers";
 /// For how long writes rely on one check.
 const CHECK_KEPT: Duration = Duration::from_secs(2);
 /// For the API server's cache to have the new term.
@@ -37,17 +44,29 @@ pub struct Fencing {
     lease: Arc<dyn Lease>,
     term: u64,
     process: String,
+    earlier: Terms,
+    last_change: Arc<AtomicU64>,
     /// Empty until the history has an event.
     pub history: watch::Sender<String>,
-    /// The highest that a cluster has had from another leader, if that is not below ours.
-    pub later_term: watch::Sender<Option<u64>>,
+    /// The latest that a cluster has had and the database lacks, or had not when our term began.
+    pub unknown: watch::Sender<Option<Position>>,
     failures: Mutex<Vec<(Location, ProviderError)>>,
 }
 
 impl Fencing {
-    pub fn new(lease: Arc<dyn Lease>, term: u64, process: &str, history: &str) -> Self {
-        let (history, (later_term, failures)) = (watch::Sender::new(history.into()), Default::default());
-        Self { lease, term, process: process.into(), history, later_term, failures }
+    pub fn new(
+        lease: Arc<dyn Lease>,
+        (term, process): (u64, &str),
+        history: &str,
+        earlier: Terms,
+        last_change: Arc<AtomicU64>,
+    ) -> Self {
+        let (history, (unknown, failures)) = (watch::Sender::new(history.into()), Default::default());
+        Self { lease, term, process: process.into(), earlier, last_change, history, unknown, failures }
+    }
+
+    pub fn last_change(&self) -> Seq {
+        self.last_change.load(Ordering::SeqCst)
     }
 
     /// Of the clusters whose last check failed.
@@ -74,15 +93,29 @@ impl Fencing {
         Impersonation { user, groups, extras, lease: Some(self.lease.clone()) }
     }
 
-    /// Whether it has ours. Fails if it has another leader's that is no lower.
+    /// Whether it has all that we would write. Fails if it has what we must not write over.
     fn is_raised(&self, config_map: &Value) -> Reply<bool> {
-        let term = text(config_map, "/data/term").parse().unwrap_or(0);
-        let is_ours = term == self.term && text(config_map, "/data/process") == self.process;
-        if term < self.term || is_ours {
-            return Ok(is_ours);
+        let number = |pointer| text(config_map, pointer).parse().unwrap_or(0);
+        let found = Position {
+            term: number("/data/term"),
+            process: text(config_map, "/data/process").into(),
+            event: number("/data/event"),
+        };
+        if found.term == self.term && found.process == self.process {
+            return Ok(
+                found.event >= self.last_change() && config_map["metadata"]["labels"][LABEL].is_string()
+            );
+        } else if found.term < self.term && (self.earlier.reach(&found) || self.earlier.lost.contains(&found))
+        {
+            return Ok(false);
         }
-        self.later_term.send_modify(|later| *later = Some(term).max(*later));
-        Err(not_sent(format!("the cluster has had a leader of term {term}")))
+        let refusal = not_sent(format!(
+            "the cluster has had event {} from a leader of term {}",
+            found.event, found.term
+        ));
+        self.unknown
+            .send_modify(|known| *known = known.take().filter(|it| it.term > found.term).or(Some(found)));
+        Err(refusal)
     }
 
     /// Returns the user that we are there.
@@ -111,7 +144,9 @@ impl Fencing {
                 Err(error) if error.message.contains(REFUSED) => return Ok(own),
                 Err(error) if error.code != Some(409) || began.elapsed() > LONGEST_WAIT => return Err(error),
                 Ok(_) if began.elapsed() > LONGEST_WAIT => {
-                    return Err(no_fence("its admission policy does not refuse an earlier term"));
+                    let mut error = no_fence("its admission policy does not refuse an earlier term");
+                    error.message += AFTER_REINSTALLING;
+                    return Err(error);
                 }
                 _ => tokio::time::sleep(Duration::from_millis(5).max(began.elapsed() / 2)).await,
             }
@@ -130,7 +165,8 @@ impl Fencing {
                 json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": name}}),
             ),
         };
-        config_map["data"] = json!({"term": self.term.to_string(), "process": self.process});
+        config_map["metadata"]["labels"][LABEL] = "true".into();
+        config_map["data"] = json!({"term": self.term.to_string(), "process": self.process, "event": self.last_change().to_string()});
         let url = format!("{path}?fieldManager={MANAGER}");
         api.call(method, &url, Some(("application/json", &config_map))).await.map(drop)
     }
@@ -147,7 +183,8 @@ fn no_fence(cause: &str) -> ProviderError {
 /// At one cluster, with one context's credentials.
 pub struct Fence {
     fencing: Arc<Fencing>,
-    checked: tokio::sync::Mutex<Option<(Instant, Reply<UserInfo>)>>,
+    /// With the last change at the time.
+    checked: tokio::sync::Mutex<Option<(Instant, Seq, Reply<UserInfo>)>>,
 }
 
 impl Fence {
@@ -169,9 +206,12 @@ impl Fence {
 
     async fn check(&self, cluster: &Cluster) -> Reply<UserInfo> {
         let mut checked = self.checked.lock().await;
+        let last_change = self.fencing.last_change();
         match &*checked {
-            Some((at, outcome @ Ok(_))) if at.elapsed() < CHECK_KEPT => return outcome.clone(),
-            Some((at, outcome @ Err(_))) if at.elapsed() < CHECK_KEPT / 4 => return outcome.clone(),
+            Some((at, change, outcome @ Ok(_))) if at.elapsed() < CHECK_KEPT && *change == last_change => {
+                return outcome.clone();
+            }
+            Some((at, _, outcome @ Err(_))) if at.elapsed() < CHECK_KEPT / 4 => return outcome.clone(),
             _ => {}
         }
         let outcome = async { self.fencing.raise(&cluster.api().await?.without_retries()).await }.await;
@@ -187,7 +227,7 @@ impl Fence {
         self.fencing.forget(cluster.location());
         let failure = outcome.clone().err().map(|error| (cluster.location().clone(), error));
         lock(&self.fencing.failures).extend(failure);
-        checked.insert((Instant::now(), outcome)).1.clone()
+        checked.insert((Instant::now(), last_change, outcome)).2.clone()
     }
 }
 
@@ -198,7 +238,7 @@ pub async fn raise(cluster: &Cluster) {
     }
 }
 
-/// Only looks for a later term. A history that may be a copy must not depose its original's leader.
+/// Only looks for what the database lacks. A history that may be a copy must not depose its original's leader.
 pub async fn look(cluster: &Cluster) {
     if let Some(Fence { fencing, .. }) = &cluster.fence
         && let Ok(api) = cluster.api().await

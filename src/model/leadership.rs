@@ -67,6 +67,30 @@ pub struct HttpsAddress {
     pub certificate: Digest,
 }
 
+/// How far a leader had got.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Position {
+    pub term: u64,
+    pub process: String,
+    pub event: Seq,
+}
+
+/// What a database knows of its leaders. Their numbers alone say nothing, since a restored one counts them again.
+#[derive(Clone, Debug, Default)]
+pub struct Terms {
+    /// The last event of each, the earliest first. A term that was ended early may be here under a higher number.
+    pub ends: Vec<Position>,
+    /// What it lacks, and has been made inert for already.
+    pub lost: Vec<Position>,
+}
+
+impl Terms {
+    pub fn reach(&self, Position { term, process, event }: &Position) -> bool {
+        let end = self.ends.iter().find(|end| end.process == *process && end.term >= *term);
+        end.is_some_and(|end| end.event >= *event)
+    }
+}
+
 impl ProblemKind {
     /// For those who may not see an error, a path or a name.
     pub fn in_general(self) -> &'static str {
@@ -102,11 +126,11 @@ impl Leadership {
     pub fn refusal(&self) -> Error {
         let refusal =
             |why: &str| Error::failed(format!("this daemon is a standby, and takes no change: {why}"));
-        match (self.problems.iter().find(|problem| problem.kind != ProblemKind::Inert), &self.leader) {
+        let is_own = |problem: &&Problem| !matches!(problem.kind, ProblemKind::Inert | ProblemKind::Unfenced);
+        match (self.problems.iter().find(is_own), &self.leader) {
             (Some(problem), _) => problem.hints.iter().fold(refusal(&problem.message), Error::hint),
-            (None, Some(leader)) => {
-                refusal(&format!("the leader is {leader}")).hint("run the command there, or with --server")
-            }
+            (None, Some(leader)) => refusal(&format!("the leader is {leader}"))
+                .hint("run the command there, or with --server at any daemon that serves HTTPS"),
             (None, None) => refusal("there is no leader just now").hint("try again"),
         }
     }

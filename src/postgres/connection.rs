@@ -125,6 +125,10 @@ fn explain(error: tokio_postgres::Error) -> Error {
                 "turn ssl on in the server; only on loopback can sslmode=disable do without it",
             ),
             _ if cause.contains("password missing") => lasting(&cause, "pass --journal-password-file FILE"),
+            _ if cause.contains("does not allow writes") => {
+                outage("none of its hosts that can be reached takes writes")
+                    .hint("start its primary, or promote a replica")
+            }
             _ => outage(cause),
         };
     };
@@ -137,6 +141,8 @@ fn explain(error: tokio_postgres::Error) -> Error {
         SqlState::INSUFFICIENT_PRIVILEGE | SqlState::INVALID_SCHEMA_NAME => {
             lasting(message, "make the user the owner of the database")
         }
+        SqlState::LOCK_NOT_AVAILABLE => outage("another session holds a lock on the journal")
+            .hint("end that session's transaction; pg_stat_activity shows it"),
         SqlState::INVALID_CATALOG_NAME => lasting(message, "create it; wherefore makes only its tables"),
         // PgBouncer has one code for all that it refuses.
         _ if code.code().starts_with("28") || message.contains("authentication failed") => {

@@ -8,6 +8,7 @@ use tokio::runtime::Handle;
 use tokio::sync::Notify;
 use tokio_postgres::Row;
 use tokio_postgres::types::{FromSqlOwned, Type};
+use wherefore_model::leadership::{Position, Terms};
 use wherefore_model::{Context, Digest, Error, Head, Result, Seq};
 use wherefore_store::mirror::{Commit, Database, LeaseRecord, Page};
 
@@ -21,8 +22,8 @@ const BULK_TIMEOUT: Duration = Duration::from_secs(120);
 /// Whether what the server acknowledges is on its disk, and on those of its synchronous replicas.
 pub const IS_DURABLE: &str = "(current_setting('synchronous_commit') <> 'off'
     AND (current_setting('synchronous_commit') <> 'local' OR current_setting('synchronous_standby_names') = ''))";
-/// A statement that we have given up on must not keep its session.
-pub const BOUNDS_ITS_WAIT: &str = "set_config('lock_timeout', '5s', true) <> ''";
+/// Within `TIMEOUT`, so that we learn of the lock, and no statement that we have given up on keeps its session.
+pub const BOUNDS_ITS_WAIT: &str = "set_config('lock_timeout', '4s', true) <> ''";
 
 pub struct Postgres {
     reader: Connection,
@@ -114,7 +115,7 @@ impl Postgres {
     fn rows_after(&self, after: Seq, bytes: i64, limit: Duration) -> Result<Vec<Row>> {
         let statement = format!(
             "SELECT format, key_check, history, head, head_hash, start, generation, cursors_version, inert_because,
-                journal.term, process, holder, address,
+                journal.term, process, holder, address, problems,
                 greatest(extract(epoch FROM lease_until - clock_timestamp()), 0)::float8 AS remaining,
                 pg_is_in_recovery() AS is_replica, {IS_DURABLE} AS is_durable,
                 first, last, previous_hash, last_hash, CASE WHEN earlier + bytes <= $2 OR $3 THEN records END AS records,
@@ -161,6 +162,7 @@ impl Database for Postgres {
                 process: column(journal, "process")?,
                 holder: column(journal, "holder")?,
                 address: from_json(journal, "address")?,
+                problems: from_json(journal, "problems")?.unwrap_or_default(),
                 remaining: Duration::try_from_secs_f64(column(journal, "remaining")?)
                     .unwrap_or(Duration::MAX),
             },
@@ -194,6 +196,21 @@ impl Database for Postgres {
     fn cursors(&self) -> Result<BTreeMap<String, Vec<u8>>> {
         let rows = self.read("SELECT * FROM cursors", &[], BULK_TIMEOUT)?;
         rows.iter().map(|row| Ok((column(row, "name")?, column(row, "content")?))).collect()
+    }
+
+    fn terms(&self) -> Result<Terms> {
+        let statement =
+            "SELECT * FROM terms UNION ALL SELECT term, process, head, false FROM journal ORDER BY term";
+        let mut terms = Terms::default();
+        for row in self.read(statement, &[], BULK_TIMEOUT)? {
+            let position = Position {
+                term: number(&row, "term")?,
+                process: column(&row, "process")?,
+                event: number(&row, "last")?,
+            };
+            if column(&row, "is_lost")? { &mut terms.lost } else { &mut terms.ends }.push(position);
+        }
+        Ok(terms)
     }
 
     fn make_inert(&self, reason: &str) -> Result<()> {

@@ -7,7 +7,7 @@ use std::time::Duration;
 use nix::time::{ClockId, clock_gettime};
 use tokio::sync::watch;
 use tokio_postgres::types::Type;
-use wherefore_model::leadership::{HttpsAddress, Lease};
+use wherefore_model::leadership::{HttpsAddress, Lease, Position, Problem};
 use wherefore_model::provider::lock;
 use wherefore_model::{Class, Error, Result, Seq};
 
@@ -29,6 +29,8 @@ pub struct Claimant {
     /// For people.
     pub name: String,
     pub address: Box<dyn Fn() -> Option<HttpsAddress> + Send + Sync>,
+    /// For the standbys to show.
+    pub problems: Box<dyn Fn() -> Vec<Problem> + Send + Sync>,
     pub lease: Duration,
 }
 
@@ -69,13 +71,15 @@ impl HeldLease {
     ) -> Result<Option<Arc<Self>>> {
         // Only the last holder can tell that a database in a new place has lost nothing, and is no second one.
         let statement = format!(
-            "UPDATE journal SET term = term + 1, process = $2, holder = $4, address = $5, origin = {ORIGIN},
+            "WITH held AS (UPDATE journal SET term = term + 1, process = $2, holder = $4, address = $5, problems = NULL, origin = {ORIGIN},
                 lease_until = clock_timestamp() + make_interval(secs => $6),
                 inert_because = coalesce(inert_because, CASE WHEN head > 0 AND origin <> {ORIGIN} AND process NOT IN ($2, $3)
                     THEN 'the database was copied, restored or upgraded' END)
             WHERE term = $1 AND {IS_DURABLE} AND {BOUNDS_ITS_WAIT}
                 AND CASE WHEN $7 THEN head = 0 ELSE lease_until <= clock_timestamp() OR process IN ($2, $3) END
-            RETURNING term, head"
+            RETURNING term, head),
+            ended AS (INSERT INTO terms SELECT $1, journal.process, held.head, false FROM journal, held)
+            SELECT * FROM held"
         );
         let (asked, Claimant { process, earlier_process, name, lease, .. }) = (since_boot(), &**claimant);
         let parameters: [Parameter; _] = [
@@ -131,12 +135,17 @@ impl HeldLease {
         }
     }
 
-    /// For when a cluster has seen a term that this database has not. It ends ours, and the next is later than that.
-    pub async fn skip_past(&self, term: u64, reason: &str) -> Result<()> {
-        let set = "term = greatest(term, $3), inert_because = coalesce(inert_because, $4)";
-        let skipped = self
-            .execute(set, "true", &[], &[(&term.cast_signed(), Type::INT8), (&reason, Type::TEXT)], 0)
-            .await;
+    /// For when a cluster has seen what this database lacks. It ends our term, and the next is later than that one.
+    pub async fn skip_past(&self, Position { term, process, event }: &Position, reason: &str) -> Result<()> {
+        let set = "term = greatest(term, $3), inert_because = coalesce(inert_because, $6)";
+        let insert = "noted AS (INSERT INTO terms SELECT $3, $4, $5, true FROM held)";
+        let parameters: [Parameter; _] = [
+            (&term.cast_signed(), Type::INT8),
+            (process, Type::TEXT),
+            (&event.cast_signed(), Type::INT8),
+            (&reason, Type::TEXT),
+        ];
+        let skipped = self.execute(set, "true", &[insert], &parameters, 0).await;
         self.end_with(Error::failed(reason));
         skipped
     }
@@ -157,11 +166,13 @@ impl HeldLease {
         let (mut pause, mut has_failed) = (lease / RENEWALS_PER_LEASE, false);
         while tokio::time::timeout(pause, self.ended()).await.is_err() {
             let (asked, head) = (since_boot(), lock(&self.head).cast_signed());
-            let set = "lease_until = clock_timestamp() + make_interval(secs => $3), address = $4";
+            let set =
+                "lease_until = clock_timestamp() + make_interval(secs => $3), address = $4, problems = $6";
             let parameters: [Parameter; _] = [
                 (&lease.as_secs_f64(), Type::FLOAT8),
                 (&self.claimant.address(), Type::TEXT),
                 (&head, Type::INT8),
+                (&serde_json::json!((self.claimant.problems)()).to_string(), Type::TEXT),
             ];
             // An idle leader has no other way to notice that the database has lost commits.
             (pause, has_failed) = match self.execute(set, "head >= $5", &[], &parameters, 0).await {

@@ -126,6 +126,10 @@ fn parse(url: &str) -> Result<(Config, Option<String>, Option<String>)> {
         return Err(malformed());
     }
     let (place, query) = place.split_once('?').unwrap_or((place, ""));
+    // A parameter in the wrong place would be quoted as part of a name.
+    if place.contains(['=', '&']) || user.contains('=') {
+        return Err(malformed());
+    }
     let (mut passed, mut ssl_mode, mut root_certificate) = (Vec::new(), None, None);
     for pair in query.split('&').filter(|pair| !pair.is_empty()) {
         let value = || form_urlencoded::parse(pair.as_bytes()).next().map(|(_, value)| value.into_owned());
@@ -146,6 +150,9 @@ fn parse(url: &str) -> Result<(Config, Option<String>, Option<String>)> {
     let config: Config = format!("postgres://{credentials}{at}{place}?{}", passed.join("&"))
         .parse()
         .map_err(|_| malformed())?;
+    if [config.get_dbname(), config.get_user()].iter().flatten().any(|name| name.contains("password=")) {
+        return Err(malformed());
+    }
     if config.get_hosts().is_empty() {
         return Err(refusal("the URL names no host").hint("for a Unix socket, end it with ?host=/FOLDER"));
     }
@@ -197,6 +204,9 @@ mod tests {
             "postgres://h/d?password=a&hunter",
             "postgres://u:hunter@h/d?sslmode=hunter",
             "host=h password=hunter",
+            "postgres://u@h/d&password=hunter",
+            "postgres://u@h/d;password=hunter",
+            "postgres://h?dbname=d?password=hunter",
             "mysql://u:hunter@h/d",
         ] {
             let error = settings(url).err().expect(url);

@@ -19,8 +19,10 @@ CREATE TABLE journal (
     process text NOT NULL DEFAULT '',
     holder text,
     address text,
+    problems text,
     lease_until timestamptz NOT NULL DEFAULT '1970-01-01Z'
 );
+CREATE TABLE terms (term bigint NOT NULL, process text NOT NULL, last bigint NOT NULL, is_lost boolean NOT NULL);
 CREATE TABLE commits (
     first bigint NOT NULL,
     last bigint PRIMARY KEY,

@@ -40,8 +40,8 @@ fn written_to(state: &State) -> Vec<Location> {
 }
 
 impl Fences {
-    pub fn new(lease: Arc<HeldLease>, process: &str, state: &State, intervals: Intervals) -> Self {
-        let fencing = Arc::new(Fencing::new(lease.clone(), lease.term, process, &state.history));
+    pub fn new(lease: Arc<HeldLease>, fencing: Fencing, intervals: Intervals) -> Self {
+        let fencing = Arc::new(fencing);
         Self {
             connections: Connections::fenced(intervals, lease.clone(), fencing.clone()).into(),
             lease,
@@ -62,30 +62,52 @@ impl Fences {
             })
         });
         let _ = tokio::time::timeout(LONGEST_WAIT, join_all(checks)).await;
-        self.give_way_to_later_term().await;
+        self.give_way().await;
         self.lease.check()
     }
 
     /// If we were merely deposed, the database refuses this.
-    async fn give_way_to_later_term(&self) {
-        let later = *self.fencing.later_term.borrow();
-        if let Some(term) = later {
-            let reason = "a cluster has had a leader that this database does not know, so that is a copy or has lost commits";
-            let _ = self.lease.skip_past(term, reason).await;
+    async fn give_way(&self) {
+        let unknown = self.fencing.unknown.borrow().clone();
+        if let Some(position) = unknown {
+            let reason = "a cluster has had a change or a leader that this database does not know, so that is a copy or has lost commits";
+            let _ = self.lease.skip_past(&position, reason).await;
         }
     }
 
     pub async fn keep_raising(&self, engine: &Handle) -> Infallible {
-        let mut later_term = self.fencing.later_term.subscribe();
+        let mut unknown = self.fencing.unknown.subscribe();
         let give_way = async {
-            drop(later_term.wait_for(Option::is_some).await);
-            self.give_way_to_later_term().await;
+            drop(unknown.wait_for(Option::is_some).await);
+            self.give_way().await;
         };
         let learn_history = async {
             engine.grown_past(0).await;
             let _ = engine.state().await.map(|state| self.fencing.history.send_replace(state.history));
         };
-        tokio::join!(give_way, learn_history, self.keep_retrying(engine)).2
+        tokio::join!(give_way, learn_history, self.keep_retrying(engine), self.follow_changes(engine)).2
+    }
+
+    /// A change may send nothing, as a pause or an activation does.
+    async fn follow_changes(&self, engine: &Handle) -> Infallible {
+        let mut told = None;
+        loop {
+            let last_change = Some(self.fencing.last_change());
+            if told != last_change
+                && engine.needs_activation().await.is_ok_and(|is_needed| !is_needed)
+                && let Ok(clusters) = engine.read(|view| Ok(written_to(view.state))).await
+            {
+                self.raise(&clusters).await;
+                told = last_change;
+            }
+            tokio::time::sleep(RETRY_INTERVAL / 2).await;
+        }
+    }
+
+    async fn raise(&self, locations: impl IntoIterator<Item = &Location>) {
+        let clusters = locations.into_iter().map(|location| self.connections.cluster(location));
+        let checks = clusters.map(|cluster| tokio::spawn(async move { fence::raise(&cluster).await }));
+        let _ = tokio::time::timeout(LONGEST_WAIT, join_all(checks)).await;
     }
 
     async fn keep_retrying(&self, engine: &Handle) -> Infallible {
@@ -104,11 +126,7 @@ impl Fences {
                 && let Ok(needed) = engine.read(|view| Ok(written_to(view.state))).await
             {
                 failing.iter().filter(|it| !needed.contains(it)).for_each(|it| self.fencing.forget(it));
-                let clusters =
-                    needed.iter().filter(|it| failing.contains(it)).map(|it| self.connections.cluster(it));
-                let checks =
-                    clusters.map(|cluster| tokio::spawn(async move { fence::raise(&cluster).await }));
-                let _ = tokio::time::timeout(LONGEST_WAIT, join_all(checks)).await;
+                self.raise(needed.iter().filter(|it| failing.contains(it))).await;
             }
             failed = Some(failing);
         }

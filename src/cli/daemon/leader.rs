@@ -7,10 +7,11 @@ use std::time::Duration;
 use tokio::sync::mpsc;
 use wherefore_api::{Redactions, Server};
 use wherefore_engine::Handle;
+use wherefore_kube::fence::Fencing;
 use wherefore_model::leadership::{Leadership, Lease, ProblemKind, Role};
 use wherefore_model::{Class, Error, Result};
 use wherefore_postgres::HeldLease;
-use wherefore_store::mirror::{Leader, Mirror, Term};
+use wherefore_store::mirror::{Database, Leader, Mirror, Term};
 
 use super::fences::Fences;
 use super::replica::{Replica, blocking};
@@ -98,9 +99,14 @@ async fn begin(
 ) -> Result<Leading> {
     let Replica { service, journal, claimant, .. } = replica;
     let (database, term) = (journal.database.clone(), lease.clone());
-    let (storage, state, leader) = blocking(move || mirror.lead(database, term)).await?;
+    let (earlier, (storage, state, leader)) = blocking(move || {
+        Ok((database.terms().inspect_err(|error| term.end(error.clone()))?, mirror.lead(database, term)?))
+    })
+    .await?;
     let settings = service.options.for_engine();
-    let fences = Fences::new(lease.clone(), &claimant.process, &state, wiring::intervals(&settings));
+    let own = (lease.term, claimant.process.as_str());
+    let fencing = Fencing::new(lease.clone(), own, &state.history, earlier, leader.last_change.clone());
+    let fences = Fences::new(lease.clone(), fencing, wiring::intervals(&settings));
     fences.raise_at_takeover(&state, storage.activation.is_needed()).await?;
     tracing::info!("leading in term {}, from event {}", lease.term, state.seq);
     report(replica, lease.term, leader.inert_because.as_deref(), &fences);

@@ -7,7 +7,7 @@ use std::time::Duration;
 use tokio::sync::watch;
 use wherefore_api::LockedEngine;
 use wherefore_engine::Handle;
-use wherefore_model::leadership::{HttpsAddress, Leadership};
+use wherefore_model::leadership::{HttpsAddress, Leadership, ProblemKind};
 use wherefore_model::{Context, Error, Result};
 use wherefore_postgres::{Claimant, HeldLease, Postgres};
 use wherefore_store::mirror::{Database, Joining, Mirror, SealingKey};
@@ -94,8 +94,10 @@ impl SharedJournal {
             self.database.make_tables().await?;
             self.move_in(&joining, self.claimant(service, &process, "")).await?;
         }
-        let (claimant, key) =
-            (self.claimant(service, &process, &joining.finish(&process)?), self.key.clone());
+        let (claimant, key) = (
+            self.claimant(service, &process, &joining.finish(&process, &name_of(service))?),
+            self.key.clone(),
+        );
         let mirror = blocking(move || Mirror::open(&folder, &key)).await?;
         lock.cover_journal(&service.folder)?;
         Ok((Replica { service, journal: self, claimant, stop, lock: lock.into() }, mirror))
@@ -122,25 +124,42 @@ impl SharedJournal {
     }
 
     fn claimant(&self, service: &Service, process: &str, earlier_process: &str) -> Arc<Claimant> {
-        let host = nix::unistd::gethostname().unwrap_or_default().to_string_lossy().into_owned();
+        let leadership = self.leadership.subscribe();
         let https = service.https.as_ref().map(|https| {
             (
-                self.advertise_address.clone().unwrap_or_else(|| reachable(https.address, &host)),
+                self.advertise_address.clone().unwrap_or_else(|| reachable(https.address, &host_name())),
                 https.certificate(),
             )
         });
-        let folder = std::path::absolute(&service.folder).unwrap_or_else(|_| service.folder.clone());
         Arc::new(Claimant {
             process: process.into(),
             earlier_process: earlier_process.into(),
-            name: format!("{host}:{}", folder.display()),
+            name: name_of(service),
             address: Box::new(move || {
                 let (authority, certificate) = https.as_ref()?;
                 Some(HttpsAddress { authority: authority.clone(), certificate: certificate() })
             }),
+            problems: Box::new(move || {
+                leadership
+                    .borrow()
+                    .problems
+                    .iter()
+                    .filter(|it| it.kind == ProblemKind::Unfenced)
+                    .cloned()
+                    .collect()
+            }),
             lease: self.lease,
         })
     }
+}
+
+fn host_name() -> String {
+    nix::unistd::gethostname().unwrap_or_default().to_string_lossy().into_owned()
+}
+
+fn name_of(service: &Service) -> String {
+    let folder = std::path::absolute(&service.folder).unwrap_or_else(|_| service.folder.clone());
+    format!("{}:{}", host_name(), folder.display())
 }
 
 /// Only a pod itself can look up its name, and a machine may have its own for loopback.

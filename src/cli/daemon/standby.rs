@@ -1,5 +1,6 @@
 //! Follows the database and answers queries, until the lease can be had.
 
+use std::ops::ControlFlow::{self, Break, Continue};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
@@ -33,6 +34,8 @@ pub struct Standby<'a> {
     is_starting: bool,
     reachable_since: Option<Instant>,
     failure: Option<(Instant, Error)>,
+    /// A database may be read, and yet take no claim.
+    claim_failure: Option<Error>,
 }
 
 enum Next {
@@ -44,7 +47,15 @@ enum Next {
 impl<'a> Standby<'a> {
     pub fn new(replica: &'a Replica<'a>, mirror: Mirror) -> Self {
         let mirror = Some(Arc::new(Mutex::new(Some(mirror))));
-        Self { replica, mirror, serving: None, is_starting: true, reachable_since: None, failure: None }
+        Self {
+            replica,
+            mirror,
+            serving: None,
+            is_starting: true,
+            reachable_since: None,
+            failure: None,
+            claim_failure: None,
+        }
     }
 
     pub fn leave_to_others(&mut self, failure: Error) {
@@ -137,9 +148,9 @@ impl<'a> Standby<'a> {
                 committed.send_if_modified(|known| std::mem::replace(known, seq) != seq);
             }
             let pause = match self.consider(followed).await {
-                Ok(Ok(next)) => return Ok(next),
-                Ok(Err(pause)) if pause.is_zero() => continue,
-                Ok(Err(pause)) => pause,
+                Ok(Break(next)) => return Ok(next),
+                Ok(Continue(pause)) if pause.is_zero() => continue,
+                Ok(Continue(pause)) => pause,
                 Err(error) if is_displaced(&error) || (self.is_starting && error.class == Class::Input) => {
                     return Err(error);
                 }
@@ -172,41 +183,47 @@ impl<'a> Standby<'a> {
     }
 
     /// What to do next, or else how long to wait.
-    async fn consider(
-        &mut self,
-        followed: Result<(Progress, Page)>,
-    ) -> Result<std::result::Result<Next, Duration>> {
+    async fn consider(&mut self, followed: Result<(Progress, Page)>) -> Result<ControlFlow<Next, Duration>> {
         let ((progress, page), Replica { service, journal, claimant, .. }) = (followed?, self.replica);
         if let Progress::Lost(error) = progress {
-            self.report(Some(&page), Some(ProblemKind::LostCommits.of(error)));
-            return Ok(Err(POLL_INTERVAL));
+            // The leader's events are none of this mirror's, so nothing is passed on to it.
+            let problems = vec![ProblemKind::LostCommits.of(error)];
+            self.replica.set_leadership(Leadership {
+                term: page.lease.term,
+                problems,
+                ..Leadership::default()
+            });
+            return Ok(Continue(POLL_INTERVAL));
         }
         let reachable_for = self.reachable_since.get_or_insert_with(Instant::now).elapsed();
         let is_resting = self.failure.as_ref().is_some_and(|(at, _)| at.elapsed() < RETRY_PAUSE);
         let failure = self.failure.clone().filter(|_| is_resting);
-        self.report(Some(&page), failure.map(|(_, error)| ProblemKind::CannotMirror.of(error)));
         let LeaseRecord { term, process, holder, remaining, .. } = &page.lease;
+        self.claim_failure.take_if(|_| !remaining.is_zero() && !claimant.is(process));
+        let unclaimed = self.claim_failure.clone().map(|error| ProblemKind::NoDatabase.of(error));
+        self.report(Some(&page), failure.map(|(_, error)| ProblemKind::CannotMirror.of(error)).or(unclaimed));
         let wait = match progress {
-            Progress::Behind => return Ok(Err(Duration::ZERO)),
+            Progress::Behind => return Ok(Continue(Duration::ZERO)),
             _ if is_resting => POLL_INTERVAL,
             Progress::NeedsRebuild => {
                 let place = journal_in(&service.folder);
                 return blocking(move || JournalLock::for_rewriting(&place))
                     .await
-                    .map(|it| Ok(Next::Rebuild(it)));
+                    .map(|it| Break(Next::Rebuild(it)));
             }
             _ if claimant.is(process) || holder.is_none() => Duration::ZERO,
             _ => (*remaining).max(HEAD_START.saturating_sub(reachable_for)),
         };
         if !wait.is_zero() {
-            return Ok(Err(wait.min(POLL_INTERVAL)));
+            return Ok(Continue(wait.min(POLL_INTERVAL)));
         }
         if self.failure.is_some() {
             service.check_room()?;
             self.failure = None;
         }
-        let claimed = HeldLease::claim(&journal.database, claimant, *term, false).await?;
-        Ok(claimed.map(Next::Lead).ok_or(POLL_INTERVAL / 20))
+        let claimed = HeldLease::claim(&journal.database, claimant, *term, false).await;
+        self.claim_failure = claimed.as_ref().err().cloned();
+        Ok(claimed?.map_or(Continue(POLL_INTERVAL / 20), |lease| Break(Next::Lead(lease))))
     }
 
     /// Without a page, changes still go to the last leader, which may have the database.
@@ -220,6 +237,7 @@ impl<'a> Standby<'a> {
             leadership.leader = lease.holder.clone().filter(|_| is_held);
             leadership.address = lease.address.clone().filter(|_| is_held);
             leadership.problems.extend(inert_because.as_deref().map(inert));
+            leadership.problems.extend(lease.problems.iter().filter(|_| is_held).cloned());
             if let Some(leader) = leadership.leader.as_ref().filter(|it| known.leader.as_ref() != Some(it)) {
                 tracing::info!("standing by for {leader}, which leads in term {}", lease.term);
             }

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex};
 
-use wherefore_model::leadership::Lease;
+use wherefore_model::leadership::{Lease, Position, Terms};
 use wherefore_model::provider::lock;
 use wherefore_model::{Digest, Error, Result, Seq};
 use wherefore_store::mirror::{Commit, Database, Page, Rewrite, Term, Write};
@@ -19,6 +19,7 @@ pub struct Tables {
     pub journal: Page,
     commits: BTreeMap<Seq, Commit>,
     snapshots: Vec<(Digest, Commit)>,
+    ended: Vec<Position>,
     /// With the head when each was sealed.
     sealed: BTreeMap<String, (String, Seq)>,
     cursors: BTreeMap<String, Vec<u8>>,
@@ -34,6 +35,10 @@ impl Tables {
         *self.reached.entry(situation).or_default() += 1;
     }
 
+    fn position(&self) -> Position {
+        Position { term: self.journal.lease.term, process: String::new(), event: self.journal.head.seq }
+    }
+
     /// Returns the new term.
     pub fn claim(&mut self) -> u64 {
         let in_transit = std::mem::take(&mut self.in_transit);
@@ -43,6 +48,7 @@ impl Tables {
                 self.count("late write");
             }
         }
+        self.ended.push(self.position());
         self.journal.lease.term += 1;
         for (term, write) in after {
             assert!(!self.apply(term, write));
@@ -129,6 +135,11 @@ impl Database for SimDatabase {
 
     fn cursors(&self) -> Result<BTreeMap<String, Vec<u8>>> {
         Ok(lock(&self.0).cursors.clone())
+    }
+
+    fn terms(&self) -> Result<Terms> {
+        let tables = lock(&self.0);
+        Ok(Terms { ends: [&tables.ended[..], &[tables.position()]].concat(), lost: Vec::new() })
     }
 
     fn make_inert(&self, reason: &str) -> Result<()> {

@@ -93,7 +93,7 @@ impl Scenario {
     pub fn take_over_under_faults(&mut self) {
         let key = SealingKey::read(&self.host.folder.path().join("secrets/key")).unwrap();
         let join =
-            |folder: &Path| Joining::begin(folder, &key).and_then(|it| it.finish("")).map(drop).unwrap();
+            |folder: &Path| Joining::begin(folder, &key).and_then(|it| it.finish("", "")).map(drop).unwrap();
         let mirror = || Some(tempfile::tempdir().unwrap()).inspect(|folder| join(folder.path()));
         join(self.host.folder.path());
         let (idle, witness) = (Vec::from_iter([mirror(), mirror()].into_iter().flatten()), mirror());

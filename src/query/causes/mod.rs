@@ -6,6 +6,7 @@
 mod autoscalers;
 mod deletions;
 mod effects;
+mod interrupted;
 mod kept;
 mod owned;
 mod placed_pods;
@@ -23,6 +24,7 @@ pub use wherefore_kinds::causes::{PRESET, WORKLOADS};
 use wherefore_model::{Result, Seq, Strength};
 
 pub use self::effects::{Effects, effects_of};
+pub(crate) use self::interrupted::by_our_request;
 pub use self::kept::{KeptCauses, kept_causes};
 pub use self::tracer::Tracer;
 use crate::transition::{Effect, Transition};
@@ -121,7 +123,7 @@ fn derive(tracer: &Tracer, change: &Transition) -> Result<Trace> {
         Effect::Replaced | Effect::Unchanged | Effect::Requested => &[tools::by_tool],
     };
     let mut trace = Trace::default();
-    for rule in rules {
+    for rule in [by_our_request as Rule].iter().chain(rules) {
         let found = rule(tracer, change)?;
         trace.notes.extend(found.notes);
         trace.causes = found.causes;

@@ -12,7 +12,7 @@ use wherefore_model::text::first_few;
 use wherefore_model::{EventKind, OUR_GROUP, Result};
 
 use super::Explanation;
-use crate::causes::Tracer;
+use crate::causes::{Tracer, by_our_request};
 use crate::describe::request_words;
 use crate::transition::{Effect, Transition};
 use crate::{changes, gap_words};
@@ -137,7 +137,9 @@ pub fn describe(tracer: &Tracer, change: &Transition, has_cause: bool, step: &mu
     {
         step.notes.push("`wherefore ingest` of the audit log can tell these writes apart".into());
     }
-    step.notes.extend(admission_notes(change, step));
+    if !has_cause || by_our_request(tracer, change)?.causes.is_empty() {
+        step.notes.extend(admission_notes(change, step));
+    }
     step.notes.extend(
         change.requested().iter().map(|(path, value)| format!("the request set {path} to {}", shown(value))),
     );

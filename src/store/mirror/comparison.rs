@@ -1,10 +1,14 @@
 //! How a mirror's history stands to the database's.
 
+use std::path::Path;
+
 use wherefore_core::storage::Start;
+use wherefore_model::leadership::Position;
 use wherefore_model::{Error, Head, Result};
 
-use super::Page;
 use super::commit::{damaged, head_after};
+use super::marker::Marker;
+use super::{Database, Page};
 use crate::journal::Record;
 
 const RECOVER: &str = "this mirror is left as it is. To go on from it: `backup` it, `restore` that, and start a daemon there with an empty database. To give its events up, start this daemon with an empty state folder";
@@ -36,8 +40,33 @@ pub(super) fn no_journal() -> Error {
     lost("it has no journal").hint("if this is another database than before, correct --journal")
 }
 
-pub(super) fn parted_at(head: Head) -> Error {
+fn parted_at(head: Head) -> Error {
     lost(format_args!("its event {} is not this mirror's", head.seq))
+}
+
+/// After a compaction the hashes are gone, and only the terms tell a mirror that lags from one that has gone another way.
+pub(super) fn compare_mirror(
+    folder: &Path,
+    database: &dyn Database,
+    page: &Page,
+    extent: Extent,
+) -> Result<Comparison> {
+    let (comparison, followed, head) = (compare(page, extent)?, Marker::read(folder).leader, extent.head);
+    match comparison {
+        Comparison::Lost(_) | Comparison::Foreign(_) => return Ok(comparison),
+        Comparison::Skips(_) if head.seq > 0 => {
+            let (terms, (term, process)) = (database.terms()?, followed.clone().unwrap_or_default());
+            if !terms.reach(&Position { term, process, event: head.seq }) {
+                return Ok(Comparison::Lost(parted_at(head)));
+            }
+        }
+        Comparison::Skips(_) | Comparison::Continues(_) => {}
+    }
+    let leader = Some((page.lease.term, page.lease.process.clone()));
+    if followed != leader {
+        Marker::edit(folder, |marker| marker.leader = leader)?;
+    }
+    Ok(comparison)
 }
 
 /// The page was read after the mirror's head.

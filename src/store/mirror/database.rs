@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use wherefore_core::storage::Start;
-use wherefore_model::leadership::{HttpsAddress, Lease};
+use wherefore_model::leadership::{HttpsAddress, Lease, Problem, Terms};
 use wherefore_model::{Digest, Error, Head, Result, Seq};
 
 use super::Commit;
@@ -27,6 +27,8 @@ pub trait Database: Send + Sync {
 
     /// By the name of each one's file.
     fn cursors(&self) -> Result<BTreeMap<String, Vec<u8>>>;
+
+    fn terms(&self) -> Result<Terms>;
 
     /// Ends the term, and has the history wait for activation.
     fn make_inert(&self, reason: &str) -> Result<()>;
@@ -58,6 +60,8 @@ pub struct LeaseRecord {
     pub holder: Option<String>,
     pub address: Option<HttpsAddress>,
     pub remaining: Duration,
+    /// The holder's, as of its last renewal.
+    pub problems: Vec<Problem>,
 }
 
 /// One holder's time with the lease.

@@ -9,8 +9,8 @@ use wherefore_model::provider::lock;
 use wherefore_model::{Error, Event, Head, Result};
 
 use super::commit::entries;
-use super::comparison::{Comparison, Extent, compare, no_journal, parted_at};
-use super::marker::Marker;
+use super::comparison::{Comparison, Extent, compare_mirror, no_journal};
+use super::marker::{Marker, with_remedy};
 use super::{Database, Leader, Page, SealingKey, Term, cursors, log};
 use crate::files::Access;
 use crate::journal::{self, Record};
@@ -71,7 +71,8 @@ impl Mirror {
     pub fn open(folder: &Path, key: &SealingKey) -> Result<Self> {
         journal::skip::finish(&journal_in(folder), &crate::maintenance::archive_in(folder))?;
         key.install(folder)?;
-        let open = Arc::new(Mutex::new(Some(Store::open(folder)?)));
+        let open =
+            Arc::new(Mutex::new(Some(Store::open(folder).map_err(|error| with_remedy(folder, error))?)));
         Ok(Self {
             view: MirrorView { folder: folder.into(), open },
             after: journal::extent(&journal_in(folder))?.0,
@@ -100,7 +101,12 @@ impl Mirror {
         let Some(mut page) = database.page(head.seq)? else {
             return Ok((Progress::Lost(no_journal()), Page::default()));
         };
-        let comparison = compare(&page, Extent { history: &history, after: self.after, head })?;
+        let comparison = compare_mirror(
+            &self.view.folder,
+            database,
+            &page,
+            Extent { history: &history, after: self.after, head },
+        )?;
         page.commits.clear();
         let progress = match comparison {
             Comparison::Foreign(error) => return Err(error),
@@ -114,10 +120,6 @@ impl Mirror {
                 } else {
                     Progress::Behind
                 }
-            }
-            // What the database had in the place of its events has been compacted since.
-            Comparison::Skips(_) if Marker::read(&self.view.folder).has_reported == Some(head) => {
-                Progress::Lost(parted_at(head))
             }
             Comparison::Continues(_) | Comparison::Skips(_) => Progress::NeedsRebuild,
         };
@@ -136,6 +138,10 @@ impl Mirror {
 
     fn take_the_rest(&mut self, database: &dyn Database, page: &Page) -> Result<()> {
         let folder = &self.view.folder;
+        if self.cursors_version.is_none() {
+            // Their file may have been lost while the mirror was closed.
+            self.sealed.fetch(database, database.tokens()?)?;
+        }
         if self.cursors_version != Some(page.cursors_version) {
             cursors::fetch(folder, database)?;
             self.cursors_version = Some(page.cursors_version);
@@ -189,6 +195,7 @@ impl Mirror {
             lock(&self.view.open).take().ok_or_else(|| Error::failed("the mirror is closed"))?;
         let mut leader = Leader::new(&self.view.folder, database, term);
         leader.inert_because = inert_because;
+        leader.last_change = Arc::new(state.seq.into());
         let leader = Arc::new(leader);
         Ok((log::storage(&self.view.folder, store, leader.clone())?, state, leader))
     }

@@ -8,7 +8,7 @@ use wherefore_model::{Error, Head, Result};
 
 use super::commit::Batches;
 use super::comparison::{Comparison, Extent, compare, no_journal};
-use super::marker::Marker;
+use super::marker::{Marker, with_remedy};
 use super::{Database, Leader, Rewrite, SealingKey, Term, Write, is_mirror};
 use crate::maintenance::{HistorySource, archive_in};
 use crate::vault::SealedCopy;
@@ -28,10 +28,12 @@ impl Joining {
         if is_mirror(folder) {
             journal::skip::finish(&place, &archive_in(folder))?;
         }
-        let head =
-            if journal::exists(&place)? { journal::Journal::open(&place)?.head() } else { Head::default() };
+        let head = match journal::exists(&place)? {
+            true => journal::Journal::open(&place).map_err(|error| with_remedy(folder, error))?.head(),
+            false => Head::default(),
+        };
         if head.seq > 0 {
-            key.check_fits(folder)?;
+            key.check_fits(folder, Marker::read(folder).key)?;
         }
         Ok(Self { folder: folder.into(), key: key.clone(), head })
     }
@@ -55,7 +57,9 @@ impl Joining {
         let after = journal::extent(&journal_in(&self.folder))?.0;
         match compare(&page, Extent { history: &state.history, after, head: store.head() })? {
             _ if page.head.seq == 0 => Ok(true),
-            Comparison::Continues(_) | Comparison::Skips(_) => Ok(false),
+            Comparison::Continues(_) => Ok(false),
+            Comparison::Skips(_) => Err(Error::input("the database has been compacted past the state folder's last event, which may not be its own")
+                .hint("pass --state with an empty folder")),
             Comparison::Foreign(error) => Err(error),
             Comparison::Lost(_) => Err(Error::input("the state folder has events of this history that the database lacks")
                 .hint("to go on from the folder, give it an empty database; to go on from the database, pass --state with an empty folder")),
@@ -88,12 +92,13 @@ impl Joining {
         })))
     }
 
-    /// Returns the process that had the mirror before this one.
-    pub fn finish(&self, process: &str) -> Result<String> {
-        let mut earlier = String::new();
+    /// Returns the process that had the mirror before this one, if that is sure to have ended.
+    pub fn finish(&self, process: &str, name: &str) -> Result<String> {
+        let earlier = Marker::read(&self.folder);
         Marker::edit(&self.folder, |marker| {
-            earlier = std::mem::replace(&mut marker.process, process.into())
+            (marker.process, marker.name, marker.key) =
+                (process.into(), name.into(), Some(self.key.fingerprint()));
         })?;
-        Ok(earlier)
+        Ok(if earlier.name == name { earlier.process } else { String::new() })
     }
 }

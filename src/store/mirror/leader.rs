@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
+use std::sync::atomic::AtomicU64;
 use std::sync::{Arc, Mutex};
 
 use wherefore_core::storage::Start;
@@ -26,11 +27,20 @@ pub struct Leader {
     cursors: Mutex<Published>,
     /// As the term began.
     pub inert_because: Option<String>,
+    /// The last event of the last commit that has a command.
+    pub last_change: Arc<AtomicU64>,
 }
 
 impl Leader {
     pub(super) fn new(folder: &Path, database: Arc<dyn Database>, term: Arc<dyn Term>) -> Self {
-        Self { folder: folder.into(), database, term, cursors: Mutex::default(), inert_because: None }
+        Self {
+            folder: folder.into(),
+            database,
+            term,
+            cursors: Mutex::default(),
+            inert_because: None,
+            last_change: Arc::default(),
+        }
     }
 
     /// Sends those that have changed.

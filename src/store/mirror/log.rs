@@ -2,13 +2,14 @@
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 
 use wherefore_core::state::State;
 use wherefore_core::storage::{
     Activation, BeginCompaction, Compactor, History, Log, Start, Storage, UnneededSecrets,
 };
 use wherefore_model::request::Compaction;
-use wherefore_model::{Event, Head, Result, Seq};
+use wherefore_model::{Event, EventKind, Head, Result, Seq};
 
 use super::commit::{chain, entries};
 use super::{Commit, Leader, Write};
@@ -45,6 +46,9 @@ impl Log for MirroredLog {
         if let Some(first) = events.first() {
             let history = (first.seq == 1).then(|| State::history_begun_by(first));
             self.leader.term.write(Write::Append(Commit::of(expected_head, &records)?, history))?;
+        }
+        if events.iter().any(|event| matches!(event.kind, EventKind::Change { .. })) {
+            self.leader.last_change.store(expected_head.seq + events.len() as Seq, Ordering::SeqCst);
         }
         self.store.append_encoded(expected_head, entries(records))
     }

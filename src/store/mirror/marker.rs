@@ -6,15 +6,22 @@ use serde::{Deserialize, Serialize};
 use wherefore_model::{Digest, Error, Head, Result};
 
 use crate::files::{self, Access};
+use crate::journal;
 
 pub const FILE: &str = "mirror.json";
 
-/// If it is lost or damaged, the mirror is only rebuilt once more.
+/// If it is damaged, the mirror is rebuilt once more.
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default)]
 pub(super) struct Marker {
     /// The last daemon here. It has ended if we hold the folder's lock, so its lease need not be waited out.
     pub process: String,
+    /// What it was called. In a copy of the folder that differs, and the process may still be running.
+    pub name: String,
+    /// The sealing key's fingerprint.
+    pub key: Option<String>,
+    /// The term and the process that led when its events were last found to be the database's.
+    pub leader: Option<(u64, String)>,
     pub generation: Option<u64>,
     /// Of those that have been put in place.
     pub stand_ins: Option<Digest>,
@@ -52,4 +59,11 @@ pub fn refusal(folder: &Path) -> Error {
 
 pub fn refuse_change(folder: &Path) -> Result<()> {
     if is_mirror(folder) { Err(refusal(folder)) } else { Ok(()) }
+}
+
+pub(super) fn with_remedy(folder: &Path, error: Error) -> Error {
+    match journal::is_damage(&error) && is_mirror(folder) {
+        true => error.hint("a mirror needs neither: start this daemon with an empty state folder"),
+        false => error,
+    }
 }

@@ -9,7 +9,7 @@ use wherefore_core::storage::Start;
 use wherefore_model::{Digest, Error, Result, Seq};
 
 use super::commit::entries;
-use super::comparison::{Comparison, Extent, compare, no_journal};
+use super::comparison::{Comparison, Extent, compare_mirror, no_journal};
 use super::follow::decode;
 use super::marker::Marker;
 use super::{Database, Page, SealingKey};
@@ -30,7 +30,7 @@ pub fn rebuild(folder: &Path, key: &SealingKey, database: &dyn Database, lock: &
         let (after, head) = (journal::extent(&place)?.0, journal.head());
         let page = database.page(head.seq)?.ok_or_else(no_journal)?;
         generation.get_or_insert(page.generation);
-        match compare(&page, Extent { history: "", after, head })? {
+        match compare_mirror(folder, database, &page, Extent { history: "", after, head })? {
             Comparison::Lost(error) | Comparison::Foreign(error) => return Err(error),
             Comparison::Continues(records) if records.is_empty() => break page,
             Comparison::Continues(records) => {

@@ -48,18 +48,19 @@ impl SealingKey {
         blake3::derive_key(purpose, self.0.bytes())
     }
 
-    /// For a state folder that has a history.
-    pub(crate) fn check_fits(&self, state: &Path) -> Result<()> {
+    /// For a state folder that has a history. A mirror knows the fingerprint also if its copy of the key is gone.
+    pub(crate) fn check_fits(&self, state: &Path, fingerprint: Option<String>) -> Result<()> {
         let own = secrets_in(state).join(KEY);
         let is_other = std::fs::read(&own).is_ok_and(|stored| stored != self.0.bytes());
-        if !is_other {
+        if !is_other && fingerprint.is_none_or(|known| known == self.fingerprint()) {
             return Ok(());
         }
         Err(Error::input(format!(
             "key-file is the wrong key: the history in {} has another",
             state.display()
         ))
-        .hint(format!("its key is in {}; give each daemon a copy of that", own.display())))
+        .hint(format!("if that history is the one to keep, its key is in {}", own.display()))
+        .hint("to join the database's history instead, pass --state with an empty folder"))
     }
 
     /// So that `backup` works as in any state folder.

@@ -17,7 +17,7 @@ use jiff::Timestamp;
 use tokio::sync::{Notify, watch};
 use wherefore_api::{ErrorResponse, Handled};
 use wherefore_engine::{Handle, MAY_BE_LIVE};
-use wherefore_model::leadership::Leadership;
+use wherefore_model::leadership::{Leadership, ProblemKind, Role};
 use wherefore_model::{Class, Context, Error, Result, Seq};
 
 use crate::admission::Caller;
@@ -72,11 +72,16 @@ pub async fn to_leader(State(team): State<Arc<Team>>, request: Request, next: Ne
                 Err(_) => {}
             }
         }
-        if is_progress || began.elapsed() >= forwarding.patience {
+        if is_progress || is_hopeless(&leadership) || began.elapsed() >= forwarding.patience {
             return Err(not_taken(&leadership).into());
         }
         tokio::time::sleep(RETRY_PAUSE).await;
     }
+}
+
+fn is_hopeless(Leadership { role, leader, address, problems, .. }: &Leadership) -> bool {
+    (*role == Role::Standby && leader.is_some() && address.is_none())
+        || problems.iter().any(|problem| problem.kind == ProblemKind::LostCommits)
 }
 
 fn not_taken(leadership: &Leadership) -> Error {

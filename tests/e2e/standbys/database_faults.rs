@@ -1,10 +1,10 @@
-//! A database that is down, that does not answer, or that has lost commits.
+//! A database that is down, that does not answer, or that is damaged.
 
 use super::{Pair, SHORT_LEASE, catches_up, comes_to_be};
 use crate::support::manifests::*;
 use crate::support::postgres::{PASSWORD, Postgres};
 use crate::support::tcp_proxy::{Carrying, TcpProxy};
-use crate::support::{Project, eventually, linger};
+use crate::support::{Project, eventually};
 
 #[test]
 fn while_it_is_down_reads_go_on_and_nothing_is_written() {
@@ -60,68 +60,6 @@ fn a_commit_whose_answer_is_lost_is_carried_out_once_and_one_that_comes_late_nev
 }
 
 #[test]
-fn lost_commits_are_noticed_stop_every_daemon_and_cost_no_mirror_its_files() {
-    let pair = Pair::new("lost-commits");
-    let (_leader, standby) = pair.start(SHORT_LEASE);
-    pair.apply(&[config_map("a", "red")], "").exits(0);
-    let dump = pair.database.dump();
-    standby.stop();
-    pair.apply(&[config_map("a", "blue"), secret("login", "hunter2")], "-m Lost").exits(0);
-    let export = pair.ok("export");
-    pair.database.sql(&dump);
-    comes_to_be(&pair, "lost-commits");
-    pair.run("status --check").exits(3).says("has lost commits").says("`backup`");
-    let behind = pair.second.daemon_on(&pair.database, "");
-    pair.second.comes_to_lead();
-    pair.second.run("status").says("has lost commits");
-    linger();
-    assert_eq!(pair.colour("cm/a"), "blue");
-
-    // However far the database goes on without them.
-    for round in 0..10 {
-        pair.second.apply(&[config_map("b", &format!("c{round}"))], "").exits(1).says("activate");
-    }
-    pair.second.ok(&format!("compact --before {}", pair.second.events().len()));
-    linger();
-    comes_to_be(&pair, "lost-commits");
-    assert_eq!(pair.ok("export"), export);
-    behind.stop();
-
-    let (recovered, database) = (pair.twin(), Postgres::shared().database());
-    pair.ok("backup copy");
-    recovered.ok(&format!("restore {}", pair.path("copy").display()));
-    let _daemon = recovered.daemon_on(&database, "");
-    recovered.comes_to_lead();
-    pair.kubectl("delete secret login");
-    recovered.ok("activate --yes");
-    assert!(pair.exists("secret/login"));
-}
-
-#[test]
-fn a_restored_database_whose_mirrors_are_all_gone_waits_for_activation() {
-    let pair = Pair::new("restored-database");
-    let daemon = pair.daemon_on(&pair.database, "");
-    pair.apply(&[config_map("a", "red")], "").exits(0);
-    daemon.stop();
-    let (dump, copy) = (pair.database.dump(), Postgres::shared().database());
-    let daemon = pair.daemon_on(&pair.database, "");
-    pair.apply(&[config_map("a", "blue")], "").exits(0);
-    copy.sql(&dump);
-    let _of_copy = pair.second.daemon_on(&copy, "");
-    pair.second.comes_to_say("status", "the database was copied");
-    // The original goes on.
-    pair.apply(&[config_map("a", "green")], "").exits(0);
-    daemon.stop();
-
-    // As after a recovery to a point in time, which only the cluster can tell.
-    let third = pair.twin();
-    pair.database.sql("UPDATE journal SET term = 0");
-    let _daemon = third.daemon_on(&pair.database, "");
-    third.comes_to_say("status", "a leader that this database does not know");
-    assert_eq!(pair.colour("cm/a"), "green");
-}
-
-#[test]
 fn a_database_that_is_damaged_or_empty_alters_no_mirror() {
     let (project, database) = (Project::without_cluster(), Postgres::shared().database());
     let _daemon = project.daemon_on(&database, SHORT_LEASE);
@@ -134,4 +72,21 @@ fn a_database_that_is_damaged_or_empty_alters_no_mirror() {
     database.sql("DROP TABLE journal, commits");
     eventually("it says so", || project.run("status").stdout.contains("has lost commits: it has no journal"));
     assert_eq!((project.head(), database.sql("SELECT to_regclass('journal')")), (head, String::new()));
+}
+
+#[test]
+fn a_lock_that_keeps_every_daemon_from_leading_is_named_for_as_long_as_it_lasts() {
+    let (project, database) = (Project::without_cluster(), Postgres::shared().database());
+    let _daemon = project.daemon_on(&database, SHORT_LEASE);
+    std::thread::scope(|scope| {
+        scope.spawn(|| database.sql("BEGIN; UPDATE journal SET term = term; DO $$ BEGIN PERFORM pg_sleep(600); EXCEPTION WHEN query_canceled THEN END $$"));
+        let named = crate::support::holds_in_time(|| project.run("status").stdout.contains("holds a lock"));
+        let lasts = (0..10).all(|_| {
+            std::thread::sleep(std::time::Duration::from_millis(200));
+            project.run("status").stdout.contains("the database cannot be used")
+        });
+        database.sql("SELECT pg_cancel_backend(pid) FROM pg_stat_activity WHERE datname = current_database() AND wait_event = 'PgSleep'");
+        assert!(named && lasts);
+    });
+    project.comes_to_lead();
 }

@@ -61,6 +61,9 @@ fn without_the_fence_it_observes_says_why_and_starts_by_itself_with_the_shipped_
     comes_to_be(&project, "unfenced");
     project.run("status --check").exits(3).says("nothing is written to kube:test");
     assert_eq!(cluster.get("cm/a", "shop"), None);
+    let other = project.twin();
+    let _standby = other.daemon_on(&database, "");
+    other.comes_to_say("status", "nothing is written to kube:test");
 
     cluster.kubectl(&["apply", "-k", &in_checkout("deploy/standby")]);
     project.reaches("cm/a", "in-sync");
@@ -72,7 +75,7 @@ fn without_the_fence_it_observes_says_why_and_starts_by_itself_with_the_shipped_
         project
             .apply(&[config_map("a", &format!("c{}", fastrand::u32(..)))], "--set s --timeout 2s")
             .stdout
-            .contains("does not refuse")
+            .contains("restart the API servers")
     });
 }
 

@@ -48,3 +48,13 @@ fn a_standby_passes_a_change_on_as_its_caller_also_during_a_takeover() {
     assert_eq!(pair.colour("cm/a"), "green");
     comes_to_be(&pair.second, "ready");
 }
+
+#[test]
+fn a_change_is_refused_if_the_leader_serves_no_https() {
+    let (pair, cluster, name) = (Pair::new("no-forwarding"), Cluster::shared_with_fence(), "no-forwarding");
+    let (server, _leader) = (TeamServer::of(&pair.second), pair.daemon_on(&pair.database, ""));
+    // It would wait for longer than that for a leader that may yet come.
+    let _standby = pair.second.daemon_on(&pair.database, &format!("{} --lease 1h", server.flags()));
+    let member = server.member(cluster, name, "pipeline");
+    member.run("pause --set shop -m No").exits(1).says("cannot be reached over HTTPS");
+}

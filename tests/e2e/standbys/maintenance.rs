@@ -25,8 +25,12 @@ fn compact_and_redact_reach_the_database_and_each_mirror_also_one_that_was_away(
     apply("zebra-kept", "hunter4");
     catches_up(&pair.second, &pair);
     let before = pair.events().len() - 1;
-    assert_eq!(pair.json(&format!("compact --before {before}"))["removed_secrets"], 2);
-    assert_eq!(pair.database.sql("SELECT min(first) FROM commits"), before.to_string());
+    let compaction = pair.json(&format!("compact --before {before}"));
+    assert_eq!(compaction["removed_secrets"], 2);
+    assert_eq!(
+        pair.database.sql("SELECT min(first) - 1 FROM commits"),
+        compaction["compacted"]["through"].to_string()
+    );
     apply("zebra-recent", "hunter4");
     redact(&pair, "zebra").exits(2).says("still has the value");
     pair.comes_to_lead();

@@ -5,6 +5,7 @@ mod connecting;
 mod database_faults;
 mod fence;
 mod forwarding;
+mod lost_commits;
 mod maintenance;
 mod takeovers;
 mod under_fire;

@@ -3,10 +3,11 @@
 use super::{Pair, SHORT_LEASE, catches_up, comes_to_be};
 use crate::socket::{exchange, http};
 use crate::support::manifests::*;
-use crate::support::postgres::Postgres;
+use crate::support::postgres::{PASSWORD, Postgres};
 use crate::support::stacks::stack;
+use crate::support::standbys::KEY;
 use crate::support::tcp_proxy::{Carrying, TcpProxy};
-use crate::support::{FakeAws, Project, eventually, linger};
+use crate::support::{FakeAws, Project, Proxy, eventually, linger};
 
 fn metrics(project: &Project) -> String {
     let stream = std::os::unix::net::UnixStream::connect(project.path("state/wherefore.sock")).unwrap();
@@ -57,6 +58,7 @@ fn a_mirror_with_no_daemon_answers_queries_and_refuses_every_change() {
     let daemon = pair.daemon_on(&pair.database, "");
     pair.apply(&[config_map("a", "red"), config_map("b", "red")], "--set s").exits(0);
     daemon.stop();
+    pair.run("why cm/a").exits(0).says("this mirror has no daemon and ends at event");
     pair.write("export.jsonl", &pair.ok("export"));
     pair.write("app.yaml", &secret("login", "hunter2"));
     pair.write("audit.log", "");
@@ -118,4 +120,62 @@ fn a_leader_whose_lease_has_run_out_sends_nothing_more_to_aws() {
     assert_eq!(aws.calls().len(), calls);
     proxy.carry(Carrying::Both);
     project.reaches("stack/leased", "in-sync");
+}
+
+#[test]
+fn a_write_that_was_under_way_at_a_takeover_leads_back_to_its_command() {
+    for (namespace, method, name, change) in [
+        ("unanswered-create", "PATCH", "/b", "apply -f new.yaml --set t"),
+        ("unanswered-update", "PATCH", "/a", "apply -f app.yaml --set s"),
+        ("unanswered-delete", "DELETE", "/a", "delete cm/a"),
+    ] {
+        let pair = Pair::new(namespace);
+        let proxy = Proxy::before(&pair);
+        let leader = pair.daemon_on(&pair.database, "");
+        pair.apply(&[config_map("a", "red")], "--set s").exits(0);
+        pair.edit("app.yaml", "red", "blue");
+        pair.write("new.yaml", &config_map("b", "red"));
+        let held = proxy.hold(&format!("{method} /api/v1/namespaces/{namespace}/configmaps{name}"));
+        pair.run(&format!("{change} -m Unanswered --timeout 0s"));
+        held.arrives();
+        assert!(held.release().starts_with("20"));
+        drop(leader);
+        pair.database.sql("UPDATE journal SET lease_until = now()");
+        let _next = pair.second.daemon_on(&pair.database, "");
+        pair.second.comes_to_say("log", "interrupted");
+        let seen = pair.second.events().into_iter().rfind(|event| event["gap"].is_object()).unwrap();
+        pair.second
+            .run(&format!("why --event {}", seen["seq"]))
+            .exits(0)
+            .says("probably because")
+            .says("Unanswered")
+            .never_says("admission");
+        pair.second.run("history").exits(0).never_says("unknown");
+    }
+}
+
+#[test]
+fn a_copy_of_the_leaders_folder_stands_by_and_what_a_mirror_lacks_is_fetched_again() {
+    let (first, database) = (Project::without_cluster(), Postgres::shared().database());
+    let (copy, _leader) = (first.twin(), first.daemon_on(&database, "--lease 1h"));
+    first.apply(&[secret("login", "hunter2")], "--target dir:out --reveal-secrets").exits(0);
+    // One commit of more than a page, however it is compressed.
+    let noise = |_| String::from_iter(std::iter::repeat_with(fastrand::alphanumeric).take(500_000));
+    let large =
+        Vec::from_iter((0..4).map(noise).enumerate().map(|(n, text)| config_map(&format!("n{n}"), &text)));
+    first.apply(&large, "--target dir:out --set large").exits(0);
+    assert_eq!(database.sql("SELECT max(octet_length(records)) > 1 << 20 FROM commits"), "t");
+    copy.write("state/mirror.json", &first.read("state/mirror.json"));
+    let standby = copy.daemon_on(&database, "");
+    catches_up(&copy, &first);
+    assert_eq!((&first.leadership()["role"], &first.leadership()["term"]), (&"leader".into(), &1.into()));
+
+    standby.stop();
+    std::fs::remove_dir_all(copy.path("state/secrets")).unwrap();
+    copy.write("key", &KEY.to_uppercase());
+    copy.run(&format!("daemon {}", copy.journal_flags(&database))).exits(2).says("wrong key");
+    copy.write("key", KEY);
+    let _standby = copy.daemon_on(&database, "");
+    assert_eq!(copy.read("state/secrets/sealed"), first.read("state/secrets/sealed"));
+    first.run(&format!("daemon {}", database.url())).exits(2).says("--journal").never_says(PASSWORD);
 }

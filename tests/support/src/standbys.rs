@@ -24,19 +24,19 @@ impl Cluster {
     pub fn install_fence(&self) {
         self.kubectl(&["apply", "-k", in_repository("deploy/standby").to_str().unwrap()]);
         let words = |line: &'static str| Vec::from_iter(line.split(' '));
-        let _ =
-            self.try_kubectl(&words("create configmap term-test -n wherefore-terms --from-literal=term=1"));
-        let stale = words(
-            "create namespace stale --dry-run=server --as=a --as-group=system:masters --kubeconfig=stale-kubeconfig",
-        );
+        self.kubectl(&words("create configmap term-test -n wherefore-terms --from-literal=term=1"));
+        self.kubectl(&words("label configmap term-test -n wherefore-terms wherefore.dev/fence=true"));
+        let stale = words("create namespace stale --dry-run=server --kubeconfig=stale-kubeconfig");
         let mut kubeconfig = self.kubeconfig(&self.harness(), "stale", None);
         kubeconfig["users"][0]["user"]["as"] = "a".into();
+        kubeconfig["users"][0]["user"]["as-groups"] = serde_json::json!(["system:masters"]);
         kubeconfig["users"][0]["user"]["as-user-extra"] =
             serde_json::json!({"wherefore.dev/history": ["test"], "wherefore.dev/term": ["0"]});
         std::fs::write(self.audit_log().with_file_name("stale-kubeconfig"), kubeconfig.to_string()).unwrap();
         eventually("the fence is in force", || {
             self.try_kubectl(&stale).is_err_and(|it| it.contains("a later leader"))
         });
+        self.kubectl(&words("delete configmap term-test -n wherefore-terms"));
     }
 }
 
