@@ -10,6 +10,7 @@ use serde_json::{Value, json};
 use walkdir::WalkDir;
 
 use crate::socket::http;
+use crate::support::postgres::Postgres;
 use crate::support::{Aws, Cluster, Project, Proxy, eventually};
 
 const FIXTURE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/0.1.0");
@@ -215,4 +216,21 @@ fn the_archive_proves_a_snapshot_that_goes_back_to_a_released_one() {
     let head = recorded(&project, "verify")[0]["head"]["hash"].as_str().unwrap().to_owned();
     project.ok("compact --before 0s");
     project.ok(&format!("verify --head {head}"));
+}
+
+#[test]
+fn a_journal_in_postgresql_of_format_1_gives_a_new_mirror_the_same_history() {
+    let (project, database) = (copy_of_the_fixture(), Postgres::shared().database());
+    let sealed = project.read("state/secrets/sealed");
+    fs::rename(project.path("state/secrets/key"), project.path("key")).unwrap();
+    fs::remove_dir_all(project.path("state")).unwrap();
+    database.sql(include_str!("../fixtures/postgresql-1.sql"));
+    // A leader would record that it cannot reach the targets.
+    database.sql("UPDATE journal SET holder = 'another', lease_until = now() + '1 hour'");
+    project.daemon_on(&database, "").stop();
+    assert_answers_as_before(&project);
+    assert_eq!(
+        (project.ok("export"), project.read("state/secrets/sealed")),
+        (project.read("export.jsonl"), sealed)
+    );
 }
