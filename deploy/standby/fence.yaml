@@ -18,14 +18,15 @@ spec:
       apiVersions: ["*"]
       resources: ["*/*"]
       operations: [CREATE, UPDATE, DELETE]
-  # Nobody else's requests are judged.
+  # All is decided here, since a request that matches costs the API server more than one that does not.
   matchConditions:
-  - name: carries-a-term-of-this-history
+  - name: carries-an-earlier-term
     expression: >-
       has(request.userInfo.extra) && 'wherefore.dev/history' in request.userInfo.extra
       && params.metadata.name == 'term-' + request.userInfo.extra['wherefore.dev/history'][0]
+      && int(request.userInfo.extra['wherefore.dev/term'][0]) < int(params.data.term)
   validations:
-  - expression: int(request.userInfo.extra['wherefore.dev/term'][0]) >= int(params.data.term)
+  - expression: "false"
     # A leader looks for these words.
     message: a later leader has taken over
     reason: Forbidden

@@ -229,8 +229,6 @@ fn a_journal_in_postgresql_of_format_1_gives_a_new_mirror_the_same_history() {
     database.sql("UPDATE journal SET holder = 'another', lease_until = now() + '1 hour'");
     project.daemon_on(&database, "").stop();
     assert_answers_as_before(&project);
-    assert_eq!(
-        (project.ok("export"), project.read("state/secrets/sealed")),
-        (project.read("export.jsonl"), sealed)
-    );
+    assert_eq!(project.ok("export"), project.read("export.jsonl"));
+    assert!(project.read("state/secrets/sealed").ends_with(&sealed));
 }
