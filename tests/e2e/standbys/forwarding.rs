@@ -31,6 +31,8 @@ fn a_standby_passes_a_change_on_as_its_caller_also_during_a_takeover() {
     deployer.run("why cm/a -n forwarding").exits(0).says("Open").says(&deployer.user);
     reader.apply(&[config_map("a", "blue")], place).exits(1).says("may not apply");
     reader.run("status").exits(0).says("role: standby").never_says(pair.path("").to_str().unwrap());
+    let redaction = deployer.post("/v1/redact", &serde_json::json!({"value": "unheard-of"}));
+    assert!(redaction.body.contains("is not served over HTTPS"), "{}", redaction.body);
     let forged = of_leader.connect().ask("POST /v1/pause", &["wherefore-session: AAAA"], "{}");
     assert_eq!(forged.status, 401);
     let hook = |token: &str| {

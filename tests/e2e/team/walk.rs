@@ -234,6 +234,7 @@ fn no_change_and_no_refusal_of_one_has_anything_of_the_other_team() {
         ("test-notice", vec![json!({})]),
         ("activate", vec![json!({"dry_run": true})]),
         ("compact", vec![json!({"before": "1"})]),
+        ("redact", vec![json!({"value": "settings"})]),
     ];
     let walked = BTreeSet::from_iter(bodies.iter().map(|(route, _)| format!("/v1/{route}")));
     assert_eq!(walked, routes("post").into_iter().map(|(path, _)| path).collect());
