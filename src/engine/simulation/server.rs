@@ -8,7 +8,7 @@ use wherefore_kinds::is_cluster_api_template;
 use wherefore_kinds::kubernetes::references::referents;
 use wherefore_model::ownership::MANAGER;
 use wherefore_model::provider::{Listing, Observation, ObservedState, WriteRequest, WriteResult};
-use wherefore_model::{Outcome, ProviderError, Related, ResourceId, Retry, Scan, ScanRequest, Verb};
+use wherefore_model::{Action, Outcome, ProviderError, Related, ResourceId, Retry, Scan, ScanRequest, Verb};
 
 use super::cluster::Cluster;
 use super::object::{Object, fields_of, path};
@@ -33,6 +33,8 @@ pub struct Server {
     pub writes: Vec<Write>,
     /// The version whose write the next ones follow from.
     pub cause: Option<u64>,
+    /// Ours, while it is being handled.
+    pub request: Option<Action>,
     /// It is a copy that serves one dry run, and so lacks what the same plan would have written before.
     is_dry_run: bool,
 }
@@ -173,6 +175,13 @@ impl Server {
     }
 
     pub fn handle(&mut self, write: &WriteRequest) -> WriteResult {
+        self.request = Some(write.action.clone());
+        let result = self.answer(write);
+        self.request = None;
+        result
+    }
+
+    fn answer(&mut self, write: &WriteRequest) -> WriteResult {
         assert_eq!(
             Cluster::of(&write.object),
             self.cluster,

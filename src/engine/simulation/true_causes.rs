@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use wherefore_model::provider::WriteRequest;
-use wherefore_model::{Event, EventKind, Outcome, ResourceId, Verb, object};
+use wherefore_model::{Action, Event, EventKind, Outcome, ResourceId, Verb, object};
 use wherefore_query::View;
 use wherefore_query::causes::Tracer;
 
@@ -17,6 +17,7 @@ pub struct Write {
     version: u64,
     /// The version made by the write that this one follows from.
     cause: Option<u64>,
+    request: Option<Action>,
     is_deletion: bool,
     /// Those who set a field, to a new value or to the one that it had.
     managers: BTreeSet<&'static str>,
@@ -36,6 +37,7 @@ impl Server {
             id: id.clone(),
             version: self.version,
             cause: self.cause,
+            request: self.request.clone(),
             is_deletion: after.is_none_or(|after| after.is_terminating),
             managers,
         });
@@ -78,6 +80,8 @@ impl Scenario {
                     writes_in(&tracer, server, &cause)
                         .iter()
                         .any(|one| writes.iter().any(|effect| leads_to(one, effect)))
+                } else if let EventKind::Decided(action) = &cause.kind {
+                    writes.iter().any(|write| write.request.as_ref() == Some(action))
                 } else {
                     // Somebody else's deletion may have come just before ours, and the answer does not say so.
                     let is_its = |sent: &&WriteRequest| {
