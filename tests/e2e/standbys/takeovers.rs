@@ -144,13 +144,13 @@ fn a_write_that_was_under_way_at_a_takeover_leads_back_to_its_command() {
         let _next = pair.second.daemon_on(&pair.database, "");
         pair.second.comes_to_say("log", "interrupted");
         let seen = pair.second.events().into_iter().rfind(|event| event["gap"].is_object()).unwrap();
-        pair.second
-            .run(&format!("why --event {}", seen["seq"]))
-            .exits(0)
-            .says("probably because")
-            .says("Unanswered")
-            .never_says("admission");
-        pair.second.run("history").exits(0).never_says("unknown");
+        let why = pair.second.run(&format!("why --event {}", seen["seq"])).exits(0);
+        if method == "DELETE" {
+            why.says("wherefore had decided to delete it").never_says("because");
+        } else {
+            why.says("probably because").says("Unanswered").never_says("admission");
+            pair.second.run("history").exits(0).never_says("unknown");
+        }
     }
 }
 

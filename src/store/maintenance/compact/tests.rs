@@ -18,6 +18,7 @@ use wherefore_model::{
 };
 use wherefore_query::View;
 use wherefore_query::blame::blame;
+use wherefore_query::causes::{KeptCauses, kept_causes};
 use wherefore_query::log::{LogFilter, log};
 use wherefore_query::status::{show, status};
 use wherefore_query::why::{why, why_event};
@@ -41,9 +42,10 @@ fn compact_with_pauses(folder: &Path, before: Seq, mut pause: impl FnMut()) {
     let (mut store, mut state) = Store::open(folder).unwrap();
     let compactor = JournalCompactor::begin(folder).unwrap();
     if let Some(last) = last_to_compact(&store.committed(), Moment::Event(before)).unwrap() {
-        let start = compactor.prepare(last, &[]).unwrap();
+        let KeptCauses { events, traces } = kept_causes(View::new(&store.committed(), &state), last).unwrap();
+        let start = compactor.prepare(last, &events).unwrap();
         pause();
-        commit(&mut store, &mut state, [NewEvent::new(start.voucher())]);
+        commit(&mut store, &mut state, traces.into_iter().chain([NewEvent::new(start.voucher())]));
         pause();
         store.start_from(start, &state).unwrap();
         pause();
