@@ -43,7 +43,10 @@ pub struct RequestFailure {
 }
 
 pub fn is_loopback(server: &Uri) -> bool {
-    let host = server.host().unwrap_or_default().trim_matches(['[', ']']);
+    is_loopback_host(server.host().unwrap_or_default().trim_matches(['[', ']']))
+}
+
+pub fn is_loopback_host(host: &str) -> bool {
     host == "localhost" || host.parse().is_ok_and(|address: IpAddr| address.is_loopback())
 }
 

@@ -26,7 +26,7 @@ pub mod warning;
 pub use client::{Client, StartEngine};
 pub use connections::{serve, serve_with};
 pub use error::{ErrorResponse, Handled, Refusal};
-pub use https::{HttpsClient, certificates_in, is_loopback, tls_trusting};
+pub use https::{HttpsClient, certificates_in, is_loopback, is_loopback_host, tls_trusting};
 pub use monitor::{Monitor, Readiness};
 pub use openapi::document as openapi_document;
 pub use queries::QueryParameters;

@@ -16,6 +16,7 @@ use crate::Settings;
 use crate::connection::{Connection, Parameter, lacks_tables, outage};
 
 const FORMAT: i32 = 1;
+const PAGE_BYTES: i64 = 1 << 20;
 /// For a statement that carries little.
 pub const TIMEOUT: Duration = Duration::from_secs(5);
 const BULK_TIMEOUT: Duration = Duration::from_secs(120);
@@ -111,8 +112,8 @@ impl Postgres {
         }
     }
 
-    /// With commits of about that many bytes, and at least one if any is wanted.
-    fn rows_after(&self, after: Seq, bytes: i64, limit: Duration) -> Result<Vec<Row>> {
+    /// With a page of commits. The one that overflows it has its records only under a longer limit than `TIMEOUT`.
+    fn rows_after(&self, after: Seq, limit: Duration) -> Result<Vec<Row>> {
         let statement = format!(
             "SELECT format, key_check, history, head, head_hash, start, generation, cursors_version, inert_because,
                 journal.term, process, holder, address, problems,
@@ -129,22 +130,21 @@ impl Postgres {
         );
         let is_whole = limit > TIMEOUT;
         let parameters: [Parameter; _] =
-            [(&after.cast_signed(), Type::INT8), (&bytes, Type::INT8), (&is_whole, Type::BOOL)];
+            [(&after.cast_signed(), Type::INT8), (&PAGE_BYTES, Type::INT8), (&is_whole, Type::BOOL)];
         self.read(&statement, &parameters, limit)
     }
 }
 
 impl Database for Postgres {
     fn page(&self, after: Seq) -> Result<Option<Page>> {
-        const PAGE_BYTES: i64 = 1 << 20;
-        let mut rows = match self.rows_after(after, PAGE_BYTES, TIMEOUT) {
+        let mut rows = match self.rows_after(after, TIMEOUT) {
             Err(error) if lacks_tables(&error) => return Ok(None),
             rows => rows?,
         };
         let has = |row: &Row, name| matches!(row.try_get::<_, Option<&[u8]>>(name), Ok(Some(_)));
         // A large commit gets more time than it takes to find out that the server has gone.
         if rows.first().is_some_and(|row| has(row, "last_hash") && !has(row, "records")) {
-            rows = self.rows_after(after, PAGE_BYTES, BULK_TIMEOUT)?;
+            rows = self.rows_after(after, BULK_TIMEOUT)?;
         }
         let Some(journal) = rows.first() else { return Ok(None) };
         self.check_usable(journal)?;

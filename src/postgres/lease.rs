@@ -17,6 +17,8 @@ use crate::database::{BOUNDS_ITS_WAIT, IS_DURABLE, TIMEOUT, number};
 
 const RENEWALS_PER_LEASE: u32 = 5;
 const RETRY_PAUSE: Duration = Duration::from_millis(250);
+/// It changes nothing, and takes the row's lock as every write does.
+pub const AS_IT_IS: &str = "term = term";
 /// Both change when a dump is restored.
 const ORIGIN: &str =
     "(SELECT system_identifier FROM pg_control_system()) || '/' || current_database() || '/' || tableoid";
@@ -104,7 +106,7 @@ impl HeldLease {
         });
         // What an earlier term staged never counted.
         let tidy = "tidied AS (DELETE FROM commits WHERE last > (SELECT head FROM held))";
-        held.execute("term = term", "true", &[tidy], &[], 0).await?;
+        held.execute(AS_IT_IS, "true", &[tidy], &[], 0).await?;
         tokio::spawn(held.clone().keep_renewing());
         Ok(Some(held))
     }

@@ -2,7 +2,6 @@
 
 use std::convert::Infallible;
 use std::fmt;
-use std::net::IpAddr;
 use std::path::{Path, PathBuf};
 use std::str::FromStr;
 
@@ -10,7 +9,7 @@ use serde::Deserialize;
 use tokio_postgres::Config;
 use tokio_postgres::config::{Host, SslMode, TargetSessionAttrs};
 use tokio_postgres_rustls::MakeRustlsConnect;
-use wherefore_api::{read_secret, tls_trusting};
+use wherefore_api::{is_loopback_host, read_secret, tls_trusting};
 use wherefore_model::{Error, Result};
 
 const PASSWORD_SETTING: &str = "journal-password-file";
@@ -61,7 +60,7 @@ impl Settings {
         let (mut config, ssl_mode, root_certificate) = parse(url.0.trim())?;
         let hosts = config.get_hosts();
         let is_local = |host: &Host| match host {
-            Host::Tcp(name) => name == "localhost" || name.parse().is_ok_and(|it: IpAddr| it.is_loopback()),
+            Host::Tcp(name) => is_loopback_host(name),
             Host::Unix(_) => true,
         };
         let ca_file = ca_file.or(root_certificate.as_deref().filter(|file| *file != "system").map(Path::new));

@@ -8,9 +8,8 @@ use wherefore_store::mirror::{Commit, Rewrite, Term, Write};
 
 use crate::HeldLease;
 use crate::connection::Parameter;
+use crate::lease::AS_IT_IS;
 
-/// It changes nothing, and takes the row's lock as every write does.
-const AS_IT_IS: &str = "term = term";
 const INSERT_COMMIT: &str =
     "added AS (INSERT INTO commits (first, last, previous_hash, last_hash, records, term)
     SELECT $3, $4, $5, $6, $7, $1 FROM held)";

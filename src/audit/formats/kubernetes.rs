@@ -103,8 +103,8 @@ fn write_in(event: &AuditEvent) -> Option<Entry> {
     person.tool = parameter("fieldManager").map(Into::into).or_else(|| tool_of(user_agent));
     // A leader impersonates itself, to carry its term.
     let impersonated = member::<Value>(event.impersonated_user)["username"].take();
-    let is_other = impersonated != member::<Value>(event.user)["username"];
-    person.acted_as = impersonated.as_str().filter(|_| is_other).map(Into::into);
+    let is_other = |name: &&str| member::<Value>(event.user)["username"] != *name;
+    person.acted_as = impersonated.as_str().filter(is_other).map(Into::into);
     let request = body(event.request_object);
     // A deletion need not have a body, so the level says whether one would be here.
     let has_options = request.is_some()

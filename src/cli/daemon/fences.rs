@@ -55,13 +55,7 @@ impl Fences {
 
     /// After this, a listing shows every write of an earlier leader.
     pub async fn raise_at_takeover(&self, state: &State, is_inert: bool) -> Result<()> {
-        let checks = written_to(state).into_iter().map(|location| {
-            let cluster = self.connections.cluster(&location);
-            tokio::spawn(async move {
-                if is_inert { fence::look(&cluster).await } else { fence::raise(&cluster).await }
-            })
-        });
-        let _ = tokio::time::timeout(LONGEST_WAIT, join_all(checks)).await;
+        self.check(&written_to(state), is_inert).await;
         self.give_way().await;
         self.lease.check()
     }
@@ -97,16 +91,21 @@ impl Fences {
                 && engine.needs_activation().await.is_ok_and(|is_needed| !is_needed)
                 && let Ok(clusters) = engine.read(|view| Ok(written_to(view.state))).await
             {
-                self.raise(&clusters).await;
+                self.check(&clusters, false).await;
                 told = last_change;
             }
             tokio::time::sleep(RETRY_INTERVAL / 2).await;
         }
     }
 
-    async fn raise(&self, locations: impl IntoIterator<Item = &Location>) {
-        let clusters = locations.into_iter().map(|location| self.connections.cluster(location));
-        let checks = clusters.map(|cluster| tokio::spawn(async move { fence::raise(&cluster).await }));
+    /// An inert history only looks at each fence. Any other raises it.
+    async fn check(&self, locations: impl IntoIterator<Item = &Location>, is_inert: bool) {
+        let checks = locations.into_iter().map(|location| {
+            let cluster = self.connections.cluster(location);
+            tokio::spawn(async move {
+                if is_inert { fence::look(&cluster).await } else { fence::raise(&cluster).await }
+            })
+        });
         let _ = tokio::time::timeout(LONGEST_WAIT, join_all(checks)).await;
     }
 
@@ -126,7 +125,7 @@ impl Fences {
                 && let Ok(needed) = engine.read(|view| Ok(written_to(view.state))).await
             {
                 failing.iter().filter(|it| !needed.contains(it)).for_each(|it| self.fencing.forget(it));
-                self.raise(needed.iter().filter(|it| failing.contains(it))).await;
+                self.check(needed.iter().filter(|it| failing.contains(it)), false).await;
             }
             failed = Some(failing);
         }
